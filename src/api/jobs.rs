@@ -1,0 +1,247 @@
+//! Submitting, listing, showing and cancelling jobs.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::auth::Identity;
+use super::extract::{self, Path, Query};
+use super::{Shared, streams};
+use crate::head::{Listing, database_problem};
+use crate::model::ids::{Digest, JobId, JobSelector, StepId};
+use crate::model::limits::{FILTER_ITEMS_MAX, MODULE_BYTES_MAX, PAGE_JOBS_MAX};
+use crate::model::problem::{Kind, Problem};
+use crate::model::spec::Program;
+use crate::model::submission::{Cancellation, JobFilter, Submission};
+use crate::model::view::{Cancelled, JobPage, JobView, ModuleReceipt, Receipt, StepReceipt};
+use crate::policy::Action;
+use crate::slurm::values;
+use crate::store::{ContentKind, Idempotency};
+
+/// Each user has keys of their own.
+fn idempotency_key(identity: &Identity, headers: &HeaderMap) -> Option<Digest> {
+    let key = headers.get("idempotency-key").filter(|key| !key.is_empty())?;
+    Some(Digest::of(&[&identity.caller.user.uid.0.to_le_bytes(), key.as_bytes()].concat()))
+}
+
+/// Submit a job
+///
+/// The job is on disk when the answer comes.
+#[utoipa::path(post, path = "/api/v1/jobs", request_body = Submission,
+    params(("Idempotency-Key" = Option<String>, Header, description = "The same request with the same key makes one job")),
+    responses((status = 200, description = "The job's id", body = Receipt)))]
+pub async fn submit(
+    State(app): Shared,
+    identity: Identity,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Receipt>, Problem> {
+    identity.authorize(Action::Submit)?;
+    let request = extract::request_bytes(body).await?;
+    let idempotency =
+        idempotency_key(&identity, &headers).map(|key| Idempotency { key, request: Digest::of(&request) });
+    app.head.submit(&identity.account, extract::parse_json(&request)?, idempotency).await.map(Json)
+}
+
+/// Upload a module
+///
+/// Jobs may then name it by its digest for 23 hours.
+#[utoipa::path(post, path = "/api/v1/modules", request_body(content = String, content_type = "application/wasm"),
+    responses((status = 200, description = "The module is stored", body = ModuleReceipt)))]
+pub async fn upload_module(State(app): Shared, identity: Identity, body: Body) -> Result<Json<ModuleReceipt>, Problem> {
+    identity.authorize(Action::Submit)?;
+    let user = identity.caller.user.uid;
+    let _slot = app.uploads.take(user).await;
+    let module = extract::bytes(body, "the module", MODULE_BYTES_MAX).await?;
+    Ok(Json(ModuleReceipt { digest: app.head.upload_module(user, module).await? }))
+}
+
+/// Each filter is a list with commas.
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListQuery {
+    /// Like `12,13_4,14_[1-5]`.
+    id: Option<String>,
+    user: Option<String>,
+    name: Option<String>,
+    partition: Option<String>,
+    account: Option<String>,
+    node: Option<String>,
+    /// Like `PENDING,RUNNING`. All states by default.
+    state: Option<String>,
+    /// Leave out the jobs that ended more than so many seconds ago.
+    ended_within_s: Option<u32>,
+    /// The `next` of the page before.
+    after: Option<i64>,
+    /// 100 by default, and at most 10000.
+    limit: Option<usize>,
+}
+
+fn check_filter(filter: &JobFilter) -> Result<(), Problem> {
+    if filter.items() > FILTER_ITEMS_MAX {
+        return Err(Kind::TooLarge.because(format!("a filter has at most {FILTER_ITEMS_MAX} items; ask in parts")));
+    }
+    Ok(())
+}
+
+/// List jobs
+///
+/// Live and ended ones, in order of id. Other users' jobs come without `details`.
+#[utoipa::path(get, path = "/api/v1/jobs", params(ListQuery), responses((status = 200, description = "One page", body = JobPage)))]
+pub async fn list(
+    State(app): Shared,
+    identity: Identity,
+    Query(query): Query<ListQuery>,
+) -> Result<Json<JobPage>, Problem> {
+    identity.authorize(Action::SeeCluster)?;
+    let words = |list: &Option<String>| values::items(list.as_deref().unwrap_or_default()).map(str::to_owned).collect();
+    let malformed = |cause| Kind::Malformed.because(cause);
+    let filter = JobFilter {
+        ids: JobSelector::parse_list(&query.id.unwrap_or_default()).map_err(malformed)?,
+        users: words(&query.user),
+        names: words(&query.name),
+        partitions: words(&query.partition),
+        accounts: words(&query.account),
+        nodes: words(&query.node),
+        states: values::parse_states(query.state.as_deref().unwrap_or_default()).map_err(malformed)?,
+    };
+    check_filter(&filter)?;
+    let limit = query.limit.unwrap_or(100);
+    if !(1..=PAGE_JOBS_MAX).contains(&limit) {
+        return Err(malformed(format!("limit must be from 1 to {PAGE_JOBS_MAX}")));
+    }
+    if filter.states.is_empty() && query.state.is_some_and(|states| !states.is_empty()) {
+        return Ok(Json(JobPage { jobs: Vec::new(), next: None }));
+    }
+    let ended_since = query.ended_within_s.map(|seconds| Timestamp::now() - SignedDuration::from_secs(seconds.into()));
+    let listing = Listing { filter, ended_since, after: JobId(query.after.unwrap_or(0)), limit };
+    app.head.list(&identity.caller, listing).await.map(Json)
+}
+
+/// Show a job
+#[utoipa::path(get, path = "/api/v1/jobs/{id}", params(("id" = i64, Path)), responses((status = 200, description = "The job", body = JobView)))]
+pub async fn show(State(app): Shared, identity: Identity, Path(id): Path<JobId>) -> Result<Json<JobView>, Problem> {
+    identity.authorize(Action::SeeCluster)?;
+    let (job, reason) = app.head.job(id).await?;
+    Ok(Json(app.head.view(&identity.caller, &job, reason)))
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WaitQuery {
+    /// Wait only for this job, also if it has its array's id.
+    alone: Option<bool>,
+}
+
+/// Wait for a job to end
+///
+/// For an array's id it waits for every task, and shows the first that did not complete, if any.
+#[utoipa::path(get, path = "/api/v1/jobs/{id}/wait", params(("id" = i64, Path), WaitQuery),
+    responses((status = 200, description = "The ended job", body = JobView)))]
+pub async fn wait(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+    Query(query): Query<WaitQuery>,
+) -> Result<Json<JobView>, Problem> {
+    identity.authorize(Action::SeeCluster)?;
+    let job = if query.alone == Some(true) {
+        app.head.job_when(id, |_| false).await?
+    } else {
+        app.head.wait_for_end(id).await?
+    };
+    Ok(Json(app.head.view(&identity.caller, &job, None)))
+}
+
+/// Read a job's script
+#[utoipa::path(get, path = "/api/v1/jobs/{id}/script", params(("id" = i64, Path)),
+    responses((status = 200, description = "The script as it runs", body = String, content_type = "text/plain")))]
+pub async fn script(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+) -> Result<impl IntoResponse, Problem> {
+    let (job, _) = app.head.job(id).await?;
+    identity.authorize(Action::ReadJob { owner: job.spec.owner.uid })?;
+    let script = match job.spec.task.program {
+        Program::Script(digest) => {
+            app.head.store.content(ContentKind::Script, digest).await.map_err(database_problem)?
+        }
+        Program::Module(_) | Program::Command => None,
+    };
+    Ok((streams::PLAIN_TEXT, script.ok_or_else(|| Kind::NotFound.because(format!("job {id} is not a script")))?))
+}
+
+/// Cancel a job
+///
+/// An array's id cancels all its tasks. Cancelling an ended job does nothing.
+#[utoipa::path(delete, path = "/api/v1/jobs/{id}", params(("id" = i64, Path)),
+    responses((status = 200, description = "The cancel is stored", body = Cancelled)))]
+pub async fn cancel_one(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+) -> Result<Json<Cancelled>, Problem> {
+    let cancellation =
+        Cancellation { filter: JobFilter { ids: vec![id.into()], ..JobFilter::default() }, ..Cancellation::default() };
+    Ok(Json(Cancelled { jobs: app.head.cancel(&identity.caller, cancellation).await? }))
+}
+
+/// Cancel or signal several jobs
+#[utoipa::path(post, path = "/api/v1/cancellations", request_body = Cancellation,
+    responses((status = 200, description = "The cancels are stored", body = Cancelled)))]
+pub async fn cancel_many(State(app): Shared, identity: Identity, body: Body) -> Result<Json<Cancelled>, Problem> {
+    let cancellation: Cancellation = extract::json(body).await?;
+    check_filter(&cancellation.filter)?;
+    if cancellation.filter.items() == 0 {
+        return Err(Kind::Refused.because("the filter is empty, which would be every job; name jobs or a user"));
+    }
+    if cancellation.signal.is_some_and(|signal| !(1..=64).contains(&signal)) {
+        return Err(Kind::Refused.because("signal must be from 1 to 64"));
+    }
+    Ok(Json(Cancelled { jobs: app.head.cancel(&identity.caller, cancellation).await? }))
+}
+
+/// Start a step in a running job
+///
+/// It is one task on the job's first node, and a client must then attach to it.
+#[utoipa::path(post, path = "/api/v1/jobs/{id}/steps", params(("id" = i64, Path), ("Idempotency-Key" = Option<String>, Header)), request_body = Submission,
+    responses((status = 200, description = "The step's number", body = StepReceipt)))]
+pub async fn start_step(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<StepReceipt>, Problem> {
+    let (job, _) = app.head.job(id).await?;
+    identity.authorize(Action::EnterJob { owner: job.spec.owner.uid })?;
+    let step = app
+        .head
+        .start_step(&identity.account, &job, extract::json(body).await?, idempotency_key(&identity, &headers))
+        .await?;
+    Ok(Json(StepReceipt { step }))
+}
+
+/// Stop a step
+///
+/// The job goes on.
+#[utoipa::path(delete, path = "/api/v1/jobs/{id}/steps/{step}", params(("id" = i64, Path), ("step" = u32, Path)),
+    responses((status = 204, description = "The step is told to stop, if it runs")))]
+pub async fn stop_step(
+    State(app): Shared,
+    identity: Identity,
+    Path((id, step)): Path<(JobId, u32)>,
+) -> Result<StatusCode, Problem> {
+    let (job, _) = app.head.job(id).await?;
+    identity.authorize(Action::CancelJob { owner: job.spec.owner.uid })?;
+    app.head.stop(job.run(StepId::Numbered(step)), identity.caller.user.name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

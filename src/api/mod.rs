@@ -1,0 +1,118 @@
+//! The JSON routes under `/api/v1`. Commands, programs and workers all come in through them.
+
+mod auth;
+mod extract;
+mod jobs;
+mod link;
+mod server;
+mod slots;
+mod streams;
+mod tokens;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use self::auth::{Accounts, Identity};
+use self::slots::Slots;
+use crate::head::Head;
+use crate::model::problem::{Kind, Problem};
+use crate::model::view::ClusterView;
+use crate::policy::Action;
+
+pub use self::server::{serve_socket, serve_tcp};
+
+const PROBLEM_JSON: &str = "application/problem+json";
+
+struct App {
+    head: Arc<Head>,
+    accounts: Accounts,
+    /// Each upload is held in memory until it is stored.
+    uploads: Slots,
+    /// Each reader of output is a process on a node.
+    readers: Slots,
+}
+
+type Shared = State<Arc<App>>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "turno", description = "Submit, follow and cancel jobs. `turno token create` gives a token."),
+    components(schemas(Problem)),
+    security(("token" = [])),
+)]
+struct Document;
+
+pub fn router(head: Arc<Head>) -> Router {
+    let (documented, mut document) = OpenApiRouter::with_openapi(Document::openapi())
+        .routes(routes!(cluster))
+        .routes(routes!(jobs::submit, jobs::list))
+        .routes(routes!(jobs::show, jobs::cancel_one))
+        .routes(routes!(jobs::cancel_many))
+        .routes(routes!(jobs::wait))
+        .routes(routes!(jobs::script))
+        .routes(routes!(jobs::start_step))
+        .routes(routes!(jobs::stop_step))
+        .routes(routes!(jobs::upload_module))
+        .routes(routes!(streams::output))
+        .routes(routes!(streams::attach))
+        .routes(routes!(tokens::create, tokens::list))
+        .routes(routes!(tokens::revoke))
+        .split_for_parts();
+    complete(&mut document);
+    let app = App { head, accounts: Accounts::default(), uploads: Slots::new(2), readers: Slots::new(64) };
+    documented
+        .route("/api/v1/openapi.json", get(Json(Arc::new(document))))
+        .route("/api/v1/link", get(link::connect))
+        .route("/api/v1/link/dials/{ticket}", get(link::dialled))
+        .route("/api/v1/link/modules/{digest}", get(link::module))
+        .fallback(async |uri: Uri| {
+            Kind::NotFound.because(format!("there is no route {}; /api/v1/openapi.json lists them", uri.path()))
+        })
+        .method_not_allowed_fallback(async |method: Method| {
+            Kind::MethodNotAllowed.because(format!("this route does not take {method}"))
+        })
+        .with_state(Arc::new(app))
+}
+
+/// Adds what all the operations have in common: the token, and errors as problems.
+fn complete(document: &mut utoipa::openapi::OpenApi) {
+    document.info.license = None;
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let problem =
+        ResponseBuilder::new().description("What is wrong, and the way out").content(PROBLEM_JSON, content).build();
+    for path in document.paths.paths.values_mut() {
+        for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
+            operation.responses.responses.insert("default".to_owned(), problem.clone().into());
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], Json(self)).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+/// Show the nodes and partitions
+#[utoipa::path(get, path = "/api/v1/cluster", responses((status = 200, description = "The cluster", body = ClusterView)))]
+async fn cluster(State(app): Shared, identity: Identity) -> Result<Json<ClusterView>, Problem> {
+    identity.authorize(Action::SeeCluster)?;
+    app.head.cluster_view().await.map(Json)
+}

@@ -1,0 +1,85 @@
+//! Making, listing and revoking tokens.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use jiff::{SignedDuration, Timestamp};
+
+use super::Shared;
+use super::auth::Identity;
+use super::extract::{self, Path};
+use crate::head::database_problem;
+use crate::model::ids::Digest;
+use crate::model::limits::{LABEL_BYTES_MAX, TIME_LIMIT_S_MAX, TOKENS_PER_USER_MAX};
+use crate::model::problem::{Kind, Problem};
+use crate::model::submission::TokenRequest;
+use crate::model::text;
+use crate::model::view::TokenView;
+use crate::os::{accounts, random_hex};
+use crate::policy::{self, Action};
+
+const LIFETIME_S_DEFAULT: u64 = 90 * 24 * 3600;
+
+/// Make a token
+///
+/// Only on the head's socket: a token cannot make another.
+#[utoipa::path(post, path = "/api/v1/tokens", request_body = TokenRequest, operation_id = "create_token",
+    responses((status = 200, description = "The token, with its secret", body = TokenView)))]
+pub async fn create(State(app): Shared, identity: Identity, body: Body) -> Result<Json<TokenView>, Problem> {
+    let request: TokenRequest = extract::json(body).await?;
+    let owner = match request.user {
+        None => identity.caller.user.clone(),
+        Some(name) => {
+            let account = tokio::task::block_in_place(|| accounts::by_name(&name));
+            account.ok_or_else(|| Kind::Refused.because(format!("there is no Unix account {name:?}")))?.user
+        }
+    };
+    identity.authorize(Action::CreateToken { owner: owner.uid })?;
+    let name = request.name.unwrap_or_default();
+    Problem::check_size("the token's name", name.len(), LABEL_BYTES_MAX, "shorten it")?;
+    let lifetime_s @ 1..=TIME_LIMIT_S_MAX = request.lifetime_s.unwrap_or(LIFETIME_S_DEFAULT) else {
+        return Err(Kind::Refused.because("a token lasts from a second to ten years"));
+    };
+    let (secret, created) = (format!("turno_{}", random_hex::<24>()), Timestamp::now());
+    let digest = Digest::of(secret.as_bytes());
+    let token = TokenView {
+        id: random_hex::<6>(),
+        user: owner.name,
+        name: text::printable(&name).into_owned(),
+        created,
+        expires: created + SignedDuration::from_secs(lifetime_s as i64),
+        token: Some(secret),
+    };
+    if !app.head.store.add_token(&token, owner.uid, digest, TOKENS_PER_USER_MAX).await.map_err(database_problem)? {
+        return Err(Kind::TooMany.because(format!(
+            "a user has at most {TOKENS_PER_USER_MAX} tokens; revoke some with `turno token revoke`"
+        )));
+    }
+    Ok(Json(token))
+}
+
+/// List tokens
+///
+/// The caller's own, or for an admin everyone's.
+#[utoipa::path(get, path = "/api/v1/tokens", operation_id = "list_tokens",
+    responses((status = 200, description = "The valid tokens, without their secrets", body = Vec<TokenView>)))]
+pub async fn list(State(app): Shared, identity: Identity) -> Result<Json<Vec<TokenView>>, Problem> {
+    let tokens = app.head.store.tokens(Timestamp::now()).await.map_err(database_problem)?;
+    let visible =
+        tokens.into_iter().filter(|(owner, _)| policy::may(&identity.caller, Action::ManageToken { owner: *owner }));
+    Ok(Json(visible.map(|(_, token)| token).collect()))
+}
+
+/// Revoke a token
+#[utoipa::path(delete, path = "/api/v1/tokens/{id}", params(("id" = String, Path)), operation_id = "revoke_token",
+    responses((status = 204, description = "It no longer works")))]
+pub async fn revoke(State(app): Shared, identity: Identity, Path(id): Path<String>) -> Result<StatusCode, Problem> {
+    let tokens = app.head.store.tokens(Timestamp::now()).await.map_err(database_problem)?;
+    let found = tokens.into_iter().find(|(_, token)| token.id == id);
+    let (owner, _) =
+        found.ok_or_else(|| Kind::NotFound.because("there is no such token; `turno token list` shows their ids"))?;
+    identity.authorize(Action::ManageToken { owner })?;
+    app.head.store.delete_token(&id).await.map_err(database_problem)?;
+    Ok(StatusCode::NO_CONTENT)
+}

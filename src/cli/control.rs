@@ -1,0 +1,144 @@
+//! `scontrol show`: one record for each job, node or partition.
+
+use anyhow::{Context, Error, bail};
+
+use super::{Invocation, SlurmCommand, Status, filter, print};
+use crate::client::{Client, JobQuery};
+use crate::model::ids::JobSelector;
+use crate::model::limits::RECENT_JOB_AGE_S;
+use crate::model::text;
+use crate::slurm::getopt::{Grammar, opt};
+use crate::slurm::{hostlist, records};
+
+const GRAMMAR: Grammar = Grammar {
+    usage: "[OPTIONS] show (job [ID] | node [NODES] | partition [NAME] | config | hostnames [NODES] | hostlist NODES)",
+    about: "Show everything about jobs, nodes or partitions, or expand and fold lists of nodes.",
+    tables: &[&[
+        opt("-o --oneliner", "one line for each record"),
+        opt("-d --details", "all details (always so)"),
+        opt("-a --all", "all partitions (always so)"),
+        opt("--json", "print the result as JSON"),
+        opt("-h --help", "show this help"),
+        opt("-V --version", "show the version"),
+    ]],
+    runs_program: false,
+};
+
+pub const COMMAND: SlurmCommand = SlurmCommand {
+    verb: "control",
+    slurm_name: "scontrol",
+    summary: "Show jobs, nodes and partitions in full",
+    grammar: &GRAMMAR,
+    main,
+};
+
+const SUBJECTS: [&str; 8] =
+    ["jobs", "jobid", "nodes", "partitions", "config", "hostnames", "hostlist", "hostlistsorted"];
+
+fn main(invocation: &Invocation) -> Status {
+    let words = super::operand_texts(&invocation.arguments);
+    let usage =
+        || format!("write `{} show` and then job, node, partition, config, hostnames or hostlist", invocation.name);
+    let (subject, names) = match &words[..] {
+        [verb, subject, names @ ..] if verb.len() >= 2 && "show".starts_with(&verb.to_lowercase()) => (subject, names),
+        [verb, ..] if verb != "show" => bail!("this version has no `{verb}`; {}", usage()),
+        _ => bail!(usage()),
+    };
+    let (subject, attached) = match subject.split_once('=') {
+        _ if subject.starts_with(|c: char| c.is_ascii_digit()) => ("job", Some(subject.as_str())),
+        Some((subject, name)) => (subject, Some(name)),
+        None => (subject.as_str(), None),
+    };
+    let names: Vec<_> = attached.into_iter().chain(names.iter().map(String::as_str)).collect();
+    let names = (!names.is_empty()).then(|| names.join(","));
+    let subject = SUBJECTS.into_iter().find(|known| known.starts_with(&subject.to_lowercase())).with_context(usage)?;
+    let output = Output { json: invocation.arguments.has("json"), one_line: invocation.arguments.has("oneliner") };
+    if subject.starts_with("host") {
+        return hosts(subject, names, &output);
+    }
+    super::block_on(async {
+        let client = Client::from_environment()?;
+        if subject.starts_with("job") {
+            jobs(&client, names, &output).await
+        } else {
+            cluster(&client, subject, names, &output).await
+        }
+    })
+}
+
+struct Output {
+    json: bool,
+    one_line: bool,
+}
+
+impl Output {
+    fn records<T: serde::Serialize>(&self, things: &[T], record: impl Fn(&T) -> Vec<String>) -> Status {
+        if self.json {
+            return print::json(&things);
+        }
+        print::text(&things.iter().map(|thing| records::render(&record(thing), self.one_line)).collect::<String>())
+    }
+}
+
+fn hosts(subject: &str, list: Option<String>, output: &Output) -> Status {
+    let list = list
+        .or_else(|| std::env::var("SLURM_JOB_NODELIST").ok())
+        .context("give a list of nodes, like compute-[1-4]")?;
+    let mut names = hostlist::expand(&text::printable(&list.replace('\n', ","))).map_err(Error::msg)?;
+    if subject == "hostlistsorted" {
+        names.sort_by_cached_key(|name| hostlist::sort_key(name));
+    }
+    let lines = if subject == "hostnames" { names } else { vec![hostlist::fold(&names)] };
+    if output.json {
+        print::json(&lines)
+    } else {
+        print::text(&lines.iter().map(|line| format!("{line}\n")).collect::<String>())
+    }
+}
+
+async fn jobs(client: &Client, ids: Option<String>, output: &Output) -> Status {
+    let mut jobs = Vec::new();
+    match ids {
+        None => jobs = client.jobs(&JobQuery { ended_within_s: Some(RECENT_JOB_AGE_S), ..JobQuery::default() }).await?,
+        Some(ids) => {
+            for selector in JobSelector::parse_list(&ids).map_err(Error::msg)? {
+                jobs.extend(filter::named(client, &selector).await?);
+            }
+        }
+    }
+    if jobs.is_empty() && !output.json {
+        return print::text("No jobs in the system\n");
+    }
+    let clock = super::clock();
+    output.records(&jobs, |job| records::job(job, &clock))
+}
+
+/// Those of `all` that `names` lists, or all of them.
+fn choose<'a, T>(
+    kind: &str,
+    all: &'a [T],
+    name_of: fn(&T) -> &str,
+    names: Option<String>,
+) -> anyhow::Result<Vec<&'a T>> {
+    let Some(names) = names else { return Ok(all.iter().collect()) };
+    let find = |name: &String| {
+        all.iter()
+            .find(|thing| name_of(thing) == name)
+            .with_context(|| format!("there is no {kind} {name}; sinfo lists them"))
+    };
+    hostlist::expand(&names).map_err(Error::msg)?.iter().map(find).collect()
+}
+
+async fn cluster(client: &Client, subject: &str, names: Option<String>, output: &Output) -> Status {
+    let cluster = client.cluster().await?;
+    match subject {
+        "nodes" => output
+            .records(&choose("node", &cluster.nodes, |node| &node.config.name, names)?, |node| records::node(node)),
+        "partitions" => {
+            let chosen = choose("partition", &cluster.partitions, |partition| &partition.name, names)?;
+            output.records(&chosen, |partition| records::partition(partition, &cluster))
+        }
+        _ if output.json => print::json(&std::collections::BTreeMap::from(records::config(&cluster))),
+        _ => print::text(&records::config(&cluster).map(|(name, value)| format!("{name:23} = {value}\n")).concat()),
+    }
+}

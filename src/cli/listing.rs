@@ -1,0 +1,59 @@
+//! What `squeue` and `sinfo` share: the choice of columns, and printing again and again.
+
+use std::time::Duration;
+
+use anyhow::Error;
+
+use super::{Invocation, Status, print};
+use crate::slurm::getopt::{Opt, Parsed, opt};
+use crate::slurm::table::{Field, Layout};
+use crate::slurm::values;
+
+pub const OPTIONS: &[Opt] = &[
+    opt("-o --format=FORMAT", "columns by letter, with widths: '%.10i %j'"),
+    opt("-O --Format=FIELDS", "columns by name: 'partition:12,nodelist'"),
+    opt("-l --long", "more columns"),
+    opt("-h --noheader", "no line of titles"),
+    opt("-S --sort=LETTERS", "order by these columns; a - reverses"),
+    opt("-i --iterate=SECONDS", "print again at this interval"),
+    opt("-a --all", "all partitions (always so)"),
+];
+
+pub fn value(arguments: &Parsed, name: &str) -> Option<String> {
+    arguments.options.iter().rfind(|given| given.opt.name() == name).map(|given| given.text())
+}
+
+/// From the options, else from the variable, else `standard`.
+pub fn layout<Cell>(
+    arguments: &Parsed,
+    variable: &str,
+    standard: &str,
+    fields: &'static [Field<Cell>],
+) -> anyhow::Result<Layout<Cell>> {
+    let inherited = std::env::var(variable).ok().filter(|format| !format.is_empty() && !arguments.has("long"));
+    let layout = match (value(arguments, "format"), value(arguments, "Format")) {
+        (None, Some(names)) => Layout::from_names(&names, fields),
+        (letters, _) => Layout::from_letters(letters.or(inherited).as_deref().unwrap_or(standard), fields),
+    };
+    layout.map_err(Error::msg)
+}
+
+/// Prints what `list` gives, once or until interrupted.
+pub fn show(invocation: &Invocation, mut list: impl AsyncFnMut() -> anyhow::Result<String>) -> Status {
+    let arguments = &invocation.arguments;
+    arguments.warnings.iter().for_each(|warning| invocation.warn(warning));
+    let period = arguments.options.iter().rfind(|given| given.opt.name() == "iterate");
+    let period = period.map(|given| given.parse(values::parse_count)).transpose().map_err(Error::msg)?;
+    let dated = (arguments.has("long") || period.is_some()) && !arguments.has("noheader") && !arguments.has("json");
+    super::block_on(async {
+        loop {
+            let banner = if dated { super::clock().banner() + "\n" } else { String::new() };
+            let table = banner + &list().await?;
+            let Some(seconds) = period else { return print::text(&table) };
+            if !print::bytes((table + "\n").as_bytes())? {
+                return Ok(0);
+            }
+            tokio::time::sleep(Duration::from_secs(seconds.into())).await;
+        }
+    })
+}

@@ -1,0 +1,146 @@
+//! The command line, one file a verb. The binary answers to the name it is called by.
+
+mod cancel;
+mod control;
+mod daemon;
+mod filter;
+mod head;
+mod listing;
+mod logs;
+mod nodes;
+mod print;
+mod queue;
+mod run;
+mod submit;
+mod token;
+mod up;
+mod wait;
+mod worker;
+mod workload;
+
+use std::ffi::OsString;
+use std::future::Future;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches};
+
+use crate::model::bytes::ByteString;
+use crate::model::text;
+use crate::slurm::getopt::{Grammar, Parsed};
+use crate::slurm::time::Clock;
+
+/// A command's exit status.
+type Status = anyhow::Result<u8>;
+
+/// A command that reads its options as Slurm's does.
+struct SlurmCommand {
+    verb: &'static str,
+    slurm_name: &'static str,
+    summary: &'static str,
+    grammar: &'static Grammar,
+    main: fn(&Invocation) -> Status,
+}
+
+const SLURM_COMMANDS: &[SlurmCommand] =
+    &[submit::COMMAND, run::COMMAND, queue::COMMAND, cancel::COMMAND, nodes::COMMAND, control::COMMAND];
+
+struct Invocation {
+    /// `sbatch` or `turno submit`, for the start of messages.
+    name: String,
+    arguments: Parsed,
+}
+
+impl Invocation {
+    fn warn(&self, message: &str) {
+        print::note(&self.name, &format!("warning: {message}"));
+    }
+}
+
+#[derive(clap::Parser)]
+#[command(
+    name = "turno",
+    version,
+    about = "A workload manager for a lab's shared cluster",
+    arg_required_else_help = true
+)]
+enum Verb {
+    Logs(logs::Arguments),
+    Wait(wait::Arguments),
+    Token(token::Arguments),
+    Up(up::Arguments),
+    Head(head::Arguments),
+    Worker(worker::Arguments),
+}
+
+/// Runs the command that this process's arguments name.
+pub fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let called = words.first().and_then(|word| Path::new(word).file_name()).unwrap_or_default();
+    let verb = words.get(1).map(|word| word.to_string_lossy()).unwrap_or_default();
+    let by_name = SLURM_COMMANDS.iter().find(|command| called == command.slurm_name);
+    let by_verb = SLURM_COMMANDS.iter().find(|command| verb == command.verb || verb == command.slurm_name);
+    let name = by_name.map_or_else(|| format!("turno {verb}"), |command| command.slurm_name.to_owned());
+    let status = match (by_name, by_verb) {
+        (Some(command), _) => run_slurm_command(command, &name, &words[1..]),
+        (None, Some(command)) => run_slurm_command(command, &name, &words[2..]),
+        _ if verb == crate::worker::HELPER_VERB => crate::worker::run_helper(&words[2..]).map(|()| 0),
+        _ => run_verb(),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        print::note(&name, &format!("error: {}", describe(&error)));
+        1
+    }))
+}
+
+/// The chain of causes, without those that a library's error has already quoted.
+fn describe(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
+}
+
+fn run_slurm_command(command: &SlurmCommand, name: &str, words: &[OsString]) -> Status {
+    let arguments = command.grammar.parse(words.iter().map(ByteString::from_os)).map_err(anyhow::Error::msg)?;
+    if arguments.has("help") {
+        return print::text(&command.grammar.help(name));
+    }
+    if arguments.has("version") {
+        return print::text(&format!("turno {}\n", env!("CARGO_PKG_VERSION")));
+    }
+    (command.main)(&Invocation { name: name.to_owned(), arguments })
+}
+
+fn run_verb() -> Status {
+    let listed = SLURM_COMMANDS.iter().map(|command| {
+        clap::Command::new(command.verb).visible_alias(command.slurm_name).about(command.summary).display_order(0)
+    });
+    let matches = Verb::command().subcommands(listed).get_matches();
+    match Verb::from_arg_matches(&matches)? {
+        Verb::Logs(arguments) => block_on(logs::main(arguments)),
+        Verb::Wait(arguments) => block_on(wait::main(arguments)),
+        Verb::Token(arguments) => block_on(token::main(arguments)),
+        Verb::Worker(arguments) => block_on(worker::main(arguments)),
+        Verb::Up(arguments) => daemon::block_on(up::main(arguments)),
+        Verb::Head(arguments) => daemon::block_on(head::main(arguments)),
+    }
+}
+
+/// On this thread alone, which is the quickest to start.
+fn block_on(command: impl Future<Output = Status>) -> Status {
+    finish(tokio::runtime::Builder::new_current_thread().enable_all().build()?, command)
+}
+
+fn finish(runtime: tokio::runtime::Runtime, command: impl Future<Output = Status>) -> Status {
+    let status = runtime.block_on(command);
+    // A read of standard input may never return.
+    runtime.shutdown_background();
+    status
+}
+
+fn clock() -> Clock {
+    Clock { now: jiff::Timestamp::now(), zone: jiff::tz::TimeZone::system() }
+}
+
+fn operand_texts(arguments: &Parsed) -> Vec<String> {
+    arguments.operands.iter().map(|operand| text::decode(operand).into_owned()).collect()
+}

@@ -1,0 +1,89 @@
+//! `sinfo`: lists partitions and nodes.
+
+use anyhow::{Error, ensure};
+
+use super::{Invocation, SlurmCommand, Status, listing, print};
+use crate::client::Client;
+use crate::model::view::{NodeState, NodeView};
+use crate::slurm::getopt::{COMMON, Grammar, ignored, opt, refused};
+use crate::slurm::sinfo::{self, Row};
+use crate::slurm::{hostlist, table, values};
+
+const GRAMMAR: Grammar = Grammar {
+    usage: "[OPTIONS]",
+    about: "List the partitions and the state of their nodes.",
+    tables: &[
+        &[
+            opt("-p --partition|partitions=NAMES", "only these partitions"),
+            opt("-n --nodes=NODES", "only these nodes"),
+            opt("-t --states|state=STATES", "only nodes that are idle, mixed, allocated or down"),
+            opt("-d --dead", "only nodes that are down"),
+            opt("-r --responding", "only nodes that are up"),
+            opt("-N --Node", "one line for each node and partition"),
+            opt("-s --summarize", "one line for each partition"),
+            opt("-R --list-reasons", "the nodes that are down, and why"),
+            opt("-e --exact", "fold only nodes that are alike (always so)"),
+            ignored("-M --clusters|cluster=NAMES"),
+            ignored("-v --verbose"),
+            refused("-T --reservation"),
+        ],
+        listing::OPTIONS,
+        COMMON,
+    ],
+    runs_program: false,
+};
+
+pub const COMMAND: SlurmCommand =
+    SlurmCommand { verb: "nodes", slurm_name: "sinfo", summary: "List partitions and nodes", grammar: &GRAMMAR, main };
+
+fn main(invocation: &Invocation) -> Status {
+    let arguments = &invocation.arguments;
+    ensure!(arguments.operands.is_empty(), "it takes only options; choose with --partition or --nodes");
+    let has = |name| arguments.has(name);
+    let standard = match (has("Node"), has("long")) {
+        _ if has("list-reasons") => sinfo::REASONS,
+        _ if has("summarize") => sinfo::SUMMARY,
+        (true, true) => sinfo::PER_NODE_LONG,
+        (true, false) => sinfo::PER_NODE,
+        (false, true) => sinfo::LONG,
+        (false, false) => sinfo::DEFAULT,
+    };
+    let layout = listing::layout(arguments, "SINFO_FORMAT", standard, sinfo::FIELDS)?;
+    let partitions = listing::value(arguments, "partition");
+    let names =
+        listing::value(arguments, "nodes").map(|list| hostlist::expand(&list)).transpose().map_err(Error::msg)?;
+    let states =
+        listing::value(arguments, "states").map(|list| sinfo::parse_states(&list)).transpose().map_err(Error::msg)?;
+    let wants_partition =
+        |name: &str| partitions.as_ref().is_none_or(|list| values::items(list).any(|wanted| wanted == name));
+    let wants_node = |node: &&NodeView| {
+        let unwanted =
+            if node.state == NodeState::Down { has("responding") } else { has("dead") || has("list-reasons") };
+        !unwanted
+            && names.as_ref().is_none_or(|names| names.iter().any(|name| **name == *node.config.name))
+            && states.as_ref().is_none_or(|states| states.contains(&node.state))
+            && (partitions.is_none() || node.partitions.iter().any(|name| wants_partition(name)))
+    };
+
+    let client = Client::from_environment()?;
+    listing::show(invocation, async || {
+        let cluster = client.cluster().await?;
+        if has("json") {
+            return print::json_text(&cluster.nodes.iter().filter(wants_node).collect::<Vec<_>>());
+        }
+        let mut rows = Vec::new();
+        for partition in cluster.partitions.iter().filter(|partition| wants_partition(&partition.name)) {
+            let mut nodes: Vec<_> = cluster.nodes_of(partition).filter(wants_node).collect();
+            nodes.sort_by_key(|node| node.state);
+            rows.extend(nodes.into_iter().map(|node| Row { partition, nodes: vec![node] }));
+        }
+        if has("Node") {
+            rows.sort_by_cached_key(|row| hostlist::sort_key(&row.nodes[0].config.name));
+        } else {
+            rows = sinfo::fold(rows, &layout);
+        }
+        table::sort(&mut rows, &listing::value(arguments, "sort").unwrap_or_default(), sinfo::FIELDS, sinfo::cell)
+            .map_err(Error::msg)?;
+        Ok(layout.render(!has("noheader"), &rows, sinfo::cell))
+    })
+}

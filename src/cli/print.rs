@@ -1,0 +1,56 @@
+//! What commands write, and what they do when nobody reads it.
+
+use std::io::{self, Write};
+
+use super::Status;
+use crate::model::outcome::{Ending, Outcome};
+use crate::model::text::printable_lines;
+use crate::model::view::JobView;
+
+/// Says whether anyone still reads. A closed pipe, as after `squeue | head`, is no failure.
+pub fn bytes(bytes: &[u8]) -> anyhow::Result<bool> {
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(e) if e.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::new(e).context("cannot write the output"))
+        }
+        written => Ok(written.is_ok()),
+    }
+}
+
+pub fn text(text: &str) -> Status {
+    bytes(text.as_bytes()).map(|_| 0)
+}
+
+pub fn json_text(value: &impl serde::Serialize) -> anyhow::Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+pub fn json(value: &impl serde::Serialize) -> Status {
+    text(&json_text(value)?)
+}
+
+/// A line on standard error. It may quote what users wrote.
+pub fn note(command: &str, message: &str) {
+    _ = io::stderr().write_all(format!("{}\n", printable_lines(&format!("{command}: {message}"))).as_bytes());
+}
+
+/// How an ended job ended, as far as the caller may know.
+pub fn outcome_of(job: &JobView) -> Outcome {
+    Outcome {
+        ending: job.ending.unwrap_or(Ending::Exited),
+        exit_code: job.exit_code.unwrap_or(0),
+        signal: job.signal.unwrap_or(0),
+        cause: job.details.as_ref().and_then(|details| details.cause.clone()),
+    }
+}
+
+/// What a run's exit status does not tell.
+pub fn explanation(outcome: &Outcome) -> Option<String> {
+    match outcome.ending {
+        Ending::Exited => (outcome.signal != 0).then(|| format!("it was killed by signal {}", outcome.signal)),
+        Ending::Cancelled => Some("it was cancelled".to_owned()),
+        Ending::TimeLimit => Some("it reached its time limit; ask for more with --time".to_owned()),
+        _ => outcome.cause.clone(),
+    }
+}

@@ -1,0 +1,115 @@
+//! `sbatch`: queues a script or a module.
+
+use std::fs::File;
+use std::io::IsTerminal;
+
+use anyhow::{Context, Error, bail};
+use bytes::Bytes;
+
+use super::{Invocation, SlurmCommand, Status, print, workload};
+use crate::client::{self, Client};
+use crate::model::bytes::ByteString;
+use crate::model::ids::Digest;
+use crate::model::spec::is_wasm;
+use crate::model::text::count;
+use crate::model::view::Receipt;
+use crate::slurm::job_options::JobOptions;
+use crate::slurm::option_table::{SBATCH, SBATCH_VARIABLES};
+use crate::slurm::{hostlist, script};
+
+pub const COMMAND: SlurmCommand = SlurmCommand {
+    verb: "submit",
+    slurm_name: "sbatch",
+    summary: "Queue a script or a WASI module",
+    grammar: &SBATCH,
+    main,
+};
+
+fn main(invocation: &Invocation) -> Status {
+    let (clock, variables) = (super::clock(), workload::variables());
+    let given = JobOptions::from_parsed(&invocation.arguments, &clock).map_err(Error::msg)?;
+    let inherited =
+        JobOptions::from_variables(&SBATCH, ("SBATCH_", SBATCH_VARIABLES), &variables, &clock).map_err(Error::msg)?;
+    let mut options = given.or(inherited);
+    options.warnings.iter().for_each(|warning| invocation.warn(warning));
+
+    let mut operands = invocation.arguments.operands.iter().cloned();
+    let (name, file) = source(invocation, options.command.wrap.as_ref(), operands.next())?;
+    let mut module = None;
+    if is_wasm(&file) {
+        options.submission.module = Some(Digest::of(&file));
+        module = Some(Bytes::from(file));
+    } else {
+        // The head reads the directives too, and sends the warnings. Some concern this command.
+        options = options.or(script::read(&name.lossy(), &file, &clock).map_err(Error::msg)?.options);
+        options.submission.script = Some(file.into());
+    }
+    let JobOptions { mut submission, command, .. } = options;
+    (submission.file_name, submission.args) = (Some(name), Some(operands.collect()));
+    workload::add_surroundings(&mut submission, variables)?;
+
+    super::block_on(async {
+        let client = Client::from_environment()?;
+        let receipt = client.submit(&submission, module).await.map_err(|error| doubt(&client, error))?;
+        receipt.warnings.iter().for_each(|warning| invocation.warn(warning));
+        match receipt.id {
+            _ if command.json => print::json(&receipt)?,
+            Some(id) if command.parsable => print::text(&format!("{id}\n"))?,
+            Some(id) if !command.quiet => print::text(&format!("Submitted batch job {id}\n"))?,
+            _ => report_trial(invocation, &receipt),
+        };
+        let Some(id) = receipt.id.filter(|_| command.wait) else { return Ok(0) };
+        let outcome = print::outcome_of(&client.wait(id, false).await?);
+        print::explanation(&outcome).inspect(|why| print::note(&invocation.name, &format!("job {id}: {why}")));
+        // Slurm's sbatch gives 1 for any signal.
+        Ok(if outcome.signal == 0 { outcome.shell_status() } else { 1 })
+    })
+}
+
+/// The file to run, and what to call it.
+fn source(
+    invocation: &Invocation,
+    wrap: Option<&ByteString>,
+    path: Option<ByteString>,
+) -> anyhow::Result<(ByteString, Vec<u8>)> {
+    match (wrap, path) {
+        (Some(_), Some(path)) => {
+            bail!("--wrap takes the place of a script, but {path} follows it; quote the whole command")
+        }
+        (Some(command), None) => Ok(("wrap".into(), [b"#!/bin/sh\n", &command[..], b"\n"].concat())),
+        (None, Some(path)) => {
+            let file = File::open(path.path()).with_context(|| format!("cannot open {path}"))?;
+            let content = workload::read(&path.lossy(), file)?;
+            Ok((path, content))
+        }
+        (None, None) => {
+            if std::io::stdin().is_terminal() {
+                print::note(&invocation.name, "reading a script from the terminal; end it with Ctrl-D");
+            }
+            Ok(("sbatch".into(), workload::read("the script", std::io::stdin())?))
+        }
+    }
+}
+
+/// If a request went out and no answer came, only the queue can say whether it was stored.
+pub fn doubt(client: &Client, error: client::Error) -> Error {
+    match error {
+        client::Error::NoHead { .. } | client::Error::Lost(_) if client.has_reached_head() => {
+            Error::new(error).context("the job may or may not be queued; look in squeue before you submit it again")
+        }
+        error => error.into(),
+    }
+}
+
+pub fn report_trial(invocation: &Invocation, receipt: &Receipt) -> u8 {
+    if let Some(trial) = &receipt.trial {
+        let when = if trial.starts_now { "start now" } else { "wait its turn, and could then run" };
+        let cpus = count(trial.shares.iter().map(|share| share.cpus).sum::<u32>(), "CPU");
+        let nodes = hostlist::fold(trial.shares.iter().map(|share| &share.node));
+        print::note(
+            &invocation.name,
+            &format!("the job would {when} with {cpus} on {nodes} in partition {}", trial.partition),
+        );
+    }
+    0
+}

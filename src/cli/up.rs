@@ -1,0 +1,149 @@
+//! `turno up`: a head and this machine's workers.
+
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tokio::process::Child;
+use tokio::task::JoinSet;
+use tracing::Level;
+
+use super::Status;
+use super::daemon::{self, LOG_LEVEL_VARIABLE, StopSignals};
+use super::head::{Audience, Places, Service};
+use crate::client::Client;
+use crate::model::config::Config;
+use crate::model::ids::NodeName;
+use crate::model::view::NodeState;
+use crate::os::paths::StateDir;
+use crate::os::{self, accounts};
+use crate::{head, worker};
+
+const RESTART_PAUSE: Duration = Duration::from_millis(500);
+
+/// Run a head and this machine's workers until SIGTERM; jobs outlive it
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    places: Places,
+}
+
+pub async fn main(Arguments { places }: Arguments) -> Status {
+    let level = daemon::start_log(Level::INFO);
+    let mut signals = StopSignals::listen()?;
+    let (config, state) = places.open()?;
+    let audience = if accounts::is_root() { Audience::Everyone } else { Audience::OwnUser };
+    let mut service = Service::start(config, &state, audience).await?;
+    let mut workers = JoinSet::new();
+    let serve = async {
+        let url = service.listen().await?;
+        start_workers(&service, &state, level, &mut workers).await?;
+        service.announce(&url)?;
+        Err(service.running.crashed().await)
+    };
+    let status = tokio::select! {
+        failed = serve => failed,
+        _ = signals.next() => Ok(0),
+    };
+    workers.shutdown().await;
+    if service
+        .running
+        .head
+        .cluster_view()
+        .await
+        .is_ok_and(|cluster| cluster.nodes.iter().any(|node| node.cpus_held > 0))
+    {
+        tracing::info!("running jobs go on, and their results are collected at the next start");
+    }
+    service.stop().await;
+    status
+}
+
+/// Lends `command` a cluster of this machine that lasts as long as it does.
+pub async fn with_private_cluster(command: impl AsyncFnOnce(&Client) -> Status) -> Status {
+    let level = daemon::start_log(Level::WARN);
+    let folder = tempfile::Builder::new().prefix("turno-").tempdir().context("cannot make a temporary folder")?;
+    let state = StateDir::create(Some(folder.path()))?;
+    let mut config = head::config::load(None, worker::machine::detect()?)?;
+    // Its one job has nobody to share with.
+    config.default_memory_mib_per_cpu = config.nodes[0].memory_mib / u64::from(config.nodes[0].cpus);
+    let service = Service::start(config, &state, Audience::OwnUser).await?;
+    let mut workers = JoinSet::new();
+    start_workers(&service, &state, level, &mut workers).await?;
+    let status = command(&Client::at_socket(state.socket())).await;
+    workers.shutdown().await;
+    service.stop().await;
+    status
+}
+
+fn local_nodes(config: &Config) -> Vec<NodeName> {
+    let host = os::host_name();
+    let is_here = |name: &NodeName| config.simulate || config.nodes.len() == 1 || name.split('.').next() == Some(&host);
+    config.nodes.iter().map(|node| node.name.clone()).filter(is_here).collect()
+}
+
+fn spawn_worker(name: &NodeName, state: &StateDir, level: Level) -> anyhow::Result<Child> {
+    let mut command = std::process::Command::new("/proc/self/exe");
+    command.arg0("turno").args(["worker", "--tethered", "--name", name]).arg("--state").arg(state.path());
+    command.arg("--head").arg(state.socket()).env(LOG_LEVEL_VARIABLE, level.as_str());
+    // A group of its own keeps Ctrl-C for this process to handle.
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0);
+    tokio::process::Command::from(command)
+        .kill_on_drop(true)
+        .spawn()
+        .with_context(|| format!("cannot start the worker for {name}"))
+}
+
+/// Returns once all have joined. From then on `keepers` restarts any that dies.
+async fn start_workers(
+    service: &Service,
+    state: &StateDir,
+    level: Level,
+    keepers: &mut JoinSet<()>,
+) -> anyhow::Result<()> {
+    let head = &service.running.head;
+    let names = local_nodes(&head.config);
+    if names.is_empty() {
+        tracing::warn!(
+            "no [[node]] is named {}, so no worker runs here; rename one, or set simulate = true",
+            os::host_name()
+        );
+    }
+    let mut workers = names.iter().map(|name| spawn_worker(name, state, level)).collect::<anyhow::Result<Vec<_>>>()?;
+    while head
+        .cluster_view()
+        .await?
+        .nodes
+        .iter()
+        .any(|node| node.state == NodeState::Down && names.contains(&node.config.name))
+    {
+        for (worker, name) in workers.iter_mut().zip(&names) {
+            if let Some(status) = worker.try_wait()? {
+                return Err(anyhow!("the worker for {name} could not start ({status})"));
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    for (worker, name) in workers.into_iter().zip(names) {
+        keepers.spawn(keep(worker, name, state.clone(), level));
+    }
+    Ok(())
+}
+
+async fn keep(first: Child, name: NodeName, state: StateDir, level: Level) {
+    let mut worker = Ok(first);
+    loop {
+        match worker {
+            Ok(mut worker) => {
+                // `wait` would close it, and so stop the worker.
+                let _tether = worker.stdin.take();
+                let status = worker.wait().await.map_or_else(|e| e.to_string(), |status| status.to_string());
+                tracing::warn!("the worker for {name} has ended ({status}) and is started again");
+            }
+            Err(e) => tracing::error!("{e:#}"),
+        }
+        tokio::time::sleep(RESTART_PAUSE).await;
+        worker = spawn_worker(&name, &state, level);
+    }
+}

@@ -1,0 +1,184 @@
+//! One function for each route.
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::Method;
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use serde::Serialize;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+
+use super::Patience::{Brief, Endless};
+use super::{Call, Client, Error};
+use crate::model::ids::{Digest, JobId, NodeName};
+use crate::model::limits::{PAGE_JOBS_MAX, REQUEST_BYTES_MAX};
+use crate::model::link::PROTOCOL;
+use crate::model::problem::{Kind, Problem};
+use crate::model::submission::{Cancellation, JobFilter, Submission, TokenRequest};
+use crate::model::view::{Cancelled, ClusterView, JobPage, JobView, ModuleReceipt, Receipt, StepReceipt, TokenView};
+
+#[derive(Default)]
+pub struct JobQuery {
+    pub filter: JobFilter,
+    pub ended_within_s: Option<i64>,
+}
+
+#[derive(Serialize)]
+pub struct OutputQuery {
+    pub stream: &'static str,
+    pub follow: bool,
+    pub offset: u64,
+}
+
+fn encode(query: &impl Serialize) -> String {
+    serde_urlencoded::to_string(query).expect("queries are flat")
+}
+
+impl JobQuery {
+    fn encode(&self) -> String {
+        let filter = &self.filter;
+        let pairs = [
+            ("id", filter.ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")),
+            ("state", filter.states.iter().map(|state| state.as_str()).collect::<Vec<_>>().join(",")),
+            ("user", filter.users.join(",")),
+            ("name", filter.names.join(",")),
+            ("partition", filter.partitions.join(",")),
+            ("account", filter.accounts.join(",")),
+            ("node", filter.nodes.join(",")),
+            ("ended_within_s", self.ended_within_s.map(|seconds| seconds.to_string()).unwrap_or_default()),
+            ("limit", PAGE_JOBS_MAX.to_string()),
+        ];
+        encode(&pairs.into_iter().filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>())
+    }
+}
+
+impl Client {
+    pub async fn cluster(&self) -> Result<ClusterView, Error> {
+        self.fetch(Call::new(Method::GET, "/cluster"), Brief).await
+    }
+
+    /// `module` is the one that the submission names, and is uploaded only if the head lacks it.
+    pub async fn submit(&self, submission: &Submission, module: Option<Bytes>) -> Result<Receipt, Error> {
+        self.start("/jobs".to_owned(), submission, module).await
+    }
+
+    pub async fn start_step(
+        &self,
+        job: JobId,
+        submission: &Submission,
+        module: Option<Bytes>,
+    ) -> Result<StepReceipt, Error> {
+        self.start(format!("/jobs/{job}/steps"), submission, module).await
+    }
+
+    async fn start<T: serde::de::DeserializeOwned>(
+        &self,
+        path: String,
+        submission: &Submission,
+        module: Option<Bytes>,
+    ) -> Result<T, Error> {
+        let call =
+            Call::new(Method::POST, path).json(submission).header("idempotency-key", crate::os::random_hex::<16>());
+        // The head would hang up on a request this long before it could say why.
+        Problem::check_size("the request", call.body.len(), REQUEST_BYTES_MAX, "keep data in files")?;
+        match (self.fetch(call.clone(), Brief).await, module) {
+            (Err(error), Some(body)) if error.is(Kind::UnknownModule) => {
+                let upload =
+                    Call { body, ..Call::new(Method::POST, "/modules") }.header("content-type", "application/wasm");
+                self.fetch::<ModuleReceipt>(upload, Brief).await?;
+                self.fetch(call, Brief).await
+            }
+            (result, _) => result,
+        }
+    }
+
+    /// Every page of a listing.
+    pub async fn jobs(&self, query: &JobQuery) -> Result<Vec<JobView>, Error> {
+        let query = query.encode();
+        let (mut jobs, mut after) = (Vec::new(), Some(JobId(0)));
+        while let Some(id) = after {
+            let page: JobPage = self.fetch(Call::new(Method::GET, format!("/jobs?{query}&after={id}")), Brief).await?;
+            jobs.extend(page.jobs);
+            after = page.next;
+        }
+        Ok(jobs)
+    }
+
+    pub async fn job(&self, id: JobId) -> Result<JobView, Error> {
+        self.fetch(Call::new(Method::GET, format!("/jobs/{id}")), Brief).await
+    }
+
+    /// With `alone`, not for the other tasks of an array that has the same id.
+    pub async fn wait(&self, id: JobId, alone: bool) -> Result<JobView, Error> {
+        self.fetch(Call::new(Method::GET, format!("/jobs/{id}/wait?alone={alone}")), Endless).await
+    }
+
+    pub async fn cancel(&self, cancellation: &Cancellation) -> Result<Cancelled, Error> {
+        self.fetch(Call::new(Method::POST, "/cancellations").json(cancellation), Brief).await
+    }
+
+    pub async fn stop_step(&self, job: JobId, step: u32) -> Result<(), Error> {
+        self.send(Call::new(Method::DELETE, format!("/jobs/{job}/steps/{step}"))).await.map(drop)
+    }
+
+    /// Hands a job's output to `write` piece by piece, until that says to stop. If the stream
+    /// breaks, it goes on where it was.
+    pub async fn output(
+        &self,
+        id: JobId,
+        mut query: OutputQuery,
+        mut write: impl FnMut(&[u8]) -> bool,
+    ) -> Result<(), Error> {
+        let mut retry = self.retry(if query.follow { Endless } else { Brief });
+        let mut read_on = async || {
+            let mut body =
+                self.send(Call::new(Method::GET, format!("/jobs/{id}/output?{}", encode(&query)))).await?.into_body();
+            while let Some(frame) = body.frame().await {
+                if let Some(data) = frame.map_err(Error::lost)?.data_ref() {
+                    if !write(data) {
+                        break;
+                    }
+                    query.offset += data.len() as u64;
+                }
+            }
+            Ok(())
+        };
+        while let Err(error) = read_on().await {
+            retry.after(error).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn create_token(&self, request: &TokenRequest) -> Result<TokenView, Error> {
+        self.fetch(Call::new(Method::POST, "/tokens").json(request), Brief).await
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<TokenView>, Error> {
+        self.fetch(Call::new(Method::GET, "/tokens"), Brief).await
+    }
+
+    pub async fn revoke_token(&self, id: &str) -> Result<(), Error> {
+        let id = percent_encoding::utf8_percent_encode(id, percent_encoding::NON_ALPHANUMERIC);
+        self.send(Call::new(Method::DELETE, format!("/tokens/{id}"))).await.map(drop)
+    }
+
+    pub async fn link(&self, node: &NodeName) -> Result<WebSocketStream<TokioIo<Upgraded>>, Error> {
+        let call = Call::new(Method::GET, format!("/link?protocol={PROTOCOL}&{}", encode(&[("node", node)])))
+            .header("upgrade", "websocket")
+            .header("sec-websocket-version", "13")
+            .header("sec-websocket-key", generate_key());
+        let config = WebSocketConfig::default().read_buffer_size(32 * 1024);
+        Ok(WebSocketStream::from_raw_socket(self.upgrade(call).await?, Role::Client, Some(config)).await)
+    }
+
+    pub async fn dial(&self, ticket: &str) -> Result<TokioIo<Upgraded>, Error> {
+        self.stream(format!("/link/dials/{ticket}")).await
+    }
+
+    pub async fn module(&self, digest: Digest) -> Result<Bytes, Error> {
+        let call = Call::new(Method::GET, format!("/link/modules/{digest}"));
+        self.fetch_bytes(call, Endless).await
+    }
+}

@@ -1,0 +1,234 @@
+//! The typed client of the API, for commands and workers.
+
+mod attach;
+mod calls;
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::upgrade::Upgraded;
+use hyper::{Method, Request, Response, StatusCode, header};
+use hyper_util::rt::TokioIo;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::model::problem::{Kind, Problem};
+use crate::model::stream::UPGRADE;
+use crate::os::paths::StateDir;
+use crate::os::socket;
+
+pub use self::attach::Terminal;
+pub use self::calls::{JobQuery, OutputQuery};
+
+/// Long enough for the head to be restarted.
+const PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no head answers at {at} ({cause}); start one with `turno up`, or set TURNO_HEAD to its socket")]
+    NoHead { at: String, cause: std::io::Error },
+    #[error("the connection to the head broke: {0}")]
+    Lost(String),
+    #[error("{0}")]
+    Unusable(String),
+    #[error(transparent)]
+    Problem(#[from] Problem),
+}
+
+impl Error {
+    pub fn is(&self, kind: Kind) -> bool {
+        matches!(self, Self::Problem(problem) if problem.is(kind))
+    }
+
+    fn lost(cause: impl ToString) -> Self {
+        Self::Lost(cause.to_string())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    Brief,
+    /// For waiting on a job, which goes on whether or not the head does.
+    Endless,
+}
+
+enum Address {
+    Socket(PathBuf),
+    Http { authority: String, prefix: String, token: String },
+}
+
+pub struct Client {
+    address: Address,
+    /// Once a head is known to exist, its absence is waited out and not reported at once.
+    head_exists: AtomicBool,
+}
+
+/// One request, kept so that it can be sent again.
+#[derive(Clone)]
+struct Call {
+    method: Method,
+    path: String,
+    headers: Vec<(&'static str, String)>,
+    body: Bytes,
+}
+
+impl Call {
+    fn new(method: Method, path: impl Into<String>) -> Self {
+        Self { method, path: path.into(), headers: Vec::new(), body: Bytes::new() }
+    }
+
+    fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    fn json(self, body: &impl serde::Serialize) -> Self {
+        let body = serde_json::to_vec(body).expect("requests have only text keys").into();
+        Self { body, ..self }.header("content-type", "application/json")
+    }
+}
+
+impl Client {
+    pub fn at_socket(path: PathBuf) -> Self {
+        Self { address: Address::Socket(path), head_exists: false.into() }
+    }
+
+    /// `TURNO_HEAD`, else `TURNO_URL` with `TURNO_TOKEN`, else the user's own head, else the machine's.
+    pub fn from_environment() -> Result<Self, Error> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        if let Some(socket) = variable("TURNO_HEAD") {
+            let inside_job = variable("SLURM_JOB_ID").is_some();
+            return Ok(Self { address: Address::Socket(socket.into()), head_exists: inside_job.into() });
+        }
+        let Some(url) = variable("TURNO_URL") else {
+            let personal = StateDir::personal().map(|state| state.socket()).filter(|socket| socket.exists());
+            return Ok(Self::at_socket(personal.unwrap_or_else(|| StateDir::system().socket())));
+        };
+        let unusable = |cause: &str| Error::Unusable(cause.to_owned());
+        let url = url::Url::parse(&url.to_string_lossy()).ok().filter(|url| url.scheme() == "http");
+        let url = url.ok_or_else(|| unusable("TURNO_URL must be like http://HOST:PORT"))?;
+        let token = variable("TURNO_TOKEN")
+            .ok_or_else(|| unusable("TURNO_URL needs TURNO_TOKEN; `turno token create` gives one"))?;
+        let address = Address::Http {
+            authority: format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(80)),
+            prefix: url.path().trim_end_matches('/').to_owned(),
+            token: token.to_string_lossy().trim().to_owned(),
+        };
+        Ok(Self { address, head_exists: false.into() })
+    }
+
+    pub fn has_reached_head(&self) -> bool {
+        self.head_exists.load(Ordering::Relaxed)
+    }
+
+    async fn send(&self, call: Call) -> Result<Response<Incoming>, Error> {
+        let mut request = Request::builder().method(call.method);
+        for (name, value) in call.headers {
+            request = request.header(name, value);
+        }
+        let build = |request: hyper::http::request::Builder, host: &str, prefix: &str| {
+            let request = request.uri(format!("{prefix}/api/v1{}", call.path)).header(header::HOST, host);
+            request
+                .body(Full::new(call.body))
+                .map_err(|e| Error::Unusable(format!("cannot make a request of this: {e}")))
+        };
+        let response = match &self.address {
+            Address::Socket(path) => {
+                let stream =
+                    socket::connect(path).map_err(|cause| Error::NoHead { at: path.display().to_string(), cause })?;
+                self.exchange(stream, build(request, "turno", "")?).await?
+            }
+            Address::Http { authority, prefix, token } => {
+                let connecting = tokio::time::timeout(CONNECT_TIME_MAX, tokio::net::TcpStream::connect(authority));
+                let stream = connecting.await.unwrap_or_else(|late| Err(late.into()));
+                let stream = stream.map_err(|cause| Error::NoHead { at: authority.clone(), cause })?;
+                _ = stream.set_nodelay(true);
+                self.exchange(
+                    stream,
+                    build(request.header(header::AUTHORIZATION, format!("Bearer {token}")), authority, prefix)?,
+                )
+                .await?
+            }
+        };
+        let status = response.status();
+        if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
+            return Ok(response);
+        }
+        let unexplained = |_| Error::Unusable(format!("the head answered {status}"));
+        Err(serde_json::from_slice::<Problem>(&whole(response).await?).map_or_else(unexplained, Error::from))
+    }
+
+    async fn exchange<S>(&self, stream: S, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, Error>
+    where
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        self.head_exists.store(true, Ordering::Relaxed);
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(Error::lost)?;
+        tokio::spawn(connection.with_upgrades());
+        sender.send_request(request).await.map_err(Error::lost)
+    }
+
+    fn retry(&self, patience: Patience) -> Retry<'_> {
+        Retry { client: self, patience, failing_since: None, pause: Duration::from_millis(20) }
+    }
+
+    /// The call must be safe to make twice.
+    async fn fetch_bytes(&self, call: Call, patience: Patience) -> Result<Bytes, Error> {
+        let mut retry = self.retry(patience);
+        loop {
+            match async { whole(self.send(call.clone()).await?).await }.await {
+                Ok(body) => return Ok(body),
+                Err(error) => retry.after(error).await?,
+            }
+        }
+    }
+
+    async fn fetch<T: DeserializeOwned>(&self, call: Call, patience: Patience) -> Result<T, Error> {
+        let body = self.fetch_bytes(call, patience).await?;
+        serde_json::from_slice(&body)
+            .map_err(|e| Error::Unusable(format!("the head's answer cannot be read ({e}); is it another version?")))
+    }
+
+    async fn upgrade(&self, call: Call) -> Result<TokioIo<Upgraded>, Error> {
+        let response = self.send(call.header("connection", "upgrade")).await?;
+        hyper::upgrade::on(response).await.map(TokioIo::new).map_err(Error::lost)
+    }
+
+    async fn stream(&self, path: String) -> Result<TokioIo<Upgraded>, Error> {
+        self.upgrade(Call::new(Method::GET, path).header("upgrade", UPGRADE)).await
+    }
+}
+
+/// Paces the attempts at something while the head is away.
+struct Retry<'a> {
+    client: &'a Client,
+    patience: Patience,
+    failing_since: Option<Instant>,
+    pause: Duration,
+}
+
+impl Retry<'_> {
+    /// Pauses if another attempt is worth making, and otherwise gives the error back.
+    async fn after(&mut self, error: Error) -> Result<(), Error> {
+        let passing = matches!(error, Error::NoHead { .. } | Error::Lost(_)) || error.is(Kind::Unavailable);
+        let worn_out = self.patience == Patience::Brief
+            && self.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
+        if !passing || worn_out || !self.client.has_reached_head() {
+            return Err(error);
+        }
+        tokio::time::sleep(self.pause).await;
+        self.pause = (self.pause * 2).min(Duration::from_secs(1));
+        Ok(())
+    }
+}
+
+async fn whole(response: Response<Incoming>) -> Result<Bytes, Error> {
+    Ok(response.into_body().collect().await.map_err(Error::lost)?.to_bytes())
+}

@@ -1,0 +1,130 @@
+//! Stores a batch's effects, with the mail that they owe, in one transaction.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Head;
+use crate::mail::Composer;
+use crate::model::ids::{Digest, JobId};
+use crate::model::job::Job;
+use crate::model::spec::{Program, Spec};
+use crate::sched::{Cluster, Effects, Notice};
+use crate::store::{self, ContentKind, Idempotency, NewSubmission};
+
+type Key = (ContentKind, Digest);
+
+/// How many live submissions need each script, module and environment.
+#[derive(Default)]
+pub struct Uses(HashMap<Key, u32>);
+
+fn needs(spec: &Spec) -> impl Iterator<Item = Key> + use<> {
+    let program = match spec.task.program {
+        Program::Script(digest) => Some((ContentKind::Script, digest)),
+        Program::Module(digest) => Some((ContentKind::Module, digest)),
+        Program::Command => None,
+    };
+    program.into_iter().chain([(ContentKind::Environment, spec.environment)])
+}
+
+impl Uses {
+    pub fn of(jobs: &[Job]) -> Self {
+        let mut uses = Self::default();
+        let mut arrays = HashSet::new();
+        let submissions =
+            jobs.iter().map(|job| &job.spec).filter(|spec| spec.array.is_none() || arrays.insert(spec.id));
+        submissions.flat_map(|spec| needs(spec)).for_each(|key| _ = uses.add(key));
+        uses
+    }
+
+    pub fn has(&self, kind: ContentKind, digest: Digest) -> bool {
+        self.0.contains_key(&(kind, digest))
+    }
+
+    /// Says whether this is the first use.
+    fn add(&mut self, key: Key) -> bool {
+        let count = self.0.entry(key).or_default();
+        *count += 1;
+        *count == 1
+    }
+
+    /// Says whether this was the last use.
+    fn remove(&mut self, key: Key) -> bool {
+        let Entry::Occupied(mut count) = self.0.entry(key) else { return false };
+        *count.get_mut() -= 1;
+        *count.get() == 0 && count.remove() == 0
+    }
+}
+
+pub struct Batch<'a> {
+    pub effects: &'a Effects,
+    pub cluster: &'a Cluster,
+    pub contents: HashMap<Key, Arc<Vec<u8>>>,
+    pub submissions_by_key: &'a HashMap<Digest, (JobId, Digest)>,
+}
+
+#[derive(Default)]
+pub struct Done {
+    pub posted_mail: bool,
+    pub deleted_secrets: bool,
+}
+
+impl Batch<'_> {
+    pub async fn commit(
+        self,
+        head: &Head,
+        composer: &Composer,
+        uses: &mut Uses,
+        now: Timestamp,
+    ) -> store::Result<Done> {
+        let effects = self.effects;
+        let mut done = Done::default();
+        let jobs: Vec<_> =
+            effects.changed.iter().filter_map(|id| self.cluster.job(*id)).chain(&effects.ended).collect();
+        if jobs.is_empty() && effects.incarnations.is_empty() {
+            return Ok(done);
+        }
+        let mut transaction = head.store.begin().await?;
+
+        let keys = self.submissions_by_key.iter().map(|(&key, &(id, request))| (id, Idempotency { key, request }));
+        let keys: HashMap<_, _> = keys.collect();
+        let submissions =
+            effects.submitted.iter().map(|spec| NewSubmission { spec, idempotency: keys.get(&spec.id).copied() });
+        transaction.add_submissions(&submissions.collect::<Vec<_>>()).await?;
+        for spec in &effects.submitted {
+            for key in needs(spec) {
+                if let (true, Some(content)) = (uses.add(key), self.contents.get(&key)) {
+                    transaction.add_content(key.0, key.1, content.to_vec()).await?;
+                    head.contents.remember(key, content.clone());
+                }
+            }
+        }
+        transaction.save_jobs(&jobs).await?;
+        for spec in &effects.closed {
+            for key in needs(spec) {
+                if uses.remove(key) && key.0 == ContentKind::Environment {
+                    transaction.delete_environment(key.1).await?;
+                    head.contents.forget(key);
+                    done.deleted_secrets = true;
+                }
+            }
+        }
+        for (node, incarnation) in &effects.incarnations {
+            transaction.save_incarnation(node, incarnation).await?;
+        }
+
+        let mut letters = Vec::new();
+        for notice in &effects.notices {
+            let task_counts = match notice {
+                Notice::ArrayEnded(spec) => transaction.count_tasks(spec.id).await?,
+                _ => Vec::new(),
+            };
+            letters.extend(composer.letters(notice, &task_counts, now));
+        }
+        transaction.post(&letters).await?;
+        done.posted_mail = !letters.is_empty();
+        transaction.commit().await.map(|()| done)
+    }
+}

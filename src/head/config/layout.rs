@@ -1,0 +1,149 @@
+//! The `[[node]]` and `[[partition]]` sections.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Mistake, Quantity, Text, mistake, read_value, size_mib};
+use crate::model::config::{NodeConfig, PartitionConfig};
+use crate::model::constraint::is_feature_char;
+use crate::model::ids::NodeName;
+use crate::model::limits::HOSTLIST_NAMES_MAX;
+use crate::model::request::GpusPer;
+use crate::slurm::{hostlist, time, values};
+
+const NODE_CPUS_MAX: u32 = 16_384;
+const NODE_GPUS_MAX: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NodeSection {
+    names: Text,
+    cpus: Spanned<u32>,
+    memory: Quantity,
+    #[serde(default)]
+    features: Vec<Text>,
+    gpus: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PartitionSection {
+    name: Text,
+    nodes: Text,
+    max_time: Option<Quantity>,
+    default_time: Option<Quantity>,
+    default: Option<Spanned<bool>>,
+}
+
+/// Names go into paths, lists and variables.
+fn plain_name(name: &str) -> Result<String, String> {
+    let plain =
+        name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    if plain { Ok(name.to_owned()) } else { Err(format!("{name:?} is no name; use letters, digits, -, _ and .")) }
+}
+
+fn node_names(list: &str) -> Result<Vec<NodeName>, String> {
+    let names = hostlist::expand(list)?;
+    if names.is_empty() {
+        return Err("name at least one node".into());
+    }
+    names.iter().map(|name| plain_name(name).map(NodeName::from)).collect()
+}
+
+fn gpu_models(list: &str) -> Result<Vec<String>, String> {
+    let mut models = Vec::new();
+    for item in values::items(list) {
+        let gpus = values::parse_gpus(item.strip_prefix("gpu:").unwrap_or(item), GpusPer::Node)?;
+        if models.len() + gpus.count as usize > NODE_GPUS_MAX {
+            return Err(format!("a node has at most {NODE_GPUS_MAX} GPUs"));
+        }
+        models.extend(std::iter::repeat_n(gpus.model.unwrap_or_default(), gpus.count as usize));
+    }
+    Ok(models)
+}
+
+pub fn nodes(sections: &[NodeSection]) -> Result<Vec<NodeConfig>, Mistake> {
+    let mut nodes = Vec::new();
+    let mut seen = HashSet::new();
+    for section in sections {
+        let cpus = *section.cpus.get_ref();
+        if !(1..=NODE_CPUS_MAX).contains(&cpus) {
+            return mistake(&section.cpus, format!("cpus must be from 1 to {NODE_CPUS_MAX}"));
+        }
+        let memory_mib = size_mib("memory", &section.memory)?;
+        let gpus =
+            section.gpus.as_ref().map(|gpus| read_value("gpus", gpus, gpu_models)).transpose()?.unwrap_or_default();
+        let features = section.features.iter().map(|feature| {
+            read_value("features", feature, |name| match !name.is_empty() && name.chars().all(is_feature_char) {
+                true => Ok(name.to_owned()),
+                false => Err(format!("{name:?} is no feature; write each as one word, like [\"intel\", \"avx512\"]")),
+            })
+        });
+        let features = features.collect::<Result<Vec<_>, _>>()?;
+        for name in read_value("names", &section.names, node_names)? {
+            if !seen.insert(name.clone()) {
+                return mistake(&section.names, format!("the node {name} is defined twice"));
+            }
+            nodes.push(NodeConfig { name, cpus, memory_mib, gpus: gpus.clone(), features: features.clone() });
+        }
+        if nodes.len() > HOSTLIST_NAMES_MAX {
+            return mistake(&section.names, format!("a cluster has at most {HOSTLIST_NAMES_MAX} nodes"));
+        }
+    }
+    nodes.sort_by_cached_key(|node| hostlist::sort_key(&node.name));
+    Ok(nodes)
+}
+
+fn time_limit(key: &str, value: &Option<Quantity>) -> Result<Option<u64>, Mistake> {
+    let Some(value) = value else { return Ok(None) };
+    let Some(text) = value.get_ref().as_str() else {
+        return mistake(value, format!("{key}: write the time in quotes, like \"01:30:00\" or \"12h\""));
+    };
+    let seconds = time::parse_limit(text.trim()).or_else(|cause| mistake(value, format!("{key}: {cause}")))?;
+    Ok(Some(seconds).filter(|seconds| *seconds > 0))
+}
+
+pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig]) -> Result<Vec<PartitionConfig>, Mistake> {
+    let all = || nodes.iter().map(|node| node.name.clone());
+    let mut partitions: Vec<PartitionConfig> = Vec::new();
+    for section in sections {
+        let name = read_value("name", &section.name, plain_name)?;
+        if partitions.iter().any(|other| *other.name == name) {
+            return mistake(&section.name, format!("the partition {name} is defined twice"));
+        }
+        let mut listed: HashSet<_> = match section.nodes.get_ref().as_str() {
+            "ALL" => all().collect(),
+            _ => read_value("nodes", &section.nodes, node_names)?.into_iter().collect(),
+        };
+        let members: Vec<_> = all().filter(|name| listed.remove(name)).collect();
+        if let Some(unknown) = listed.iter().min() {
+            let known = hostlist::fold(nodes.iter().map(|node| &node.name));
+            return mistake(&section.nodes, format!("no [[node]] defines {unknown}; the nodes are {known}"));
+        }
+        let max_time_s = time_limit("max_time", &section.max_time)?;
+        let default_time_s = time_limit("default_time", &section.default_time)?;
+        if let Some(at) = section.default_time.as_ref().filter(|_| max_time_s.is_some() && default_time_s > max_time_s)
+        {
+            return mistake(at, "default_time is longer than max_time");
+        }
+        let default = section.default.as_ref().filter(|default| *default.get_ref());
+        if let Some((at, other)) = default.zip(partitions.iter().find(|other| other.default)) {
+            return mistake(at, format!("{} is already the default partition", other.name));
+        }
+        partitions.push(PartitionConfig {
+            name: name.into(),
+            nodes: members,
+            max_time_s,
+            default_time_s,
+            default: default.is_some(),
+        });
+    }
+    if partitions.is_empty() {
+        let (name, nodes) = ("main".into(), all().collect());
+        partitions.push(PartitionConfig { name, nodes, max_time_s: None, default_time_s: None, default: true });
+    }
+    partitions[0].default |= !partitions.iter().any(|partition| partition.default);
+    Ok(partitions)
+}

@@ -1,0 +1,107 @@
+//! The `[mail]` section.
+
+use std::path::Path;
+
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+
+use super::{Mistake, Text, mistake, read_value};
+use crate::mail;
+use crate::model::config::{MailConfig, SmtpConfig, SmtpSecurity};
+use crate::model::text;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Section {
+    smtp: Option<Text>,
+    from: Option<Text>,
+    domain: Option<Text>,
+    tls: Option<Text>,
+    username: Option<Text>,
+    password: Option<Text>,
+    password_file: Option<Text>,
+    ca_file: Option<Text>,
+}
+
+pub fn check(section: &Section, folder: &Path) -> Result<MailConfig, Mistake> {
+    let from = section.from.as_ref().map(|from| {
+        read_value("from", from, |text| match text.parse::<lettre::message::Mailbox>() {
+            Ok(_) => Ok(text.to_owned()),
+            Err(_) => Err("write an address, like \"turno@example.org\" or \"The Lab <turno@example.org>\"".into()),
+        })
+    });
+    let domain = section.domain.as_ref().map(|domain| {
+        read_value("domain", domain, |text| match mail::address_of("user", text) {
+            Some(_) => Ok(text.to_owned()),
+            None => Err("write what follows the @ in users' addresses, like \"example.org\"".into()),
+        })
+    });
+    let for_smtp = [&section.tls, &section.username, &section.password, &section.password_file, &section.ca_file];
+    if let Some(stray) = for_smtp.into_iter().flatten().next().filter(|_| section.smtp.is_none()) {
+        return mistake(stray, "this setting needs a server; add smtp = \"smtp://HOST:PORT\"");
+    }
+    Ok(MailConfig {
+        from: from.transpose()?.unwrap_or_else(|| "turno@localhost".to_owned()),
+        domain: domain.transpose()?.unwrap_or_else(|| "localhost".to_owned()),
+        smtp: section.smtp.as_ref().map(|url| smtp(url, section, folder)).transpose()?,
+    })
+}
+
+fn parse_security(word: &str) -> Result<SmtpSecurity, String> {
+    match word {
+        "required" | "starttls" => Ok(SmtpSecurity::StartTls),
+        "opportunistic" => Ok(SmtpSecurity::Offered),
+        "none" => Ok(SmtpSecurity::None),
+        _ => Err("write \"required\", \"opportunistic\" or \"none\"; for TLS from the start, use smtps://".into()),
+    }
+}
+
+fn smtp(written: &Text, section: &Section, folder: &Path) -> Result<SmtpConfig, Mistake> {
+    let url = url::Url::parse(written.get_ref().trim()).ok();
+    let Some((url, host)) = url
+        .as_ref()
+        .filter(|url| matches!(url.scheme(), "smtp" | "smtps"))
+        .and_then(|url| Some((url, url.host_str()?)))
+    else {
+        return mistake(written, "smtp: write \"smtp://HOST:PORT\", or \"smtps://HOST:PORT\" for TLS from the start");
+    };
+    let host = host.trim_matches(['[', ']']).to_owned();
+    let setting = |value: &Option<Text>| value.as_ref().map(|value| value.get_ref().clone());
+    let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    let stored_password = section.password_file.as_ref().map(|file| {
+        read_value("password_file", file, |file| match std::fs::read(folder.join(file)) {
+            Ok(bytes) => Ok(text::decode(&text::normalize(&bytes)).trim_end_matches('\n').to_owned()),
+            Err(e) => Err(format!("cannot read {file}: {e}")),
+        })
+    });
+    let username = setting(&section.username).or(Some(decoded(url.username())).filter(|name| !name.is_empty()));
+    let password = stored_password.transpose()?.or(setting(&section.password)).or(url.password().map(decoded));
+    if username.is_some() != password.is_some() {
+        return mistake(written, "a login needs both username and password (or password_file)");
+    }
+    let mut chosen = section.tls.as_ref().map(|word| read_value("tls", word, parse_security)).transpose()?;
+    for (key, word) in url.query_pairs() {
+        let security =
+            if key == "tls" { parse_security(&word) } else { Err(format!("{key} is not a setting of the URL")) };
+        chosen = chosen.or(Some(security.or_else(|cause| mistake(written, format!("smtp: {cause}")))?));
+    }
+    let (security, usual_port) = match chosen {
+        _ if url.scheme() == "smtps" => (SmtpSecurity::Tls, 465),
+        Some(security) => (security, 25),
+        // A password never crosses a network in the clear unless the admin says so.
+        None if username.is_some() && !mail::is_loopback(&host) => (SmtpSecurity::StartTls, 587),
+        None => (SmtpSecurity::Offered, 25),
+    };
+    let ca_file = section.ca_file.as_ref().map(|file| {
+        read_value("ca_file", file, |file| {
+            Some(folder.join(file)).filter(|path| path.is_file()).ok_or(format!("there is no file {file}"))
+        })
+    });
+    Ok(SmtpConfig {
+        host,
+        port: url.port().unwrap_or(usual_port),
+        security,
+        login: username.zip(password),
+        ca_file: ca_file.transpose()?,
+    })
+}

@@ -1,0 +1,154 @@
+//! Reads the configuration file, and refuses a wrong one with its file, line and cause.
+
+mod layout;
+mod mail;
+#[cfg(test)]
+mod tests;
+
+use std::io::Read;
+use std::net::ToSocketAddrs;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, ensure};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::model::config::{Config, NodeConfig, RunLimits};
+use crate::model::limits::MIB;
+use crate::model::text;
+use crate::slurm::{time, values};
+
+const FILE_BYTES_MAX: usize = 4 * MIB;
+
+type Text = Spanned<String>;
+/// A size or a duration. It takes any value, so that a bare number gets a helpful complaint.
+type Quantity = Spanned<toml::Value>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    name: Option<Text>,
+    listen: Option<Text>,
+    simulate: bool,
+    database: Option<Text>,
+    policy: Option<Text>,
+    default_memory_per_cpu: Option<Quantity>,
+    kill_wait: Option<Quantity>,
+    wasi: WasiSection,
+    mail: mail::Section,
+    node: Vec<layout::NodeSection>,
+    partition: Vec<layout::PartitionSection>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WasiSection {
+    max_output: Option<Quantity>,
+    max_compile_time: Option<Quantity>,
+    max_compile_memory: Option<Quantity>,
+}
+
+/// What is wrong, and where in the file.
+struct Mistake(Range<usize>, String);
+
+fn mistake<T, Ok>(at: &Spanned<T>, cause: impl ToString) -> Result<Ok, Mistake> {
+    Err(Mistake(at.span(), cause.to_string()))
+}
+
+fn read_value<T>(key: &str, value: &Text, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, Mistake> {
+    parse(value.get_ref().trim()).or_else(|cause| mistake(value, format!("{key}: {cause}")))
+}
+
+fn size_mib(key: &str, value: &Quantity) -> Result<u64, Mistake> {
+    let text = value.get_ref().as_integer().map(|mib| mib.to_string());
+    match values::parse_memory_mib(text.as_deref().or(value.get_ref().as_str()).unwrap_or_default().trim()) {
+        Ok(0) => mistake(value, format!("{key} must be more than 0")),
+        size => size.or_else(|cause| mistake(value, format!("{key}: {cause}"))),
+    }
+}
+
+fn duration_s(key: &str, value: &Quantity) -> Result<u64, Mistake> {
+    const WEEK_S: u64 = 7 * 24 * 3600;
+    match value.get_ref().as_str().and_then(|text| time::parse_with_units(text.trim())) {
+        Some(seconds @ ..=WEEK_S) => Ok(seconds),
+        _ => mistake(value, format!("{key}: write up to a week, in quotes and with a unit, like \"30s\" or \"5m\"")),
+    }
+}
+
+/// With no file, the cluster is this machine. `machine` also stands in for a file without nodes.
+pub fn load(file: Option<&Path>, machine: NodeConfig) -> anyhow::Result<Config> {
+    let mut bytes = Vec::new();
+    if let Some(file) = file {
+        let opened = std::fs::File::open(file).and_then(|f| f.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
+        opened.with_context(|| format!("cannot read the configuration {}", file.display()))?;
+        ensure!(
+            bytes.len() <= FILE_BYTES_MAX,
+            "{} is over {}; is it a configuration?",
+            file.display(),
+            text::size(FILE_BYTES_MAX)
+        );
+    }
+    parse(file.unwrap_or(Path::new("")), &bytes, machine)
+}
+
+pub fn parse(file: &Path, bytes: &[u8], machine: NodeConfig) -> anyhow::Result<Config> {
+    let source = text::decode(&text::normalize(bytes)).into_owned();
+    let written = toml::from_str(&source)
+        .map_err(|e: toml::de::Error| Mistake(e.span().unwrap_or_default(), e.message().to_owned()));
+    let folder = file.parent().unwrap_or(Path::new(""));
+    written.and_then(|written| check(written, folder, machine)).map_err(|Mistake(span, cause)| {
+        let number = source.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let line = source.lines().nth(number).unwrap_or_default();
+        let pasted = line.split('#').next().is_some_and(|setting| setting.contains(['“', '”', '‘', '’', '\u{a0}']));
+        let hint = if pasted { "; the line has curly quotes or no-break spaces, so type it again" } else { "" };
+        anyhow!("{}:{}: {}{hint}", file.display(), number + 1, cause.trim_end())
+    })
+}
+
+fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mistake> {
+    if let Some(policy) = &file.policy {
+        return mistake(policy, "this version of turno enforces no policy files; remove `policy`");
+    }
+    let name = file.name.as_ref().map(|name| {
+        read_value("name", name, |name| match name.len() {
+            1..=64 if text::printable(name) == name => Ok(name.to_owned()),
+            _ => Err("write one line of up to 64 bytes".into()),
+        })
+    });
+    let listen = file.listen.as_ref().map(|listen| {
+        read_value("listen", listen, |address| {
+            let found = address.to_socket_addrs().ok().and_then(|mut found| found.next());
+            found.ok_or_else(|| "write an address and a port, like \"127.0.0.1:6820\"".into())
+        })
+    });
+    let database = file.database.as_ref().map(|database| {
+        read_value("database", database, |url| match url.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(url.to_owned()),
+            _ => Err("write a URL like \"postgres://turno@HOST/turno\", or leave it out for SQLite".into()),
+        })
+    });
+    let size =
+        |key, value: &Option<Quantity>, default| value.as_ref().map_or(Ok(default), |value| size_mib(key, value));
+    let duration =
+        |key, value: &Option<Quantity>, default| value.as_ref().map_or(Ok(default), |value| duration_s(key, value));
+    let nodes = if file.node.is_empty() { vec![machine] } else { layout::nodes(&file.node)? };
+    // By default, a job with all of any node's CPUs fits its memory.
+    let memory_per_cpu = nodes.iter().map(|node| node.memory_mib / u64::from(node.cpus)).fold(1024, u64::min).max(1);
+    Ok(Config {
+        name: name.transpose()?.unwrap_or_else(|| "turno".to_owned()),
+        listen: listen.transpose()?,
+        simulate: file.simulate,
+        database: database.transpose()?,
+        default_memory_mib_per_cpu: size("default_memory_per_cpu", &file.default_memory_per_cpu, memory_per_cpu)?,
+        run_limits: RunLimits {
+            kill_wait_s: duration("kill_wait", &file.kill_wait, 30)?,
+            guest_output_mib: size("max_output", &file.wasi.max_output, 256)?,
+            compile_time_s: duration("max_compile_time", &file.wasi.max_compile_time, 300)?,
+            compile_memory_mib: size("max_compile_memory", &file.wasi.max_compile_memory, 4096)?,
+        },
+        mail: mail::check(&file.mail, folder)?,
+        partitions: layout::partitions(&file.partition, &nodes)?,
+        nodes,
+    })
+}

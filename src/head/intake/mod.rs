@@ -1,0 +1,201 @@
+//! Takes in a submission: reads its script, checks it, and queues it as a job or starts it as a step.
+
+mod request;
+mod task;
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use super::owner::{Event, State};
+use super::{Head, cannot_store, database_problem};
+use crate::mail;
+use crate::model::ids::{Digest, JobId, Uid};
+use crate::model::job::Job;
+use crate::model::limits::{LABEL_BYTES_MAX, MAIL_RECIPIENTS_MAX, MODULE_BYTES_PER_USER_MAX};
+use crate::model::problem::{Kind, Problem};
+use crate::model::spec::{Program, Spec, is_wasm};
+use crate::model::submission::Submission;
+use crate::model::text;
+use crate::model::view::Receipt;
+use crate::os::accounts::Account;
+use crate::sched::{Refusal, Step, StepRefusal};
+use crate::slurm::pattern;
+use crate::store::{ContentKind, Idempotency};
+
+fn refuse<T>(cause: impl ToString) -> Result<T, Problem> {
+    Err(Kind::Refused.because(cause))
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NeverFits(cause) => Kind::Refused.because(cause),
+            Refusal::QueueFull(cause) => Kind::TooMany.because(cause),
+        }
+    }
+}
+
+/// Short text that goes into listings, variables and mail headers.
+fn label(what: &str, value: Option<String>) -> Result<Option<String>, Problem> {
+    let Some(value) = value.filter(|value| !value.is_empty()) else { return Ok(None) };
+    Problem::check_size(what, value.len(), LABEL_BYTES_MAX, "shorten it")?;
+    if value.contains(char::is_control) {
+        return refuse(format!("{what} has a line break or another control character; take it out"));
+    }
+    Ok(Some(value))
+}
+
+impl Head {
+    pub async fn submit(
+        &self,
+        account: &Account,
+        submission: Submission,
+        idempotency: Option<Idempotency>,
+    ) -> Result<Receipt, Problem> {
+        let clock = self.clock();
+        let task::Prepared { mut task, script, environment, submit_dir, mut rest, mut warnings } =
+            task::prepare(submission, account, &clock)?;
+        if task.streams.attached && rest.array.is_some() {
+            return refuse("an array cannot be attached to; submit it with sbatch");
+        }
+        if !task.streams.attached {
+            task.streams.output.get_or_insert_with(|| pattern::default_output(rest.array.is_some()));
+        }
+        let file_name = task.argv[0].path().file_name().unwrap_or_default().to_string_lossy();
+        let default_name = text::shorten(&text::printable(&file_name), 255).into_owned();
+        let mut spec = Spec {
+            id: JobId::default(),
+            owner: account.user.clone(),
+            submitted: clock.now,
+            request: request::build(&mut rest, &self.config, &mut warnings)?,
+            name: label("the job's name", rest.name)?.unwrap_or(default_name),
+            environment: Digest::of(&environment.0),
+            submit_dir,
+            submit_host: label("the submitting host's name", rest.submit_host)?.unwrap_or_else(crate::os::host_name),
+            // Nobody would be there for the second run of an attached job.
+            requeue: rest.requeue.unwrap_or(true) && !task.streams.attached,
+            begin: rest.begin,
+            array: rest.array,
+            account: label("the account", rest.account)?,
+            // Workflow tools put whole descriptions here.
+            comment: label("the comment", rest.comment.map(|comment| text::printable(&comment).into_owned()))?,
+            mail_on: rest.mail_on.unwrap_or_default(),
+            mail_to: rest.mail_to.unwrap_or_default(),
+            task,
+        };
+        self.check_mail(&mut spec, &mut warnings)?;
+        if rest.test_only == Some(true) {
+            let trial = self.ask(move |state, now| state.cluster.try_out(&spec, now)).await??;
+            return Ok(Receipt { id: None, warnings, trial: Some(trial) });
+        }
+
+        let mut contents = vec![((ContentKind::Environment, spec.environment), Arc::new(environment.0.0))];
+        match spec.task.program {
+            Program::Script(digest) => contents.push(((ContentKind::Script, digest), Arc::new(script))),
+            program => self.require_module(account.user.uid, program, script).await?,
+        }
+        let (reply, answer) = oneshot::channel();
+        let mut event = Event::new(move |state, now| {
+            state.contents.extend(contents);
+            let id = submit_once(state, spec, idempotency, now);
+            Box::new(move || _ = reply.send(id))
+        });
+        event.idempotency_key = idempotency.map(|idempotency| idempotency.key);
+        self.send(event).await;
+        Ok(Receipt { id: Some(answer.await.map_err(|_| cannot_store())??), warnings, trial: None })
+    }
+
+    /// Starts a step in a job of `account`'s, and gives the step's number.
+    pub async fn start_step(
+        &self,
+        account: &Account,
+        job: &Job,
+        submission: Submission,
+        key: Option<Digest>,
+    ) -> Result<u32, Problem> {
+        let task::Prepared { task, script, environment, rest, .. } = task::prepare(submission, account, &self.clock())?;
+        if matches!(task.program, Program::Script(_)) || !task.streams.attached {
+            return refuse("a step is a command or a module, with \"attach\": true");
+        }
+        let memory_mib = request::check_step(&rest, job)?;
+        self.require_module(account.user.uid, task.program, script).await?;
+        let step =
+            Step { task, environment, time_limit_s: rest.time_limit_s.filter(|seconds| *seconds > 0), memory_mib };
+        let job = job.id;
+        self.ask(move |state, _| state.cluster.start_step(job, step, key)).await?.map_err(|refusal| match refusal {
+            StepRefusal::NotRunning(_) => Kind::Conflict.because(refusal),
+            StepRefusal::TooMany => Kind::TooMany.because(refusal),
+            StepRefusal::NodeDown(_) => Kind::Unavailable.because(refusal),
+        })
+    }
+
+    pub async fn upload_module(&self, user: Uid, module: Vec<u8>) -> Result<Digest, Problem> {
+        if !is_wasm(&module) {
+            return refuse("this is not a WebAssembly module: it does not start with \\0asm");
+        }
+        let digest = tokio::task::block_in_place(|| Digest::of(&module));
+        let stored = self.store.upload_module(user, digest, module, MODULE_BYTES_PER_USER_MAX, self.clock().now).await;
+        if stored.map_err(database_problem)? {
+            return Ok(digest);
+        }
+        let limit = text::size(MODULE_BYTES_PER_USER_MAX);
+        Err(Kind::TooMany.because(format!(
+            "your stored modules would pass {limit}; each goes a day after its upload, once no job needs it"
+        )))
+    }
+
+    /// Makes sure that a module is stored and the user's to run. `inline` is the module, or empty.
+    async fn require_module(&self, user: Uid, program: Program, inline: Vec<u8>) -> Result<(), Problem> {
+        let Program::Module(digest) = program else { return Ok(()) };
+        if self.store.has_uploaded(user, digest, self.clock().now).await.map_err(database_problem)? {
+            return Ok(());
+        }
+        if inline.is_empty() {
+            return Err(Kind::UnknownModule
+                .because(format!("you have uploaded no module {digest} lately; POST it to /api/v1/modules")));
+        }
+        self.upload_module(user, inline).await.map(drop)
+    }
+
+    fn check_mail(&self, spec: &mut Spec, warnings: &mut Vec<String>) -> Result<(), Problem> {
+        if spec.mail_to.len() > MAIL_RECIPIENTS_MAX {
+            return refuse(format!("--mail-user takes at most {MAIL_RECIPIENTS_MAX} addresses"));
+        }
+        let kinds = std::mem::take(&mut spec.mail_on);
+        for kind in kinds {
+            if !spec.mail_on.contains(&kind) {
+                spec.mail_on.push(kind);
+            }
+        }
+        let wrong =
+            spec.mail_to.iter().find(|recipient| mail::address_of(recipient, &self.config.mail.domain).is_none());
+        let Some(wrong) = wrong else { return Ok(()) };
+        let complaint = format!("--mail-user={}: write an address like name@example.org", text::shorten(wrong, 80));
+        if !spec.mail_on.is_empty() {
+            return refuse(complaint);
+        }
+        // Templates leave a placeholder here, which does no harm while no mail is asked for.
+        warnings.push(complaint);
+        spec.mail_to.clear();
+        Ok(())
+    }
+}
+
+fn submit_once(
+    state: &mut State,
+    spec: Spec,
+    idempotency: Option<Idempotency>,
+    now: jiff::Timestamp,
+) -> Result<JobId, Problem> {
+    let Some(Idempotency { key, request }) = idempotency else { return Ok(state.cluster.submit(spec, now)?) };
+    match state.submissions_by_key.get(&key) {
+        Some(&(id, first_request)) if first_request == request => Ok(id),
+        Some((id, _)) => refuse(format!("this Idempotency-Key made job {id} from a different request; use a new key")),
+        None => {
+            let id = state.cluster.submit(spec, now)?;
+            state.submissions_by_key.insert(key, (id, request));
+            Ok(id)
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Checks the part of a submission that asks for resources, and fills in the defaults.
+
+use super::refuse;
+use crate::model::config::Config;
+use crate::model::ids::NodeName;
+use crate::model::job::Job;
+use crate::model::limits::{COUNT_MAX, HOSTLIST_NAMES_MAX, LABEL_BYTES_MAX, MEMORY_MIB_MAX, TIME_LIMIT_S_MAX};
+use crate::model::problem::Problem;
+use crate::model::request::{Memory, NodeCount, Request};
+use crate::model::submission::Submission;
+use crate::model::text::count;
+use crate::slurm::{hostlist, values};
+
+const PARTITIONS_MAX: usize = 64;
+
+/// A step shares all that its job has on its first node. Gives the memory that it limits itself to.
+pub fn check_step(given: &Submission, job: &Job) -> Result<Option<u64>, Problem> {
+    check_ranges(given)?;
+    let Some(allocation) = job.allocation() else { return Ok(None) };
+    let (request, here) = (&job.spec.request, &allocation.shares[0]);
+    let has_task_count = request.tasks.or(request.tasks_per_node).is_some();
+    let inherits = given.tasks_per_node.is_none() && (has_task_count || given.nodes.is_none());
+    let inherited = inherits.then(|| allocation.shares.iter().map(|share| share.tasks).sum());
+    require_one_task(&Submission { tasks: given.tasks.or(inherited), ..given.clone() })?;
+    let elsewhere = given.required_nodes.iter().flatten().any(|node| *node != here.node)
+        || given.excluded_nodes.iter().flatten().any(|node| *node == here.node);
+    if elsewhere {
+        return refuse(format!("this version runs steps only on the job's first node, {}", here.node));
+    }
+    let (cpus, gpus) = (given.cpus_per_task.unwrap_or(1), given.gpus.as_ref().map_or(0, |gpus| gpus.count));
+    let memory_mib = match given.memory {
+        Some(Memory::MibPerNode(mib)) => Some(mib),
+        Some(Memory::MibPerCpu(mib)) => Some(mib.saturating_mul(cpus.into())),
+        _ => None,
+    };
+    if cpus > here.cpus || gpus as usize > here.gpus.len() || memory_mib > Some(here.memory_mib) {
+        let (cpus, gpus) = (count(here.cpus, "CPU"), count(here.gpus.len() as u64, "GPU"));
+        return refuse(format!(
+            "the job has {cpus}, {gpus} and {} on {}; ask for no more",
+            values::memory(here.memory_mib),
+            here.node
+        ));
+    }
+    Ok(memory_mib.filter(|mib| *mib > 0))
+}
+
+fn require_one_task(given: &Submission) -> Result<(), Problem> {
+    let for_nodes = given.nodes.map(|nodes| nodes.max);
+    let for_list = given.required_nodes.as_ref().map(|nodes| nodes.len() as u32);
+    let tasks =
+        given.tasks.unwrap_or(for_nodes.or(for_list).unwrap_or(1).saturating_mul(given.tasks_per_node.unwrap_or(1)));
+    if tasks > 1 {
+        return refuse(format!("this version's srun starts one task, and {tasks} are asked for; use --ntasks=1"));
+    }
+    Ok(())
+}
+
+pub fn build(given: &mut Submission, config: &Config, warnings: &mut Vec<String>) -> Result<Request, Problem> {
+    check_ranges(given)?;
+    if given.attach == Some(true) {
+        require_one_task(given)?;
+        given.tasks = Some(1);
+    }
+    let mut partitions = Vec::new();
+    for name in given.partitions.take().unwrap_or_default() {
+        if !partitions.contains(&name) {
+            partitions.push(name);
+        }
+    }
+    if partitions.is_empty() {
+        partitions.extend(
+            config.partitions.iter().filter(|partition| partition.default).map(|partition| partition.name.clone()),
+        );
+    }
+    let gpus = given.gpus.take().filter(|gpus| gpus.count > 0);
+    let memory = match given.memory {
+        Some(Memory::MibPerGpu(_)) if gpus.is_none() => {
+            return refuse("--mem-per-gpu needs GPUs; ask for some, or use --mem");
+        }
+        Some(Memory::MibPerNode(0) | Memory::MibPerCpu(0) | Memory::MibPerGpu(0)) => Memory::WholeNode,
+        memory => memory.unwrap_or(Memory::MibPerCpu(config.default_memory_mib_per_cpu)),
+    };
+    if let Some((nodes, tasks)) = given.nodes.zip(given.tasks).filter(|(nodes, tasks)| *tasks < nodes.min) {
+        warnings.push(format!("{} cannot use {} nodes, so the job gets {tasks}", count(tasks, "task"), nodes.min));
+        given.nodes = Some(NodeCount { min: tasks, max: tasks });
+    }
+    Ok(Request {
+        partitions,
+        time_limit_s: given.time_limit_s,
+        nodes: given.nodes,
+        tasks: given.tasks,
+        tasks_per_node: given.tasks_per_node,
+        cpus_per_task: given.cpus_per_task,
+        cpus_per_gpu: given.cpus_per_gpu,
+        cpus_per_node_min: given.cpus_per_node_min,
+        memory,
+        gpus,
+        exclusive: given.exclusive == Some(true),
+        overcommit: given.overcommit == Some(true),
+        required_nodes: in_order(given.required_nodes.take()),
+        excluded_nodes: in_order(given.excluded_nodes.take()),
+        constraint: given.constraint.take().map(Box::new),
+    })
+}
+
+fn in_order(names: Option<Vec<NodeName>>) -> Vec<NodeName> {
+    let mut names = names.unwrap_or_default();
+    names.sort_by_cached_key(|name| hostlist::sort_key(name));
+    names.dedup();
+    names
+}
+
+/// The commands have checked these already; over HTTP nothing has.
+fn check_ranges(given: &Submission) -> Result<(), Problem> {
+    let number = |value: Option<u32>| value.map(u64::from);
+    let length = |length: Option<usize>| length.map(|length| length as u64);
+    let memory_mib = given.memory.and_then(|memory| match memory {
+        Memory::MibPerNode(mib) | Memory::MibPerCpu(mib) | Memory::MibPerGpu(mib) => Some(mib),
+        Memory::WholeNode => None,
+    });
+    let model_bytes = given.gpus.as_ref().and_then(|gpus| Some(gpus.model.as_ref()?.len()));
+    let most = u64::from(COUNT_MAX);
+    for (field, value, allowed) in [
+        ("nodes.min", number(given.nodes.map(|nodes| nodes.min)), 1..=most),
+        (
+            "nodes.max",
+            number(given.nodes.map(|nodes| nodes.max)),
+            given.nodes.map_or(1, |nodes| nodes.min.into())..=most,
+        ),
+        ("tasks", number(given.tasks), 1..=most),
+        ("tasks_per_node", number(given.tasks_per_node), 1..=most),
+        ("cpus_per_task", number(given.cpus_per_task), 1..=most),
+        ("cpus_per_gpu", number(given.cpus_per_gpu), 1..=most),
+        ("cpus_per_node_min", number(given.cpus_per_node_min), 1..=most),
+        ("gpus.count", number(given.gpus.as_ref().map(|gpus| gpus.count)), 0..=most),
+        ("the length of gpus.model", length(model_bytes), 1..=LABEL_BYTES_MAX as u64),
+        ("memory", memory_mib, 0..=MEMORY_MIB_MAX),
+        ("time_limit_s", given.time_limit_s, 0..=TIME_LIMIT_S_MAX),
+        ("the number of partitions", length(given.partitions.as_ref().map(Vec::len)), 0..=PARTITIONS_MAX as u64),
+        (
+            "the number of required nodes",
+            length(given.required_nodes.as_ref().map(Vec::len)),
+            0..=HOSTLIST_NAMES_MAX as u64,
+        ),
+        (
+            "the number of excluded nodes",
+            length(given.excluded_nodes.as_ref().map(Vec::len)),
+            0..=HOSTLIST_NAMES_MAX as u64,
+        ),
+    ] {
+        if value.is_some_and(|value| !allowed.contains(&value)) {
+            return refuse(format!("{field} must be from {} to {}", allowed.start(), allowed.end()));
+        }
+    }
+    Ok(())
+}

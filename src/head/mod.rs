@@ -1,0 +1,134 @@
+//! The head: one task owns the cluster's state, and everything else asks it through [`Head`].
+
+mod commit;
+pub mod config;
+mod contents;
+mod intake;
+mod launch;
+mod link;
+mod owner;
+mod queries;
+mod view;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
+use hyper::upgrade::Upgraded;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use self::contents::Contents;
+use self::owner::{Event, Owner, State};
+use crate::mail::{self, Composer, Transport};
+use crate::model::config::Config;
+use crate::model::problem::{Kind, Problem};
+use crate::os::{self, paths::StateDir};
+use crate::slurm::time::Clock;
+use crate::store::Store;
+
+pub use self::queries::Listing;
+
+/// Senders wait when this many events do, which slows a flood to the pace of the disk.
+const INBOX_EVENTS_MAX: usize = 4096;
+
+pub struct Head {
+    pub config: Config,
+    pub store: Store,
+    cluster_id: String,
+    zone: TimeZone,
+    contents: Contents,
+    inbox: mpsc::Sender<Event>,
+    /// Who waits for the connection that a worker was asked to dial, by ticket.
+    dials: Mutex<HashMap<String, oneshot::Sender<Upgraded>>>,
+}
+
+/// Keeps a head going.
+pub struct Running {
+    pub head: Arc<Head>,
+    tasks: JoinSet<()>,
+    _lock: File,
+}
+
+impl Head {
+    /// Makes sure that no other head uses the state folder.
+    pub async fn lock(state: &StateDir) -> anyhow::Result<File> {
+        os::make_folder(&state.database(), 0o700)?;
+        let lock = os::lock(&state.database().join("lock")).await?;
+        lock.with_context(|| {
+            format!("another head uses {}; stop it, or choose another --state", state.path().display())
+        })
+    }
+
+    pub async fn start(config: Config, state: &StateDir, lock: File) -> anyhow::Result<Running> {
+        let store = match &config.database {
+            Some(url) => Store::open_postgres(url).await?,
+            None => Store::open_sqlite(&state.database().join("turno.db")).await?,
+        };
+        let zone = TimeZone::system();
+        let transport = Transport::new(&config.mail, &state.maildir())?;
+        let composer = Composer::new(&config, zone.clone())?;
+        let (inbox, events) = mpsc::channel(INBOX_EVENTS_MAX);
+        let cluster_id = store.cluster_id().await?;
+        let contents = Contents::new(store.clone());
+        let head = Arc::new(Self { config, store, cluster_id, zone, contents, inbox, dials: Mutex::default() });
+        let posted = Arc::new(Notify::new());
+        let owner = Owner::load(head.clone(), composer, posted.clone()).await?;
+        let mut tasks = JoinSet::new();
+        tasks.spawn(owner.run(events));
+        tasks.spawn(mail::deliver_for_ever(head.store.clone(), transport, posted));
+        Ok(Running { head, tasks, _lock: lock })
+    }
+
+    fn clock(&self) -> Clock {
+        Clock { now: Timestamp::now(), zone: self.zone.clone() }
+    }
+
+    /// Runs `act` on the owner's task. The answer comes only once whatever it changed, or saw
+    /// changed, is in the database.
+    async fn ask<T: Send + 'static>(
+        &self,
+        act: impl FnOnce(&mut State, Timestamp) -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Event::new(move |state, now| {
+            let value = act(state, now);
+            Box::new(move || _ = reply.send(value))
+        }))
+        .await;
+        answer.await.map_err(|_| cannot_store())
+    }
+
+    async fn send(&self, event: Event) {
+        // If the owner has stopped, the event is dropped, and with it the reply that its sender waits for.
+        _ = self.inbox.send(event).await;
+    }
+}
+
+impl Running {
+    /// Returns only if one of the head's tasks has crashed.
+    pub async fn crashed(&mut self) -> anyhow::Error {
+        match self.tasks.join_next().await {
+            Some(Err(e)) => anyhow::Error::new(e).context("the head has crashed"),
+            _ => anyhow::anyhow!("the head has stopped"),
+        }
+    }
+
+    pub async fn stop(mut self) {
+        self.tasks.shutdown().await;
+        _ = tokio::time::timeout(std::time::Duration::from_secs(5), self.head.store.close()).await;
+    }
+}
+
+fn cannot_store() -> Problem {
+    Kind::Unavailable.because("the head cannot use its database just now; try again, and tell an admin if it lasts")
+}
+
+/// The cause goes to the log: it is for admins, and may quote the database's address.
+pub fn database_problem(error: sqlx::Error) -> Problem {
+    tracing::error!("the database failed: {error}");
+    cannot_store()
+}

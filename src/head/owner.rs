@@ -1,0 +1,197 @@
+//! The one task that owns the cluster's state.
+//!
+//! It takes the events that have arrived, applies them, stores their effects in one transaction,
+//! and only then answers anyone or tells a worker. If the transaction fails, it throws its memory
+//! away and reads the database again, so memory is never ahead of it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::Instant;
+
+use super::Head;
+use super::commit::{self, Uses};
+use super::link::{Link, LinkId, Outgoing};
+use crate::mail::Composer;
+use crate::model::ids::{Digest, JobId, NodeName};
+use crate::sched::{Cluster, Effects};
+use crate::store::{self, ContentKind};
+
+const BATCH_EVENTS_MAX: usize = 1024;
+const SWEEP_PERIOD: Duration = Duration::from_secs(3600);
+/// How long a deleted environment may linger in the database's log.
+const SCRUB_DELAY: Duration = Duration::from_secs(2);
+/// The wall clock can be set, so no sleep towards a date is longer.
+const SLEEP_MAX: Duration = Duration::from_secs(60);
+
+/// Gives an event's answer, after the commit.
+type Answer = Box<dyn FnOnce() + Send>;
+type Act = Box<dyn FnOnce(&mut State, Timestamp) -> Answer + Send>;
+
+pub struct Event {
+    /// Looked up before the event is applied, into [`State::submissions_by_key`].
+    pub idempotency_key: Option<Digest>,
+    act: Act,
+}
+
+impl Event {
+    pub fn new(act: impl FnOnce(&mut State, Timestamp) -> Answer + Send + 'static) -> Self {
+        Self { idempotency_key: None, act: Box::new(act) }
+    }
+
+    pub fn without_answer(act: impl FnOnce(&mut State, Timestamp) + Send + 'static) -> Self {
+        Self::new(|state, now| {
+            act(state, now);
+            Box::new(|| ())
+        })
+    }
+}
+
+pub struct State {
+    pub cluster: Cluster,
+    pub links: HashMap<NodeName, Link>,
+    /// For the keys in this batch: the job each has made, and the digest of its request.
+    pub submissions_by_key: HashMap<Digest, (JobId, Digest)>,
+    /// The scripts and environments that came with this batch.
+    pub contents: HashMap<(ContentKind, Digest), Arc<Vec<u8>>>,
+    watchers: HashMap<JobId, watch::Sender<()>>,
+    uses: Uses,
+}
+
+impl State {
+    async fn load(head: &Head) -> store::Result<Self> {
+        let stored = head.store.load().await?;
+        let uses = Uses::of(&stored.jobs);
+        Ok(Self {
+            cluster: Cluster::restore(&head.config, stored, Timestamp::now()),
+            links: HashMap::new(),
+            submissions_by_key: HashMap::new(),
+            contents: HashMap::new(),
+            watchers: HashMap::new(),
+            uses,
+        })
+    }
+
+    /// None if neither the job nor a task of it is live; otherwise it closes at their next change.
+    pub fn watch(&mut self, id: JobId) -> Option<watch::Receiver<()>> {
+        self.cluster.is_live(id).then(|| self.watchers.entry(id).or_default().subscribe())
+    }
+
+    /// Whether this is still the node's link. An old one may have messages on their way.
+    pub fn is_current(&self, node: &NodeName, id: LinkId) -> bool {
+        self.links.get(node).is_some_and(|link| link.id == id)
+    }
+
+    fn release(&mut self, effects: Effects) {
+        if !self.watchers.is_empty() {
+            for job in effects.changed.iter().filter_map(|id| self.cluster.job(*id)).chain(&effects.ended) {
+                self.watchers.remove(&job.id);
+                self.watchers.remove(&job.spec.id);
+            }
+        }
+        let mut by_node: HashMap<_, Vec<_>> = HashMap::new();
+        for (node, order) in effects.orders {
+            by_node.entry(node).or_default().push(order);
+        }
+        for (node, orders) in by_node {
+            if let Some(link) = self.links.get(&node) {
+                _ = link.outgoing.send(Outgoing::Orders(orders));
+            }
+        }
+    }
+}
+
+pub struct Owner {
+    head: Arc<Head>,
+    composer: Composer,
+    posted: Arc<Notify>,
+    state: State,
+    sweep_at: Instant,
+    scrub_at: Option<Instant>,
+}
+
+impl Owner {
+    pub async fn load(head: Arc<Head>, composer: Composer, posted: Arc<Notify>) -> store::Result<Self> {
+        let state = State::load(&head).await?;
+        let now = Instant::now();
+        Ok(Self { head, composer, posted, state, sweep_at: now, scrub_at: Some(now + SCRUB_DELAY) })
+    }
+
+    pub async fn run(mut self, mut inbox: mpsc::Receiver<Event>) {
+        let mut events = Vec::new();
+        loop {
+            _ = tokio::time::timeout_at(self.wake_at(), inbox.recv_many(&mut events, BATCH_EVENTS_MAX)).await;
+            if let Err(e) = self.process(std::mem::take(&mut events)).await {
+                tracing::error!("cannot store changes, so they are refused: {e}");
+                self.reload(&mut inbox).await;
+            }
+            if let Err(e) = self.tidy().await {
+                tracing::warn!("cannot tidy the database: {e}");
+            }
+        }
+    }
+
+    fn wake_at(&self) -> Instant {
+        let begin = self.state.cluster.next_wake().map(|at| {
+            Instant::now() + Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default().min(SLEEP_MAX)
+        });
+        [begin, self.scrub_at].into_iter().flatten().fold(self.sweep_at, Instant::min)
+    }
+
+    async fn process(&mut self, events: Vec<Event>) -> store::Result<()> {
+        let state = &mut self.state;
+        let keys: Vec<_> = events.iter().filter_map(|event| event.idempotency_key).collect();
+        state.submissions_by_key = self.head.store.submissions_by_key(&keys).await?;
+        let now = Timestamp::now();
+        let answers: Vec<_> = events.into_iter().map(|event| (event.act)(state, now)).collect();
+        state.cluster.dispatch(now);
+        let effects = state.cluster.take_effects();
+
+        let batch = commit::Batch {
+            effects: &effects,
+            cluster: &state.cluster,
+            contents: std::mem::take(&mut state.contents),
+            submissions_by_key: &state.submissions_by_key,
+        };
+        let done = batch.commit(&self.head, &self.composer, &mut state.uses, now).await?;
+        if done.posted_mail {
+            self.posted.notify_one();
+        }
+        if done.deleted_secrets {
+            self.scrub_at.get_or_insert(Instant::now() + SCRUB_DELAY);
+        }
+        state.release(effects);
+        answers.into_iter().for_each(|answer| answer());
+        Ok(())
+    }
+
+    /// Dropping the links makes each worker connect again and reconcile with what was stored.
+    async fn reload(&mut self, inbox: &mut mpsc::Receiver<Event>) {
+        const PAUSE: Duration = Duration::from_millis(500);
+        self.state.links.clear();
+        loop {
+            tokio::time::sleep(PAUSE).await;
+            match State::load(&self.head).await {
+                Ok(state) => return self.state = state,
+                Err(e) => tracing::error!("cannot read the database: {e}"),
+            }
+            while inbox.try_recv().is_ok() {}
+        }
+    }
+
+    async fn tidy(&mut self) -> store::Result<()> {
+        let now = Instant::now();
+        if self.scrub_at.take_if(|at| *at <= now).is_some() {
+            self.head.store.scrub().await?;
+        }
+        if self.sweep_at <= now {
+            self.sweep_at = now + SWEEP_PERIOD;
+            let uses = &self.state.uses;
+            self.head.store.sweep_modules(Timestamp::now(), |digest| uses.has(ContentKind::Module, digest)).await?;
+        }
+        Ok(())
+    }
+}

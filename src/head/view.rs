@@ -1,0 +1,71 @@
+//! A job as one caller may see it.
+
+use jiff::Timestamp;
+
+use super::Head;
+use crate::model::ids::StepId;
+use crate::model::job::{Job, Reason};
+use crate::model::spec::Program;
+use crate::model::view::{ArrayView, JobDetails, JobView, Runtime};
+use crate::policy::{self, Action, Caller};
+use crate::sched;
+use crate::slurm::pattern;
+
+impl Head {
+    pub fn view(&self, caller: &Caller, job: &Job, reason: Option<Reason>) -> JobView {
+        let (spec, allocation, ended) = (&job.spec, job.allocation(), job.ended());
+        let outcome = ended.map(|ended| &ended.outcome);
+        let asked_partition =
+            || self.config.partitions.iter().find(|partition| spec.request.partitions.first() == Some(&partition.name));
+        let until = ended.map_or_else(Timestamp::now, |ended| ended.at);
+        let array = spec.array.as_ref().zip(job.status.tasks.clone());
+        JobView {
+            id: job.id,
+            name: spec.name.clone(),
+            user: spec.owner.name.clone(),
+            uid: spec.owner.uid,
+            state: job.state_name(),
+            reason,
+            ending: outcome.map(|outcome| outcome.ending),
+            exit_code: outcome.map(|outcome| outcome.exit_code),
+            signal: outcome.map(|outcome| outcome.signal).filter(|signal| *signal != 0),
+            cancelled_by: job.status.cancelled_by.clone(),
+            account: spec.account.clone(),
+            array: array.map(|(array, tasks)| ArrayView { id: spec.id, tasks, running_max: array.running_max }),
+            request: spec.request.clone(),
+            partition: allocation.map(|allocation| allocation.partition.clone()),
+            shares: allocation.map(|allocation| allocation.shares.clone()).unwrap_or_default(),
+            time_limit_s: match allocation {
+                Some(allocation) => allocation.time_limit_s,
+                None => asked_partition().and_then(|partition| sched::time_limit_in(partition, &spec.request)),
+            },
+            elapsed_s: allocation
+                .map_or(0, |allocation| until.duration_since(allocation.started).as_secs().max(0) as u64),
+            submitted: spec.submitted,
+            begin: spec.begin,
+            started: allocation.map(|allocation| allocation.started),
+            ended: ended.map(|ended| ended.at),
+            requeue: spec.requeue,
+            restarts: job.attempt().0,
+            runtime: if matches!(spec.task.program, Program::Module(_)) { Runtime::Wasi } else { Runtime::Native },
+            details: policy::may(caller, Action::ReadJob { owner: spec.owner.uid }).then(|| details(job)),
+        }
+    }
+}
+
+fn details(job: &Job) -> JobDetails {
+    let (spec, task) = (&job.spec, &job.spec.task);
+    let streams = pattern::resolve(task, job, StepId::Main);
+    JobDetails {
+        argv: task.argv.clone(),
+        chdir: task.chdir.clone(),
+        error: streams.error_file().cloned(),
+        input: streams.input,
+        output: streams.output,
+        mounts: task.mounts.clone(),
+        comment: spec.comment.clone(),
+        mail_on: spec.mail_on.clone(),
+        mail_to: spec.mail_to.clone(),
+        cause: job.ended().and_then(|ended| ended.outcome.cause.clone()),
+    }
+}

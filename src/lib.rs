@@ -1,0 +1,19 @@
+//! turno, a workload manager for the shared clusters of university labs.
+//!
+//! Programs talk to it through its commands and its HTTP API, so the library exports only the
+//! entry point. `docs/architecture.md` explains the modules and the order in which they import.
+
+mod api;
+mod cli;
+mod client;
+mod head;
+mod mail;
+mod model;
+mod os;
+mod policy;
+mod sched;
+mod slurm;
+mod store;
+mod worker;
+
+pub use cli::main;

@@ -1,0 +1,83 @@
+//! A cluster's configuration, once it has been read and checked.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::ids::{NodeName, PartitionName};
+
+#[derive(Clone)]
+pub struct Config {
+    pub name: String,
+    /// None: the usual port on loopback, or any free one if that is taken.
+    pub listen: Option<SocketAddr>,
+    /// Every node is a worker process on this machine.
+    pub simulate: bool,
+    /// A PostgreSQL URL. None: SQLite in the state folder.
+    pub database: Option<String>,
+    pub default_memory_mib_per_cpu: u64,
+    pub run_limits: RunLimits,
+    pub mail: MailConfig,
+    pub nodes: Vec<NodeConfig>,
+    /// Exactly one is the default.
+    pub partitions: Vec<PartitionConfig>,
+}
+
+/// The settings that workers apply to each run.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct RunLimits {
+    /// The time between TERM and KILL.
+    pub kill_wait_s: u64,
+    pub guest_output_mib: u64,
+    pub compile_time_s: u64,
+    pub compile_memory_mib: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NodeConfig {
+    pub name: NodeName,
+    pub cpus: u32,
+    pub memory_mib: u64,
+    /// Each GPU's model, which may be empty.
+    pub gpus: Vec<String>,
+    pub features: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct PartitionConfig {
+    pub name: PartitionName,
+    pub nodes: Vec<NodeName>,
+    pub max_time_s: Option<u64>,
+    pub default_time_s: Option<u64>,
+    pub default: bool,
+}
+
+#[derive(Clone)]
+pub struct MailConfig {
+    pub from: String,
+    /// Completes a user name to an address.
+    pub domain: String,
+    /// None: mail goes to the Maildir in the state folder.
+    pub smtp: Option<SmtpConfig>,
+}
+
+#[derive(Clone)]
+pub struct SmtpConfig {
+    pub host: String,
+    pub port: u16,
+    pub security: SmtpSecurity,
+    /// A user name and its password.
+    pub login: Option<(String, String)>,
+    pub ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SmtpSecurity {
+    None,
+    /// STARTTLS where the server offers it.
+    Offered,
+    StartTls,
+    Tls,
+}

@@ -1,0 +1,36 @@
+//! The ceilings on what users send and keep. `docs/limits.md` lists them for people.
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+
+/// Slurm's default, so no script that worked there is refused here.
+pub const SCRIPT_BYTES_MAX: usize = 4 * MIB;
+/// Several times a module that holds all of CPython.
+pub const MODULE_BYTES_MAX: usize = 256 * MIB;
+pub const MODULE_BYTES_PER_USER_MAX: usize = 4096 * MIB;
+/// With the arguments, within the 2 MiB that Linux lets a program start with by default.
+pub const ENVIRONMENT_BYTES_MAX: usize = MIB;
+pub const ARGUMENTS_BYTES_MAX: usize = 256 * KIB;
+/// Room for the largest script, environment and arguments in base64.
+pub const REQUEST_BYTES_MAX: usize = 8 * MIB;
+/// Names, comments, accounts and the like.
+pub const LABEL_BYTES_MAX: usize = KIB;
+pub const PATH_BYTES_MAX: usize = 4 * KIB;
+pub const MOUNTS_MAX: usize = 32;
+pub const MAIL_RECIPIENTS_MAX: usize = 10;
+pub const HOSTLIST_NAMES_MAX: usize = 65_536;
+/// One more than the highest index of an array.
+pub const ARRAY_SIZE_MAX: u32 = 1_000_001;
+/// Tasks, CPUs, nodes or GPUs in one request.
+pub const COUNT_MAX: u32 = 1_000_000;
+pub const TIME_LIMIT_S_MAX: u64 = 10 * 366 * 24 * 3600;
+pub const MEMORY_MIB_MAX: u64 = 1 << 40;
+/// An array that is still waiting counts once.
+pub const LIVE_JOBS_MAX: usize = 2_000_000;
+pub const LIVE_JOBS_PER_USER_MAX: usize = 1_000_000;
+pub const LIVE_STEPS_PER_JOB_MAX: usize = 256;
+pub const PAGE_JOBS_MAX: usize = 10_000;
+pub const FILTER_ITEMS_MAX: usize = 10_000;
+pub const TOKENS_PER_USER_MAX: usize = 100;
+/// How long `squeue -t all` goes on listing a job that has ended.
+pub const RECENT_JOB_AGE_S: i64 = 300;

@@ -1,0 +1,114 @@
+//! What the head and a worker say to each other.
+//!
+//! Messages are MessagePack with named fields, so a field with a default can be added without
+//! breaking a peer that is a release behind.
+
+use serde::{Deserialize, Serialize};
+
+use super::bytes::ByteString;
+use super::config::RunLimits;
+use super::environment::Environment;
+use super::ids::{RunId, Uid, User};
+use super::outcome::Outcome;
+use super::spec::Task;
+
+pub const PROTOCOL: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    /// The first message. Job ids mean something only within one cluster's database.
+    Welcome {
+        cluster_id: String,
+    },
+    Start(Box<Launch>),
+    Stop(RunId),
+    Signal(RunId, Signal),
+    /// The head has stored this run's report, so the node may forget the run.
+    Stored(RunId),
+    /// Dial back for a stream of bytes, which then has a connection and back-pressure of its own.
+    Dial {
+        ticket: String,
+        purpose: Purpose,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToHead {
+    /// The answer to the welcome.
+    Hello(Hello),
+    Report(Report),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub incarnation: Incarnation,
+    /// Every run that the node has taken on and whose report the head has not confirmed.
+    pub runs: Vec<RunId>,
+    /// Set by a worker that is not root.
+    pub only_user: Option<Uid>,
+}
+
+/// While this stays the same, a node knows of every run that it ever started.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incarnation {
+    pub boot_id: String,
+    pub spool_id: String,
+}
+
+/// Holds durations and no dates, so that the clocks of head and node need not agree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub run: RunId,
+    pub outcome: Outcome,
+    /// Without the time spent compiling. None if it is not known.
+    pub ran_ms: Option<u64>,
+    pub ended_ms_ago: u64,
+}
+
+/// All that a node needs to start a run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub run: RunId,
+    pub owner: User,
+    pub task: Task,
+    /// Empty unless the program is a script.
+    pub script: ByteString,
+    pub environment: Environment,
+    pub time_limit_ms: Option<u64>,
+    pub memory_mib: u64,
+    pub limits: RunLimits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signal {
+    pub number: u8,
+    /// To every process of the run, and not only to its first.
+    pub whole_tree: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Purpose {
+    /// Join `srun` to a run's standard streams.
+    Attach(RunId),
+    /// Read a file that a run writes, as its owner.
+    Read(ReadFile),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReadFile {
+    pub run: RunId,
+    pub owner: User,
+    pub path: ByteString,
+    pub offset: u64,
+    /// Go on until the head closes its side, which it does when the run has ended.
+    pub follow: bool,
+}
+
+/// The answer to [`Purpose::Read`]: `Opened`, any data and `End`, or `Failed` at any point.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FilePiece {
+    Opened,
+    Data(ByteString),
+    End,
+    Failed(String),
+}

@@ -1,0 +1,41 @@
+//! Ids, requests, states, configuration and messages, as plain data.
+
+pub mod array;
+pub mod bytes;
+pub mod config;
+pub mod constraint;
+pub mod environment;
+pub mod ids;
+pub mod job;
+pub mod limits;
+pub mod link;
+pub mod outcome;
+pub mod problem;
+pub mod request;
+pub mod spec;
+pub mod stream;
+pub mod submission;
+pub mod text;
+pub mod view;
+
+/// Serialises a type as the text of its `Display` and `FromStr`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;
+
+/// For `skip_serializing_if`, which keeps stored jobs and long listings small.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,75 @@
+//! An error of the API, in the form of RFC 9457 (`application/problem+json`).
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("{detail}")]
+pub struct Problem {
+    /// `urn:turno:problem:` and a name that programs can rely on.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub title: String,
+    pub status: u16,
+    /// The cause and the way out.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Malformed,
+    Unauthenticated,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    Conflict,
+    TooLarge,
+    Refused,
+    UnknownModule,
+    TooMany,
+    Unavailable,
+}
+
+impl Kind {
+    fn describe(self) -> (u16, &'static str, &'static str) {
+        match self {
+            Self::Malformed => (400, "malformed", "The request cannot be read"),
+            Self::Unauthenticated => (401, "unauthenticated", "A valid token is needed"),
+            Self::Forbidden => (403, "forbidden", "You may not do this"),
+            Self::NotFound => (404, "not-found", "There is no such thing"),
+            Self::MethodNotAllowed => (405, "method-not-allowed", "This route takes other methods"),
+            Self::Conflict => (409, "conflict", "This cannot be done in the present state"),
+            Self::TooLarge => (413, "too-large", "A size limit is passed"),
+            Self::Refused => (422, "refused", "The request is refused"),
+            Self::UnknownModule => (422, "unknown-module", "The module must be uploaded first"),
+            Self::TooMany => (429, "too-many", "A limit on numbers is reached"),
+            Self::Unavailable => (503, "unavailable", "Try again later"),
+        }
+    }
+
+    fn urn(self) -> String {
+        format!("urn:turno:problem:{}", self.describe().1)
+    }
+
+    pub fn because(self, detail: impl ToString) -> Problem {
+        const DETAIL_BYTES_MAX: usize = 4096;
+        let (status, _, title) = self.describe();
+        let detail = super::text::shorten(&detail.to_string(), DETAIL_BYTES_MAX).into_owned();
+        Problem { kind: self.urn(), title: title.to_owned(), status, detail }
+    }
+}
+
+impl Problem {
+    pub fn is(&self, kind: Kind) -> bool {
+        self.kind == kind.urn()
+    }
+
+    /// Refuses `what` if it is over its limit.
+    pub fn check_size(what: &str, bytes: usize, bytes_max: usize, way_out: &str) -> Result<(), Self> {
+        if bytes <= bytes_max {
+            return Ok(());
+        }
+        let limit = super::text::size(bytes_max);
+        Err(Kind::TooLarge.because(format!("{what} is over the limit of {limit}; {way_out}")))
+    }
+}

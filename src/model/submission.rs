@@ -1,0 +1,172 @@
+//! What clients send to the API.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::array::Array;
+use super::bytes::ByteString;
+use super::constraint::Constraint;
+use super::environment::Variables;
+use super::ids::{Digest, JobSelector, NodeName, PartitionName};
+use super::job::{Job, StateName};
+use super::request::{Gpus, Memory, NodeCount};
+use super::spec::{MailType, Mount};
+
+macro_rules! all_optional {
+    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty,)* }) => {
+        $(#[$meta])*
+        pub struct $name {
+            $($(#[$field_meta])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
+        }
+
+        impl $name {
+            /// Fills what this leaves out from `weaker`.
+            pub fn or(self, weaker: Self) -> Self {
+                Self { $($field: self.$field.or(weaker.$field),)* }
+            }
+        }
+    };
+}
+
+all_optional! {
+    /// A job or a step to run. Give one of `script`, `module` and `command`. A field that is
+    /// left out is taken from the script's `#SBATCH` lines, and then from the cluster's defaults.
+    #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+    #[serde(deny_unknown_fields)]
+    pub struct Submission {
+        /// A batch script, or a WebAssembly module of up to 4 MiB.
+        script: ByteString,
+        /// The digest of an uploaded module.
+        #[schema(value_type = Option<String>)]
+        module: Digest,
+        /// A program on the node.
+        command: ByteString,
+        /// The file that the script or module came from.
+        file_name: ByteString,
+        args: Vec<ByteString>,
+        /// Without it, a native job gets the variables of a login.
+        #[schema(value_type = Option<std::collections::BTreeMap<String, ByteString>>)]
+        env: Variables,
+        /// Which of `env` reach the job, as in `sbatch --export`.
+        export: String,
+        login_environment: bool,
+        /// The working folder. By default `submit_dir`, and without that the owner's home.
+        chdir: ByteString,
+        submit_dir: ByteString,
+        submit_host: String,
+        umask: u32,
+        input: ByteString,
+        /// A file name, with the `%` patterns of `sbatch --output`.
+        output: ByteString,
+        error: ByteString,
+        append: bool,
+        /// Connect the standard streams to a client, as `srun` does.
+        attach: bool,
+        mounts: Vec<Mount>,
+        name: String,
+        account: String,
+        comment: String,
+        partitions: Vec<PartitionName>,
+        /// 0 asks for no limit.
+        time_limit_s: u64,
+        #[schema(value_type = Option<String>, format = DateTime)]
+        begin: Timestamp,
+        /// Indices, as in `sbatch --array`.
+        #[schema(value_type = Option<String>)]
+        array: Array,
+        nodes: NodeCount,
+        tasks: u32,
+        tasks_per_node: u32,
+        cpus_per_task: u32,
+        cpus_per_gpu: u32,
+        cpus_per_node_min: u32,
+        memory: Memory,
+        gpus: Gpus,
+        exclusive: bool,
+        overcommit: bool,
+        required_nodes: Vec<NodeName>,
+        excluded_nodes: Vec<NodeName>,
+        #[schema(value_type = Option<String>)]
+        constraint: Constraint,
+        requeue: bool,
+        mail_on: Vec<MailType>,
+        mail_to: Vec<String>,
+        /// Check the job and queue nothing.
+        test_only: bool,
+    }
+}
+
+/// Chooses jobs. An empty list lets every job through.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct JobFilter {
+    /// Like `"12"`, `"12_3"` or `"12_[1-5]"`.
+    #[schema(value_type = Vec<String>)]
+    pub ids: Vec<JobSelector>,
+    pub users: Vec<String>,
+    pub names: Vec<String>,
+    pub partitions: Vec<String>,
+    pub accounts: Vec<String>,
+    pub nodes: Vec<String>,
+    pub states: Vec<StateName>,
+}
+
+impl JobFilter {
+    pub fn items(&self) -> usize {
+        let words = [&self.users, &self.names, &self.partitions, &self.accounts, &self.nodes];
+        self.ids.len() + self.states.len() + words.iter().map(|list| list.len()).sum::<usize>()
+    }
+
+    pub fn matches(&self, job: &Job) -> bool {
+        fn passes<T>(list: &[T], test: impl Fn(&T) -> bool) -> bool {
+            list.is_empty() || list.iter().any(test)
+        }
+        let (spec, allocation) = (&job.spec, job.allocation());
+        let partitions = allocation.map_or(&spec.request.partitions[..], |a| std::slice::from_ref(&a.partition));
+        let shares = allocation.map_or(&[][..], |a| &a.shares);
+        passes(&self.states, |state| *state == job.state_name())
+            && passes(&self.users, |user| *user == spec.owner.name || user.parse() == Ok(spec.owner.uid.0))
+            && passes(&self.names, |name| *name == spec.name)
+            && passes(&self.accounts, |account| Some(account) == spec.account.as_ref())
+            && passes(&self.partitions, |name| partitions.iter().any(|partition| **partition == **name))
+            && passes(&self.nodes, |name| shares.iter().any(|share| *share.node == **name))
+            && passes(&self.ids, |selector| job.is_selected_by(selector))
+    }
+}
+
+/// Cancels or signals the live jobs that a filter chooses. Without `ids` or `users`, only an
+/// admin's request reaches other users' jobs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cancellation {
+    pub filter: JobFilter,
+    /// Send this signal in place of cancelling.
+    #[serde(default)]
+    pub signal: Option<u8>,
+    #[serde(default)]
+    pub reach: Reach,
+}
+
+/// Which of a job's processes get a signal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    /// What `srun` started, and WASI guests.
+    #[default]
+    Steps,
+    /// The batch script's own process.
+    Script,
+    Everything,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TokenRequest {
+    /// A reminder of what the token is for.
+    pub name: Option<String>,
+    /// Whom the token stands for. Only an admin may name someone else.
+    pub user: Option<String>,
+    /// 90 days by default.
+    pub lifetime_s: Option<u64>,
+}

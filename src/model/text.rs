@@ -1,0 +1,128 @@
+//! Reading text as people save it, and writing text for people to read.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// Undoes what editors do to a file: a byte-order mark, UTF-16 and other systems' line ends.
+/// Every other byte is kept, and so is all of a file that carries binary data after its text.
+pub fn normalize(file: &[u8]) -> Vec<u8> {
+    let (encoding, mark_bytes) = Encoding::for_bom(file).unwrap_or(match file {
+        [1..=127, 0, 1..=127, 0, ..] => (UTF_16LE, 0),
+        [0, 1..=127, 0, 1..=127, ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    });
+    let mut text = file[mark_bytes..].to_vec();
+    if encoding != UTF_8 {
+        text = encoding.decode_without_bom_handling(&text).0.into_owned().into_bytes();
+    }
+    if text.contains(&0) || !text.contains(&b'\r') {
+        return text;
+    }
+    // A lone CR ends lines only in a file whose first line ends so; elsewhere it is data.
+    let first_line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let old_mac = first_line.trim_ascii_end().contains(&b'\r') || !text.contains(&b'\n');
+    if old_mac {
+        text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
+    let lines = text.split(|&byte| byte == b'\n').map(|mut line| {
+        while let [rest @ .., b'\r'] = line {
+            line = rest;
+        }
+        line
+    });
+    let mut text = lines.collect::<Vec<_>>().join(&b'\n');
+    // DOS ends a file with Ctrl-Z.
+    text.pop_if(|last| *last == 0x1a);
+    text
+}
+
+/// UTF-8 if it is that, and otherwise Windows-1252, which includes Latin-1.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => WINDOWS_1252.decode_without_bom_handling(bytes).0,
+    }
+}
+
+/// One line that cannot steer a terminal or reorder what stands beside it.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if text.contains(steers) { text.replace(steers, "?").into() } else { text.into() }
+}
+
+/// As [`printable`], for text of several lines.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// At most `bytes_max` bytes of `text`, with a mark where it was cut.
+pub fn shorten(text: &str, bytes_max: usize) -> Cow<'_, str> {
+    if text.len() <= bytes_max {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(bytes_max)]).into()
+}
+
+/// The known word that `word` is most likely a slip for.
+pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = shorten(word, 64).to_lowercase();
+    let distances = known.into_iter().map(|k| (strsim::osa_distance(&word, &k.to_lowercase()), k));
+    distances.min().filter(|(distance, _)| *distance <= word.len().div_ceil(3)).map(|(_, k)| k)
+}
+
+/// `1 CPU`, `2 CPUs`.
+pub fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A size for a message, rounded up: `4 MiB`.
+pub fn size(bytes: usize) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >= 1 << shift) {
+        Some((shift, unit)) if bytes.is_multiple_of(1 << shift) => format!("{} {unit}", bytes >> shift),
+        Some((shift, unit)) => {
+            format!("{:.1} {unit}", (bytes as f64 * 10.0 / f64::from(1 << shift)).ceil() / 10.0)
+        }
+        None => format!("{bytes} bytes"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_saving_gives_the_clean_text() {
+        let clean = "#!/bin/sh\necho ação\n";
+        let utf16 = |mark: &str, order: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            format!("{mark}{}", clean.replace('\n', "\r\n")).encode_utf16().flat_map(order).collect()
+        };
+        for saved in [
+            clean.replace('\n', "\r\n").into_bytes(),
+            clean.replace('\n', "\r\r\n").into_bytes(),
+            clean.replace('\n', "\r").into_bytes(),
+            b"#!/bin/sh\necho a\xc3\xa7\xc3\xa3o\r\n".to_vec(),
+            format!("\u{feff}{clean}").into_bytes(),
+            utf16("\u{feff}", u16::to_le_bytes),
+            utf16("\u{feff}", u16::to_be_bytes),
+            utf16("", u16::to_le_bytes),
+        ] {
+            assert_eq!(decode(&normalize(&saved)), clean, "{saved:?}");
+        }
+        assert_eq!(decode(b"a\xe7\xe3o"), "ação");
+    }
+
+    #[test]
+    fn data_inside_a_script_is_kept() {
+        for script in [&b"#!/bin/sh\nprintf 'a\rb'\n"[..], b"#!/bin/sh\nexit\n\x1f\x8b\0\r\n", b"#!/bin/sh\n# \xe7\n"] {
+            assert_eq!(normalize(script), script);
+        }
+    }
+
+    #[test]
+    fn printable_text_cannot_steer_a_terminal() {
+        assert_eq!(printable("é\x1b[2J\n\u{9b}\u{202e}"), "é?[2J???");
+    }
+}

@@ -1,0 +1,238 @@
+//! What the API answers, and what commands print with `--json`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::array::Indices;
+use super::bytes::ByteString;
+use super::config::{NodeConfig, PartitionConfig};
+use super::ids::{Digest, JobId, JobSelector, NodeName, PartitionName, Uid};
+use super::is_default;
+use super::job::{Reason, StateName};
+use super::outcome::Ending;
+use super::request::{Request, Share};
+use super::spec::{MailType, Mount};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct JobView {
+    pub id: JobId,
+    pub name: String,
+    pub user: String,
+    pub uid: Uid,
+    pub state: StateName,
+    /// Why the job waits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<Reason>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ending: Option<Ending>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exit_code: Option<u8>,
+    /// The signal that ended the job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signal: Option<u8>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancelled_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub account: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub array: Option<ArrayView>,
+    pub request: Request,
+    /// Where the job runs or ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partition: Option<PartitionName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shares: Vec<Share>,
+    /// Absent if there is none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time_limit_s: Option<u64>,
+    pub elapsed_s: u64,
+    #[schema(value_type = String, format = DateTime)]
+    pub submitted: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub begin: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended: Option<Timestamp>,
+    pub requeue: bool,
+    pub restarts: u32,
+    pub runtime: Runtime,
+    /// Only for the job's owner and admins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub details: Option<JobDetails>,
+}
+
+impl JobView {
+    /// The id as people read it: `12`, `12_3` or `12_[4-9]`.
+    pub fn label(&self) -> JobSelector {
+        match &self.array {
+            Some(array) => JobSelector { id: array.id, tasks: Some(array.tasks.clone()) },
+            None => self.id.into(),
+        }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeName> {
+        self.shares.iter().map(|share| &share.node)
+    }
+
+    /// What the job holds, or before it starts, the least that it will.
+    pub fn size(&self) -> JobSize {
+        let (request, shares) = (&self.request, &self.shares);
+        if shares.is_empty() {
+            let (nodes, tasks) = (request.nodes_min(), request.tasks_min());
+            return JobSize { nodes, tasks, cpus: request.cpus_min(), gpus: request.gpus_min() };
+        }
+        JobSize {
+            nodes: shares.len() as u32,
+            tasks: shares.iter().map(|share| share.tasks).sum(),
+            cpus: shares.iter().map(|share| share.cpus).sum(),
+            gpus: shares.iter().map(|share| share.gpus.len() as u32).sum(),
+        }
+    }
+}
+
+pub struct JobSize {
+    pub nodes: u32,
+    pub tasks: u32,
+    pub cpus: u32,
+    pub gpus: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Runtime {
+    Native,
+    Wasi,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ArrayView {
+    pub id: JobId,
+    /// One index, or all that have not started.
+    #[schema(value_type = String)]
+    pub tasks: Indices,
+    pub running_max: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct JobDetails {
+    pub argv: Vec<ByteString>,
+    pub chdir: ByteString,
+    #[serde(skip_serializing_if = "is_default")]
+    pub input: Option<ByteString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: Option<ByteString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub error: Option<ByteString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mounts: Vec<Mount>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub comment: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mail_on: Vec<MailType>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mail_to: Vec<String>,
+    /// What went wrong, where the exit code does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cause: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct JobPage {
+    /// In order of id. A page may be short, or empty, and still have a next.
+    pub jobs: Vec<JobView>,
+    /// The `after` of the next page, or null on the last.
+    pub next: Option<JobId>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Receipt {
+    /// Null after `test_only`.
+    pub id: Option<JobId>,
+    /// What was ignored or adjusted.
+    pub warnings: Vec<String>,
+    /// After `test_only`: where the job would run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trial: Option<Trial>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Trial {
+    pub starts_now: bool,
+    pub partition: PartitionName,
+    pub shares: Vec<Share>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct StepReceipt {
+    pub step: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Cancelled {
+    /// How many jobs were cancelled or signalled.
+    pub jobs: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ModuleReceipt {
+    /// The module's BLAKE3 hash.
+    #[schema(value_type = String)]
+    pub digest: Digest,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ClusterView {
+    pub name: String,
+    pub version: String,
+    pub default_memory_mib_per_cpu: u64,
+    pub kill_wait_s: u64,
+    pub nodes: Vec<NodeView>,
+    pub partitions: Vec<PartitionConfig>,
+}
+
+impl ClusterView {
+    pub fn nodes_of<'a>(&'a self, partition: &'a PartitionConfig) -> impl Iterator<Item = &'a NodeView> {
+        self.nodes.iter().filter(|node| node.partitions.contains(&partition.name))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NodeView {
+    #[serde(flatten)]
+    pub config: NodeConfig,
+    pub state: NodeState,
+    pub partitions: Vec<PartitionName>,
+    pub cpus_held: u32,
+    pub memory_mib_held: u64,
+    pub gpus_held: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum NodeState {
+    /// Its worker is not connected.
+    Down,
+    Mixed,
+    Allocated,
+    Idle,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct TokenView {
+    pub id: String,
+    pub user: String,
+    pub name: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub created: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub expires: Timestamp,
+    /// The secret, shown only when the token is made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub token: Option<String>,
+}

@@ -1,0 +1,67 @@
+//! Small services of the operating system that several layers need.
+
+pub mod accounts;
+pub mod frame;
+pub mod paths;
+pub mod socket;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use anyhow::Context;
+
+/// Unguessable text of twice as many hexadecimal digits as `BYTES`.
+pub fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("Linux always has randomness to give");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// This machine's name, without its domain.
+pub fn host_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    let name = name.to_string_lossy();
+    name.split('.').next().filter(|short| !short.is_empty()).unwrap_or("localhost").to_owned()
+}
+
+/// Makes a folder of ours with exactly this mode, whatever the umask.
+pub fn make_folder(path: &Path, mode: u32) -> anyhow::Result<()> {
+    let made = fs::DirBuilder::new().recursive(true).mode(0o755).create(path);
+    made.and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(mode)))
+        .with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+/// Replaces a file at once: a reader sees the old content or the new, also after a power cut.
+pub fn replace_file(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(content)?;
+        file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Takes a lock that lasts as long as the returned file, or gives None if another process keeps it.
+pub async fn lock(path: &Path) -> anyhow::Result<Option<File>> {
+    use std::os::unix::fs::OpenOptionsExt;
+    use std::time::Duration;
+
+    let file = File::options().append(true).create(true).mode(0o600).open(path);
+    let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    // A predecessor that was just told to stop needs a moment to go.
+    for _ in 0..100 {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(fs::TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
+            Err(fs::TryLockError::Error(e)) => {
+                return Err(e).with_context(|| format!("cannot lock {}", path.display()));
+            }
+        }
+    }
+    Ok(None)
+}

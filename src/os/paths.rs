@@ -1,0 +1,69 @@
+//! Where things are in a state folder, and where that folder is by default.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::accounts;
+
+pub const SYSTEM_CONFIG: &str = "/etc/turno/turno.toml";
+pub const SYSTEM_STATE: &str = "/var/lib/turno";
+
+#[derive(Clone)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    /// Makes the folder if need be. Users pass through it to the socket, the commands and their
+    /// scripts, so what is private has a closed folder of its own inside.
+    pub fn create(path: Option<&Path>) -> anyhow::Result<Self> {
+        use std::os::unix::fs::PermissionsExt;
+
+        let path = match path {
+            Some(path) => path.to_owned(),
+            None if accounts::is_root() => SYSTEM_STATE.into(),
+            None => Self::personal().context("HOME is not set; name a state folder with --state")?.0,
+        };
+        let mode = std::fs::metadata(&path).map_or(0o755, |found| found.permissions().mode());
+        if !path.is_dir() || (accounts::is_root() && mode & 0o011 != 0o011) {
+            super::make_folder(&path, mode | 0o011)?;
+        }
+        Ok(Self(path.canonicalize()?))
+    }
+
+    pub fn personal() -> Option<Self> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        Some(Self(variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")))?.join("turno")))
+    }
+
+    pub fn system() -> Self {
+        Self(SYSTEM_STATE.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("head.sock")
+    }
+
+    pub fn commands(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
+    pub fn environment_script(&self) -> PathBuf {
+        self.0.join("env.sh")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("db")
+    }
+
+    pub fn maildir(&self) -> PathBuf {
+        self.0.join("mail")
+    }
+
+    pub fn nodes(&self) -> PathBuf {
+        self.0.join("nodes")
+    }
+}

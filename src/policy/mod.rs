@@ -1,0 +1,75 @@
+//! Who may do what. Every route of the API asks [`authorize`].
+
+use crate::model::ids::{Uid, User};
+use crate::model::problem::{Kind, Problem};
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub user: User,
+    pub admin: bool,
+    /// The kernel vouches for the caller, on the head's socket; otherwise a token does.
+    pub local: bool,
+}
+
+impl Caller {
+    /// Root and the head's own user are the admins.
+    pub fn new(user: User, head_user: Uid, local: bool) -> Self {
+        Self { admin: user.uid == Uid(0) || user.uid == head_user, user, local }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    /// Nodes, partitions, and of each job what `squeue` shows.
+    SeeCluster,
+    Submit,
+    /// A job's script, arguments, paths and output.
+    ReadJob {
+        owner: Uid,
+    },
+    CancelJob {
+        owner: Uid,
+    },
+    /// Start a step or take over its input: both act as the owner.
+    EnterJob {
+        owner: Uid,
+    },
+    CreateToken {
+        owner: Uid,
+    },
+    ManageToken {
+        owner: Uid,
+    },
+    ServeAsNode,
+}
+
+pub fn authorize(caller: &Caller, action: Action) -> Result<(), Problem> {
+    permit(caller, action).map_err(|denial| Kind::Forbidden.because(denial))
+}
+
+pub fn may(caller: &Caller, action: Action) -> bool {
+    permit(caller, action).is_ok()
+}
+
+fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
+    let own = |owner| caller.user.uid == owner;
+    let (allowed, denial) = match action {
+        Action::SeeCluster | Action::Submit => return Ok(()),
+        Action::ReadJob { owner } => (own(owner) || caller.admin, "only a job's owner or an admin may read it"),
+        Action::CancelJob { owner } => {
+            (own(owner) || caller.admin, "only a job's owner or an admin may cancel or signal it")
+        }
+        Action::EnterJob { owner } => (own(owner), "only a job's owner may run a step in it or attach to it"),
+        // A stolen token must not be able to outlive its expiry or revocation through another.
+        Action::CreateToken { .. } if !caller.local => {
+            (false, "a token cannot make tokens; run `turno token create` on the head's machine")
+        }
+        Action::CreateToken { owner } | Action::ManageToken { owner } => {
+            (own(owner) || caller.admin, "only an admin may manage another user's tokens")
+        }
+        Action::ServeAsNode => {
+            (caller.admin && caller.local, "a worker must use the head's socket, as root or as the head's user")
+        }
+    };
+    if allowed { Ok(()) } else { Err(denial) }
+}

@@ -1,0 +1,195 @@
+//! What users do to a job, and what happens when its runs end.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Cluster, Notice, Order, Refusal, Step};
+use crate::model::array::Indices;
+use crate::model::ids::{Digest, JobId, NodeName, RunId, StepId};
+use crate::model::job::{Ended, Job, Running, State, StateName, Status};
+use crate::model::limits::LIVE_STEPS_PER_JOB_MAX;
+use crate::model::link::{Report, Signal};
+use crate::model::outcome::Outcome;
+use crate::model::spec::{Program, Spec};
+use crate::model::submission::Reach;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum StepRefusal {
+    #[error("job {0} is not running, so it can start no step")]
+    NotRunning(JobId),
+    #[error("a job runs at most {LIVE_STEPS_PER_JOB_MAX} steps at once; wait for some to end")]
+    TooMany,
+    #[error("the worker on {0} is not connected")]
+    NodeDown(NodeName),
+}
+
+fn earlier_by(moment: Timestamp, milliseconds: u64) -> Timestamp {
+    let span = SignedDuration::from_millis(milliseconds.try_into().unwrap_or(i64::MAX));
+    moment.checked_sub(span).unwrap_or(Timestamp::MIN)
+}
+
+impl Cluster {
+    /// Gives the job its id and queues it.
+    pub fn submit(&mut self, mut spec: Spec, now: Timestamp) -> Result<JobId, Refusal> {
+        self.admit(&spec)?;
+        let id = self.take_id();
+        (spec.id, spec.submitted) = (id, now);
+        let status = Status { tasks: spec.array.as_ref().map(|array| array.indices.clone()), ..Status::default() };
+        let spec = Arc::new(spec);
+        self.effects.submitted.push(spec.clone());
+        self.effects.changed.insert(id);
+        self.add(Job { id, spec, status }, now);
+        Ok(id)
+    }
+
+    /// Cancels a job, or of a waiting array only `tasks`. A running job ends when its node says so.
+    pub fn cancel(&mut self, id: JobId, tasks: Option<&Indices>, by: &str, now: Timestamp) {
+        let Some(job) = self.jobs.get_mut(&id).filter(|job| job.status.cancelled_by.is_none()) else { return };
+        self.effects.changed.insert(id);
+        let cancelled_by = Some(by.to_owned());
+        if let Some((chosen, others)) = job.status.tasks.as_ref().zip(tasks).map(|(all, some)| all.partition(some))
+            && !others.is_empty()
+        {
+            if !chosen.is_empty() {
+                job.status.tasks = Some(others);
+                let (spec, id) = (job.spec.clone(), self.take_id());
+                self.add(
+                    Job { id, spec, status: Status { tasks: Some(chosen), cancelled_by, ..Status::default() } },
+                    now,
+                );
+                self.end(id, Outcome::cancelled(), now);
+            }
+            return;
+        }
+        job.status.cancelled_by = cancelled_by;
+        if job.running().is_some() { self.stop_steps(id) } else { self.end(id, Outcome::cancelled(), now) }
+    }
+
+    /// Says whether the job had a process within reach.
+    pub fn signal(&mut self, id: JobId, number: u8, reach: Reach) -> bool {
+        let Some((job, running)) = self.jobs.get(&id).and_then(|job| Some((job, job.running()?))) else { return false };
+        let orders = running.live_steps.iter().filter_map(|&step| {
+            let is_script = step == StepId::Main && matches!(job.spec.task.program, Program::Script(_));
+            let whole_tree = match (reach, is_script) {
+                (Reach::Everything, _) | (Reach::Steps, false) => true,
+                (Reach::Script, true) => false,
+                (Reach::Steps, true) | (Reach::Script, false) => return None,
+            };
+            Some((running.allocation.first_node().clone(), Order::Signal(job.run(step), Signal { number, whole_tree })))
+        });
+        let before = self.effects.orders.len();
+        self.effects.orders.extend(orders);
+        self.effects.orders.len() > before
+    }
+
+    /// Starts a step beside the main one, and gives its number. A retry with its key starts no other.
+    pub fn start_step(&mut self, id: JobId, step: Step, key: Option<Digest>) -> Result<u32, StepRefusal> {
+        let job = self.jobs.get_mut(&id).filter(|job| job.state_name() == StateName::Running);
+        let Some(Job { status: Status { state: State::Running(running), .. }, spec, .. }) = job else {
+            return Err(StepRefusal::NotRunning(id));
+        };
+        let node = running.allocation.first_node().clone();
+        if !self.nodes[self.node_positions[&node]].up {
+            return Err(StepRefusal::NodeDown(node));
+        }
+        if let Some((_, number)) = running.step_keys.iter().find(|(used, _)| Some(*used) == key) {
+            return Ok(*number);
+        }
+        if running.live_steps.len() > LIVE_STEPS_PER_JOB_MAX {
+            return Err(StepRefusal::TooMany);
+        }
+        // A job made by srun is its own step 0.
+        let number = running.steps_started.saturating_add(spec.task.streams.attached.into());
+        running.steps_started = running.steps_started.saturating_add(1);
+        running.live_steps.push(StepId::Numbered(number));
+        running.step_keys.extend(key.map(|key| (key, number)));
+        let job = self.jobs[&id].clone();
+        let run = job.run(StepId::Numbered(number));
+        self.effects.changed.insert(id);
+        self.effects.orders.push((node, Order::StartStep(job, run, Box::new(step))));
+        Ok(number)
+    }
+
+    /// Stops one step beside the main one; the job goes on.
+    pub fn stop_step(&mut self, run: RunId) {
+        if let Some(running) = self.running(run) {
+            self.effects.orders.push((running.allocation.first_node().clone(), Order::Stop(run)));
+        }
+    }
+
+    /// The running job that `run` is a live step of. Reports come late and twice, so there may be none.
+    pub fn running(&self, run: RunId) -> Option<&Running> {
+        let job = self.jobs.get(&run.job).filter(|job| job.attempt() == run.attempt)?;
+        job.running().filter(|running| running.live_steps.contains(&run.step))
+    }
+
+    pub(super) fn is_running_on(&self, run: RunId, node: &NodeName) -> bool {
+        self.running(run).is_some_and(|running| running.allocation.first_node() == node)
+    }
+
+    pub fn report(&mut self, node: &NodeName, report: Report, now: Timestamp) {
+        self.effects.orders.push((node.clone(), Order::Stored(report.run)));
+        if self.is_running_on(report.run, node) {
+            self.finish_step(report.run, report.outcome, report.ran_ms, earlier_by(now, report.ended_ms_ago));
+        }
+    }
+
+    pub(super) fn finish_step(&mut self, run: RunId, outcome: Outcome, ran_ms: Option<u64>, at: Timestamp) {
+        let state = self.jobs.get_mut(&run.job).map(|job| &mut job.status.state);
+        let Some(State::Running(running)) = state else { return };
+        self.effects.changed.insert(run.job);
+        running.live_steps.retain(|step| *step != run.step);
+        running.step_keys.retain(|(_, number)| StepId::Numbered(*number) != run.step);
+        let started = &mut running.allocation.started;
+        let at = at.max(*started);
+        if run.step == StepId::Main {
+            *started = ran_ms.map_or(*started, |ran| earlier_by(at, ran).max(*started));
+            running.outcome = Some(outcome);
+        }
+        match running.outcome.take_if(|_| running.live_steps.is_empty()) {
+            Some(outcome) => self.end(run.job, outcome, at),
+            None if run.step == StepId::Main => self.stop_steps(run.job),
+            None => {}
+        }
+    }
+
+    pub(super) fn stop_steps(&mut self, id: JobId) {
+        let job = &self.jobs[&id];
+        let Some(running) = job.running() else { return };
+        let node = running.allocation.first_node();
+        self.effects.orders.extend(running.live_steps.iter().map(|&step| (node.clone(), Order::Stop(job.run(step)))));
+    }
+
+    /// Takes a job out of the books, and gives it with the record of the run that is over.
+    fn retire(&mut self, id: JobId, outcome: Outcome, at: Timestamp) -> (Job, Ended) {
+        let mut job = self.remove(id);
+        let allocation = match std::mem::take(&mut job.status.state) {
+            State::Running(running) => Some(running.allocation),
+            _ => None,
+        };
+        (job, Ended { allocation, at, outcome })
+    }
+
+    pub(super) fn end(&mut self, id: JobId, outcome: Outcome, at: Timestamp) {
+        let (mut job, ended) = self.retire(id, outcome, at);
+        job.status.state = State::Ended(Box::new(ended));
+        self.effects.changed.remove(&id);
+        self.notify(&job, Notice::Ended);
+        if self.arrays.get(&job.spec.id).is_none_or(|array| array.jobs.is_empty()) {
+            if self.arrays.remove(&job.spec.id).is_some() {
+                self.notify(&job, |job| Notice::ArrayEnded(job.spec));
+            }
+            self.effects.closed.push(job.spec.clone());
+        }
+        self.effects.ended.push(job);
+    }
+
+    pub(super) fn requeue(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
+        let (mut job, ended) = self.retire(id, outcome, now);
+        job.status.earlier.push(ended);
+        self.effects.changed.insert(id);
+        self.notify(&job, Notice::Requeued);
+        self.add(job, now);
+    }
+}

@@ -1,0 +1,100 @@
+//! Brings the head's and a node's accounts together when its worker comes and goes.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::{Cluster, Order};
+use crate::model::ids::{JobId, NodeName, RunId, StepId};
+use crate::model::link::{Hello, Incarnation};
+use crate::model::outcome::{Ending, Outcome};
+
+/// A job that brings its node down each time must not do so for ever.
+const REQUEUES_MAX: usize = 5;
+
+/// What a node's silence about a run means.
+#[derive(Clone, Copy, PartialEq)]
+enum Memory {
+    /// It remembers all it started, so the run never began.
+    Whole,
+    /// It has restarted, so the run may have begun and is surely over.
+    Rebooted,
+    /// It has lost its records, so the run may even be going on.
+    Wiped,
+}
+
+impl Memory {
+    fn between(before: Option<&Incarnation>, now: &Incarnation) -> Self {
+        match before {
+            Some(before) if before == now => Self::Whole,
+            Some(before) if before.boot_id != now.boot_id => Self::Rebooted,
+            _ => Self::Wiped,
+        }
+    }
+}
+
+impl Cluster {
+    pub fn node_joined(&mut self, name: &NodeName, hello: Hello, now: Timestamp) {
+        let Some(&position) = self.node_positions.get(name) else { return };
+        self.node_left(name);
+        self.set_up(position, true);
+        let node = &mut self.nodes[position];
+        node.only_user = hello.only_user;
+        let memory = Memory::between(node.incarnation.as_ref(), &hello.incarnation);
+        if memory != Memory::Whole {
+            node.incarnation = Some(hello.incarnation.clone());
+            self.effects.incarnations.push((name.clone(), hello.incarnation));
+        }
+        let known: HashSet<RunId> = hello.runs.iter().copied().collect();
+        for id in node.jobs.clone() {
+            self.reconcile(id, name, &known, memory, now);
+        }
+        for run in hello.runs {
+            if !self.is_running_on(run, name) {
+                self.effects.orders.push((name.clone(), Order::Stop(run)));
+            }
+        }
+        let parked = std::mem::take(&mut self.parked);
+        self.make_all_ready(parked);
+    }
+
+    /// Its jobs go on without the worker, and keep their resources.
+    pub fn node_left(&mut self, name: &NodeName) {
+        if let Some(&position) = self.node_positions.get(name) {
+            self.set_up(position, false);
+        }
+        // They were meant for the old link. Whatever still matters is worked out again at the next join.
+        self.effects.orders.retain(|(node, _)| node != name);
+    }
+
+    fn set_up(&mut self, position: usize, up: bool) {
+        if std::mem::replace(&mut self.nodes[position].up, up) == up {
+            return;
+        }
+        for partition in self.partitions.iter_mut().filter(|partition| partition.nodes.contains(&position)) {
+            partition.nodes_up = if up { partition.nodes_up + 1 } else { partition.nodes_up - 1 };
+        }
+        self.needs_pass = true;
+    }
+
+    fn reconcile(&mut self, id: JobId, node: &NodeName, known: &HashSet<RunId>, memory: Memory, now: Timestamp) {
+        let job = self.jobs[&id].clone();
+        let Some(running) = job.running().filter(|running| running.allocation.first_node() == node) else { return };
+        let cancelled = job.status.cancelled_by.is_some();
+        // The main step is last, because its end is the job's.
+        for run in running.live_steps.iter().rev().map(|&step| job.run(step)).filter(|run| !known.contains(run)) {
+            let may_rerun = job.spec.requeue && job.status.earlier.len() < REQUEUES_MAX;
+            let lost = |what| Outcome::failed(Ending::NodeFailed, format!("the node {node} {what} while the job ran"));
+            match memory {
+                _ if cancelled || run.step != StepId::Main => self.finish_step(run, Outcome::cancelled(), None, now),
+                Memory::Whole => self.effects.orders.push((node.clone(), Order::Start(job.clone()))),
+                Memory::Rebooted if may_rerun => self.requeue(id, lost("restarted"), now),
+                Memory::Rebooted => self.finish_step(run, lost("restarted"), None, now),
+                Memory::Wiped => self.finish_step(run, lost("lost its records"), None, now),
+            }
+        }
+        if self.jobs.contains_key(&id) && (cancelled || running.outcome.is_some()) {
+            self.stop_steps(id);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Turns the options of `sbatch` and `srun` into a submission.
+
+use super::getopt::{self, Given, Grammar, Parsed};
+use super::time::{self, Clock};
+use super::{hostlist, values};
+use crate::model::bytes::ByteString;
+use crate::model::environment::Variables;
+use crate::model::ids::{JobId, JobSelector, NodeName};
+use crate::model::limits::MOUNTS_MAX;
+use crate::model::request::{GpusPer, Memory};
+use crate::model::submission::Submission;
+
+/// The options from one source: a script, the environment or the command line.
+#[derive(Default)]
+pub struct JobOptions {
+    pub submission: Submission,
+    pub command: CommandOptions,
+    pub warnings: Vec<String>,
+    memory_option: Option<&'static str>,
+}
+
+/// What concerns the command itself and not the job.
+#[derive(Default)]
+pub struct CommandOptions {
+    pub wrap: Option<ByteString>,
+    pub job_id: Option<JobId>,
+    pub wait: bool,
+    pub parsable: bool,
+    pub quiet: bool,
+    pub json: bool,
+    pub local: bool,
+    pub label: bool,
+}
+
+impl JobOptions {
+    pub fn from_parsed(parsed: &Parsed, clock: &Clock) -> Result<Self, String> {
+        let mut options = Self::default();
+        options.apply(parsed, clock)?;
+        Ok(options)
+    }
+
+    /// The options that variables such as `SBATCH_PARTITION` set.
+    pub fn from_variables(
+        grammar: &Grammar,
+        (prefix, table): (&str, &[(&str, &str)]),
+        variables: &Variables,
+        clock: &Clock,
+    ) -> Result<Self, String> {
+        let mut options = Self::default();
+        for (suffix, name) in table {
+            let variable = format!("{prefix}{suffix}");
+            let Some(value) = variables.get(&variable).filter(|value| !value.is_empty()) else { continue };
+            let opt = grammar.named(name).expect("the table names options of its command");
+            let mut parsed = Parsed::default();
+            getopt::take(opt, None, &mut std::iter::once(value.clone()), &mut parsed)
+                .and_then(|()| options.apply(&parsed, clock))
+                .map_err(|cause| format!("the variable {variable}: {cause}"))?;
+        }
+        Ok(options)
+    }
+
+    /// Fills what these options leave out from `weaker`.
+    pub fn or(mut self, weaker: Self) -> Self {
+        self.submission = self.submission.or(weaker.submission);
+        self.command.wait |= weaker.command.wait;
+        self.command.parsable |= weaker.command.parsable;
+        self.command.quiet |= weaker.command.quiet;
+        self.warnings.extend(weaker.warnings);
+        self
+    }
+
+    pub fn apply(&mut self, parsed: &Parsed, clock: &Clock) -> Result<(), String> {
+        self.warnings.extend_from_slice(&parsed.warnings);
+        parsed.options.iter().try_for_each(|given| self.apply_one(given, clock))
+    }
+
+    fn apply_one(&mut self, given: &Given, clock: &Clock) -> Result<(), String> {
+        let (job, command) = (&mut self.submission, &mut self.command);
+        let count = || given.parse(values::parse_count).map(Some);
+        let gpus = |per| given.parse(|text| values::parse_gpus(text, per)).map(Some);
+        let nodes = || given.parse(hostlist::expand).map(|names| Some(names.into_iter().map(NodeName::from).collect()));
+        let file = || Some(if *given.value == *b"none" { "/dev/null".into() } else { given.value.clone() });
+        match given.opt.name() {
+            "job-name" => job.name = Some(given.text()),
+            "partition" => job.partitions = Some(values::items(&given.text()).map(Into::into).collect()),
+            "time" => job.time_limit_s = Some(given.parse(time::parse_limit)?),
+            "begin" => job.begin = Some(given.parse(|text| time::parse_moment(text, clock))?),
+            "array" => job.array = Some(given.parse(str::parse)?),
+            "nodes" => job.nodes = Some(given.parse(values::parse_node_count)?),
+            "ntasks" => job.tasks = count()?,
+            "ntasks-per-node" => job.tasks_per_node = count()?,
+            "cpus-per-task" => job.cpus_per_task = count()?,
+            "cpus-per-gpu" => job.cpus_per_gpu = count()?,
+            "mincpus" => job.cpus_per_node_min = count()?,
+            "mem" => self.set_memory(given, Memory::MibPerNode)?,
+            "mem-per-cpu" => self.set_memory(given, Memory::MibPerCpu)?,
+            "mem-per-gpu" => self.set_memory(given, Memory::MibPerGpu)?,
+            "gres" => job.gpus = Some(given.parse(values::parse_gres)?),
+            "gpus" => job.gpus = gpus(GpusPer::Job)?,
+            "gpus-per-node" => job.gpus = gpus(GpusPer::Node)?,
+            "gpus-per-task" => job.gpus = gpus(GpusPer::Task)?,
+            "nodelist" => job.required_nodes = nodes()?,
+            "exclude" => job.excluded_nodes = nodes()?,
+            "constraint" if given.value.is_empty() => job.constraint = None,
+            "constraint" => job.constraint = Some(given.parse(str::parse)?),
+            "exclusive" if matches!(&*given.value, b"" | b"user" | b"mcs") => job.exclusive = Some(true),
+            "exclusive" => return Err(given.complain("write --exclusive alone")),
+            "overcommit" => job.overcommit = Some(true),
+            "chdir" => job.chdir = Some(given.value.clone()),
+            "input" if *given.value == *b"all" => job.input = None,
+            "input" => job.input = file(),
+            "output" => job.output = file(),
+            "error" => job.error = file(),
+            "open-mode" => {
+                job.append = Some(given.parse(|text| match text.to_ascii_lowercase().as_str() {
+                    "append" | "a" => Ok(true),
+                    "truncate" | "t" => Ok(false),
+                    _ => Err("write append or truncate"),
+                })?);
+            }
+            "export" => job.export = Some(given.text()),
+            "get-user-env" => job.login_environment = Some(true),
+            "mount" => {
+                let mounts = job.mounts.get_or_insert_default();
+                mounts.push(values::parse_mount(&given.value).map_err(|cause| given.complain(cause))?);
+                if mounts.len() > MOUNTS_MAX {
+                    return Err(format!("a job has at most {MOUNTS_MAX} mounts; mount a folder above them"));
+                }
+            }
+            "mail-type" => {
+                let unsent = given.parse(|list| values::parse_mail_types(list, job.mail_on.get_or_insert_default()))?;
+                self.warnings.extend(unsent.iter().map(|kind| format!("--mail-type={kind} has no effect in turno")));
+            }
+            "mail-user" => job.mail_to = Some(values::items(&given.text()).map(str::to_owned).collect()),
+            "account" => job.account = Some(given.text()),
+            "comment" => job.comment = Some(given.text()),
+            "requeue" => job.requeue = Some(true),
+            "no-requeue" => job.requeue = Some(false),
+            "test-only" => job.test_only = Some(true),
+            "wrap" => command.wrap = Some(given.value.clone()),
+            "jobid" => command.job_id = Some(given.parse(str::parse::<JobSelector>)?.id),
+            "wait" => command.wait = true,
+            "parsable" => command.parsable = true,
+            "quiet" => command.quiet = true,
+            "json" => command.json = true,
+            "local" => command.local = true,
+            "label" => command.label = true,
+            // These ask for what always happens, or are answered before options are applied.
+            "unbuffered" | "kill-on-bad-exit" | "overlap" | "help" | "version" => {}
+            name => return Err(format!("--{name} cannot be used here")),
+        }
+        Ok(())
+    }
+
+    fn set_memory(&mut self, given: &Given, unit: fn(u64) -> Memory) -> Result<(), String> {
+        let name = given.opt.name();
+        if let Some(other) = self.memory_option.replace(name).filter(|other| *other != name) {
+            return Err(format!("--{other} and --{name} both set the memory; keep one of them"));
+        }
+        let mib = given.parse(values::parse_memory_mib)?;
+        self.submission.memory = Some(if mib == 0 { Memory::WholeNode } else { unit(mib) });
+        Ok(())
+    }
+}

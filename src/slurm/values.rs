@@ -1,0 +1,211 @@
+//! The small values in options and listings: counts, memory, GPUs, signals, states and mail types.
+
+use nix::sys::signal::Signal;
+
+use crate::model::bytes::ByteString;
+use crate::model::job::StateName;
+use crate::model::limits::{COUNT_MAX, MEMORY_MIB_MAX};
+use crate::model::request::{Gpus, GpusPer, NodeCount};
+use crate::model::spec::{MailType, Mount};
+
+/// The items of a list with commas.
+pub fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+pub fn parse_count(text: &str) -> Result<u32, String> {
+    let count = text.parse().ok().filter(|count| (1..=COUNT_MAX).contains(count));
+    count.ok_or_else(|| format!("write a whole number from 1 to {COUNT_MAX}"))
+}
+
+pub fn parse_node_count(text: &str) -> Result<NodeCount, String> {
+    let (min, max) = text.split_once('-').unwrap_or((text, text));
+    match (parse_count(min), parse_count(max)) {
+        (Ok(min), Ok(max)) if min <= max => Ok(NodeCount { min, max }),
+        _ => Err("write a number of nodes like 2, or a range like 2-4".into()),
+    }
+}
+
+/// Mebibytes, rounded up, from `500`, `4G`, `4GB` or `1.5GiB`.
+pub fn parse_memory_mib(text: &str) -> Result<u64, String> {
+    let wrong = || "write a size like 500M or 4G; a bare number is megabytes".to_owned();
+    let (amount, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let factor = match unit.trim_start().to_ascii_lowercase().as_str() {
+        "k" | "kb" | "kib" => 1.0 / 1024.0,
+        // A point with no unit or in megabytes is more likely a thousands mark than a fraction.
+        "" | "m" | "mb" | "mib" if !amount.contains('.') => 1.0,
+        "g" | "gb" | "gib" => 1024.0,
+        "t" | "tb" | "tib" => 1024.0 * 1024.0,
+        _ => return Err(wrong()),
+    };
+    let mib = (amount.parse::<f64>().map_err(|_| wrong())? * factor).ceil();
+    if mib <= MEMORY_MIB_MAX as f64 { Ok(mib as u64) } else { Err(wrong()) }
+}
+
+/// `500M`, or `2G` where that is exact.
+pub fn memory(mib: u64) -> String {
+    match [(20, 'T'), (10, 'G')].into_iter().find(|(shift, _)| mib > 0 && mib.is_multiple_of(1 << shift)) {
+        Some((shift, unit)) => format!("{}{unit}", mib >> shift),
+        None => format!("{mib}M"),
+    }
+}
+
+/// `2`, `l40s:2` or `l40s`.
+pub fn parse_gpus(text: &str, per: GpusPer) -> Result<Gpus, String> {
+    let (model, count) = match text.rsplit_once(':') {
+        Some((model, count)) => (Some(model), count),
+        None if text.bytes().all(|byte| byte.is_ascii_digit()) => (None, text),
+        None => (Some(text), "1"),
+    };
+    let plain = |model: &str| model.starts_with(char::is_alphanumeric) && !model.contains([':', ',', ' ']);
+    match count.parse() {
+        Ok(count @ 0..=COUNT_MAX) if model.is_none_or(plain) => {
+            Ok(Gpus { count, per, model: model.map(str::to_owned) })
+        }
+        _ => Err("write a number of GPUs like 2, or a model and a number like l40s:2".into()),
+    }
+}
+
+pub fn parse_gres(text: &str) -> Result<Gpus, String> {
+    let text = text.strip_prefix("gres:").or(text.strip_prefix("gres/")).unwrap_or(text);
+    match text.split_once(':') {
+        None if text.eq_ignore_ascii_case("none") => parse_gpus("0", GpusPer::Node),
+        None if text == "gpu" => parse_gpus("1", GpusPer::Node),
+        Some(("gpu", rest)) => parse_gpus(rest, GpusPer::Node),
+        _ => Err("the only generic resource is gpu; write gpu:2 or gpu:l40s:2".into()),
+    }
+}
+
+/// `2` or `l40s:2`.
+pub fn gpus(gpus: &Gpus) -> String {
+    gpus.model.as_ref().map_or(gpus.count.to_string(), |model| format!("{model}:{}", gpus.count))
+}
+
+/// A node's GPUs as `gpu:l40s:2,gpu:a100:1`.
+pub fn gres(models: &[String]) -> String {
+    let kinds = models.chunk_by(|a, b| a == b).map(|same| match same[0].as_str() {
+        "" => format!("gpu:{}", same.len()),
+        model => format!("gpu:{model}:{}", same.len()),
+    });
+    or_null(kinds.collect::<Vec<_>>().join(","))
+}
+
+pub fn or_null(text: String) -> String {
+    if text.is_empty() { "(null)".to_owned() } else { text }
+}
+
+pub fn parse_signal(text: &str) -> Result<u8, String> {
+    let name = text.to_ascii_uppercase();
+    let named = || format!("SIG{}", name.trim_start_matches("SIG")).parse::<Signal>().ok().map(|signal| signal as u8);
+    let number = text.parse().ok().filter(|number| (1..=64).contains(number));
+    number.or_else(named).ok_or_else(|| "write a signal's name or number, like USR1 or 10".into())
+}
+
+pub fn state_code(state: StateName) -> &'static str {
+    match state {
+        StateName::Pending => "PD",
+        StateName::Running => "R",
+        StateName::Completing => "CG",
+        StateName::Completed => "CD",
+        StateName::Failed => "F",
+        StateName::Cancelled => "CA",
+        StateName::Timeout => "TO",
+        StateName::OutOfMemory => "OOM",
+        StateName::NodeFail => "NF",
+    }
+}
+
+/// States by name or code. Those that only Slurm has are accepted and match nothing.
+pub fn parse_states(list: &str) -> Result<Vec<StateName>, String> {
+    const FOREIGN: &str = "S SUSPENDED ST STOPPED CF CONFIGURING PR PREEMPTED BF BOOT_FAIL DL DEADLINE \
+        RQ REQUEUED RH REQUEUE_HOLD RF REQUEUE_FED RS RESIZING RV REVOKED SE SPECIAL_EXIT SI SIGNALING SO STAGE_OUT";
+    let mut states = Vec::new();
+    for word in items(&list.to_ascii_uppercase()) {
+        match StateName::ALL.into_iter().find(|state| word == state.as_str() || word == state_code(*state)) {
+            Some(state) => states.push(state),
+            None if word == "ALL" => states.extend(StateName::ALL),
+            None if FOREIGN.split(' ').any(|foreign| foreign == word) => {}
+            None => {
+                let known = StateName::ALL.map(StateName::as_str).join(", ");
+                return Err(format!("{word} is not a job state; choose from all, {known}"));
+            }
+        }
+    }
+    Ok(states)
+}
+
+const MAIL_TYPES: [(&str, MailType); 6] = [
+    ("BEGIN", MailType::Begin),
+    ("END", MailType::End),
+    ("FAIL", MailType::Fail),
+    ("REQUEUE", MailType::Requeue),
+    ("TIME_LIMIT", MailType::TimeLimit),
+    ("ARRAY_TASKS", MailType::ArrayTasks),
+];
+
+pub fn mail_type_name(wanted: MailType) -> &'static str {
+    MAIL_TYPES.iter().find(|(_, kind)| *kind == wanted).map_or("", |(name, _)| name)
+}
+
+/// Adds to `types`, and returns the words that Slurm knows and turno sends no mail for.
+pub fn parse_mail_types(list: &str, types: &mut Vec<MailType>) -> Result<Vec<String>, String> {
+    let mut unsent = Vec::new();
+    for word in items(&list.to_ascii_uppercase()) {
+        let named = |(name, _): &&(&str, MailType)| *name == word;
+        let added = match word {
+            "NONE" => {
+                types.clear();
+                vec![]
+            }
+            "ALL" => vec![MailType::Begin, MailType::End, MailType::Fail, MailType::Requeue],
+            "TIME_LIMIT_50" | "TIME_LIMIT_80" | "TIME_LIMIT_90" | "INVALID_DEPEND" | "STAGE_OUT" => {
+                unsent.push(word.to_owned());
+                vec![]
+            }
+            _ => match MAIL_TYPES.iter().find(named) {
+                Some((_, kind)) => vec![*kind],
+                None => {
+                    return Err("choose from NONE, BEGIN, END, FAIL, REQUEUE, ALL, TIME_LIMIT and ARRAY_TASKS".into());
+                }
+            },
+        };
+        for kind in added {
+            if !types.contains(&kind) {
+                types.push(kind);
+            }
+        }
+    }
+    Ok(unsent)
+}
+
+/// `HOST:GUEST[:ro]`. The host's path may itself hold colons.
+pub fn parse_mount(text: &[u8]) -> Result<Mount, String> {
+    let (paths, read_only) = match text.strip_suffix(b":ro") {
+        Some(paths) => (paths, true),
+        None => (text.strip_suffix(b":rw").unwrap_or(text), false),
+    };
+    match paths.iter().rposition(|&byte| byte == b':') {
+        Some(colon) if colon > 0 && colon + 1 < paths.len() => Ok(Mount {
+            host: ByteString::from(&paths[..colon]),
+            guest: String::from_utf8_lossy(&paths[colon + 1..]).into_owned(),
+            read_only,
+        }),
+        _ => Err("write HOST:GUEST or HOST:GUEST:ro, like /srv/data:/data:ro".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_read_in_every_spelling() {
+        for (text, mib) in [("100", 100), ("800mb", 800), ("2049K", 3), ("4g", 4096), ("1.5GiB", 1536), ("1T", 1 << 20)]
+        {
+            assert_eq!(parse_memory_mib(text), Ok(mib), "{text}");
+        }
+        for wrong in ["", "lots", "4X", "-1", "16.000", "1,5G", "99999999999T", "G"] {
+            assert!(parse_memory_mib(wrong).is_err(), "{wrong}");
+        }
+    }
+}

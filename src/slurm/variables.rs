@@ -1,0 +1,104 @@
+//! The `SLURM_*` variables that tell a job what it is and what it was given.
+
+use super::{hostlist, values};
+use crate::model::environment::Environment;
+use crate::model::ids::StepId;
+use crate::model::job::{Allocation, Job};
+use crate::model::request::{GpusPer, Memory};
+
+/// Whether a variable describes the job it is set in. A job submitted from another must not
+/// inherit these, or it would see, say, its parent's array index.
+pub fn describes_a_job(name: &str) -> bool {
+    const STARTS: [&str; 12] = [
+        "JOB", "ARRAY_", "STEP", "MEM_PER_", "CPUS_", "GPUS", "NTASKS", "TASK", "SUBMIT_", "NODE", "PROCID", "LOCALID",
+    ];
+    const WHOLE: [&str; 6] = ["NNODES", "NPROCS", "GTIDS", "RESTART_COUNT", "CLUSTER_NAME", "OVERCOMMIT"];
+    let slurm = |rest: &str| WHOLE.contains(&rest) || STARTS.iter().any(|start| rest.starts_with(start));
+    name == "SLURMD_NODENAME" || name.strip_prefix("SLURM_").is_some_and(slurm)
+}
+
+/// `4(x2),1`: a count for each node, with repeats folded.
+fn per_node(counts: impl Iterator<Item = u32>) -> String {
+    let counts: Vec<_> = counts.collect();
+    let folded = counts.chunk_by(|a, b| a == b).map(|same| match same.len() {
+        1 => same[0].to_string(),
+        repeats => format!("{}(x{repeats})", same[0]),
+    });
+    folded.collect::<Vec<_>>().join(",")
+}
+
+pub fn add(environment: &mut Environment, cluster: &str, job: &Job, allocation: &Allocation, step: StepId) {
+    let (spec, request, shares) = (&job.spec, &job.spec.request, &allocation.shares);
+    let here = &shares[0];
+    environment.push("SLURM_SUBMIT_DIR", &spec.submit_dir);
+    let mut set = |names: &[&str], value: &dyn ToString| {
+        let value = value.to_string();
+        names.iter().for_each(|name| environment.push(name, value.as_bytes()));
+    };
+    set(&["SLURM_JOB_ID", "SLURM_JOBID"], &job.id);
+    set(&["SLURM_JOB_NAME"], &spec.name);
+    set(&["SLURM_JOB_USER"], &spec.owner.name);
+    set(&["SLURM_JOB_UID"], &spec.owner.uid);
+    set(&["SLURM_JOB_PARTITION"], &allocation.partition);
+    set(&["SLURM_JOB_NODELIST", "SLURM_NODELIST"], &hostlist::fold(shares.iter().map(|share| &share.node)));
+    set(&["SLURM_JOB_NUM_NODES", "SLURM_NNODES"], &shares.len());
+    set(&["SLURM_JOB_CPUS_PER_NODE"], &per_node(shares.iter().map(|share| share.cpus)));
+    set(&["SLURM_JOB_START_TIME"], &allocation.started.as_second());
+    set(&["SLURM_TASKS_PER_NODE"], &per_node(shares.iter().map(|share| share.tasks)));
+    set(&["SLURM_CPUS_ON_NODE"], &here.cpus);
+    set(&["SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS"], &0);
+    set(&["SLURM_CLUSTER_NAME"], &cluster);
+    set(&["SLURM_SUBMIT_HOST"], &spec.submit_host);
+    set(&["SLURMD_NODENAME"], &here.node);
+    if let Some(seconds) = allocation.time_limit_s {
+        set(&["SLURM_JOB_END_TIME"], &allocation.started.as_second().saturating_add_unsigned(seconds));
+    }
+    if request.tasks.or(request.tasks_per_node).is_some() {
+        set(&["SLURM_NTASKS", "SLURM_NPROCS"], &shares.iter().map(|share| share.tasks).sum::<u32>());
+    }
+    for (name, count) in [
+        ("SLURM_NTASKS_PER_NODE", request.tasks_per_node),
+        ("SLURM_CPUS_PER_TASK", request.cpus_per_task),
+        ("SLURM_CPUS_PER_GPU", request.cpus_per_gpu),
+        ("SLURM_RESTART_COUNT", Some(job.attempt().0).filter(|count| *count > 0)),
+    ] {
+        count.inspect(|count| set(&[name], count));
+    }
+    match request.memory {
+        Memory::MibPerCpu(mib) => set(&["SLURM_MEM_PER_CPU"], &mib),
+        Memory::MibPerGpu(mib) => set(&["SLURM_MEM_PER_GPU"], &mib),
+        Memory::MibPerNode(_) | Memory::WholeNode => set(&["SLURM_MEM_PER_NODE"], &here.memory_mib),
+    }
+    if let Some(account) = &spec.account {
+        set(&["SLURM_JOB_ACCOUNT"], account);
+    }
+    if let Some(gpus) = &request.gpus {
+        let asked = match gpus.per {
+            GpusPer::Job => "SLURM_GPUS",
+            GpusPer::Node => "SLURM_GPUS_PER_NODE",
+            GpusPer::Task => "SLURM_GPUS_PER_TASK",
+        };
+        set(&[asked], &values::gpus(gpus));
+        set(&["SLURM_GPUS_ON_NODE"], &here.gpus.len());
+        let positions: Vec<_> = here.gpus.iter().map(u32::to_string).collect();
+        set(&["SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES"], &positions.join(","));
+        set(&["CUDA_DEVICE_ORDER"], &"PCI_BUS_ID");
+    }
+    if let Some((array, index)) = spec.array.as_ref().zip(job.array_index()) {
+        set(&["SLURM_ARRAY_JOB_ID"], &spec.id);
+        set(&["SLURM_ARRAY_TASK_ID"], &index);
+        set(&["SLURM_ARRAY_TASK_COUNT"], &array.indices.len());
+        set(&["SLURM_ARRAY_TASK_MIN"], &array.indices.first().unwrap_or(index));
+        set(&["SLURM_ARRAY_TASK_MAX"], &array.indices.last().unwrap_or(index));
+        set(&["SLURM_ARRAY_TASK_STEP"], &array.indices.step());
+    }
+    let number = match step {
+        StepId::Numbered(number) => number,
+        StepId::Main if spec.task.streams.attached => 0,
+        StepId::Main => return set(&["ENVIRONMENT"], &"BATCH"),
+    };
+    set(&["SLURM_STEP_ID", "SLURM_STEPID"], &number);
+    set(&["SLURM_STEP_NODELIST"], &here.node);
+    set(&["SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_TASKS_PER_NODE"], &1);
+    set(&["SLURM_STEP_NUM_NODES", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"], &1);
+}

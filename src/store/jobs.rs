@@ -1,0 +1,158 @@
+//! The cluster's own state: submissions, live jobs and nodes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use sqlx::any::AnyRow;
+use sqlx::{AssertSqlSafe, Row};
+
+use super::{Result, Store, Transaction, placeholders};
+use crate::model::ids::{Digest, JobId, NodeName};
+use crate::model::job::Job;
+use crate::model::link::Incarnation;
+use crate::model::spec::Spec;
+use crate::sched::Stored;
+
+/// Tells a retried submission from a new one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Idempotency {
+    /// Of the user and the key they chose.
+    pub key: Digest,
+    pub request: Digest,
+}
+
+pub struct NewSubmission<'a> {
+    pub spec: &'a Spec,
+    pub idempotency: Option<Idempotency>,
+}
+
+pub(super) const SELECT_JOBS: &str =
+    "SELECT j.id, j.submission, j.status, s.spec FROM jobs j JOIN submissions s ON s.id = j.submission";
+
+/// Turns rows of [`SELECT_JOBS`] into jobs. The tasks of an array share their spec again.
+#[derive(Default)]
+pub(super) struct JobReader {
+    arrays: HashMap<i64, Arc<Spec>>,
+}
+
+impl JobReader {
+    /// One unreadable job is reported and set aside, so that the others carry on.
+    pub(super) fn read(&mut self, row: &AnyRow) -> Option<Job> {
+        let mut decode = || -> anyhow::Result<Job> {
+            let submission = row.try_get(1)?;
+            let spec = match self.arrays.get(&submission) {
+                Some(spec) => spec.clone(),
+                None => Arc::new(serde_json::from_str::<Spec>(row.try_get(3)?)?),
+            };
+            if spec.array.is_some() {
+                self.arrays.insert(submission, spec.clone());
+            }
+            Ok(Job { id: JobId(row.try_get(0)?), spec, status: serde_json::from_str(row.try_get(2)?)? })
+        };
+        let id = row.try_get::<i64, _>(0).unwrap_or_default();
+        decode().inspect_err(|e| tracing::error!("the stored job {id} cannot be read and is left out: {e}")).ok()
+    }
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("stored types have only text keys")
+}
+
+impl Store {
+    pub async fn load(&self) -> Result<Stored> {
+        // Through the writer, so that no transaction of ours is still on its way.
+        let mut connection = self.writer.acquire().await?;
+        let last_id: i64 =
+            sqlx::query_scalar("SELECT COALESCE(MAX(id), 0) FROM jobs").fetch_one(&mut *connection).await?;
+        let nodes: Vec<(String, String, String)> =
+            sqlx::query_as("SELECT name, boot_id, spool_id FROM nodes").fetch_all(&mut *connection).await?;
+        let incarnations =
+            nodes.into_iter().map(|(name, boot_id, spool_id)| (name.into(), Incarnation { boot_id, spool_id }));
+        let mut stored = Stored { jobs: Vec::new(), next_id: JobId(last_id + 1), incarnations: incarnations.collect() };
+        let mut reader = JobReader::default();
+        let mut rows =
+            sqlx::query(AssertSqlSafe(format!("{SELECT_JOBS} WHERE j.ended_ms IS NULL"))).fetch(&mut *connection);
+        while let Some(row) = rows.try_next().await? {
+            stored.jobs.extend(reader.read(&row));
+        }
+        Ok(stored)
+    }
+
+    /// For each of these keys that has been used, the job it made and the digest of its request.
+    pub async fn submissions_by_key(&self, keys: &[Digest]) -> Result<HashMap<Digest, (JobId, Digest)>> {
+        let mut found = HashMap::new();
+        for keys in keys.chunks(16) {
+            let list = placeholders(0, keys.len());
+            let sql =
+                format!("SELECT idempotency_key, id, request_digest FROM submissions WHERE idempotency_key IN {list}");
+            let query = keys.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, key| query.bind(key.to_string()));
+            let rows: Vec<(String, i64, String)> = query.fetch_all(&self.writer).await?;
+            found.extend(
+                rows.into_iter()
+                    .filter_map(|(key, id, request)| Some((key.parse().ok()?, (JobId(id), request.parse().ok()?)))),
+            );
+        }
+        Ok(found)
+    }
+}
+
+impl Transaction {
+    pub async fn add_submissions(&mut self, submissions: &[NewSubmission<'_>]) -> Result<()> {
+        let insert =
+            ("INSERT INTO submissions (id, uid, user_name, name, spec, idempotency_key, request_digest)", 7, "");
+        self.insert_rows(insert, submissions, |query, NewSubmission { spec, idempotency }| {
+            query
+                .bind(spec.id.0)
+                .bind(i64::from(spec.owner.uid.0))
+                .bind(spec.owner.name.clone())
+                .bind(spec.name.clone())
+                .bind(json(spec))
+                .bind(idempotency.map(|i| i.key.to_string()))
+                .bind(idempotency.map(|i| i.request.to_string()))
+        })
+        .await
+    }
+
+    pub async fn save_jobs(&mut self, jobs: &[&Job]) -> Result<()> {
+        let upsert = (
+            "INSERT INTO jobs (id, submission, state, tasks, ended_ms, status)",
+            6,
+            "ON CONFLICT (id) DO UPDATE SET state = excluded.state, tasks = excluded.tasks, \
+             ended_ms = excluded.ended_ms, status = excluded.status",
+        );
+        self.insert_rows(upsert, jobs, |query, job| {
+            query
+                .bind(job.id.0)
+                .bind(job.spec.id.0)
+                .bind(job.state_name().as_str())
+                .bind(i64::from(job.status.tasks.as_ref().map_or(1, |tasks| tasks.len())))
+                .bind(job.ended().map(|ended| ended.at.as_millisecond()))
+                .bind(json(&job.status))
+        })
+        .await
+    }
+
+    pub async fn save_incarnation(&mut self, node: &NodeName, incarnation: &Incarnation) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO nodes (name, boot_id, spool_id) VALUES ($1, $2, $3) \
+             ON CONFLICT (name) DO UPDATE SET boot_id = excluded.boot_id, spool_id = excluded.spool_id",
+        )
+        .bind(node.to_string())
+        .bind(&incarnation.boot_id)
+        .bind(&incarnation.spool_id)
+        .execute(&mut *self.0)
+        .await
+        .map(drop)
+    }
+
+    /// How many of an array's tasks are in each state, as of this transaction.
+    pub async fn count_tasks(&mut self, array: JobId) -> Result<Vec<(String, i64)>> {
+        sqlx::query_as(
+            "SELECT state, CAST(SUM(tasks) AS BIGINT) FROM jobs WHERE submission = $1 GROUP BY state ORDER BY state",
+        )
+        .bind(array.0)
+        .fetch_all(&mut *self.0)
+        .await
+    }
+}

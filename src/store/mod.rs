@@ -1,0 +1,150 @@
+//! All SQL. Each query is written once and runs on SQLite and PostgreSQL through sqlx's `Any`,
+//! which carries only integers, text and bytes.
+
+mod contents;
+mod history;
+mod jobs;
+mod outbox;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use sqlx::any::{AnyArguments, AnyPoolOptions};
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
+
+pub use self::contents::ContentKind;
+pub use self::jobs::{Idempotency, NewSubmission};
+pub use self::outbox::Letter;
+
+pub type Result<T> = std::result::Result<T, sqlx::Error>;
+type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
+
+/// Never edit one that has been released: add another.
+const MIGRATIONS: &[(i64, &str, &str)] = &[(1, "jobs", include_str!("../../migrations/0001_jobs.sql"))];
+
+#[derive(Clone)]
+pub struct Store {
+    /// One connection, so that writers queue here and never meet SQLite's lock.
+    writer: AnyPool,
+    readers: AnyPool,
+    is_sqlite: bool,
+}
+
+/// Changes that are stored together or not at all.
+pub struct Transaction(sqlx::Transaction<'static, Any>);
+
+impl Store {
+    pub async fn open_sqlite(file: &Path) -> anyhow::Result<Self> {
+        let url = url::Url::from_file_path(file).ok().context("the database needs an absolute path")?;
+        let opened = Self::open(&format!("sqlite://{}?mode=rwc", url.path()), true).await;
+        opened.with_context(|| format!("cannot open the database {}", file.display()))
+    }
+
+    pub async fn open_postgres(url: &str) -> anyhow::Result<Self> {
+        // The URL may hold a password, so it stays out of the message.
+        Self::open(url, false)
+            .await
+            .context("cannot open the PostgreSQL database; check `database` in the configuration")
+    }
+
+    async fn open(url: &str, is_sqlite: bool) -> anyhow::Result<Self> {
+        use sqlx::Connection;
+
+        // secure_delete overwrites deleted environments in the file.
+        const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
+        sqlx::any::install_default_drivers();
+        // A pool would retry a refused connection and then report only that it timed out.
+        sqlx::AnyConnection::connect(url).await?.close().await?;
+        let pool = |connections| {
+            let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(20));
+            let options = options.test_before_acquire(!is_sqlite).after_connect(move |connection, _| {
+                Box::pin(async move {
+                    if is_sqlite { sqlx::raw_sql(PRAGMAS).execute(connection).await.map(drop) } else { Ok(()) }
+                })
+            });
+            options.connect(url)
+        };
+        let store = Self { writer: pool(1).await?, readers: pool(4).await?, is_sqlite };
+        store.migrate().await?;
+        Ok(store)
+    }
+
+    async fn migrate(&self) -> anyhow::Result<()> {
+        let (id, bytes) = if self.is_sqlite { ("INTEGER", "BLOB") } else { ("BIGINT", "BYTEA") };
+        let migrations = MIGRATIONS.iter().map(|&(version, name, text)| {
+            let sql = AssertSqlSafe(text.replace("{id}", id).replace("{bytes}", bytes)).into_sql_str();
+            Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+        });
+        match Migrator::with_migrations(migrations.collect()).run(&self.writer).await {
+            Err(MigrateError::VersionMissing(version)) => {
+                anyhow::bail!("it has format {version}, from a newer turno; run that version or a later one")
+            }
+            result => Ok(result?),
+        }
+    }
+
+    /// A random name that this database keeps for life.
+    pub async fn cluster_id(&self) -> Result<String> {
+        sqlx::query("INSERT INTO settings (name, value) VALUES ('cluster_id', $1) ON CONFLICT DO NOTHING")
+            .bind(crate::os::random_hex::<8>())
+            .execute(&self.writer)
+            .await?;
+        sqlx::query_scalar("SELECT value FROM settings WHERE name = 'cluster_id'").fetch_one(&self.writer).await
+    }
+
+    pub async fn begin(&self) -> Result<Transaction> {
+        self.writer.begin().await.map(Transaction)
+    }
+
+    /// Empties SQLite's log, where rows live on after they are deleted.
+    pub async fn scrub(&self) -> Result<()> {
+        if self.is_sqlite {
+            sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+}
+
+impl Transaction {
+    pub async fn commit(self) -> Result<()> {
+        self.0.commit().await
+    }
+
+    /// Runs `START VALUES (…), (…) END` over all the rows, several to a statement.
+    async fn insert_rows<Row>(
+        &mut self,
+        (start, columns, end): (&'static str, usize, &'static str),
+        rows: &[Row],
+        bind: impl for<'q> Fn(Query<'q>, &Row) -> Query<'q>,
+    ) -> Result<()> {
+        // SQLite is fastest near this, and the distinct statements still fit sqlx's cache.
+        const ROWS_PER_STATEMENT: usize = 24;
+        for rows in rows.chunks(ROWS_PER_STATEMENT) {
+            let values: Vec<_> = (0..rows.len()).map(|row| placeholders(row * columns, columns)).collect();
+            let query = sqlx::query(AssertSqlSafe(format!("{start} VALUES {} {end}", values.join(", "))));
+            rows.iter().fold(query, &bind).execute(&mut *self.0).await?;
+        }
+        Ok(())
+    }
+}
+
+/// `($3, $4)` for two after the second.
+fn placeholders(after: usize, count: usize) -> String {
+    let numbers: Vec<_> = (after + 1..=after + count).map(|number| format!("${number}")).collect();
+    format!("({})", numbers.join(", "))
+}
+
+fn moment(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}

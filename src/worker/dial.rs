@@ -1,0 +1,56 @@
+//! Answers the head's request for a stream: to a supervisor, or to a reader of a job's output.
+
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::client::Client;
+use crate::model::link::{FilePiece, Purpose};
+use crate::model::stream::CHUNK_BYTES_MAX;
+use crate::os::frame;
+
+/// `supervisor` leads to the run's supervisor, or has been closed if there is none.
+pub async fn answer(client: Arc<Client>, ticket: String, purpose: Purpose, supervisor: UnixStream) {
+    // Either end may hang up at any time, and the client then asks again if it still cares.
+    if let Err(e) = join(&client, &ticket, purpose, supervisor).await {
+        tracing::debug!("a stream ended early: {e:#}");
+    }
+}
+
+async fn join(client: &Client, ticket: &str, purpose: Purpose, supervisor: UnixStream) -> anyhow::Result<()> {
+    supervisor.set_nonblocking(true)?;
+    let mut supervisor = tokio::net::UnixStream::from_std(supervisor)?;
+    let mut head = client.dial(ticket).await?;
+    let Purpose::Read(read) = purpose else {
+        tokio::io::copy_bidirectional_with_sizes(&mut head, &mut supervisor, CHUNK_BYTES_MAX, CHUNK_BYTES_MAX).await?;
+        return Ok(());
+    };
+    let (mut from_head, mut to_head) = tokio::io::split(head);
+    // Until the run has opened its file, what is there is an earlier job's.
+    tokio::select! {
+        _ = supervisor.read_u8() => {}
+        _ = from_head.read_u8(), if read.follow => {}
+    }
+    let mut command = tokio::process::Command::from(super::helper("reader"));
+    let mut reader = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn() {
+        Ok(reader) => reader,
+        Err(e) => {
+            return Ok(to_head
+                .write_all(&frame::encode(&FilePiece::Failed(format!("cannot start a reader: {e}"))))
+                .await?);
+        }
+    };
+    let (mut orders, mut pieces) = reader.stdin.take().zip(reader.stdout.take()).expect("both are piped");
+    orders.write_all(&frame::encode(&read)).await?;
+    let pass_on_end = async move {
+        _ = from_head.read_u8().await;
+        drop(orders);
+        std::future::pending().await
+    };
+    tokio::select! {
+        copied = tokio::io::copy(&mut pieces, &mut to_head) => Ok(copied.map(drop)?),
+        never = pass_on_end => never,
+    }
+}

@@ -1,0 +1,72 @@
+//! A supervisor's record of what it started and how that ended.
+//!
+//! A plain write survives the death of any process, which is all that a start needs: after a
+//! restart of the machine the head knows that every run there is over. A result is synced only
+//! if the head is slow to confirm it.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::messages::{Finished, Status};
+use crate::model::ids::RunId;
+use crate::os::frame::{self, Decoder};
+
+#[derive(Serialize, Deserialize)]
+pub enum Entry {
+    Started(RunId),
+    Finished(Finished),
+}
+
+pub struct Journal {
+    file: File,
+    folder: File,
+    length: u64,
+}
+
+impl Journal {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let folder = File::open(path.parent().unwrap_or(Path::new("/")))?;
+        Ok(Self { file: File::options().write(true).open(path)?, folder, length: 0 })
+    }
+
+    /// What a failed write leaves is overwritten by the next.
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        let frame = frame::encode(entry);
+        self.file.write_all_at(&frame, self.length)?;
+        self.length += frame.len() as u64;
+        Ok(())
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data().and_then(|()| self.folder.sync_all())
+    }
+
+    /// To be called when the head has confirmed all that is in it.
+    pub fn shorten(&mut self) {
+        const BYTES_KEPT_MAX: u64 = 64 * 1024;
+        if self.length > BYTES_KEPT_MAX && self.file.set_len(0).is_ok() {
+            self.length = 0;
+        }
+    }
+}
+
+/// What a dead supervisor left. Results that the head already has may be among it.
+pub fn read(path: &Path) -> io::Result<Status> {
+    let mut decoder = Decoder::default();
+    decoder.feed(&fs::read(path)?);
+    let mut status = Status::default();
+    while let Ok(Some(entry)) = decoder.next() {
+        status.running = match entry {
+            Entry::Started(run) => Some(run),
+            Entry::Finished(finished) => {
+                status.finished.push(finished);
+                None
+            }
+        };
+    }
+    Ok(status)
+}

@@ -1,0 +1,149 @@
+//! The worker: one on each node, between the head and the supervisors that own the jobs.
+//!
+//! It keeps nothing that it cannot find again in its spool, so it can be killed at any moment.
+
+mod courier;
+mod dial;
+mod identity;
+mod journal;
+pub mod machine;
+mod messages;
+mod node;
+mod pool;
+mod reader;
+mod spool;
+mod stdio;
+mod supervisor;
+mod wasi;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use futures_util::{SinkExt, StreamExt};
+use tokio_tungstenite::tungstenite::Message;
+
+use self::node::Node;
+use crate::client::{self, Client};
+use crate::model::ids::NodeName;
+use crate::model::link::ToWorker;
+use crate::model::problem::Kind;
+use crate::os::frame::{self, Decoder};
+use crate::os::paths::StateDir;
+use crate::os::{self, accounts};
+
+/// The first argument that makes the binary one of the worker's helper processes.
+pub const HELPER_VERB: &str = "__helper";
+
+pub struct Options {
+    pub name: NodeName,
+    pub head_socket: PathBuf,
+    pub state: StateDir,
+}
+
+impl Options {
+    fn folder(&self) -> PathBuf {
+        self.state.nodes().join(&*self.name)
+    }
+}
+
+/// This very program, also after an upgrade has replaced its file, with no environment.
+fn helper(role: &str) -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("turno").args([HELPER_VERB, role]).env_clear().current_dir("/");
+    command
+}
+
+pub fn run_helper(arguments: &[OsString]) -> anyhow::Result<()> {
+    let role = arguments.first().map(|role| role.to_string_lossy()).unwrap_or_default();
+    nix::sys::prctl::set_name(&std::ffi::CString::new(format!("turno-{role}"))?)?;
+    match (&*role, arguments) {
+        ("supervisor", [_, journal, script]) => supervisor::main(journal.as_ref(), script.as_ref()),
+        ("runner", _) => wasi::runner::main(),
+        ("compiler", [_, memory_mib]) => wasi::compiler::main(memory_mib.to_string_lossy().parse()?),
+        ("reader", _) => reader::main(),
+        _ => bail!("helpers are started by the worker"),
+    }
+}
+
+/// Serves the head until an error that waiting cannot mend.
+pub async fn run(options: Options) -> anyhow::Result<std::convert::Infallible> {
+    let (name, folder) = (options.name.clone(), options.folder());
+    anyhow::ensure!(folder.file_name() == Some((*name).as_ref()), "{name:?} is not a node's name");
+    os::make_folder(&options.state.nodes(), 0o711)?;
+    os::make_folder(&folder, 0o711)?;
+    let _lock =
+        os::lock(&folder.join("lock")).await?.with_context(|| format!("a worker for {name} is running already"))?;
+    if !accounts::is_root() {
+        tracing::info!("{name}: not root, so only this user's jobs run here");
+    }
+    tracing::info!(
+        "{name}: time limits and WASI guests' memory are enforced; CPUs, GPUs and native jobs' memory are only counted"
+    );
+
+    let client = Arc::new(Client::at_socket(options.head_socket.clone()));
+    let options = Arc::new(options);
+    let mut node = None;
+    let mut pause = Duration::ZERO;
+    loop {
+        match client.link(&name).await {
+            Ok(link) => {
+                serve(link, &mut node, &options, &client).await?;
+                tracing::warn!("{name}: the link to the head is lost; jobs go on");
+                pause = Duration::ZERO;
+            }
+            Err(error @ client::Error::Problem(_)) if !error.is(Kind::Unavailable) => return Err(error.into()),
+            Err(error) if pause.is_zero() => tracing::warn!("{name}: {error}"),
+            Err(_) => {}
+        }
+        pause = (pause * 2).clamp(Duration::from_millis(50), Duration::from_secs(1));
+        tokio::time::sleep(pause).await;
+    }
+}
+
+/// Returns when the link breaks.
+async fn serve<Link>(
+    mut link: Link,
+    node: &mut Option<Node>,
+    options: &Arc<Options>,
+    client: &Arc<Client>,
+) -> anyhow::Result<()>
+where
+    Link: futures_util::Stream<Item = Result<Message, tokio_tungstenite::tungstenite::Error>>
+        + futures_util::Sink<Message>
+        + Unpin,
+{
+    let mut decoder = Decoder::default();
+    let Some(Ok(Message::Binary(first))) = link.next().await else { return Ok(()) };
+    decoder.feed(&first);
+    let Some(ToWorker::Welcome { cluster_id }) = decoder.next()? else {
+        bail!("the head did not begin with a welcome")
+    };
+    let node = match node.take().filter(|node| node.cluster_id() == cluster_id) {
+        Some(same) => node.insert(same),
+        None => node.insert(Node::open(options.clone(), client.clone(), cluster_id).await?),
+    };
+    node.greet();
+    loop {
+        let mut frames = Vec::new();
+        node.take_messages().for_each(|message| frame::encode_onto(&mut frames, &message));
+        if !frames.is_empty() && link.send(Message::Binary(frames.into())).await.is_err() {
+            return Ok(());
+        }
+        tokio::select! {
+            () = node.attend() => {}
+            received = link.next() => match received {
+                Some(Ok(Message::Binary(bytes))) => decoder.feed(&bytes),
+                Some(Ok(_)) => {}
+                Some(Err(_)) | None => return Ok(()),
+            },
+        }
+        while let Some(message) = decoder.next().context("the head's message cannot be read")? {
+            node.obey(message);
+        }
+    }
+}

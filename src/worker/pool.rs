@@ -1,0 +1,239 @@
+//! The node's supervisors: started when none is free, reused, and found again after a restart.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::io::{AsyncWriteExt, Interest};
+use tokio::net::UnixStream;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::messages::{Assignment, Finished, FromSupervisor, Status, ToSupervisor};
+use super::node::Event;
+use super::spool::{Spool, SupervisorId};
+use super::{courier, journal};
+use crate::model::ids::{RunId, Uid};
+use crate::model::outcome::{Ending, Outcome};
+use crate::os::frame::{self, Decoder};
+use crate::os::socket;
+
+const IDLE_TIME_MAX: Duration = Duration::from_secs(10);
+
+type Parcel = (Vec<u8>, Option<OwnedFd>);
+
+struct Supervisor {
+    /// None once the process is gone. Dropping it lets the process go.
+    outgoing: Option<mpsc::UnboundedSender<Parcel>>,
+    running: Option<RunId>,
+    /// Its files stay until the head has stored these.
+    unconfirmed: HashSet<RunId>,
+    /// False for one that an earlier worker started, which may be of another version.
+    reusable: bool,
+    /// Whose WASI runner it keeps warm.
+    runner_of: Option<Uid>,
+    idle_since: Instant,
+}
+
+impl Supervisor {
+    fn new(outgoing: Option<mpsc::UnboundedSender<Parcel>>, reusable: bool) -> Self {
+        Self {
+            outgoing,
+            running: None,
+            unconfirmed: HashSet::new(),
+            reusable,
+            runner_of: None,
+            idle_since: Instant::now(),
+        }
+    }
+
+    fn retires_at(&self) -> Option<Instant> {
+        let patience = if self.reusable { IDLE_TIME_MAX } else { Duration::ZERO };
+        (self.running.is_none() && self.unconfirmed.is_empty()).then(|| self.idle_since + patience)
+    }
+}
+
+pub struct Pool {
+    pub spool: Spool,
+    supervisors: HashMap<SupervisorId, Supervisor>,
+    /// The most recently used is last.
+    free: Vec<SupervisorId>,
+    /// No supervisor retires earlier.
+    pub tidy_at: Option<Instant>,
+    events: mpsc::UnboundedSender<Event>,
+}
+
+impl Pool {
+    pub fn new(spool: Spool, events: mpsc::UnboundedSender<Event>) -> Self {
+        Self { spool, supervisors: HashMap::new(), free: Vec::new(), tidy_at: None, events }
+    }
+
+    /// Takes over an earlier worker's supervisors, living or dead, and says what each has.
+    pub async fn adopt(&mut self) -> anyhow::Result<Vec<(SupervisorId, Status)>> {
+        let mut found = Vec::new();
+        for id in self.spool.list().context("cannot list the spool")? {
+            let greeting = async {
+                let (mut stream, mut decoder) = (socket::connect(&self.spool.socket(&id))?, Decoder::default());
+                io::Result::Ok((decoder.receive_async(&mut stream).await?, stream, decoder))
+            };
+            let (outgoing, status) = match greeting.await {
+                Ok((FromSupervisor::Status(status), stream, decoder)) => {
+                    (Some(self.converse(&id, stream, decoder)), status)
+                }
+                _ => (None, self.remains(&id, None).context("cannot read a supervisor's journal")?),
+            };
+            let unconfirmed = status.finished.iter().map(|finished| finished.run).collect();
+            self.supervisors.insert(
+                id.clone(),
+                Supervisor { running: status.running, unconfirmed, ..Supervisor::new(outgoing, false) },
+            );
+            found.push((id, status));
+        }
+        self.tidy();
+        Ok(found)
+    }
+
+    /// A dead supervisor's results, with a failure for the run that it died under.
+    fn remains(&self, id: &SupervisorId, assigned: Option<RunId>) -> io::Result<Status> {
+        let Status { running, mut finished } = journal::read(&self.spool.journal(id))?;
+        // Of a run from before a restart the node says nothing, and the head may then requeue it.
+        let lost = assigned
+            .or(running)
+            .filter(|run| self.spool.is_from_this_boot(id) && finished.iter().all(|done| done.run != *run));
+        finished.extend(lost.map(supervisor_died));
+        Ok(Status { running: None, finished })
+    }
+
+    /// The result of the run that a supervisor had when its connection ended.
+    pub fn lose(&mut self, id: &SupervisorId) -> Option<Finished> {
+        self.free.retain(|free| free != id);
+        let supervisor = self.supervisors.get_mut(id)?;
+        (supervisor.outgoing, supervisor.reusable) = (None, false);
+        let running = supervisor.running;
+        self.tidy();
+        let run = running?;
+        let remains = self.remains(id, Some(run)).unwrap_or_default();
+        Some(remains.finished.into_iter().find(|finished| finished.run == run).unwrap_or_else(|| supervisor_died(run)))
+    }
+
+    pub fn assign(&mut self, assignment: Box<Assignment>) -> anyhow::Result<SupervisorId> {
+        let launch = &assignment.launch;
+        let runner_of = assignment.module.is_some().then_some(launch.owner.uid);
+        let warm = self.free.iter().rposition(|id| self.supervisors[id].runner_of == runner_of);
+        let id = match warm.or((!self.free.is_empty()).then_some(0)) {
+            Some(position) => self.free.remove(position),
+            None => self.spawn().context("cannot start a supervisor")?,
+        };
+        let supervisor = self.supervisors.get_mut(&id).expect("free supervisors are in the pool");
+        (supervisor.running, supervisor.runner_of) = (Some(launch.run), runner_of);
+        self.send(&id, &ToSupervisor::Start(assignment), None);
+        Ok(id)
+    }
+
+    pub fn send(&self, id: &SupervisorId, message: &ToSupervisor, file: Option<OwnedFd>) {
+        if let Some(outgoing) = self.supervisors.get(id).and_then(|supervisor| supervisor.outgoing.as_ref()) {
+            _ = outgoing.send((frame::encode(message), file));
+        }
+    }
+
+    pub fn finished(&mut self, id: &SupervisorId, run: RunId) {
+        let Some(supervisor) = self.supervisors.get_mut(id) else { return };
+        (supervisor.running, supervisor.idle_since) = (None, Instant::now());
+        supervisor.unconfirmed.insert(run);
+        if supervisor.reusable {
+            self.free.push(id.clone());
+        }
+    }
+
+    pub fn confirmed(&mut self, id: &SupervisorId, run: RunId) {
+        self.send(id, &ToSupervisor::Forget(run), None);
+        let Some(supervisor) = self.supervisors.get_mut(id) else { return };
+        supervisor.unconfirmed.remove(&run);
+        self.tidy_at = self.tidy_at.into_iter().chain(supervisor.retires_at()).min();
+    }
+
+    /// Lets go of the supervisors that have been idle long enough.
+    pub fn tidy(&mut self) {
+        let now = Instant::now();
+        for (id, _) in self.supervisors.extract_if(|_, supervisor| supervisor.retires_at().is_some_and(|at| at <= now))
+        {
+            self.free.retain(|free| *free != id);
+            self.spool.remove(&id);
+        }
+        self.tidy_at = self.supervisors.values().filter_map(Supervisor::retires_at).min();
+    }
+
+    /// The journal, the socket and our place in its queue all exist before the process does, so
+    /// a later worker finds it, and is heard only after all that we said.
+    fn spawn(&mut self) -> io::Result<SupervisorId> {
+        let id = self.spool.new_id();
+        let start = || {
+            File::create_new(self.spool.journal(&id))?;
+            let listener = socket::bind(&self.spool.socket(&id))?;
+            let stream = socket::connect(&self.spool.socket(&id))?;
+            let log = File::options().append(true).create(true).open(self.spool.log())?;
+            let mut command = super::helper("supervisor");
+            command.args([self.spool.journal(&id), self.spool.script(&id)]);
+            command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(log);
+            io::Result::Ok((stream, tokio::process::Command::from(command).spawn()?))
+        };
+        let (stream, mut process) = start().inspect_err(|_| self.spool.remove(&id))?;
+        tokio::spawn(async move { process.wait().await });
+        let outgoing = self.converse(&id, stream, Decoder::default());
+        self.supervisors.insert(id.clone(), Supervisor::new(Some(outgoing), true));
+        Ok(id)
+    }
+
+    fn converse(
+        &self,
+        id: &SupervisorId,
+        mut stream: UnixStream,
+        mut decoder: Decoder,
+    ) -> mpsc::UnboundedSender<Parcel> {
+        let (outgoing, mut parcels) = mpsc::unbounded_channel::<Parcel>();
+        let (id, events) = (id.clone(), self.events.clone());
+        tokio::spawn(async move {
+            let (mut from, mut to) = stream.split();
+            let write = async {
+                while let Some((mut bytes, mut file)) = parcels.recv().await {
+                    // One write for all that is waiting wakes the supervisor once.
+                    while file.is_none()
+                        && let Ok((more, with)) = parcels.try_recv()
+                    {
+                        bytes.extend(more);
+                        file = with;
+                    }
+                    let files: Vec<_> = file.iter().map(AsFd::as_fd).collect();
+                    let send = || courier::send_with_files(to.as_ref().as_fd(), &bytes, &files);
+                    let sent = to.as_ref().async_io(Interest::WRITABLE, send).await?;
+                    to.write_all(&bytes[sent..]).await?;
+                }
+                io::Result::Ok(())
+            };
+            let read = async {
+                while let Ok(message) = decoder.receive_async(&mut from).await {
+                    if let FromSupervisor::Finished(finished) = message {
+                        _ = events.send(Event::Finished(id.clone(), finished));
+                    }
+                }
+            };
+            tokio::select! {
+                _ = write => {}
+                () = read => {}
+            }
+            _ = events.send(Event::SupervisorGone(id));
+        });
+        outgoing
+    }
+}
+
+fn supervisor_died(run: RunId) -> Finished {
+    Finished::now(
+        run,
+        Outcome::failed(Ending::NodeFailed, "the process that supervised the job on its node was killed"),
+    )
+}

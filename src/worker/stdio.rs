@@ -1,0 +1,83 @@
+//! Enters a task's working folder and opens its standard streams. Called only as the task's owner.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use anyhow::Context;
+use nix::sys::stat::{Mode, umask};
+
+use crate::model::spec::Task;
+
+/// The task's ends of the pipes to `srun`: input, output and error.
+pub type Pipes = [OwnedFd; 3];
+
+pub struct Stdio {
+    pub input: File,
+    pub output: File,
+    pub error: File,
+}
+
+/// Always in append mode, so that two streams or two jobs that share a file keep each other's lines.
+fn open_output(path: &Path, keep: bool) -> anyhow::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    let open =
+        || File::options().append(true).create(true).custom_flags(if keep { 0 } else { libc::O_TRUNC }).open(path);
+    let opened = match (open(), path.parent()) {
+        (Err(e), Some(folder)) if e.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(folder).and_then(|()| open())
+        }
+        (opened, _) => opened,
+    };
+    opened.with_context(|| format!("cannot write the output file {}", path.display()))
+}
+
+impl Stdio {
+    /// A failure is also written to the error file, if that could be opened.
+    pub fn open(task: &Task, pipes: Option<Pipes>) -> anyhow::Result<Self> {
+        let streams = &task.streams;
+        umask(Mode::from_bits_truncate(task.umask));
+        std::env::set_current_dir(task.chdir.path())
+            .with_context(|| format!("cannot enter the working folder {}", task.chdir))?;
+        let [input, output, error] = pipes.map_or([None, None, None], |pipes| pipes.map(|pipe| Some(File::from(pipe))));
+        let nothing = || File::options().read(true).write(true).open("/dev/null");
+
+        let error_file = streams.error.as_ref().map(|path| open_output(path.path(), streams.append)).transpose();
+        let output_file = streams.output.as_ref().map(|path| open_output(path.path(), streams.append)).transpose();
+        let tell = |file: &Option<File>, cause: &anyhow::Error| {
+            file.iter().for_each(|file| complain(file, &format!("{cause:#}")))
+        };
+        let (output_file, error_file) = match (output_file, error_file) {
+            (Ok(output), Ok(error)) => (output, error),
+            (Err(cause), other) | (other, Err(cause)) => {
+                tell(&other.unwrap_or_default(), &cause);
+                return Err(cause);
+            }
+        };
+        let error_file = error_file.map(Ok).or_else(|| output_file.as_ref().map(File::try_clone)).transpose()?;
+        let input_file = streams
+            .input
+            .as_ref()
+            .map(|path| File::open(path.path()).with_context(|| format!("cannot read the input file {path}")));
+        let input_file = input_file.transpose().inspect_err(|cause| tell(&error_file, cause))?;
+        Ok(Self {
+            input: input_file.or(input).map_or_else(nothing, Ok)?,
+            output: output_file.or(output).map_or_else(nothing, Ok)?,
+            error: error_file.or(error).map_or_else(nothing, Ok)?,
+        })
+    }
+
+    /// Puts the cause of a failure in the job's output. `srun` learns it from the outcome.
+    pub fn complain(&self, task: &Task, cause: &str) {
+        if task.streams.error_file().is_some() {
+            complain(&self.error, cause);
+        }
+    }
+}
+
+fn complain(mut file: &File, cause: &str) {
+    // The outcome has the cause too, so a full disk loses nothing here.
+    _ = file.write_all(format!("turno: {cause}\n").as_bytes());
+}

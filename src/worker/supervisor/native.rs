@@ -1,0 +1,192 @@
+//! Starts a native program as its owner.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Seek, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio as Redirect};
+
+use anyhow::{Context, anyhow};
+use nix::sys::signal::{SigHandler, SigSet, Signal};
+use nix::unistd::{self, ForkResult, Pid};
+
+use crate::model::environment::Environment;
+use crate::model::spec::Program;
+use crate::worker::identity::Identity;
+use crate::worker::messages::Assignment;
+use crate::worker::stdio::{Pipes, Stdio};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Undoes what the supervisor blocked, and what the worker's launcher, such as `nohup`, ignored.
+pub fn reset_signals() {
+    for signal in
+        Signal::iterator().filter(|signal| ![Signal::SIGPIPE, Signal::SIGSEGV, Signal::SIGBUS].contains(signal))
+    {
+        // SAFETY: the default action is no handler, so no code of ours runs on a signal.
+        _ = unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) };
+    }
+    _ = SigSet::empty().thread_set_mask();
+}
+
+/// Runs `work` in a child that keeps none of the supervisor's files but `kept`, and exits with its answer.
+fn fork(kept: &[i32], work: impl FnOnce() -> u8) -> io::Result<Pid> {
+    // SAFETY: the supervisor has one thread, so the child's copy of every lock is free.
+    if let ForkResult::Parent { child } = unsafe { unistd::fork() }? {
+        return Ok(child);
+    }
+    let mut kept = kept.to_vec();
+    kept.sort_unstable();
+    let mut from = 3;
+    for until in kept.into_iter().chain([i32::MAX]) {
+        // SAFETY: the child ends in `_exit` or `exec`, so the owners of these descriptors never use or drop them.
+        if from < until && unsafe { libc::syscall(libc::SYS_close_range, from, until - 1, 0) } != 0 {
+            // Before Linux 5.9. SAFETY: as above.
+            (from..until.min(1024)).for_each(|file| _ = unsafe { libc::close(file) });
+        }
+        from = until.saturating_add(1);
+    }
+    let detached =
+        File::options().read(true).write(true).open("/dev/null").and_then(|null| take_over(&null, &null, &null));
+    reset_signals();
+    // A panic must not unwind into the supervisor's own loop.
+    let work = std::panic::AssertUnwindSafe(work);
+    let code =
+        if detached.is_ok() && unistd::setsid().is_ok() { std::panic::catch_unwind(work).unwrap_or(1) } else { 1 };
+    // SAFETY: `_exit` runs nothing of the parent's on the way out.
+    unsafe { libc::_exit(code.into()) }
+}
+
+fn take_over(input: &File, output: &File, error: &File) -> io::Result<()> {
+    Ok(unistd::dup2_stdin(input)
+        .and_then(|()| unistd::dup2_stdout(output))
+        .and_then(|()| unistd::dup2_stderr(error))?)
+}
+
+/// The pipe closes when the program has begun, and carries the cause first if it could not.
+pub fn start(
+    assignment: &Assignment,
+    identity: &Identity,
+    script: &Path,
+    pipes: Option<Pipes>,
+) -> anyhow::Result<(Pid, PipeReader)> {
+    let launch = &assignment.launch;
+    if matches!(launch.task.program, Program::Script(_)) {
+        let write = || {
+            let mut file = File::options().write(true).create_new(true).mode(0o500).open(script)?;
+            file.write_all(&launch.script).and_then(|()| identity.give(&file))
+        };
+        write().with_context(|| format!("cannot write {}", script.display()))?;
+    }
+    let (causes, mut complaints) = io::pipe()?;
+    super::relay::set_nonblocking(&causes)?;
+    let kept: Vec<_> = pipes.iter().flatten().map(OwnedFd::as_raw_fd).chain([complaints.as_raw_fd()]).collect();
+    let child = fork(&kept, || {
+        let (code, cause) = match identity.assume().and_then(|()| Stdio::open(&launch.task, pipes)) {
+            Err(cause) => (1, format!("{cause:#}")),
+            Ok(stdio) => {
+                let (code, cause) = become_program(assignment, identity, script, &stdio);
+                let cause = crate::model::text::printable_lines(&format!("{cause:#}"));
+                stdio.complain(&launch.task, &cause);
+                (code, cause)
+            }
+        };
+        _ = complaints.write_all(cause.as_bytes());
+        code
+    });
+    Ok((child.context("cannot fork")?, causes))
+}
+
+/// Returns only on failure, with the exit code that a shell would give.
+fn become_program(assignment: &Assignment, identity: &Identity, script: &Path, stdio: &Stdio) -> (u8, anyhow::Error) {
+    let (launch, task) = (&assignment.launch, &assignment.launch.task);
+    let variables = variables(assignment, identity);
+    let mut command = match (task.program, &assignment.module) {
+        (_, Some(Err(cause))) => return (1, anyhow!("{cause}")),
+        (Program::Script(_), _) => interpreter(&launch.script, script),
+        _ => {
+            let search = variables
+                .iter()
+                .rev()
+                .find(|(name, _)| name == "PATH")
+                .map_or(OsStr::new(DEFAULT_PATH), |(_, value)| value);
+            let name = task.argv[0].path();
+            // As in Slurm, a program that is not on PATH may be in the working folder.
+            let only_here = !std::env::split_paths(search).any(|folder| folder.join(name).is_file()) && name.is_file();
+            Command::new(if only_here { Path::new(".").join(name) } else { name.to_owned() })
+        }
+    };
+    command.args(task.argv[1..].iter().map(|word| word.os_str())).env_clear().envs(variables);
+    let error = take_over(&stdio.input, &stdio.output, &stdio.error).err().unwrap_or_else(|| command.exec());
+    let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+    (code, anyhow!(error).context(format!("cannot run {}", command.get_program().display())))
+}
+
+/// Does what the kernel does with `#!`, so that scripts also run from a `noexec` spool.
+fn interpreter(text: &[u8], script: &Path) -> Command {
+    let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let mut words = line.strip_prefix(b"#!").unwrap_or(line).splitn(2, |&byte| byte == b' ').map(OsStr::from_bytes);
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words).arg(script);
+    command
+}
+
+/// Of two with one name, the later counts.
+fn variables(assignment: &Assignment, identity: &Identity) -> Vec<(OsString, OsString)> {
+    let task = &assignment.launch.task;
+    let owned =
+        |(name, value): (&[u8], &[u8])| (OsStr::from_bytes(name).to_owned(), OsStr::from_bytes(value).to_owned());
+    let name = || OsString::from(&identity.user.name);
+    let mut variables = Vec::new();
+    if task.login_environment {
+        let basics = [
+            ("HOME", identity.home.clone().into()),
+            ("SHELL", identity.shell.clone().into()),
+            ("USER", name()),
+            ("LOGNAME", name()),
+        ];
+        variables.extend(
+            basics.into_iter().chain([("PATH", DEFAULT_PATH.into())]).map(|(name, value)| (name.into(), value)),
+        );
+        // A profile that fails leaves the basics, as it would at a login.
+        variables.extend(login_variables(&variables).unwrap_or_default().iter().map(owned));
+        if let Some((_, search)) = variables.iter_mut().rev().find(|(name, _)| name == "PATH") {
+            *search = [assignment.commands.as_os_str(), search].join(OsStr::new(":"));
+        }
+    }
+    variables.extend(assignment.launch.environment.iter().map(owned));
+    let own = [
+        ("PWD", task.chdir.os_str().to_owned()),
+        ("SLURM_TASK_PID", Pid::this().to_string().into()),
+        ("SLURM_JOB_GID", identity.gid.to_string().into()),
+    ];
+    variables.extend(own.map(|(name, value)| (name.into(), value)));
+    variables
+}
+
+/// What the profile files set, which is where `module` comes from.
+fn login_variables(basics: &[(OsString, OsString)]) -> io::Result<Environment> {
+    // A file and no pipe, which a daemon started by a profile would hold open.
+    let mut listing = File::from(nix::sys::memfd::memfd_create("environment", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?);
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let mut login = Command::new(shell);
+    login.args(["-l", "-c", r"printf '\0\0'; exec /usr/bin/env -0"]).env_clear().envs(basics.iter().cloned());
+    login.stdin(Redirect::null()).stdout(listing.try_clone()?).stderr(Redirect::null()).status()?;
+    let mut printed = Vec::new();
+    listing.rewind().and_then(|()| listing.read_to_end(&mut printed))?;
+    // Whatever the profile printed comes before the two zero bytes.
+    let start = printed.windows(2).position(|pair| pair == b"\0\0").unwrap_or(printed.len());
+    Ok(Environment(printed.split_off(start).into()))
+}
+
+/// Adds a line to a job's output file, from a child that has become the job's owner.
+pub fn append_as(identity: &Identity, file: &Path, line: &str) -> io::Result<Pid> {
+    fork(&[], || {
+        let open = || File::options().append(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(file);
+        u8::from(identity.assume().is_err() || open().and_then(|mut file| file.write_all(line.as_bytes())).is_err())
+    })
+}

@@ -1,0 +1,62 @@
+//! A supervisor's descendants. It is their subreaper, so none escapes by outliving its parent or
+//! by starting a session of its own.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use nix::errno::Errno;
+use nix::unistd::Pid;
+
+use crate::model::outcome::Outcome;
+
+pub enum Reaped {
+    Process(Pid, Outcome),
+    OthersLive,
+    NoneLeft,
+}
+
+/// nix's `waitpid` would lose the status of a process that a real-time signal killed.
+pub fn reap() -> Reaped {
+    let mut raw = 0;
+    // SAFETY: `raw` is a valid place for the status.
+    match unsafe { libc::waitpid(-1, &raw mut raw, libc::WNOHANG) } {
+        pid @ 1.. => {
+            let status = ExitStatus::from_raw(raw);
+            let exited = Outcome::exited(status.code().unwrap_or(0) as u8);
+            Reaped::Process(Pid::from_raw(pid), status.signal().map_or(exited, |signal| Outcome::killed(signal as u8)))
+        }
+        -1 if Errno::last() == Errno::ECHILD => Reaped::NoneLeft,
+        _ => Reaped::OthersLive,
+    }
+}
+
+pub fn signal(process: Pid, number: i32) {
+    // SAFETY: kill touches no memory. It fails only if the process has already gone.
+    unsafe { libc::kill(process.as_raw(), number) };
+}
+
+/// Parents come before their children, so that none sees a child die and carries on.
+pub fn signal_descendants(numbers: &[i32]) {
+    let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+        if let Some(parent) = fs::read(entry.path().join("stat")).ok().and_then(|stat| parent_in(&stat)) {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    let mut parents = vec![Pid::this().as_raw()];
+    while let Some(parent) = parents.pop() {
+        for child in children.remove(&parent).unwrap_or_default() {
+            numbers.iter().for_each(|&number| signal(Pid::from_raw(child), number));
+            parents.push(child);
+        }
+    }
+}
+
+/// The line is `PID (NAME) STATE PARENT …`, and a process chooses its own name.
+fn parent_in(stat: &[u8]) -> Option<i32> {
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    std::str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
+}

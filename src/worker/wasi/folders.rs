@@ -1,0 +1,118 @@
+//! The folders that a guest is given.
+//!
+//! WASI keeps a guest beneath each of them, so it is enough that none holds, or lies in, one of
+//! the kernel's own filesystems. Through `/proc/self/mem`, say, a guest could rewrite its runner.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, fstatfs};
+use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
+
+use crate::model::spec::Task;
+use crate::os::socket::{descriptor_path, open_folder};
+use crate::worker::stdio::Stdio;
+
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+const KERNEL_FILESYSTEMS: &str =
+    "proc sysfs devtmpfs devpts cgroup cgroup2 debugfs tracefs securityfs configfs bpf efivarfs";
+const MOUNTS_AGE_MAX: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Folders {
+    kernel_mounts: Option<(Instant, Vec<PathBuf>)>,
+}
+
+impl Folders {
+    /// The runner must be in the task's working folder.
+    pub fn grant(&mut self, wasi: &mut WasiCtxBuilder, task: &Task) -> anyhow::Result<()> {
+        let granted = self.grant_one(wasi, Path::new("."), "/", false);
+        granted.with_context(|| format!("a guest cannot have {} as its working folder", task.chdir))?;
+        for mount in &task.mounts {
+            let granted = self.grant_one(wasi, mount.host.path(), &mount.guest, mount.read_only);
+            granted.with_context(|| format!("cannot mount the folder {}", mount.host))?;
+        }
+        Ok(())
+    }
+
+    fn grant_one(
+        &mut self,
+        wasi: &mut WasiCtxBuilder,
+        host: &Path,
+        guest: &str,
+        read_only: bool,
+    ) -> anyhow::Result<()> {
+        // What is checked and what is granted is one open folder, whatever happens to its path.
+        let folder = open_folder(host)?;
+        let real = fs::read_link(descriptor_path(&folder))?;
+        if let Some(mount) =
+            self.kernel_mounts()?.iter().find(|mount| mount.starts_with(&real) || real.starts_with(mount))
+        {
+            bail!("it leads to {}, which guests may not see; choose a folder of your own", mount.display());
+        }
+        wasi.preopened_dir(
+            descriptor_path(&folder),
+            guest,
+            if read_only { FsPerms::ReadOnly } else { FsPerms::ReadWrite },
+        )?;
+        Ok(())
+    }
+
+    pub fn check_streams(&self, stdio: &Stdio) -> anyhow::Result<()> {
+        for file in [&stdio.input, &stdio.output, &stdio.error] {
+            let kind = fstatfs(file)?.filesystem_type();
+            ensure!(
+                kind != PROC_SUPER_MAGIC && kind != SYSFS_MAGIC,
+                "a guest's input and output cannot be in /proc or /sys"
+            );
+        }
+        Ok(())
+    }
+
+    fn kernel_mounts(&mut self) -> anyhow::Result<&[PathBuf]> {
+        let known = match self.kernel_mounts.take().filter(|(at, _)| at.elapsed() < MOUNTS_AGE_MAX) {
+            Some(recent) => recent,
+            None => {
+                (Instant::now(), kernel_mounts_in(&fs::read("/proc/self/mounts").context("cannot list the mounts")?))
+            }
+        };
+        Ok(&self.kernel_mounts.insert(known).1)
+    }
+}
+
+/// Each line is `SOURCE PLACE TYPE …`.
+fn kernel_mounts_in(table: &[u8]) -> Vec<PathBuf> {
+    let found = table.split(|&byte| byte == b'\n').filter_map(|line| {
+        let mut fields = line.split(|&byte| byte == b' ').skip(1);
+        let (place, kind) = (fields.next()?, fields.next()?);
+        KERNEL_FILESYSTEMS.split(' ').any(|known| known.as_bytes() == kind).then(|| unescape(place))
+    });
+    let elsewhere = found.filter(|place| !KERNEL_FOLDERS.iter().any(|folder| place.starts_with(folder)));
+    KERNEL_FOLDERS.iter().map(PathBuf::from).chain(elsewhere).collect()
+}
+
+/// The kernel writes a space as `\040`.
+fn unescape(place: &[u8]) -> PathBuf {
+    let mut pieces = place.split(|&byte| byte == b'\\');
+    let mut plain = pieces.next().unwrap_or_default().to_vec();
+    for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(3)) {
+        plain.push(digits.iter().fold(0, |byte: u8, digit| byte << 3 | digit & 7));
+        plain.extend(rest);
+    }
+    OsStr::from_bytes(&plain).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proc_inside_a_chroot_is_found() {
+        let table = b"/dev/vda / ext4 rw 0 0\nproc /proc proc rw 0 0\nproc /home/a/my\\040root/proc proc rw 0 0\n";
+        assert_eq!(kernel_mounts_in(table), ["/proc", "/sys", "/dev", "/home/a/my root/proc"].map(PathBuf::from));
+    }
+}

@@ -1,0 +1,181 @@
+//! Runs one guest in a fresh store: a preview 1 module, or a preview 2 command component.
+
+use std::fmt::Write;
+use std::fs::File;
+
+use anyhow::{Context, bail};
+use wasmtime::component::{self, Component, ResourceTableError};
+use wasmtime::{
+    Engine, InstanceAllocationStrategy, InstancePre, Linker, Module, PoolingAllocationConfig, Precompiled, Store,
+    WasmBacktrace,
+};
+use wasmtime_wasi::cli::InputFile;
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p2::bindings::sync::CommandPre;
+use wasmtime_wasi::{I32Exit, WasiCtxBuilder, WasiCtxView, WasiView};
+
+use super::folders::Folders;
+use super::limits::{self, Breach, CappedOutput, MemoryLimit};
+use crate::model::link::Launch;
+use crate::model::outcome::{Ending, Outcome};
+use crate::model::spec::Program;
+use crate::model::text;
+use crate::os::socket::descriptor_path;
+use crate::worker::stdio::Stdio;
+
+struct Host {
+    wasi: WasiP1Ctx,
+    memory: MemoryLimit,
+}
+
+impl WasiView for Host {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.wasi.ctx()
+    }
+}
+
+enum Linked {
+    Module(InstancePre<Host>),
+    Component(CommandPre<Host>),
+}
+
+pub struct Guests {
+    engine: Engine,
+    folders: Folders,
+    /// The last program, since the next is usually the same.
+    linked: Option<(Program, Linked)>,
+}
+
+/// Slots that are reserved once and reused make a start cost microseconds. They are address
+/// space only, and sized for one large component.
+fn pooled_engine() -> wasmtime::Result<Engine> {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(16).total_core_instances(1000).total_stacks(0);
+    pool.max_component_instance_size(64 << 20).max_core_instance_size(64 << 20);
+    pool.total_memories(16).max_memories_per_module(16).linear_memory_keep_resident(256 << 10);
+    pool.total_tables(128).max_tables_per_module(32).table_elements(1 << 20).table_keep_resident(16 << 10);
+    Engine::new(super::engine_config().allocation_strategy(InstanceAllocationStrategy::Pooling(pool)))
+}
+
+impl Guests {
+    pub fn new() -> anyhow::Result<Self> {
+        // A limit on address space (`ulimit -v`) may leave no room for the pool.
+        let engine = pooled_engine().or_else(|_| Engine::new(&super::engine_config()))?;
+        Ok(Self { engine, folders: Folders::default(), linked: None })
+    }
+
+    pub fn run(&mut self, launch: &Launch, module: &File, stdio: &Stdio) -> Outcome {
+        let (output, cap) = CappedOutput::pair(stdio, launch.limits.guest_output_mib);
+        let prepared = self.link(launch.task.program, module).and_then(|()| self.store(launch, stdio, output?));
+        let (mut store, linked) = match (prepared, &self.linked) {
+            (Ok(store), Some((_, linked))) => (store, linked),
+            (failed, _) => {
+                return Outcome::failed(Ending::NotStarted, failed.err().map(|e| format!("{e:#}")).unwrap_or_default());
+            }
+        };
+        let result = match linked {
+            Linked::Module(module) => module.instantiate(&mut store).and_then(|instance| {
+                instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ()).map(|()| 0)
+            }),
+            Linked::Component(command) => command
+                .instantiate(&mut store)
+                .and_then(|command| command.wasi_cli_run().call_run(&mut store))
+                .map(|result| u8::from(result.is_err())),
+        };
+        let breach = cap.breach().or(store.data().memory.breach());
+        outcome(result, breach)
+    }
+
+    fn link(&mut self, program: Program, compiled: &File) -> anyhow::Result<()> {
+        if self.linked.take_if(|(last, _)| *last != program).is_none() && self.linked.is_some() {
+            return Ok(());
+        }
+        let path = descriptor_path(compiled);
+        let unmet = "the module needs something that turno's WASI does not give";
+        let linked = if matches!(Engine::detect_precompiled_file(&path)?, Some(Precompiled::Component)) {
+            // SAFETY: the file is our own compiler's output, from a cache that only the worker writes.
+            let component = unsafe { Component::deserialize_file(&self.engine, &path) }?;
+            let mut linker = component::Linker::new(&self.engine);
+            wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+            let command =
+                CommandPre::new(linker.instantiate_pre(&component).map_err(anyhow::Error::from).context(unmet)?);
+            Linked::Component(command.map_err(anyhow::Error::from).context("the component is not a wasi:cli/command")?)
+        } else {
+            // SAFETY: as for a component.
+            let module = unsafe { Module::deserialize_file(&self.engine, &path) }?;
+            if module.get_export("_start").is_none_or(|export| export.func().is_none()) {
+                bail!("the module has no _start function; build it as a WASI command, with a main");
+            }
+            let mut linker = Linker::new(&self.engine);
+            wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |host: &mut Host| &mut host.wasi)?;
+            // Wasmtime's own refuses the codes from 126 up.
+            let exit = |code: i32| -> wasmtime::Result<()> { Err(I32Exit(code).into()) };
+            linker.allow_shadowing(true).func_wrap("wasi_snapshot_preview1", "proc_exit", exit)?;
+            Linked::Module(linker.instantiate_pre(&module).map_err(anyhow::Error::from).context(unmet)?)
+        };
+        self.linked = Some((program, linked));
+        Ok(())
+    }
+
+    fn store(
+        &mut self,
+        launch: &Launch,
+        stdio: &Stdio,
+        [output, error]: [CappedOutput; 2],
+    ) -> anyhow::Result<Store<Host>> {
+        let mut wasi = WasiCtxBuilder::new();
+        // Only a kill ends a guest, so it may as well block its thread, which is much faster.
+        wasi.allow_blocking_current_thread(true);
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        self.folders.check_streams(stdio)?;
+        wasi.stdin(InputFile::new(stdio.input.try_clone()?)).stdout(output).stderr(error);
+        for word in &launch.task.argv {
+            wasi.arg(text::decode(word));
+        }
+        let mut variables: std::collections::BTreeMap<_, _> = launch.environment.iter().collect();
+        variables.insert(b"PWD", b"/");
+        for (name, value) in variables {
+            wasi.env(text::decode(name), text::decode(value));
+        }
+        self.folders.grant(wasi.initial_cwd("/"), &launch.task)?;
+        let mut host = Host { wasi: wasi.build_p1(), memory: MemoryLimit::new(launch.memory_mib) };
+        host.ctx().table.set_max_capacity(limits::OPEN_FILES_MAX);
+        let mut store = Store::new(&self.engine, host);
+        store.limiter(|host| &mut host.memory);
+        Ok(store)
+    }
+}
+
+fn outcome(result: wasmtime::Result<u8>, breach: Option<Breach>) -> Outcome {
+    let error = match result {
+        Ok(code) => {
+            return breach.map_or(Outcome::exited(code), |breach| Outcome::failed(breach.ending(), breach.to_string()));
+        }
+        Err(error) => error,
+    };
+    let (ending, mut cause) = match (breach, error.downcast_ref::<I32Exit>()) {
+        (Some(breach), _) => (breach.ending(), breach.to_string()),
+        // As on Unix, only the low byte counts.
+        (None, Some(exit)) => return Outcome::exited(exit.0 as u8),
+        (None, None) if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
+            (Ending::Trapped, Breach::OpenFiles.to_string())
+        }
+        (None, None) => (Ending::Trapped, format!("the guest was stopped by an error: {}", error.root_cause())),
+    };
+    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+    for frame in frames {
+        let name = frame
+            .func_name()
+            .map_or(format!("function {}", frame.func_index()), |name| text::shorten(name, 200).into_owned());
+        let place = frame.symbols().first().and_then(|symbol| symbol.file().zip(symbol.line()));
+        _ = write!(
+            cause,
+            "\n    in {name}{}",
+            place.map_or(String::new(), |(file, line)| format!(" at {file}:{line}"))
+        );
+    }
+    if !frames.is_empty() && frames.iter().all(|frame| frame.func_name().is_none()) {
+        cause += "\n    (the module is stripped; build it with -g for names and lines)";
+    }
+    Outcome::failed(ending, cause)
+}

@@ -1,0 +1,22 @@
+//! WASI guests: compiled once a node by one helper, and run by another as the job's owner.
+
+pub mod cache;
+pub mod compiler;
+mod folders;
+mod guest;
+mod limits;
+pub mod runner;
+
+use wasmtime::{Config, WasmBacktraceDetails};
+
+/// As much as a native program has by default.
+const GUEST_STACK_BYTES: usize = 8 * 1024 * 1024;
+
+/// The settings that compiling and running must share. There are no epoch or fuel checks, which
+/// would double a guest's time: a guest is stopped by killing its runner.
+fn engine_config() -> Config {
+    let mut config = Config::new();
+    config.wasm_backtrace_details(WasmBacktraceDetails::Enable);
+    config.max_wasm_stack(GUEST_STACK_BYTES).async_stack_size(2 * GUEST_STACK_BYTES);
+    config
+}

@@ -1,0 +1,66 @@
+//! The runner: a helper that has become one user and runs that user's guests, one at a time.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+
+use super::guest::Guests;
+use super::limits::OPEN_FILES_MAX;
+use crate::model::link::Launch;
+use crate::model::outcome::{Ending, Outcome};
+use crate::os::frame::Decoder;
+use crate::worker::courier::Courier;
+use crate::worker::identity::Identity;
+use crate::worker::stdio::Stdio;
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    /// The output files are open.
+    Opened,
+    Done(Outcome),
+}
+
+/// Standard input is a socket. It brings an [`Identity`], and then each [`Launch`] with its
+/// compiled module and, if it is attached, its pipes.
+pub fn main() -> anyhow::Result<()> {
+    let mut supervisor = Courier::new(io::stdin().as_fd().try_clone_to_owned()?.into(), Decoder::default());
+    let identity: Identity = supervisor.receive()?;
+    nix::unistd::setsid()?;
+    // The guest's own limit comes first, with a better message.
+    let files = getrlimit(Resource::RLIMIT_NOFILE)?.1.min(2 * OPEN_FILES_MAX as u64);
+    setrlimit(Resource::RLIMIT_NOFILE, files, files)?;
+    identity.assume()?;
+    nix::sys::prctl::set_no_new_privs()?;
+    crate::worker::supervisor::reset_signals();
+
+    let thread = std::thread::Builder::new().stack_size(2 * super::GUEST_STACK_BYTES);
+    thread.spawn(move || serve(supervisor))?.join().unwrap_or_else(|_| Err(anyhow::anyhow!("the runner crashed")))
+}
+
+fn serve(mut supervisor: Courier) -> anyhow::Result<()> {
+    // WASI's timers need a runtime. Without this one it would start a thread for every CPU.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let _inside = runtime.enter();
+    let mut guests = Guests::new()?;
+    while let Ok(launch) = supervisor.receive::<Launch>() {
+        let module = File::from(supervisor.take_file()?);
+        let mut pipe = || supervisor.take_file();
+        let pipes = if launch.task.streams.attached { Some([pipe()?, pipe()?, pipe()?]) } else { None };
+        let outcome = match Stdio::open(&launch.task, pipes) {
+            Err(cause) => Outcome::failed(Ending::NotStarted, format!("{cause:#}")),
+            Ok(stdio) => {
+                supervisor.send(&Reply::Opened, &[])?;
+                let outcome = guests.run(&launch, &module, &stdio);
+                outcome.cause.iter().for_each(|cause| stdio.complain(&launch.task, cause));
+                outcome
+            }
+        };
+        // An idle runner must not keep a user's filesystem busy.
+        std::env::set_current_dir("/")?;
+        supervisor.send(&Reply::Done(outcome), &[])?;
+    }
+    Ok(())
+}
