@@ -87,8 +87,7 @@ async fn fetch(client: &Client, mut filter: JobFilter, one_line_a_task: bool) ->
 }
 
 fn each_task(mut job: JobView) -> Vec<JobView> {
-    let Some(mut array) = job.array.take() else { return vec![job] };
-    let tasks = std::mem::replace(&mut array.tasks, Indices::one(0));
-    let alone = |index| ArrayView { tasks: Indices::one(index), ..array.clone() };
+    let Some(ArrayView { id, tasks, .. }) = job.array.take() else { return vec![job] };
+    let alone = |index| ArrayView { id, tasks: Indices::one(index), running_max: None };
     tasks.iter().map(|index| JobView { array: Some(alone(index)), ..job.clone() }).collect()
 }

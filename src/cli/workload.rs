@@ -63,6 +63,10 @@ fn current_folder() -> anyhow::Result<PathBuf> {
 
 /// Variables that `--export` leaves out never leave this process.
 pub fn add_surroundings(submission: &mut Submission, mut variables: Variables) -> anyhow::Result<()> {
+    // A job reaches the head through its node, and the token would be stored with it in the clear.
+    if submission.export.as_ref().is_none_or(|list| !list.contains("TURNO_TOKEN")) {
+        variables.remove("TURNO_TOKEN");
+    }
     if let Some(list) = &submission.export {
         export::apply(list, &mut variables).map_err(anyhow::Error::msg)?;
     }

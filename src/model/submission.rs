@@ -45,7 +45,7 @@ all_optional! {
         /// The file that the script or module came from.
         file_name: ByteString,
         args: Vec<ByteString>,
-        /// Without it, a native job gets the variables of a login.
+        /// Unless `PATH` is among them, a native job gets them on top of those of a login.
         #[schema(value_type = Option<std::collections::BTreeMap<String, ByteString>>)]
         env: Variables,
         /// Which of `env` reach the job, as in `sbatch --export`.

@@ -20,7 +20,8 @@ pub fn apply(list: &str, variables: &mut Variables) -> Result<bool, String> {
         variables.retain(|name, _| name.starts_with("SLURM_"));
     }
     variables.extend(chosen);
-    Ok(!all && !nil)
+    // With no PATH, as is usual over HTTP, the variables are additions and not a whole environment.
+    Ok(if all { !variables.contains_key("PATH") } else { !nil })
 }
 
 /// Splits at commas outside quotes.

@@ -51,6 +51,10 @@ pub fn read(name: &str, file: &[u8], clock: &Clock) -> Result<Script, String> {
         let line = visible(line);
         let trimmed = line.trim_start();
         let at = |message: &str| format!("{name} line {number}: {message}");
+        // Further down it may belong to an archive that the script carries.
+        if first_command.is_none() && line.contains('\0') {
+            return Err(at("it has a zero byte, so the file is damaged or not text; type the line again"));
+        }
         if !trimmed.starts_with('#') {
             // Directives after a here-document has begun are probably another script's.
             if trimmed.contains("<<") {
@@ -94,7 +98,7 @@ pub fn read(name: &str, file: &[u8], clock: &Clock) -> Result<Script, String> {
 fn interpreter_line(line: &str) -> Option<String> {
     let words = line.trim_start().strip_prefix("#!")?.split_whitespace();
     let words: Vec<_> = words.take_while(|word| !word.starts_with('#')).collect();
-    (!words.is_empty()).then(|| format!("#!{}", words.join(" ")))
+    (!words.is_empty() && !line.contains('\0')).then(|| format!("#!{}", words.join(" ")))
 }
 
 fn apply_directive(text: &str, options: &mut JobOptions, clock: &Clock) -> Result<(), String> {
@@ -205,6 +209,12 @@ mod tests {
         job.sh line 5: --hint has no effect in turno
         job.sh line 7: this directive is ignored: it comes after the first command, on line 6; move it up
         ");
+    }
+
+    #[test]
+    fn a_zero_byte_is_refused_unless_it_follows_a_command() {
+        assert!(script("#!/bin/sh\n# a\0b\nls\n").err().unwrap().starts_with("job.sh line 2: it has a zero byte"));
+        assert!(script("#!/bin/sh\nexit\n\0").is_ok());
     }
 
     #[test]

@@ -1,1 +1,208 @@
+//! Each test runs on SQLite and on a real PostgreSQL.
 
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use sqlx::Connection;
+
+use super::*;
+use crate::model::ids::{Digest, JobId, Uid};
+use crate::model::job::{Ended, Job, State, StateName, Status};
+use crate::model::link::Incarnation;
+use crate::model::outcome::Outcome;
+use crate::model::spec::Spec;
+use crate::model::submission::JobFilter;
+use crate::model::view::TokenView;
+use crate::sched::tests::{cpus, spec};
+
+async fn new_postgres() -> Store {
+    let server =
+        std::env::var("TURNO_TEST_POSTGRES").expect("tests/run starts PostgreSQL and sets TURNO_TEST_POSTGRES");
+    let name = format!("store_{}", crate::os::random_hex::<6>());
+    sqlx::any::install_default_drivers();
+    let mut admin = sqlx::AnyConnection::connect(&format!("{server}/postgres")).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
+    Store::open_postgres(&format!("{server}/{name}")).await.unwrap()
+}
+
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$test(super::Store::open_sqlite(&folder.path().join("turno.db")).await.unwrap()).await;
+            })*
+        }
+        mod postgres {
+            $(#[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn $test() {
+                super::$test(super::new_postgres().await).await;
+            })*
+        }
+    };
+}
+
+on_both!(
+    live_jobs_come_back_and_ended_ones_are_history,
+    a_dropped_transaction_leaves_nothing,
+    rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside,
+    a_newer_format_is_refused,
+    contents_are_bytes_and_modules_go_when_old_and_unneeded,
+    tokens_expire_and_are_limited,
+    letters_come_in_order_until_delivered_or_given_up,
+);
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn job(id: i64, ended: bool) -> Job {
+    let outcome = Outcome::exited((id % 4) as u8);
+    let at = NOW + SignedDuration::from_secs(id);
+    let state = if ended { State::Ended(Box::new(Ended { allocation: None, at, outcome })) } else { State::Pending };
+    let spec =
+        Spec {
+            id: JobId(id), name: format!("it's ação {}", id % 3), submit_dir: (*b"/\xff").into(), ..spec(cpus(1))
+        };
+    Job { id: JobId(id), spec: Arc::new(spec), status: Status { state, ..Status::default() } }
+}
+
+async fn add(transaction: &mut Transaction, jobs: &[Job]) {
+    let key = |job: &Job| Idempotency { key: Digest::of(&job.id.0.to_le_bytes()), request: Digest::of(b"request") };
+    let new =
+        jobs.iter().map(|job| NewSubmission { spec: &job.spec, idempotency: (job.id.0 % 2 == 1).then(|| key(job)) });
+    transaction.add_submissions(&new.collect::<Vec<_>>()).await.unwrap();
+    transaction.save_jobs(&jobs.iter().collect::<Vec<_>>()).await.unwrap();
+}
+
+async fn live_jobs_come_back_and_ended_ones_are_history(store: Store) {
+    let mut transaction = store.begin().await.unwrap();
+    add(&mut transaction, &(1..=60).map(|id| job(id, false)).collect::<Vec<_>>()).await;
+    let ended: Vec<_> = (3..=60).map(|id| job(id, true)).collect();
+    transaction.save_jobs(&ended.iter().collect::<Vec<_>>()).await.unwrap();
+    let incarnation = Incarnation { boot_id: "b".into(), spool_id: "s".into() };
+    for saved in [&Incarnation { boot_id: "a".into(), ..incarnation.clone() }, &incarnation] {
+        transaction.save_incarnation(&"n1".into(), saved).await.unwrap();
+    }
+    assert_eq!(transaction.count_tasks(JobId(4)).await.unwrap(), [("COMPLETED".to_owned(), 1)]);
+    transaction.commit().await.unwrap();
+
+    let mut stored = store.load().await.unwrap();
+    stored.jobs.sort_by_key(|job| job.id);
+    assert_eq!((stored.jobs, stored.next_id), (vec![job(1, false), job(2, false)], JobId(61)));
+    assert_eq!(stored.incarnations, [("n1".into(), incarnation)]);
+    assert_eq!(store.telling_task(JobId(5)).await.unwrap(), Some(job(5, true)));
+    let keys = [7i64, 8].map(|id| Digest::of(&id.to_le_bytes()));
+    assert_eq!(store.submissions_by_key(&keys).await.unwrap(), [(keys[0], (JobId(7), Digest::of(b"request")))].into());
+
+    let page = async |filter: JobFilter, since, after| {
+        let (jobs, next) = store.ended_jobs(&filter, since, JobId(after), 3).await.unwrap();
+        (jobs.iter().map(|job| job.id.0).collect::<Vec<_>>(), next.map(|id| id.0))
+    };
+    let names = vec!["it's ação 0".into(), "\0".into()];
+    let chosen =
+        JobFilter { names, users: vec!["ann".into()], states: vec![StateName::Completed], ..JobFilter::default() };
+    assert_eq!(page(chosen.clone(), None, 0).await, (vec![12, 24, 36], Some(36)));
+    assert_eq!(page(chosen, None, 36).await, (vec![48, 60], None));
+    assert_eq!(page(JobFilter::default(), Some(NOW + SignedDuration::from_secs(59)), 0).await, (vec![59, 60], None));
+    assert_eq!(
+        page(JobFilter { ids: vec![JobId(2).into(), JobId(9).into()], ..JobFilter::default() }, None, 0).await,
+        (vec![9], None)
+    );
+}
+
+async fn a_dropped_transaction_leaves_nothing(store: Store) {
+    let id = store.cluster_id().await.unwrap();
+    add(&mut store.begin().await.unwrap(), &[job(1, false)]).await;
+    assert_eq!(store.load().await.unwrap().next_id, JobId(1));
+    assert_eq!(store.cluster_id().await.unwrap(), id);
+}
+
+async fn rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside(store: Store) {
+    sqlx::raw_sql(include_str!("../../tests/stored/format-1.sql")).execute(&store.writer).await.unwrap();
+    let rows: Vec<(i64, String, String)> =
+        sqlx::query_as("SELECT j.id, j.status, s.spec FROM jobs j JOIN submissions s ON s.id = j.submission")
+            .fetch_all(&store.readers)
+            .await
+            .unwrap();
+    assert!(rows.len() > 5);
+    for (id, status, spec) in rows {
+        let job = store.job(JobId(id)).await.unwrap().unwrap();
+        let value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+        assert_eq!(serde_json::json!([job.status, *job.spec]), serde_json::json!([value(&status), value(&spec)]));
+    }
+    let live = store.load().await.unwrap().jobs;
+    sqlx::query("UPDATE jobs SET status = '{' WHERE id = $1").bind(live[0].id.0).execute(&store.writer).await.unwrap();
+    assert_eq!(store.load().await.unwrap().jobs.len(), live.len() - 1);
+}
+
+async fn a_newer_format_is_refused(store: Store) {
+    store.migrate().await.unwrap();
+    sqlx::raw_sql("UPDATE _sqlx_migrations SET version = 999 WHERE version = 1").execute(&store.writer).await.unwrap();
+    assert!(store.migrate().await.unwrap_err().to_string().contains("from a newer turno"));
+}
+
+async fn contents_are_bytes_and_modules_go_when_old_and_unneeded(store: Store) {
+    let [empty, binary, needed, old] =
+        [&b""[..], b"A=\xff\0", b"needed", b"old"].map(|bytes| (Digest::of(bytes), bytes.to_vec()));
+    let mut transaction = store.begin().await.unwrap();
+    for (digest, bytes) in [&empty, &binary, &binary] {
+        transaction.add_content(ContentKind::Environment, *digest, bytes.clone()).await.unwrap();
+    }
+    transaction.commit().await.unwrap();
+    for (digest, bytes) in [empty, binary] {
+        assert_eq!(store.content(ContentKind::Environment, digest).await.unwrap(), Some(bytes));
+        let mut transaction = store.begin().await.unwrap();
+        transaction.delete_environment(digest).await.and(transaction.commit().await).unwrap();
+        assert_eq!(store.content(ContentKind::Environment, digest).await.unwrap(), None);
+    }
+
+    let upload = async |(digest, bytes): &(Digest, Vec<u8>), room| {
+        store.upload_module(Uid(1), *digest, bytes.clone(), room, NOW).await.unwrap()
+    };
+    assert_eq!(
+        [upload(&needed, 6).await, upload(&needed, 6).await, upload(&old, 8).await, upload(&old, 9).await],
+        [true, true, false, true]
+    );
+    let later = NOW + SignedDuration::from_hours(25);
+    for (user, now, has) in [(1, NOW, true), (2, NOW, false), (1, later, false)] {
+        assert_eq!(store.has_uploaded(Uid(user), old.0, now).await.unwrap(), has);
+    }
+    store.sweep_modules(later, |digest| digest == needed.0).await.unwrap();
+    assert_eq!(store.content(ContentKind::Module, needed.0).await.unwrap(), Some(needed.1));
+    assert_eq!(store.content(ContentKind::Module, old.0).await.unwrap(), None);
+}
+
+async fn tokens_expire_and_are_limited(store: Store) {
+    let expires = NOW + SignedDuration::from_hours(1);
+    let token = |id: &str| TokenView {
+        id: id.into(),
+        user: "ann".into(),
+        name: String::new(),
+        created: NOW,
+        expires,
+        token: None,
+    };
+    let secret = Digest::of(b"secret");
+    assert!(store.add_token(&token("a"), Uid(u32::MAX), secret, 1).await.unwrap());
+    assert!(!store.add_token(&token("b"), Uid(u32::MAX), Digest::of(b"other"), 1).await.unwrap());
+    assert_eq!(store.token_user(secret, NOW).await.unwrap().unwrap().uid, Uid(u32::MAX));
+    assert_eq!(store.token_user(secret, expires).await.unwrap(), None);
+    assert_eq!(store.tokens(NOW).await.unwrap()[0].1.expires, expires);
+    store.delete_token("a").await.unwrap();
+    assert_eq!(store.token_user(secret, NOW).await.unwrap(), None);
+}
+
+async fn letters_come_in_order_until_delivered_or_given_up(store: Store) {
+    let at = |seconds| NOW + SignedDuration::from_secs(seconds);
+    let letters =
+        [0, 1].map(|n| Letter { id: n.to_string(), recipient: "a@b".into(), message: vec![0xff, 0], created: at(n) });
+    let mut transaction = store.begin().await.unwrap();
+    transaction.post(&letters).await.and(transaction.commit().await).unwrap();
+    store.letter_failed("0", "busy", Some(at(9))).await.unwrap();
+    assert_eq!(store.next_letter().await.unwrap(), Some((letters[1].clone(), at(1))));
+    store.letter_delivered("1").await.unwrap();
+    assert_eq!(store.next_letter().await.unwrap(), Some((letters[0].clone(), at(9))));
+    store.letter_failed("0", "unknown", None).await.unwrap();
+    assert_eq!(store.next_letter().await.unwrap(), None);
+}

@@ -1,1 +1,16 @@
+//! turno as its users meet it: real daemons, real commands and real jobs.
+//!
+//! Tests that need root or an outside program are `#[ignore]`d, so that `cargo test` passes with
+//! Rust alone. `tests/run` provides what they need and runs them too.
 
+mod conformance;
+mod crashes;
+mod daemons;
+mod full;
+mod http;
+mod jobs;
+mod lab;
+mod mail;
+mod srun;
+mod users;
+mod wasi;

@@ -88,6 +88,9 @@ pub fn load(file: Option<&Path>, machine: NodeConfig) -> anyhow::Result<Config> 
             file.display(),
             text::size(FILE_BYTES_MAX)
         );
+        if bytes.trim_ascii().is_empty() {
+            tracing::warn!("{} is empty, so the cluster is this machine alone", file.display());
+        }
     }
     parse(file.unwrap_or(Path::new("")), &bytes, machine)
 }

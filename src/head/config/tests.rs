@@ -1,1 +1,78 @@
+use super::*;
+use crate::model::config::SmtpSecurity;
 
+const LAB: &str = include_str!("../../../tests/conformance/lab.toml");
+
+fn read(text: impl AsRef<[u8]>) -> Result<Config, String> {
+    let machine = NodeConfig { name: "here".into(), cpus: 8, memory_mib: 4096, gpus: Vec::new(), features: Vec::new() };
+    parse(Path::new("lab.toml"), text.as_ref(), machine).map_err(|e| e.to_string())
+}
+
+#[test]
+fn an_empty_file_is_this_machine() {
+    let config = read("").ok().unwrap();
+    assert_eq!((config.default_memory_mib_per_cpu, &*config.partitions[0].name), (512, "main"));
+    assert_eq!(config.partitions[0].nodes, ["here".into()]);
+}
+
+#[test]
+fn a_file_means_the_same_however_it_was_saved() {
+    let clean = format!("# configuração\n{}", LAB.replace("\"lab\"", "\"laboratório\""));
+    let meaning = |bytes: &[u8]| {
+        read(bytes).map(|config| format!("{} {:?} {:?}", config.name, config.nodes, config.partitions)).unwrap()
+    };
+    assert!(meaning(clean.as_bytes()).starts_with("laboratório "));
+    let windows = clean.replace('\n', "\r\n");
+    for saved in [
+        format!("\u{feff}{windows}").into_bytes(),
+        clean.replace('\n', "\r").into_bytes(),
+        windows.chars().map(|c| c as u8).collect(),
+        format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
+        assert_eq!(meaning(&saved), meaning(clean.as_bytes()));
+    }
+}
+
+#[test]
+fn mistakes_are_refused_with_file_line_and_cause() {
+    let changes = [
+        ("kill_wait =", "kill_wiat ="),
+        ("\"2s\"", "2"),
+        ("\"127.0.0.1:0\"", "\"8080\""),
+        ("\"lab\"", "“lab”"),
+        ("simulate = true", "database = \"mysql://db\""),
+        ("simulate = true", "policy = \"policies\""),
+        ("cpus = 16", "cpus = 0"),
+        ("cpus = 16", "cpus = \"many\""),
+        ("cpus = 16\n", ""),
+        ("\"64000M\"", "\"64 gigs\""),
+        ("\"l40s:2\"", "\"l40s:two\""),
+        ("names = \"gpu-1\"", "names = \"compute-2\""),
+        ("names = \"gpu-1\"", "names = \"../gpu\""),
+        ("nodes = \"gpu-1\"", "nodes = \"gpu-[1-2]\""),
+        ("\"00:30:00\"", "\"half an hour\""),
+        ("\"00:30:00\"", "\"30\"\ndefault_time = \"1h\""),
+        ("\"00:30:00\"", "\"30\"\ndefault = true"),
+        ("\"debug\"", "\"normal\""),
+        ("\"2s\"", "\"2s\"\n[mail]\nsmtp = \"mail.example.org\""),
+        ("\"2s\"", "\"2s\"\n[mail]\nfrom = \"nobody\""),
+        ("\"2s\"", "\"2s\"\n[mail]\nsmtp = \"smtp://ann@mail.example.org\""),
+    ];
+    let complaints = changes.map(|(right, wrong)| read(LAB.replace(right, wrong)).err().unwrap());
+    insta::assert_snapshot!(complaints.join("\n"));
+}
+
+#[test]
+fn a_password_needs_tls_unless_it_stays_on_this_machine() {
+    for (url, security, port) in [
+        ("smtp://mail.example.org", SmtpSecurity::Offered, 25),
+        ("smtp://a:p%40ss@mail.example.org", SmtpSecurity::StartTls, 587),
+        ("smtp://a:p%40ss@[::1]:2525", SmtpSecurity::Offered, 2525),
+        ("smtp://mail.example.org:26?tls=required", SmtpSecurity::StartTls, 26),
+        ("smtps://mail.example.org", SmtpSecurity::Tls, 465),
+    ] {
+        let smtp = read(format!("[mail]\nsmtp = '{url}'")).ok().and_then(|config| config.mail.smtp).unwrap();
+        assert_eq!((smtp.security, smtp.port), (security, port), "{url}");
+        assert!(smtp.login.is_none_or(|(_, password)| password == "p@ss"));
+    }
+}

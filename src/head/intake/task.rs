@@ -126,12 +126,9 @@ fn checked_mounts(mounts: Vec<Mount>, submit_dir: &ByteString) -> Result<Vec<Mou
 
 /// The job's variables, and whether those of a login should lie beneath them.
 fn environment(given: Option<Variables>, export: Option<&str>) -> Result<(Environment, bool), Problem> {
-    let mut from_login = given.is_none();
     let mut chosen = given.unwrap_or_default();
     chosen.retain(|name, _| !variables::describes_a_job(name));
-    if let Some(list) = export {
-        from_login |= export::apply(list, &mut chosen).or_else(refuse)?;
-    }
+    let from_login = export::apply(export.unwrap_or("ALL"), &mut chosen).or_else(refuse)?;
     let unusable =
         |(name, value): &(&String, &ByteString)| name.is_empty() || name.contains(['=', '\0']) || value.contains(&0);
     if let Some((name, _)) = chosen.iter().find(unusable) {

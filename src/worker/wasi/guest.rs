@@ -1,21 +1,20 @@
 //! Runs one guest in a fresh store: a preview 1 module, or a preview 2 command component.
 
-use std::fmt::Write;
 use std::fs::File;
 
 use anyhow::{Context, bail};
-use wasmtime::component::{self, Component, ResourceTableError};
+use wasmtime::component::{self, Component};
 use wasmtime::{
     Engine, InstanceAllocationStrategy, InstancePre, Linker, Module, PoolingAllocationConfig, Precompiled, Store,
-    WasmBacktrace,
 };
 use wasmtime_wasi::cli::InputFile;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::bindings::sync::CommandPre;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder, WasiCtxView, WasiView};
 
+use super::ending;
 use super::folders::Folders;
-use super::limits::{self, Breach, CappedOutput, MemoryLimit};
+use super::limits::{self, CappedOutput, MemoryLimit};
 use crate::model::link::Launch;
 use crate::model::outcome::{Ending, Outcome};
 use crate::model::spec::Program;
@@ -83,7 +82,7 @@ impl Guests {
                 .map(|result| u8::from(result.is_err())),
         };
         let breach = cap.breach().or(store.data().memory.breach());
-        outcome(result, breach)
+        ending::outcome(result, breach)
     }
 
     fn link(&mut self, program: Program, compiled: &File) -> anyhow::Result<()> {
@@ -144,38 +143,4 @@ impl Guests {
         store.limiter(|host| &mut host.memory);
         Ok(store)
     }
-}
-
-fn outcome(result: wasmtime::Result<u8>, breach: Option<Breach>) -> Outcome {
-    let error = match result {
-        Ok(code) => {
-            return breach.map_or(Outcome::exited(code), |breach| Outcome::failed(breach.ending(), breach.to_string()));
-        }
-        Err(error) => error,
-    };
-    let (ending, mut cause) = match (breach, error.downcast_ref::<I32Exit>()) {
-        (Some(breach), _) => (breach.ending(), breach.to_string()),
-        // As on Unix, only the low byte counts.
-        (None, Some(exit)) => return Outcome::exited(exit.0 as u8),
-        (None, None) if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
-            (Ending::Trapped, Breach::OpenFiles.to_string())
-        }
-        (None, None) => (Ending::Trapped, format!("the guest was stopped by an error: {}", error.root_cause())),
-    };
-    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-    for frame in frames {
-        let name = frame
-            .func_name()
-            .map_or(format!("function {}", frame.func_index()), |name| text::shorten(name, 200).into_owned());
-        let place = frame.symbols().first().and_then(|symbol| symbol.file().zip(symbol.line()));
-        _ = write!(
-            cause,
-            "\n    in {name}{}",
-            place.map_or(String::new(), |(file, line)| format!(" at {file}:{line}"))
-        );
-    }
-    if !frames.is_empty() && frames.iter().all(|frame| frame.func_name().is_none()) {
-        cause += "\n    (the module is stripped; build it with -g for names and lines)";
-    }
-    Outcome::failed(ending, cause)
 }

@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod compiler;
+mod ending;
 mod folders;
 mod guest;
 mod limits;

@@ -1,0 +1,310 @@
+//! A cluster in a temporary folder, and ways to talk to it.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+pub const TURNO: &str = env!("CARGO_BIN_EXE_turno");
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+/// A job body that runs until the test creates the file `go`.
+pub const GATE: &str = "until [ -e go ]; do sleep 0.05; done";
+const ONE_NODE: &str = "[[node]]\nnames = 'n1'\ncpus = 4\nmemory = '8G'\n";
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// What `tests/run` provides.
+pub fn provided(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; run this test through tests/run"))
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    kill(Pid::from_raw(pid as i32), signal).unwrap();
+}
+
+pub fn is_alive(pid: &str) -> bool {
+    fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// A process that does not outlive its test.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{self:#?}");
+        self.out
+    }
+
+    /// The complaint of a command that was refused.
+    #[track_caller]
+    pub fn refused(self) -> String {
+        assert!(self.code == Some(1) && self.out.is_empty(), "{self:#?}");
+        self.err
+    }
+}
+
+pub struct Lab {
+    pub folder: tempfile::TempDir,
+    /// `turno up`, or the head alone.
+    pub head: Option<Process>,
+    pub worker: Option<Process>,
+}
+
+impl Lab {
+    /// With `settings` and one node, and nothing started.
+    pub fn new(settings: &str) -> Self {
+        let folder = tempfile::Builder::new().prefix("turno-test-").tempdir().unwrap();
+        let lab = Self { folder, head: None, worker: None };
+        fs::create_dir(lab.work()).unwrap();
+        for (path, mode) in [(lab.folder.path(), 0o755), (&lab.work(), 0o777)] {
+            fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+        }
+        let nodes = if settings.contains("[[node]]") { "" } else { ONE_NODE };
+        fs::write(lab.config(), format!("listen = '127.0.0.1:0'\nkill_wait = '1s'\n{settings}\n{nodes}")).unwrap();
+        lab
+    }
+
+    pub fn up(settings: &str) -> Self {
+        let mut lab = Self::new(settings);
+        lab.start("up");
+        lab
+    }
+
+    /// With the head and the worker as two processes.
+    pub fn apart(settings: &str) -> Self {
+        let mut lab = Self::new(settings);
+        lab.start("head");
+        lab.start_worker();
+        lab
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.folder.path().join("turno.toml")
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.folder.path().join("state")
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.folder.path().join("work")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    pub fn daemon(&self, verb: &str) -> Command {
+        let log = File::options().append(true).create(true).open(self.folder.path().join("log")).unwrap();
+        let mut command = Command::new(TURNO);
+        command.env_clear().arg(verb).arg("--state").arg(self.state()).stdin(Stdio::null()).stderr(log);
+        command
+    }
+
+    pub fn start(&mut self, verb: &str) {
+        self.start_with(self.daemon(verb).arg("--config").arg(self.config()));
+    }
+
+    pub fn start_with(&mut self, daemon: &mut Command) {
+        self.head = None;
+        let ready = self.state().join("env.sh");
+        _ = fs::remove_file(&ready);
+        let mut head = Process(daemon.spawn().unwrap());
+        eventually("the head is ready", || {
+            assert!(head.0.try_wait().unwrap().is_none(), "the head has ended: {}", self.log());
+            ready.exists()
+        });
+        self.head = Some(head);
+    }
+
+    pub fn start_worker(&mut self) {
+        self.worker = None;
+        self.worker = Some(Process(self.daemon("worker").args(["--name", "n1"]).spawn().unwrap()));
+    }
+
+    /// A shell in the work folder, set up as `env.sh` would.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = Command::new("/bin/bash");
+        command.env_clear().env("TURNO_HEAD", self.state().join("head.sock")).env("HOME", self.work());
+        command.env("PATH", format!("{}:/usr/bin:/bin", self.state().join("bin").display()));
+        command.env("GUESTS", format!("{REPOSITORY}/guests")).env("GATE", GATE);
+        command.args(["-euo", "pipefail", "-c", script]).current_dir(self.work()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn sh(&self, script: &str) -> Ran {
+        Ran::of(&mut self.shell(script))
+    }
+
+    #[track_caller]
+    pub fn submit(&self, arguments: &str) -> i64 {
+        self.sh(&format!("sbatch --parsable {arguments}")).ok().trim().parse().unwrap()
+    }
+
+    pub fn job(&self, id: i64) -> Value {
+        serde_json::from_str::<Value>(&self.sh(&format!("scontrol --json show job {id}")).ok()).unwrap()[0].take()
+    }
+
+    #[track_caller]
+    pub fn wait_state(&self, id: i64, state: &str) {
+        eventually(&format!("job {id} is {state}"), || self.job(id)["state"] == state);
+    }
+
+    /// The job once it has ended.
+    pub fn ended(&self, id: i64) -> Value {
+        let waited = self.sh(&format!("timeout 300 turno wait --json {id}"));
+        serde_json::from_str::<Value>(&waited.out).unwrap_or_else(|_| panic!("{waited:#?}"))[0].take()
+    }
+
+    /// Runs a job to its end, and gives it with its output.
+    #[track_caller]
+    pub fn complete(&self, arguments: &str) -> (Value, String) {
+        let id = self.submit(arguments);
+        (self.ended(id), self.read(&format!("slurm-{id}.out")))
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.work().join(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        fs::write(self.work().join(name), content).unwrap();
+    }
+
+    /// Waits for a file to have a whole line, and gives its text.
+    #[track_caller]
+    pub fn written(&self, name: &str) -> String {
+        eventually(&format!("{name} is written"), || self.read(name).ends_with('\n'));
+        self.read(name)
+    }
+
+    pub fn http(&self, token: &str) -> Http {
+        let url = self.sh(&format!(". {}/env.sh; echo $TURNO_URL", self.state().display())).ok();
+        Http { address: url.trim().trim_start_matches("http://").to_owned(), token: token.trim().to_owned() }
+    }
+
+    pub fn own_http(&self) -> Http {
+        self.http(&self.sh("turno token create").ok())
+    }
+}
+
+impl Drop for Lab {
+    /// Jobs outlive the daemons, so they are ended first.
+    fn drop(&mut self) {
+        _ = fs::write(self.work().join("go"), "");
+        if self.head.is_some() {
+            self.sh("scancel -t PD,R; timeout 10 sh -c 'while squeue -h | grep -q .; do sleep 0.05; done'");
+        }
+        (self.worker, self.head) = (None, None);
+        if std::thread::panicking() {
+            eprintln!("the daemons' log:\n{}", self.log());
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Http {
+    pub address: String,
+    pub token: String,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub head: String,
+    pub body: String,
+}
+
+impl Answer {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert_eq!(self.status, 200, "{self:#?}");
+        serde_json::from_str(&self.body).unwrap()
+    }
+
+    /// The detail of an error, which must have this status and be a problem.
+    #[track_caller]
+    pub fn problem(&self, status: u16) -> String {
+        assert!(self.status == status && self.head.contains("content-type: application/problem+json"), "{self:#?}");
+        let problem: Value = serde_json::from_str(&self.body).unwrap();
+        assert_eq!(problem["status"], status);
+        problem["detail"].as_str().unwrap().to_owned()
+    }
+}
+
+impl Http {
+    /// HTTP/1.0, so that a body simply ends with its connection.
+    pub fn open(&self, request_line: &str, headers: &str, body: &[u8]) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let (method, path) = request_line.split_once(' ').unwrap();
+        let length = if headers.contains("Content-Length") {
+            String::new()
+        } else {
+            format!("Content-Length: {}\r\n", body.len())
+        };
+        let head =
+            format!("{method} /api/v1{path} HTTP/1.0\r\nAuthorization: Bearer {}\r\n{length}{headers}\r\n", self.token);
+        stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+        stream
+    }
+
+    pub fn send(&self, request_line: &str, headers: &str, body: &[u8]) -> Answer {
+        let mut answer = Vec::new();
+        // A refusal may come, and the connection be reset, before all was read.
+        _ = self.open(request_line, headers, body).read_to_end(&mut answer);
+        let answer = String::from_utf8_lossy(&answer);
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        Answer { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.send(&format!("GET {path}"), "", b"")
+    }
+
+    pub fn post(&self, path: &str, body: &Value) -> Answer {
+        self.send(&format!("POST {path}"), "", body.to_string().as_bytes())
+    }
+}
+
+/// The `database` setting for a new, empty PostgreSQL database.
+pub fn postgres_setting(name: &str) -> String {
+    let server = provided("TURNO_TEST_POSTGRES");
+    let name = format!("{name}_{}", std::process::id());
+    Ran::of(Command::new("psql").args([&format!("{server}/postgres"), "-c", &format!("CREATE DATABASE {name}")])).ok();
+    format!("database = '{server}/{name}'")
+}

@@ -1,0 +1,79 @@
+//! `srun`, alone and inside a job.
+
+use nix::sys::signal::Signal;
+
+use crate::lab::{Lab, Process, eventually, is_alive, signal};
+
+#[test]
+fn streams_and_status_pass_through() {
+    let lab = Lab::up("");
+    let ran = lab.sh("printf 'b\\na\\n' | srun sh -c 'sort; echo oops >/dev/stderr; exit 9'");
+    assert_eq!((ran.code, &*ran.out, &*ran.err), (Some(9), "a\nb\n", "oops\n"));
+    assert_eq!(lab.job(1)["state"], "FAILED");
+    assert_eq!(lab.sh("srun sh -c 'kill -9 $$'").code, Some(137));
+    assert_eq!(lab.sh("srun -l printf 'a\\nb'").ok(), "0: a\n0: b");
+    let missing = lab.sh("srun no-such-program");
+    assert!(
+        missing.code == Some(127) && missing.err.matches("cannot run no-such-program").count() == 1,
+        "{missing:#?}"
+    );
+    assert!(lab.sh("srun -n 2 true").refused().contains("starts one task"));
+}
+
+#[test]
+fn a_slow_reader_loses_nothing() {
+    let lab = Lab::up("");
+    lab.sh("head -c 8000000 /dev/urandom >data").ok();
+    let script = "srun sh -c 'echo >started; cat' <data | (until [ -e go ]; do sleep 0.05; done; cmp - data)";
+    let mut pipeline = Process(lab.shell(script).spawn().unwrap());
+    lab.written("started");
+    assert_eq!(lab.job(1)["state"], "RUNNING");
+    lab.write("go", "");
+    assert!(pipeline.0.wait().unwrap().success());
+}
+
+#[test]
+fn a_job_ends_with_its_srun() {
+    let lab = Lab::up("");
+    for (id, how) in [(1, Signal::SIGINT), (2, Signal::SIGKILL)] {
+        let srun = Process(lab.shell(&format!("exec srun sh -c 'echo $$ >pid{id}; exec sleep 600'")).spawn().unwrap());
+        let pid = lab.written(&format!("pid{id}"));
+        signal(srun.0.id(), how);
+        assert_eq!(lab.ended(id)["state"], "CANCELLED");
+        assert!(!is_alive(&pid));
+    }
+    assert_eq!(lab.sh("(srun yes || true) | head -n 1").ok(), "y\n");
+    assert_eq!(lab.ended(3)["state"], "CANCELLED");
+}
+
+#[test]
+fn a_killed_srun_gives_up_its_place_in_the_queue() {
+    let lab = Lab::up("");
+    lab.submit("-c 4 --wrap \"$GATE\"");
+    let srun = Process(lab.shell("exec srun touch ran 2>said").spawn().unwrap());
+    assert!(lab.written("said").contains("job 2 queued and waiting"));
+    drop(srun);
+    assert_eq!(lab.ended(2)["state"], "CANCELLED");
+}
+
+#[test]
+fn inside_a_job_it_starts_a_step() {
+    let lab = Lab::up("");
+    let body = "srun sh -c 'echo $SLURM_JOB_ID.$SLURM_STEP_ID'\necho a b | srun $GUESTS/wc.wasm\nsrun sh -c 'exit 4'";
+    lab.write("job.sh", format!("#!/bin/sh\n{body}\n"));
+    let (job, output) = lab.complete("-c 4 job.sh");
+    assert_eq!((&job["exit_code"], &*output), (&4.into(), "1.0\n1 2 4 -\n"));
+    assert_eq!(lab.sh("squeue -h -t all -o %i").ok(), "1\n");
+    assert!(lab.complete("-n 2 --wrap 'srun true'").1.contains("starts one task, and 2 are asked for"));
+    assert_eq!(lab.complete("-n 2 --wrap 'srun -n1 echo one'").1, "one\n");
+}
+
+#[test]
+fn a_step_does_not_outlive_its_job() {
+    let lab = Lab::up("");
+    lab.write("step.sh", "trap '' TERM; echo $$ >pid; sleep 600");
+    let (job, _) = lab.complete("--wrap 'srun sh step.sh & until [ -s pid ]; do sleep 0.05; done'");
+    assert_eq!(job["state"], "COMPLETED");
+    assert!(!is_alive(&lab.read("pid")));
+    eventually("the node is idle", || lab.sh("sinfo -h -o %t").ok() == "idle\n");
+}

@@ -1,0 +1,144 @@
+//! A root cluster with two Unix users, whom `tests/run` makes. Ann is also in the group `turno-team`.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::unistd::User;
+use serde_json::json;
+
+use crate::lab::{Lab, Ran, TURNO};
+
+const ANN: &str = "turno-ann";
+const BOB: &str = "turno-bob";
+
+fn switch<'a>(command: &'a mut Command, name: &str) -> &'a mut Command {
+    let user = User::from_name(name).unwrap().expect("tests/run makes this user");
+    command.uid(user.uid.as_raw()).gid(user.gid.as_raw())
+}
+
+fn sh(lab: &Lab, user: &str, script: &str) -> Ran {
+    Ran::of(switch(&mut lab.shell(script), user))
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn jobs_run_as_their_user_with_that_users_groups() {
+    let lab = Lab::up("");
+    lab.sh("mkdir team; echo shared words >team/notes; chgrp -R turno-team team; chmod 750 team; cp $GUESTS/wc.wasm .")
+        .ok();
+    assert_eq!(
+        sh(&lab, ANN, "srun sh -c 'id -un; id -Gn; echo >/dev/stdout'").ok(),
+        "turno-ann\nturno-ann turno-team\n\n"
+    );
+    assert_eq!(sh(&lab, BOB, "srun id -Gn").ok(), "turno-bob\n");
+    // One after the other, so that the second is offered the first's supervisor and runner.
+    assert_eq!(sh(&lab, ANN, "srun wc.wasm team/notes").ok(), "1 2 13 team/notes\n");
+    assert!(sh(&lab, BOB, "srun wc.wasm team/notes").refused().contains("Permission denied"));
+    assert_eq!(sh(&lab, BOB, "sbatch -QW -o new/out wc.wasm; stat -c %U new new/out").ok(), "turno-bob\nturno-bob\n");
+    assert_eq!(sh(&lab, BOB, "sbatch -QW -o fds --wrap 'ls /proc/self/fd'; cat fds").ok(), "0\n1\n2\n3\n");
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn no_path_of_a_users_is_opened_as_root() {
+    let lab = Lab::up("");
+    lab.sh("echo secret >private; chmod 600 private; cp $GUESTS/wc.wasm .").ok();
+    for job in ["-o private --wrap 'echo spoiled'", "-i private --wrap cat", "-o private wc.wasm", "-i private wc.wasm"]
+    {
+        assert!(sh(&lab, ANN, &format!("sbatch -QW {job}")).refused().contains("Permission denied"), "{job}");
+    }
+    let id = sh(&lab, ANN, "sbatch --parsable -o out --wrap 'ln -sf private out; echo >linked; sleep 600'").ok();
+    lab.written("linked");
+    sh(&lab, ANN, &format!("scancel {id}")).ok();
+    lab.ended(id.trim().parse().unwrap());
+    for reader in [sh(&lab, ANN, &format!("turno logs {id}")), lab.sh(&format!("turno logs {id}"))] {
+        assert!(reader.refused().contains("Permission denied"));
+    }
+    assert_eq!(lab.read("private"), "secret\n");
+    let readable = sh(
+        &lab,
+        ANN,
+        &format!("find {} -type f -readable ! -path '*/bin/*' 2>/dev/null || true", lab.state().display()),
+    )
+    .ok();
+    assert_eq!(readable, format!("{}/env.sh\n", lab.state().display()));
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn no_one_reads_or_touches_anothers_job_but_admins_may() {
+    let lab = Lab::up("");
+    lab.write("job.sh", "#!/bin/sh\necho $0 >script; echo private; sleep 600\n");
+    sh(&lab, ANN, "sbatch -J shared-name --comment=private job.sh private").ok();
+    let script = lab.written("script");
+    assert!(sh(&lab, BOB, &format!("cat {script}")).refused().contains("Permission denied"));
+    let seen = sh(&lab, BOB, "squeue -o %all; squeue --json; scontrol show job 1").ok();
+    assert!(seen.contains("shared-name") && !seen.contains("private") && !seen.contains("job.sh"), "{seen}");
+    for attempt in [
+        "scancel 1",
+        "scancel -u turno-ann",
+        "scancel -f -s KILL 1",
+        "scancel 1.0",
+        "turno logs 1",
+        "srun --jobid=1 true",
+    ] {
+        assert!(sh(&lab, BOB, attempt).refused().contains("only a job's owner"), "{attempt}");
+    }
+    sh(&lab, BOB, "scancel --name=shared-name; scancel -t RUNNING").ok();
+    assert!(sh(&lab, BOB, "turno token create --user root").refused().contains("only an admin"));
+    assert!(sh(&lab, BOB, "turno worker --name n1 --state bobs").refused().contains("a worker must use"));
+
+    let [ann, bob] = [ANN, BOB].map(|user| lab.http(&sh(&lab, user, "turno token create").ok()));
+    let anns_token = ann.get("/tokens").json()[0]["id"].take();
+    for route in
+        ["GET /jobs/1/script", "GET /jobs/1/output", "GET /jobs/1/attach", "DELETE /jobs/1", "POST /jobs/1/steps"]
+    {
+        bob.send(route, "", b"").problem(403);
+    }
+    bob.send(&format!("DELETE /tokens/{}", anns_token.as_str().unwrap()), "", b"").problem(403);
+    assert_eq!(bob.get("/tokens").json().as_array().unwrap().len(), 1);
+    let request = json!({"script": "#!/bin/sh\nid -un", "chdir": lab.work()}).to_string();
+    for (http, id, name) in [(&ann, 2, "turno-ann\n"), (&bob, 3, "turno-bob\n")] {
+        assert_eq!(http.send("POST /jobs", "Idempotency-Key: same\r\n", request.as_bytes()).json()["id"], id);
+        assert_eq!(http.get(&format!("/jobs/{id}/output?follow=true")).body, name);
+    }
+
+    assert_eq!(lab.job(1)["state"], "RUNNING");
+    assert_eq!(lab.own_http().get("/jobs/1/output").body, "private\n");
+    lab.sh("scancel 1").ok();
+    assert_eq!(lab.ended(1)["cancelled_by"], "root");
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn a_runner_cannot_be_inspected_by_its_user_and_has_no_environment() {
+    let lab = Lab::up("");
+    lab.write("sleep.wasm", wat::parse_str(crate::wasi::SLEEP).unwrap());
+    sh(&lab, BOB, "KEY=hunter2 sbatch -o out sleep.wasm").ok();
+    lab.written("out");
+    let find =
+        format!("for p in $(pgrep -u {BOB} -x turno-runner); do if [ /proc/$p/cwd -ef . ]; then echo $p; fi; done");
+    let runner = lab.sh(&find).ok();
+    let runner = runner.trim();
+    assert_eq!(lab.sh(&format!("cat /proc/{runner}/environ")).ok(), "");
+    assert!(sh(&lab, BOB, &format!("cat /proc/{runner}/mem")).refused().contains("Permission denied"));
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn an_ordinary_user_can_run_a_cluster_of_their_own() {
+    let mut lab = Lab::new("");
+    let program = lab.folder.path().join("turno");
+    lab.sh(&format!(
+        "cp {TURNO} {}; cp $GUESTS/pi.wasm .; install -d -o {ANN} {}",
+        program.display(),
+        lab.state().display()
+    ))
+    .ok();
+    let mut up = Command::new(program);
+    lab.start_with(switch(&mut up, ANN).args(["up", "--state"]).arg(lab.state()).stderr(std::process::Stdio::null()));
+    assert_eq!(sh(&lab, ANN, "srun id -un").ok(), "turno-ann\n");
+    assert!(sh(&lab, ANN, "sbatch -QW -o out pi.wasm 10; cat out").ok().starts_with("pi is about"));
+    assert!(sh(&lab, BOB, "squeue").refused().contains("Permission denied"));
+    assert!(lab.sh("sbatch --wrap true").refused().contains("only their own user's jobs"));
+}

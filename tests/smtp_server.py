@@ -1,0 +1,48 @@
+"""An SMTP server for the tests: `smtp_server.py PORT plain|starttls|tls`.
+
+It keeps mail in the Maildir `inbox`. With TLS it uses server.pem and server.key, and demands a login.
+It refuses unknown@ for good and busy@ once.
+"""
+
+import logging
+import signal
+import ssl
+import sys
+import warnings
+
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Mailbox
+from aiosmtpd.smtp import AuthResult
+
+
+class Handler(Mailbox):
+    was_busy = False
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if mode != "plain" and not session.authenticated:
+            return "530 5.7.0 Authentication required"
+        if address.startswith("unknown@"):
+            return "550 5.1.1 No such user"
+        if address.startswith("busy@") and not self.was_busy:
+            self.was_busy = True
+            return "450 4.2.1 Try again later"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+
+def authenticate(server, session, envelope, mechanism, login):
+    return AuthResult(success=(login.login, login.password) == (b"turno", b"p@ss word"), handled=False)
+
+
+warnings.simplefilter("ignore")
+logging.disable()
+port, mode = int(sys.argv[1]), sys.argv[2]
+context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+context.load_cert_chain("server.pem", "server.key")
+settings = {
+    "plain": {},
+    "starttls": {"tls_context": context, "require_starttls": True},
+    "tls": {"ssl_context": context, "auth_require_tls": False},
+}[mode]
+Controller(Handler("inbox"), "127.0.0.1", port, server_hostname="localhost", authenticator=authenticate, **settings).start()
+signal.pause()

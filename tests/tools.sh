@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Installs outside programs for tests/run and .ci/run, which source this from the repository's root.
+
+python_tools=$PWD/target/python-tools
+
+as_root() {
+  if ((EUID == 0)); then PATH=$PATH:/usr/sbin:/sbin "$@"; else sudo "$@"; fi
+}
+
+# install_packages NAME...: those of Debian's packages that are missing.
+install_packages() {
+  local name missing=()
+  for name; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_tools() {
+  install_packages python3-venv
+  [[ -x $python_tools/bin/pip ]] || /usr/bin/python3 -m venv "$python_tools"
+  "$python_tools/bin/pip" install --quiet --disable-pip-version-check --requirement tests/requirements.txt
+}
