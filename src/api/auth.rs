@@ -23,6 +23,7 @@ pub struct Peer(pub Uid);
 pub struct Identity {
     pub caller: Caller,
     pub account: Account,
+    _slot: Option<tokio::sync::OwnedSemaphorePermit>,
 }
 
 impl Identity {
@@ -57,7 +58,13 @@ impl FromRequestParts<Arc<App>> for Identity {
             Some(Peer(uid)) => app.accounts.by_uid(*uid),
             None => by_token(parts, app).await?,
         };
-        Ok(Self { caller: Caller::new(account.user.clone(), accounts::own_uid(), peer.is_some()), account })
+        let too_many = || Kind::TooMany.because(format!("you have {} requests open; let some end", app.requests.each));
+        let slot = peer.is_none().then(|| app.requests.try_take(account.user.uid).ok_or_else(too_many)).transpose()?;
+        Ok(Self {
+            caller: Caller::new(account.user.clone(), accounts::own_uid(), peer.is_some()),
+            account,
+            _slot: slot,
+        })
     }
 }
 

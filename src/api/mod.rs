@@ -5,7 +5,7 @@ mod extract;
 mod jobs;
 mod link;
 mod server;
-mod slots;
+
 mod streams;
 mod tokens;
 
@@ -23,10 +23,11 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use self::auth::{Accounts, Identity};
-use self::slots::Slots;
+
 use crate::head::Head;
 use crate::model::problem::{Kind, Problem};
 use crate::model::view::ClusterView;
+use crate::os::slots::Slots;
 use crate::policy::Action;
 
 pub use self::server::{serve_socket, serve_tcp};
@@ -40,6 +41,8 @@ struct App {
     uploads: Slots,
     /// Each reader of output is a process on a node.
     readers: Slots,
+    /// Each request that waits holds one of the TCP connections that all users share.
+    requests: Slots,
 }
 
 type Shared = State<Arc<App>>;
@@ -69,7 +72,13 @@ pub fn router(head: Arc<Head>) -> Router {
         .routes(routes!(tokens::revoke))
         .split_for_parts();
     complete(&mut document);
-    let app = App { head, accounts: Accounts::default(), uploads: Slots::new(2), readers: Slots::new(64) };
+    let app = App {
+        head,
+        accounts: Accounts::default(),
+        uploads: Slots::new(2),
+        readers: Slots::new(64),
+        requests: Slots::new(512),
+    };
     documented
         .route("/api/v1/openapi.json", get(Json(Arc::new(document))))
         .route("/api/v1/link", get(link::connect))

@@ -16,10 +16,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::PROBLEM_JSON;
 use super::auth::Peer;
-use super::slots::Slots;
+
 use crate::model::ids::Uid;
 use crate::model::problem::Kind;
 use crate::os::accounts;
+use crate::os::slots::Slots;
 
 const TCP_CONNECTIONS_MAX: usize = 4096;
 const CONNECTIONS_PER_USER_MAX: usize = 2048;

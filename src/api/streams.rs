@@ -188,9 +188,14 @@ pub async fn attach(
     let mut tether = Tether(Some((app.head.clone(), run, identity.caller.user.name)));
     let dialled = async {
         let job = app.head.job_when(id, has_started).await?;
-        match job.running().filter(|running| running.live_steps.contains(&run.step)) {
-            Some(running) => app.head.dial(running.allocation.first_node(), Purpose::Attach(run)).await,
-            None => Err(Kind::Conflict.because("it has ended")),
+        match job.running() {
+            Some(running) if running.live_steps.contains(&run.step) => {
+                app.head.dial(running.allocation.first_node(), Purpose::Attach(run)).await
+            }
+            Some(running) if running.never_began(run.step) => {
+                Err(Kind::StepLost.because("the step never reached its node; send it again with the same key"))
+            }
+            _ => Err(Kind::Conflict.because("it has ended")),
         }
     };
     // After an answer of any kind, the client is there to try again.

@@ -42,12 +42,18 @@ fn main(invocation: &Invocation) -> Status {
     if let Some(id) = variables.get("SLURM_JOB_ID").filter(|id| !id.is_empty() && !options.command.local) {
         let id = id.lossy().parse::<JobSelector>().map_err(Error::msg).context("the variable SLURM_JOB_ID")?.id;
         options.command.job_id.get_or_insert(id);
+        // Inside a step, the tasks to inherit are the step's and not the job's.
+        if variables.contains_key("SLURM_STEP_ID") && options.submission.nodes.is_none() {
+            options.submission.tasks.get_or_insert(1);
+        }
     }
 
     let Some((program, arguments)) = invocation.arguments.operands.split_first() else {
         bail!("name a program or a module to run, as in `{} hostname`", invocation.name);
     };
     let submission = &mut options.submission;
+    // These name the one task, or srun's own input, and no file.
+    submission.input.take_if(|input| matches!(&input[..], b"all" | b"0" | b"/dev/stdin"));
     let module = workload::read_if_module(program.path())?;
     match &module {
         Some(module) => (submission.module, submission.file_name) = (Some(Digest::of(module)), Some(program.clone())),
@@ -70,10 +76,15 @@ fn main(invocation: &Invocation) -> Status {
 async fn run(invocation: &Invocation, client: &Client, options: &JobOptions, module: Option<Bytes>) -> Status {
     let JobOptions { submission, command, .. } = options;
     let mut signals = StopSignals::listen()?;
-    let (job, step) = match command.job_id {
+    let (job, started) = match command.job_id {
         Some(job) => {
             ensure!(submission.test_only.is_none(), "--test-only is for jobs, and inside a job srun starts a step");
-            (job, Some(client.start_step(job, submission, module).await?.step))
+            if submission.exclusive.is_some() || submission.gpus.is_some() {
+                invocation.warn(
+                    "in this version steps do not wait for one another, and each sees all of the job's CPUs and GPUs",
+                );
+            }
+            (job, Some(client.start_step(job, submission, module).await?))
         }
         None => {
             let receipt = client.submit(submission, module).await.map_err(|error| submit::doubt(client, error))?;
@@ -86,6 +97,7 @@ async fn run(invocation: &Invocation, client: &Client, options: &JobOptions, mod
         }
     };
 
+    let step = started.as_ref().map(|step| step.number);
     let (connected, unread) = (Cell::new(false), Notify::new());
     let mut terminal = Streams { connected: &connected, unread: &unread, label: command.label, mid_line: [false; 2] };
     let input = if submission.input.is_some() { mpsc::channel(1).1 } else { read_input() };
@@ -108,7 +120,7 @@ async fn run(invocation: &Invocation, client: &Client, options: &JobOptions, mod
         }
     };
     let outcome = tokio::select! {
-        outcome = client.attach(job, step, input, &mut terminal) => outcome?,
+        outcome = client.attach(job, started.as_ref(), input, &mut terminal) => outcome?,
         number = interrupt => return Ok(128 + number),
         never = announce => never,
     };

@@ -6,13 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::stat::{Mode, umask};
 
 use crate::model::bytes::ByteString;
 use crate::model::environment::Variables;
 use crate::model::limits::{MODULE_BYTES_MAX, SCRIPT_BYTES_MAX};
 use crate::model::problem::Problem;
-use crate::model::spec::is_wasm;
+use crate::model::spec::{SoftLimits, is_wasm};
 use crate::model::submission::Submission;
 use crate::slurm::export;
 
@@ -73,6 +74,10 @@ pub fn add_surroundings(submission: &mut Submission, mut variables: Variables) -
     // The mask can only be read by setting it.
     let mask = umask(Mode::empty());
     umask(mask);
+    let soft = |resource| getrlimit(resource).ok().map(|(soft, _)| soft);
+    let [stack_bytes, core_bytes, open_files] =
+        [Resource::RLIMIT_STACK, Resource::RLIMIT_CORE, Resource::RLIMIT_NOFILE].map(soft);
+    submission.soft_limits = Some(SoftLimits { stack_bytes, core_bytes, open_files });
     submission.env = Some(variables);
     submission.umask = Some(mask.bits());
     submission.submit_dir = Some(ByteString::from_os(current_folder()?));

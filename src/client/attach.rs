@@ -7,12 +7,14 @@ use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 
+use super::calls::StartedStep;
 use super::{Client, Error, Patience};
 use crate::model::bytes::ByteString;
 use crate::model::ids::JobId;
 use crate::model::outcome::Outcome;
 use crate::model::problem::Kind;
 use crate::model::stream::{FRAME_BYTES_MAX, FromSrun, ToSrun};
+use crate::model::view::StepReceipt;
 use crate::os::frame::{self, Decoder};
 
 /// Where an attached run's output goes.
@@ -39,17 +41,20 @@ impl Client {
     pub async fn attach(
         &self,
         job: JobId,
-        step: Option<u32>,
+        step: Option<&StartedStep>,
         input: mpsc::Receiver<ByteString>,
         terminal: &mut impl Terminal,
     ) -> Result<Option<Outcome>, Error> {
-        let path = format!("/jobs/{job}/attach{}", step.map_or(String::new(), |step| format!("?step={step}")));
+        let path = format!("/jobs/{job}/attach{}", step.map_or(String::new(), |step| format!("?step={}", step.number)));
         let mut talk = Conversation { terminal, input, offered: None, inputs_taken: 0, received: 0, outcome: None };
         let mut retry = self.retry(Patience::Endless);
         while talk.outcome.is_none() {
             match self.stream(path.clone()).await {
                 Err(error) if error.is(Kind::Conflict) => break,
-                Err(error) => retry.after(error).await?,
+                Err(error) => match step.filter(|_| error.is(Kind::StepLost)) {
+                    Some(step) => _ = self.start::<StepReceipt>(&step.call, None).await?,
+                    None => retry.after(error).await?,
+                },
                 Ok(connection) => {
                     let broken = talk.hold(connection).await;
                     if talk.outcome.is_none() {

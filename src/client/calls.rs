@@ -10,7 +10,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use super::Patience::{Brief, Endless};
+use super::Patience::{Brief, Endless, Never};
 use super::{Call, Client, Error};
 use crate::model::ids::{Digest, JobId, NodeName};
 use crate::model::limits::{PAGE_JOBS_MAX, REQUEST_BYTES_MAX};
@@ -30,6 +30,16 @@ pub struct OutputQuery {
     pub stream: &'static str,
     pub follow: bool,
     pub offset: u64,
+}
+
+pub struct StartedStep {
+    pub number: u32,
+    /// To ask again with, if the step is lost on its way to the node.
+    pub(super) call: Call,
+}
+
+fn keyed(path: String, submission: &Submission) -> Call {
+    Call::new(Method::POST, path).json(submission).header("idempotency-key", crate::os::random_hex::<16>())
 }
 
 fn encode(query: &impl Serialize) -> String {
@@ -61,7 +71,7 @@ impl Client {
 
     /// `module` is the one that the submission names, and is uploaded only if the head lacks it.
     pub async fn submit(&self, submission: &Submission, module: Option<Bytes>) -> Result<Receipt, Error> {
-        self.start("/jobs".to_owned(), submission, module).await
+        self.start(&keyed("/jobs".to_owned(), submission), module).await
     }
 
     pub async fn start_step(
@@ -69,18 +79,17 @@ impl Client {
         job: JobId,
         submission: &Submission,
         module: Option<Bytes>,
-    ) -> Result<StepReceipt, Error> {
-        self.start(format!("/jobs/{job}/steps"), submission, module).await
+    ) -> Result<StartedStep, Error> {
+        let call = keyed(format!("/jobs/{job}/steps"), submission);
+        let StepReceipt { step } = self.start(&call, module).await?;
+        Ok(StartedStep { number: step, call })
     }
 
-    async fn start<T: serde::de::DeserializeOwned>(
+    pub(super) async fn start<T: serde::de::DeserializeOwned>(
         &self,
-        path: String,
-        submission: &Submission,
+        call: &Call,
         module: Option<Bytes>,
     ) -> Result<T, Error> {
-        let call =
-            Call::new(Method::POST, path).json(submission).header("idempotency-key", crate::os::random_hex::<16>());
         // The head would hang up on a request this long before it could say why.
         Problem::check_size("the request", call.body.len(), REQUEST_BYTES_MAX, "keep data in files")?;
         match (self.fetch(call.clone(), Brief).await, module) {
@@ -88,7 +97,7 @@ impl Client {
                 let upload =
                     Call { body, ..Call::new(Method::POST, "/modules") }.header("content-type", "application/wasm");
                 self.fetch::<ModuleReceipt>(upload, Brief).await?;
-                self.fetch(call, Brief).await
+                self.fetch(call.clone(), Brief).await
             }
             (result, _) => result,
         }
@@ -116,11 +125,13 @@ impl Client {
     }
 
     pub async fn cancel(&self, cancellation: &Cancellation) -> Result<Cancelled, Error> {
-        self.fetch(Call::new(Method::POST, "/cancellations").json(cancellation), Brief).await
+        // A cancel can be repeated harmlessly, and a signal cannot.
+        let patience = if cancellation.signal.is_some() { Never } else { Brief };
+        self.fetch(Call::new(Method::POST, "/cancellations").json(cancellation), patience).await
     }
 
     pub async fn stop_step(&self, job: JobId, step: u32) -> Result<(), Error> {
-        self.send(Call::new(Method::DELETE, format!("/jobs/{job}/steps/{step}"))).await.map(drop)
+        self.fetch_bytes(Call::new(Method::DELETE, format!("/jobs/{job}/steps/{step}")), Brief).await.map(drop)
     }
 
     /// Hands a job's output to `write` piece by piece, until that says to stop. If the stream

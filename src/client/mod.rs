@@ -53,6 +53,7 @@ impl Error {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patience {
+    Never,
     Brief,
     /// For waiting on a job, which goes on whether or not the head does.
     Endless,
@@ -218,8 +219,11 @@ impl Retry<'_> {
     /// Pauses if another attempt is worth making, and otherwise gives the error back.
     async fn after(&mut self, error: Error) -> Result<(), Error> {
         let passing = matches!(error, Error::NoHead { .. } | Error::Lost(_)) || error.is(Kind::Unavailable);
-        let worn_out = self.patience == Patience::Brief
-            && self.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
+        let worn_out = match self.patience {
+            Patience::Never => true,
+            Patience::Brief => self.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE,
+            Patience::Endless => false,
+        };
         if !passing || worn_out || !self.client.has_reached_head() {
             return Err(error);
         }

@@ -28,32 +28,29 @@ impl Head {
                 let environment = self.contents.get((ContentKind::Environment, job.spec.environment)).await?;
                 let Some((script, environment)) = script.zip(environment) else { return Ok(Err(run)) };
                 let environment = Environment(environment.to_vec().into());
-                self.launch(
-                    &job,
-                    run,
-                    Step { task: job.spec.task.clone(), environment, time_limit_s: None, memory_mib: None },
-                    script.to_vec().into(),
-                )
+                self.launch(&job, run, Step::plain(job.spec.task.clone(), environment), script.to_vec().into())
             }
         }))
     }
 
     fn launch(&self, job: &Job, run: RunId, step: Step, script: ByteString) -> ToWorker {
         let allocation = job.allocation().expect("only running jobs are started");
-        let Step { task, mut environment, time_limit_s, memory_mib } = step;
+        let Step { task, mut environment, time_limit_s, memory_mib, cpus_per_task } = step;
         variables::add(&mut environment, &self.config.name, job, allocation, run.step);
-        let used_ms = match run.step {
-            StepId::Main => 0,
-            StepId::Numbered(_) => self.clock().now.duration_since(allocation.started).as_millis().max(0) as u64,
-        };
-        let left_ms = allocation.time_limit_s.map(|seconds| (seconds * 1000).saturating_sub(used_ms));
+        if let Some(cpus) = cpus_per_task {
+            environment.push("SLURM_CPUS_PER_TASK", cpus.to_string().as_bytes());
+        }
+        // A step ends with its job. If the job's limit struck the step first, the script would carry
+        // on as after any failure, so for a step it is only a backstop that is sure to come later.
+        let slack_s = if run.step == StepId::Main { 0 } else { self.config.run_limits.kill_wait_s + 1 };
+        let limit_s = allocation.time_limit_s.map(|seconds| seconds + slack_s).into_iter().chain(time_limit_s).min();
         ToWorker::Start(Box::new(Launch {
             run,
             owner: job.spec.owner.clone(),
             task: Task { streams: pattern::resolve(&task, job, run.step), ..task },
             script,
             environment,
-            time_limit_ms: left_ms.into_iter().chain(time_limit_s.map(|seconds| seconds.saturating_mul(1000))).min(),
+            time_limit_ms: limit_s.map(|seconds| seconds * 1000),
             memory_mib: allocation.shares[0].memory_mib.min(memory_mib.unwrap_or(u64::MAX)),
             limits: self.config.run_limits,
         }))

@@ -146,10 +146,12 @@ impl Head {
             dials.retain(|_, waiting| !waiting.is_closed());
             dials.insert(ticket.clone(), dialled);
         }
-        outgoing
-            .and_then(|link| link.send(Outgoing::Message(ToWorker::Dial { ticket, purpose })).ok())
-            .ok_or_else(unreachable)?;
-        tokio::time::timeout(DIAL_TIME_MAX, connection).await.ok().and_then(Result::ok).ok_or_else(unreachable)
+        let link = outgoing.ok_or_else(unreachable)?;
+        _ = link.send(Outgoing::Message(ToWorker::Dial { ticket, purpose }));
+        tokio::select! {
+            Ok(Ok(connection)) = tokio::time::timeout(DIAL_TIME_MAX, connection) => Ok(connection),
+            _ = tokio::time::timeout(DIAL_TIME_MAX, link.closed()) => Err(unreachable()),
+        }
     }
 
     /// Whoever waits for the connection with this ticket.

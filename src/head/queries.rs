@@ -117,12 +117,19 @@ impl Head {
                 let Cancellation { filter, signal, reach } = &*cancellation;
                 let (jobs, next) = state.cluster.select(filter, from, PAGE_JOBS_MAX);
                 let jobs: Vec<_> = jobs.into_iter().cloned().collect();
-                let (mut count, mut denial) = (0, None);
+                let (mut count, mut denial, mut absent) = (0, None, None);
                 for job in jobs {
                     if let Err(problem) = policy::authorize(&caller, Action::CancelJob { owner: job.spec.owner.uid }) {
                         denial = Some(problem);
                     } else if let Some(number) = signal {
-                        count += usize::from(state.cluster.signal(job.id, *number, *reach));
+                        match job
+                            .allocation()
+                            .map(|held| held.first_node())
+                            .filter(|node| !state.links.contains_key(*node))
+                        {
+                            Some(node) => absent = Some(node.clone()),
+                            None => count += usize::from(state.cluster.signal(job.id, *number, *reach)),
+                        }
                     } else {
                         let selectors = filter.ids.iter().filter(|selector| job.is_selected_by(selector));
                         for tasks in selectors
@@ -134,9 +141,13 @@ impl Head {
                         count += 1;
                     }
                 }
-                (count, denial, next)
+                (count, denial, absent, next)
             });
-            let (more, denied, next) = page.await?;
+            let (more, denied, absent, next) = page.await?;
+            if let Some(node) = absent {
+                return Err(Kind::Conflict
+                    .because(format!("the worker on {node} is not connected, so its jobs got no signal; try later")));
+            }
             (count, denial, after) = (count + more, denial.or(denied), next);
         }
         // Other users' jobs that merely share a name or a partition are passed over in silence.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::limits::LABEL_BYTES_MAX;
 use super::serde_as_text;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Constraint {
     written: String,
     term: Term,
@@ -14,7 +14,7 @@ pub struct Constraint {
     matching: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
     Feature(String),
     All(Vec<Term>),

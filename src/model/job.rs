@@ -68,12 +68,22 @@ pub struct Running {
     pub live_steps: Vec<StepId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps_started: u32,
-    /// The live steps that were started with an idempotency key, by its digest.
+    /// The steps that were asked for with an idempotency key, by its digest, until they end. One
+    /// that is here and not live never reached its node, and may be asked for again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub step_keys: Vec<(Digest, u32)>,
+    /// The live steps that were told to stop, which a worker that was away must still hear.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopping_steps: Vec<StepId>,
     /// The main step's outcome, while other steps are being stopped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outcome: Option<Outcome>,
+}
+
+impl Running {
+    pub fn never_began(&self, step: StepId) -> bool {
+        !self.live_steps.contains(&step) && self.step_keys.iter().any(|(_, number)| StepId::Numbered(*number) == step)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

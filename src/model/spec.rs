@@ -56,6 +56,17 @@ pub struct Task {
     pub streams: Streams,
     #[serde(default, skip_serializing_if = "is_default")]
     pub mounts: Vec<Mount>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub soft_limits: SoftLimits,
+}
+
+/// The submitter's `ulimit`s, which a native program gets as far as the node's hard limits allow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SoftLimits {
+    pub stack_bytes: Option<u64>,
+    pub core_bytes: Option<u64>,
+    pub open_files: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

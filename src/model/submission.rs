@@ -11,7 +11,7 @@ use super::environment::Variables;
 use super::ids::{Digest, JobSelector, NodeName, PartitionName};
 use super::job::{Job, StateName};
 use super::request::{Gpus, Memory, NodeCount};
-use super::spec::{MailType, Mount};
+use super::spec::{MailType, Mount, SoftLimits};
 
 macro_rules! all_optional {
     ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty,)* }) => {
@@ -56,6 +56,7 @@ all_optional! {
         submit_dir: ByteString,
         submit_host: String,
         umask: u32,
+        soft_limits: SoftLimits,
         input: ByteString,
         /// A file name, with the `%` patterns of `sbatch --output`.
         output: ByteString,

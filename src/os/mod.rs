@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod frame;
 pub mod paths;
+pub mod slots;
 pub mod socket;
 
 use std::fs::{self, File};

@@ -1,4 +1,4 @@
-//! The queue, and the pass that starts jobs from it.
+//! The pass that starts jobs from the queue.
 //!
 //! Jobs start oldest first. One that must wait keeps younger jobs off the nodes that it could use,
 //! so that nothing delays it; they may still start elsewhere.
@@ -16,7 +16,7 @@ use crate::model::request::{Request, Share};
 use crate::model::spec::Spec;
 use crate::model::view::Trial;
 
-/// How many waiting jobs a pass looks past, which bounds what one event can cost.
+/// How many waiting lines a pass looks past in each partition, which bounds what one event can cost.
 const PASS_DEPTH_MAX: usize = 200;
 
 /// The limit that a request gets in a partition. None: no limit.
@@ -55,8 +55,8 @@ impl Cluster {
         self.next_in_line.clear();
         let mut reserved = vec![false; self.nodes.len()];
         let mut open: Vec<usize> = (0..self.partitions.len()).filter(|&p| self.partitions[p].nodes_up > 0).collect();
-        let (mut from, mut waiting) = (JobId(0), 0);
-        while waiting < PASS_DEPTH_MAX {
+        let (mut from, mut waiting) = (JobId(0), vec![0; self.partitions.len()]);
+        loop {
             let firsts = open.iter().filter_map(|&p| self.partitions[p].ready.range(from..).next());
             let Some(&id) = firsts.min() else { break };
             let spec = self.jobs[&id].spec.clone();
@@ -74,8 +74,12 @@ impl Cluster {
                 if self.reserve(&spec, &mut reserved) {
                     self.next_in_line.push(id);
                 }
-                open.retain(|&p| self.partitions[p].nodes.iter().any(|&n| self.nodes[n].up && !reserved[n]));
-                (from, waiting) = (JobId(id.0 + 1), waiting + 1);
+                open.retain(|&p| {
+                    let partition = &self.partitions[p];
+                    waiting[p] += usize::from(partition.ready.contains(&id));
+                    waiting[p] < PASS_DEPTH_MAX && partition.nodes.iter().any(|&n| self.nodes[n].up && !reserved[n])
+                });
+                from = JobId(id.0 + 1);
             }
         }
     }
@@ -139,6 +143,7 @@ impl Cluster {
             live_steps: vec![StepId::Main],
             steps_started: 0,
             step_keys: Vec::new(),
+            stopping_steps: Vec::new(),
             outcome: None,
         };
         job.status.state = State::Running(Box::new(running));
@@ -146,31 +151,6 @@ impl Cluster {
         self.effects.orders.push((node, Order::Start(job.clone())));
         self.notify(&job, Notice::Began);
         self.add(job, now);
-    }
-
-    pub(super) fn make_ready(&mut self, id: JobId, spec: &Spec) {
-        let asked = |partition: &&mut Partition| spec.request.partitions.contains(&partition.config.name);
-        self.partitions.iter_mut().filter(asked).for_each(|partition| _ = partition.ready.insert(id));
-        self.needs_pass = true;
-    }
-
-    pub(super) fn make_all_ready(&mut self, ids: impl IntoIterator<Item = JobId>) {
-        for id in ids {
-            self.make_ready(id, &self.jobs[&id].spec.clone());
-        }
-    }
-
-    /// Takes a pending job out of whichever part of the queue it is in.
-    pub(super) fn leave_queue(&mut self, id: JobId, spec: &Spec) {
-        self.partitions.iter_mut().for_each(|partition| _ = partition.ready.remove(&id));
-        self.parked.remove(&id);
-        if let Some(begin) = spec.begin {
-            self.deferred.remove(&(begin, id));
-        }
-        if let Some(array) = self.arrays.get_mut(&spec.id) {
-            array.throttled.remove(&id);
-        }
-        self.needs_pass = true;
     }
 
     pub(super) fn occupy(&mut self, id: JobId, spec: &Spec, allocation: &Allocation) {

@@ -93,17 +93,21 @@ impl Cluster {
         if !self.nodes[self.node_positions[&node]].up {
             return Err(StepRefusal::NodeDown(node));
         }
-        if let Some((_, number)) = running.step_keys.iter().find(|(used, _)| Some(*used) == key) {
-            return Ok(*number);
-        }
-        if running.live_steps.len() > LIVE_STEPS_PER_JOB_MAX {
-            return Err(StepRefusal::TooMany);
-        }
-        // A job made by srun is its own step 0.
-        let number = running.steps_started.saturating_add(spec.task.streams.attached.into());
-        running.steps_started = running.steps_started.saturating_add(1);
+        let number = match running.step_keys.iter().find(|(used, _)| Some(*used) == key) {
+            Some(&(_, number)) if running.never_began(StepId::Numbered(number)) => number,
+            Some(&(_, number)) => return Ok(number),
+            None if running.step_keys.len().max(running.live_steps.len() - 1) >= LIVE_STEPS_PER_JOB_MAX => {
+                return Err(StepRefusal::TooMany);
+            }
+            None => {
+                // A job made by srun is its own step 0.
+                let number = running.steps_started.saturating_add(spec.task.streams.attached.into());
+                running.steps_started = running.steps_started.saturating_add(1);
+                running.step_keys.extend(key.map(|key| (key, number)));
+                number
+            }
+        };
         running.live_steps.push(StepId::Numbered(number));
-        running.step_keys.extend(key.map(|key| (key, number)));
         let job = self.jobs[&id].clone();
         let run = job.run(StepId::Numbered(number));
         self.effects.changed.insert(id);
@@ -113,8 +117,19 @@ impl Cluster {
 
     /// Stops one step beside the main one; the job goes on.
     pub fn stop_step(&mut self, run: RunId) {
-        if let Some(running) = self.running(run) {
-            self.effects.orders.push((running.allocation.first_node().clone(), Order::Stop(run)));
+        if let Some(running) = self.running_mut(run).filter(|running| !running.stopping_steps.contains(&run.step)) {
+            running.stopping_steps.push(run.step);
+            let node = running.allocation.first_node().clone();
+            self.effects.changed.insert(run.job);
+            self.effects.orders.push((node, Order::Stop(run)));
+        }
+    }
+
+    pub(super) fn running_mut(&mut self, run: RunId) -> Option<&mut Running> {
+        self.running(run)?;
+        match &mut self.jobs.get_mut(&run.job)?.status.state {
+            State::Running(running) => Some(running),
+            _ => None,
         }
     }
 
@@ -140,6 +155,7 @@ impl Cluster {
         let Some(State::Running(running)) = state else { return };
         self.effects.changed.insert(run.job);
         running.live_steps.retain(|step| *step != run.step);
+        running.stopping_steps.retain(|step| *step != run.step);
         running.step_keys.retain(|(_, number)| StepId::Numbered(*number) != run.step);
         let started = &mut running.allocation.started;
         let at = at.max(*started);
@@ -154,11 +170,14 @@ impl Cluster {
         }
     }
 
+    /// The main step goes first, and its `srun`s stop their own steps: a script that saw a step
+    /// die before it heard TERM itself would carry on. The others are stopped once it has ended.
     pub(super) fn stop_steps(&mut self, id: JobId) {
         let job = &self.jobs[&id];
         let Some(running) = job.running() else { return };
+        let steps = if running.outcome.is_none() { &[StepId::Main][..] } else { &running.live_steps };
         let node = running.allocation.first_node();
-        self.effects.orders.extend(running.live_steps.iter().map(|&step| (node.clone(), Order::Stop(job.run(step)))));
+        self.effects.orders.extend(steps.iter().map(|&step| (node.clone(), Order::Stop(job.run(step)))));
     }
 
     /// Takes a job out of the books, and gives it with the record of the run that is over.

@@ -8,6 +8,7 @@ mod dispatch;
 mod lifecycle;
 mod node;
 mod place;
+mod queue;
 mod reconcile;
 mod select;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use self::node::Node;
+use self::queue::LineKey;
 use crate::model::config::{Config, PartitionConfig};
 use crate::model::environment::Environment;
 use crate::model::ids::{JobId, NodeName, RunId};
@@ -39,6 +41,9 @@ pub struct Cluster {
     jobs: BTreeMap<JobId, Job>,
     jobs_by_user: HashMap<String, BTreeSet<JobId>>,
     arrays: HashMap<JobId, LiveArray>,
+    /// The pending jobs that could start, by user and request. If a line's first job must wait, so
+    /// must the rest, and a pass need not look at them.
+    lines: HashMap<LineKey, BTreeSet<JobId>>,
     /// Pending jobs whose `--begin` has not come.
     deferred: BTreeSet<(Timestamp, JobId)>,
     /// Pending jobs that the nodes now up could not run even if they were empty.
@@ -55,7 +60,7 @@ struct Partition {
     config: PartitionConfig,
     nodes: Vec<usize>,
     nodes_up: usize,
-    /// The pending jobs that could start here, oldest first.
+    /// The first job of each line that could start here, oldest first.
     ready: BTreeSet<JobId>,
 }
 
@@ -107,6 +112,14 @@ pub struct Step {
     /// These two only lower the job's own.
     pub time_limit_s: Option<u64>,
     pub memory_mib: Option<u64>,
+    pub cpus_per_task: Option<u32>,
+}
+
+impl Step {
+    /// With all that its job has.
+    pub fn plain(task: Task, environment: Environment) -> Self {
+        Self { task, environment, time_limit_s: None, memory_mib: None, cpus_per_task: None }
+    }
 }
 
 /// What the store keeps of a cluster.
@@ -132,6 +145,7 @@ impl Cluster {
             jobs: BTreeMap::new(),
             jobs_by_user: HashMap::new(),
             arrays: HashMap::new(),
+            lines: HashMap::new(),
             deferred: BTreeSet::new(),
             parked: BTreeSet::new(),
             next_in_line: Vec::new(),

@@ -85,7 +85,15 @@ impl Cluster {
         for run in running.live_steps.iter().rev().map(|&step| job.run(step)).filter(|run| !known.contains(run)) {
             let may_rerun = job.spec.requeue && job.status.earlier.len() < REQUEUES_MAX;
             let lost = |what| Outcome::failed(Ending::NodeFailed, format!("the node {node} {what} while the job ran"));
+            let unwanted = cancelled || running.outcome.is_some() || running.stopping_steps.contains(&run.step);
             match memory {
+                // Only its srun still has what the step was to run.
+                Memory::Whole if run.step != StepId::Main && !unwanted => {
+                    self.running_mut(run)
+                        .into_iter()
+                        .for_each(|running| running.live_steps.retain(|step| *step != run.step));
+                    self.effects.changed.insert(id);
+                }
                 _ if cancelled || run.step != StepId::Main => self.finish_step(run, Outcome::cancelled(), None, now),
                 Memory::Whole => self.effects.orders.push((node.clone(), Order::Start(job.clone()))),
                 Memory::Rebooted if may_rerun => self.requeue(id, lost("restarted"), now),
@@ -93,6 +101,8 @@ impl Cluster {
                 Memory::Wiped => self.finish_step(run, lost("lost its records"), None, now),
             }
         }
+        let stopping = running.stopping_steps.iter().map(|&step| job.run(step)).filter(|run| known.contains(run));
+        self.effects.orders.extend(stopping.map(|run| (node.clone(), Order::Stop(run))));
         if self.jobs.contains_key(&id) && (cancelled || running.outcome.is_some()) {
             self.stop_steps(id);
         }

@@ -25,6 +25,7 @@ pub fn spec(request: Request) -> Spec {
         login_environment: false,
         streams: Streams::default(),
         mounts: Vec::new(),
+        soft_limits: Default::default(),
     };
     Spec {
         id: JobId(0),
@@ -171,12 +172,7 @@ impl Lab {
     }
 
     fn start_step(&mut self, id: JobId, key: Option<Digest>) -> Result<u32, StepRefusal> {
-        let step = Step {
-            task: spec(cpus(1)).task,
-            environment: Environment::default(),
-            time_limit_s: None,
-            memory_mib: None,
-        };
+        let step = Step::plain(spec(cpus(1)).task, Environment::default());
         self.cluster.start_step(id, step, key)
     }
 
@@ -211,6 +207,32 @@ fn a_waiting_job_keeps_younger_ones_off_its_nodes_only() {
     assert_eq!(&**lab.stored[&elsewhere].allocation().unwrap().first_node(), "a2");
     lab.finish_job(first);
     assert_eq!([wide, behind].map(|id| lab.state(id)), [RUNNING, (StateName::Pending, Some(Reason::Resources))]);
+}
+
+#[test]
+fn a_flood_of_like_jobs_for_one_node_keeps_nobody_from_the_others() {
+    let mut lab = Lab::new();
+    (0..300).for_each(|_| _ = lab.submit(spec(on("a1", cpus(4)))));
+    let other = lab.submit(spec(cpus(1)));
+    assert_eq!(lab.state(other), RUNNING);
+}
+
+#[test]
+fn a_step_that_never_arrived_is_started_when_asked_for_again_and_a_stop_is_repeated() {
+    let mut lab = Lab::new();
+    let (id, key) = (lab.submit(spec(cpus(1))), Some(Digest::of(b"key")));
+    let step = StepId::Numbered(lab.start_step(id, key).unwrap());
+    let run = lab.stored[&id].run(step);
+    lab.commit(false);
+    lab.restart_head();
+    assert!(lab.stored[&id].running().unwrap().never_began(run.step));
+    assert_eq!(lab.start_step(id, key), Ok(0));
+    lab.commit(true);
+    lab.cluster.stop_step(run);
+    lab.commit(false);
+    assert!(!lab.runs[&run].1);
+    lab.restart_head();
+    assert!(lab.runs[&run].1);
 }
 
 #[test]

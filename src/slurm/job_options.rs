@@ -107,7 +107,7 @@ impl JobOptions {
             "exclusive" => return Err(given.complain("write --exclusive alone")),
             "overcommit" => job.overcommit = Some(true),
             "chdir" => job.chdir = Some(given.value.clone()),
-            "input" if *given.value == *b"all" => job.input = None,
+
             "input" => job.input = file(),
             "output" => job.output = file(),
             "error" => job.error = file(),

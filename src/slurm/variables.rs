@@ -1,14 +1,20 @@
 //! The `SLURM_*` variables that tell a job what it is and what it was given.
 
 use super::{hostlist, values};
-use crate::model::environment::Environment;
+use crate::model::environment::{Environment, Variables};
 use crate::model::ids::StepId;
 use crate::model::job::{Allocation, Job};
 use crate::model::request::{GpusPer, Memory};
 
-/// Whether a variable describes the job it is set in. A job submitted from another must not
-/// inherit these, or it would see, say, its parent's array index.
-pub fn describes_a_job(name: &str) -> bool {
+/// A job submitted from another must not see its parent's array index, memory or GPUs as its own.
+pub fn forget_parent_job(variables: &mut Variables) {
+    if variables.contains_key("SLURM_JOB_GPUS") {
+        variables.remove("CUDA_VISIBLE_DEVICES");
+    }
+    variables.retain(|name, _| !describes_a_job(name));
+}
+
+fn describes_a_job(name: &str) -> bool {
     const STARTS: [&str; 12] = [
         "JOB", "ARRAY_", "STEP", "MEM_PER_", "CPUS_", "GPUS", "NTASKS", "TASK", "SUBMIT_", "NODE", "PROCID", "LOCALID",
     ];

@@ -34,14 +34,16 @@ async fn join(client: &Client, ticket: &str, purpose: Purpose, supervisor: UnixS
         _ = from_head.read_u8(), if read.follow => {}
     }
     let mut command = tokio::process::Command::from(super::helper("reader"));
-    let mut reader = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn() {
-        Ok(reader) => reader,
-        Err(e) => {
-            return Ok(to_head
-                .write_all(&frame::encode(&FilePiece::Failed(format!("cannot start a reader: {e}"))))
-                .await?);
-        }
-    };
+    // It must not have the worker's log, which a link to /dev/stderr would lead it to.
+    let mut reader =
+        match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn() {
+            Ok(reader) => reader,
+            Err(e) => {
+                return Ok(to_head
+                    .write_all(&frame::encode(&FilePiece::Failed(format!("cannot start a reader: {e}"))))
+                    .await?);
+            }
+        };
     let (mut orders, mut pieces) = reader.stdin.take().zip(reader.stdout.take()).expect("both are piped");
     orders.write_all(&frame::encode(&read)).await?;
     let pass_on_end = async move {

@@ -167,7 +167,7 @@ impl Node {
         if let Some(module) = self.modules.ready(digest) {
             return self.assign(*launch, Some(module));
         }
-        let (compiling, post) = (self.modules.compile(digest, launch.limits), self.post.clone());
+        let (compiling, post) = (self.modules.compile(digest, launch.owner.uid, launch.limits), self.post.clone());
         let task = tokio::spawn(async move { _ = post.send(Event::Compiled(launch, compiling.await)) });
         self.runs.insert(run, Run::Compiling { task: task.abort_handle(), visitors: Vec::new() });
     }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -175,7 +176,7 @@ impl Pool {
             File::create_new(self.spool.journal(&id))?;
             let listener = socket::bind(&self.spool.socket(&id))?;
             let stream = socket::connect(&self.spool.socket(&id))?;
-            let log = File::options().append(true).create(true).open(self.spool.log())?;
+            let log = File::options().append(true).create(true).mode(0o600).open(self.spool.log())?;
             let mut command = super::helper("supervisor");
             command.args([self.spool.journal(&id), self.spool.script(&id)]);
             command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(log);

@@ -73,10 +73,11 @@ fn storm(mut lab: Lab, crash: fn(&mut Lab, usize)) {
 }
 
 fn kill_either_or_both(lab: &mut Lab, round: usize) {
-    if round % 3 < 2 {
+    let (head_dies, worker_dies) = [(true, false), (false, true), (true, true)][round % 3];
+    if worker_dies {
         lab.worker = None;
     }
-    if round % 3 > 0 {
+    if head_dies {
         lab.start("head");
     }
     if lab.worker.is_none() {
@@ -199,4 +200,29 @@ fn a_failed_commit_leaves_no_trace_in_memory() {
     assert_eq!(lab.ended(running)["exit_code"], 5);
     assert_eq!(lab.complete("--wrap true").0["state"], "COMPLETED");
     assert_eq!(lab.read("runs"), "ran\n");
+}
+
+#[test]
+fn a_step_that_a_dying_worker_never_started_still_runs_once() {
+    let mut lab = Lab::apart("");
+    let id = lab.submit("--wrap \"echo >started; $GATE; echo input | srun sh -c 'cat >>runs; exit 3'\"");
+    lab.written("started");
+    signal(lab.worker.as_ref().unwrap().0.id(), Signal::SIGSTOP);
+    lab.write("go", "");
+    let stored = format!("grep -rqs steps_started {}/db", lab.state().display());
+    eventually("the head has stored the step", || lab.sh(&stored).code == Some(0));
+    lab.start_worker();
+    assert_eq!(lab.ended(id)["exit_code"], 3);
+    assert_eq!(lab.read("runs"), "input\n");
+}
+
+#[test]
+fn a_signal_for_a_job_whose_worker_is_away_is_refused() {
+    let mut lab = Lab::apart("");
+    let id = lab.submit("--wrap \"echo >started; $GATE\"");
+    lab.written("started");
+    lab.worker = None;
+    eventually("the node is down", || lab.sh("sinfo -h -o %t").ok() == "down*\n");
+    assert!(lab.sh(&format!("scancel -b -s USR1 {id}")).refused().contains("got no signal"));
+    lab.start_worker();
 }

@@ -210,9 +210,12 @@ fn an_environment_leaves_the_disk_when_its_job_ends() {
 
 #[test]
 fn a_child_job_does_not_inherit_its_parents_description() {
-    let lab = Lab::up("");
-    lab.write("child.sh", "#!/bin/sh\necho ${SLURM_ARRAY_TASK_ID-none} ${SLURM_MEM_PER_NODE-none} $KEPT\n");
-    lab.sh("KEPT=yes sbatch -W --array=7 --mem=1G --wrap 'sbatch -W -o child child.sh'").ok();
+    let lab = Lab::up("[[node]]\nnames = 'n1'\ncpus = 4\nmemory = '8G'\ngpus = '1'");
+    lab.write(
+        "child.sh",
+        "#!/bin/sh\necho ${SLURM_ARRAY_TASK_ID-none} ${SLURM_MEM_PER_NODE-none}$CUDA_VISIBLE_DEVICES $KEPT\n",
+    );
+    lab.sh("KEPT=yes sbatch -W --array=7 --mem=1G -G 1 --wrap 'sbatch -W -o child child.sh'").ok();
     assert_eq!(lab.read("child"), "none none yes\n");
 }
 

@@ -14,8 +14,8 @@ use serde_json::Value;
 
 pub const TURNO: &str = env!("CARGO_BIN_EXE_turno");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
-/// A job body that runs until the test creates the file `go`.
-pub const GATE: &str = "until [ -e go ]; do sleep 0.05; done";
+/// A job body that runs until the test creates the file `go`, or its folder is removed.
+pub const GATE: &str = "until [ -e go ] || [ ! -d ../work ]; do sleep 0.05; done";
 const ONE_NODE: &str = "[[node]]\nnames = 'n1'\ncpus = 4\nmemory = '8G'\n";
 
 #[track_caller]
@@ -226,7 +226,6 @@ impl Lab {
 impl Drop for Lab {
     /// Jobs outlive the daemons, so they are ended first.
     fn drop(&mut self) {
-        _ = fs::write(self.work().join("go"), "");
         if self.head.is_some() {
             self.sh("scancel -t PD,R; timeout 10 sh -c 'while squeue -h | grep -q .; do sleep 0.05; done'");
         }

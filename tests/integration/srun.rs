@@ -36,7 +36,9 @@ fn a_slow_reader_loses_nothing() {
 fn a_job_ends_with_its_srun() {
     let lab = Lab::up("");
     for (id, how) in [(1, Signal::SIGINT), (2, Signal::SIGKILL)] {
-        let srun = Process(lab.shell(&format!("exec srun sh -c 'echo $$ >pid{id}; exec sleep 600'")).spawn().unwrap());
+        let srun = Process(
+            lab.shell(&format!("exec srun sh -c 'echo $$ >pid{id}; exec sleep 600' 2>/dev/null")).spawn().unwrap(),
+        );
         let pid = lab.written(&format!("pid{id}"));
         signal(srun.0.id(), how);
         assert_eq!(lab.ended(id)["state"], "CANCELLED");
@@ -76,4 +78,39 @@ fn a_step_does_not_outlive_its_job() {
     assert_eq!(job["state"], "COMPLETED");
     assert!(!is_alive(&lab.read("pid")));
     eventually("the node is idle", || lab.sh("sinfo -h -o %t").ok() == "idle\n");
+}
+
+#[test]
+fn a_script_that_times_out_in_a_step_does_not_carry_on() {
+    let lab = Lab::up("");
+    let ids = [(); 4].map(|()| lab.submit("-t 2s --wrap 'srun sleep 600; echo carried on'"));
+    for id in ids {
+        assert_eq!(lab.ended(id)["state"], "TIMEOUT");
+        assert!(!lab.read(&format!("slurm-{id}.out")).contains("carried on"));
+    }
+}
+
+#[test]
+fn output_left_unread_past_the_time_limit_is_no_success() {
+    let lab = Lab::up("");
+    let ran = lab.sh("srun -t 1s sh -c 'head -c 300000 /dev/zero; echo >done' | (until [ -e done ]; do sleep 0.05; done; turno wait 1; wc -c)");
+    assert!(ran.code == Some(1) && ran.out.contains("TIMEOUT"), "{ran:#?}");
+}
+
+#[test]
+fn a_step_has_its_own_options_and_its_callers_ulimits() {
+    let lab = Lab::up("");
+    let script = "#!/bin/bash\nulimit -S -s 4321\nsrun -n1 -c1 sh -c 'echo $SLURM_CPUS_PER_TASK $(ulimit -s); srun echo nested'\n";
+    lab.write("job.sh", script);
+    assert_eq!(lab.complete("-n2 -c2 job.sh").1, "1 4321\nnested\n");
+}
+
+#[test]
+fn dev_stdout_and_its_kin_are_the_jobs_own_streams() {
+    let lab = Lab::up("");
+    assert_eq!(lab.sh("echo hi | srun -i /dev/stdin -o /dev/stdout -e /dev/stderr cat").ok(), "hi\n");
+    lab.complete("-o both -e /dev/stdout --wrap 'echo a; echo b >&2'");
+    assert_eq!(lab.read("both"), "a\nb\n");
+    lab.complete("-o link --wrap 'rm link; ln -s /dev/stderr link'");
+    assert!(lab.sh("turno logs 3").refused().contains("keeps nothing"), "the worker's log is not the job's");
 }

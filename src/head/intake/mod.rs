@@ -120,8 +120,8 @@ impl Head {
         }
         let memory_mib = request::check_step(&rest, job)?;
         self.require_module(account.user.uid, task.program, script).await?;
-        let step =
-            Step { task, environment, time_limit_s: rest.time_limit_s.filter(|seconds| *seconds > 0), memory_mib };
+        let time_limit_s = rest.time_limit_s.filter(|seconds| *seconds > 0);
+        let step = Step { task, environment, time_limit_s, memory_mib, cpus_per_task: rest.cpus_per_task };
         let job = job.id;
         self.ask(move |state, _| state.cluster.start_step(job, step, key)).await?.map_err(|refusal| match refusal {
             StepRefusal::NotRunning(_) => Kind::Conflict.because(refusal),

@@ -76,16 +76,23 @@ pub fn prepare(mut given: Submission, account: &Account, clock: &Clock) -> Resul
         chdir: within(&submit_dir, &chdir.unwrap_or_default()),
         umask: given.umask.unwrap_or(0o022) & 0o777,
         login_environment: from_login || given.login_environment == Some(true),
-        streams: Streams {
-            input: path("the input file's name", given.input.take())?,
-            output: path("the output file's name", given.output.take())?,
-            error: path("the error file's name", given.error.take())?,
-            append: given.append == Some(true),
-            attached: given.attach == Some(true),
-        },
+        streams: streams(&mut given)?,
+        soft_limits: given.soft_limits.take().unwrap_or_default(),
         mounts: checked_mounts(mounts, &submit_dir)?,
     };
     Ok(Prepared { task, script, environment, submit_dir, rest: given, warnings })
+}
+
+/// `/dev/stdout` and its kin mean the task's own streams. On the node they would be a helper's.
+fn streams(given: &mut Submission) -> Result<Streams, Problem> {
+    let is_file = |name: &ByteString| !matches!(&name[..], b"/dev/stdin" | b"/dev/stdout" | b"/dev/stderr");
+    let error = path("the error file's name", given.error.take())?.filter(is_file);
+    let output = match path("the output file's name", given.output.take())? {
+        Some(name) if *name == *b"/dev/stderr" => error.clone(),
+        name => name.filter(is_file),
+    };
+    let input = path("the input file's name", given.input.take())?.filter(is_file);
+    Ok(Streams { input, output, error, append: given.append == Some(true), attached: given.attach == Some(true) })
 }
 
 /// An empty path counts as none.
@@ -127,7 +134,7 @@ fn checked_mounts(mounts: Vec<Mount>, submit_dir: &ByteString) -> Result<Vec<Mou
 /// The job's variables, and whether those of a login should lie beneath them.
 fn environment(given: Option<Variables>, export: Option<&str>) -> Result<(Environment, bool), Problem> {
     let mut chosen = given.unwrap_or_default();
-    chosen.retain(|name, _| !variables::describes_a_job(name));
+    variables::forget_parent_job(&mut chosen);
     let from_login = export::apply(export.unwrap_or("ALL"), &mut chosen).or_else(refuse)?;
     let unusable =
         |(name, value): &(&String, &ByteString)| name.is_empty() || name.contains(['=', '\0']) || value.contains(&0);

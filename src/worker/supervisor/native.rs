@@ -11,11 +11,12 @@ use std::path::Path;
 use std::process::{Command, Stdio as Redirect};
 
 use anyhow::{Context, anyhow};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal};
 use nix::unistd::{self, ForkResult, Pid};
 
 use crate::model::environment::Environment;
-use crate::model::spec::Program;
+use crate::model::spec::{Program, SoftLimits};
 use crate::worker::identity::Identity;
 use crate::worker::messages::Assignment;
 use crate::worker::stdio::{Pipes, Stdio};
@@ -121,9 +122,22 @@ fn become_program(assignment: &Assignment, identity: &Identity, script: &Path, s
         }
     };
     command.args(task.argv[1..].iter().map(|word| word.os_str())).env_clear().envs(variables);
+    apply(task.soft_limits);
     let error = take_over(&stdio.input, &stdio.output, &stdio.error).err().unwrap_or_else(|| command.exec());
     let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
     (code, anyhow!(error).context(format!("cannot run {}", command.get_program().display())))
+}
+
+fn apply(SoftLimits { stack_bytes, core_bytes, open_files }: SoftLimits) {
+    for (resource, wanted) in [
+        (Resource::RLIMIT_STACK, stack_bytes),
+        (Resource::RLIMIT_CORE, core_bytes),
+        (Resource::RLIMIT_NOFILE, open_files),
+    ] {
+        if let Some((wanted, (_, hard))) = wanted.zip(getrlimit(resource).ok()) {
+            _ = setrlimit(resource, wanted.min(hard), hard);
+        }
+    }
 }
 
 /// Does what the kernel does with `#!`, so that scripts also run from a `noexec` spool.

@@ -112,7 +112,7 @@ pub struct Run {
     exit: Option<(Outcome, Instant)>,
     noted_stop: bool,
     /// Set when the run must end even if `srun` has not taken all its output.
-    hurry: bool,
+    hurry: Option<Ending>,
     give_up_at: Option<Instant>,
 }
 
@@ -153,7 +153,7 @@ impl Run {
             kill_at: None,
             exit: None,
             noted_stop: false,
-            hurry: false,
+            hurry: None,
             give_up_at: None,
         })
     }
@@ -198,7 +198,7 @@ impl Run {
 
     /// TERM now and KILL later; a guest cannot hear TERM, so it is killed at once.
     pub fn stop(&mut self, why: Ending) {
-        self.hurry = true;
+        self.hurry.get_or_insert(why);
         if self.exit.is_some() || self.stopped.is_some() {
             return;
         }
@@ -237,12 +237,11 @@ impl Run {
             return None;
         }
 
-        let (outcome, ended) = self.outcome()?;
-        if let Some(relay) = &mut self.relay
-            && !relay.finish(&outcome)
-            && !(self.hurry && *self.give_up_at.get_or_insert(now + LAST_WORDS_TIME) <= now)
-        {
-            return None;
+        let (mut outcome, ended) = self.outcome()?;
+        if self.relay.as_mut().is_some_and(|relay| !relay.finish(&outcome)) {
+            let ending = self.hurry.filter(|_| *self.give_up_at.get_or_insert(now + LAST_WORDS_TIME) <= now)?;
+            // Output is lost, so the run must not count as a success.
+            outcome.ending = ending;
         }
         if let Process::Native { .. } = self.process {
             _ = std::fs::remove_file(&host.script);

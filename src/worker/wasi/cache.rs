@@ -21,8 +21,9 @@ use tokio::sync::Semaphore;
 use super::compiler::INVALID_MODULE;
 use crate::client::Client;
 use crate::model::config::RunLimits;
-use crate::model::ids::Digest;
+use crate::model::ids::{Digest, Uid};
 use crate::model::text;
+use crate::os::slots::Slots;
 use crate::os::{self, accounts};
 
 /// A compiled module's file, or why there is none, in words for the job's owner.
@@ -31,6 +32,8 @@ type Compiling = BoxFuture<'static, Compiled>;
 
 const CACHE_BYTES_MAX: u64 = 8 << 30;
 const COMPILES_AT_ONCE_MAX: usize = 4;
+/// One user's runaway modules leave turns for the others.
+const COMPILES_PER_USER_MAX: usize = 2;
 const THREADS_PER_COMPILE_MAX: usize = 4;
 /// How long a result is taken on trust. A failure is remembered too, for the rest of an array.
 const MEMORY_SPAN: Duration = Duration::from_secs(10);
@@ -47,11 +50,16 @@ pub fn open_compiled(path: &Path) -> Result<File, String> {
     file.ok_or_else(|| "the compiled module has gone from the node's cache; submit the job again".to_owned())
 }
 
+struct Turns {
+    own: Slots,
+    all: Semaphore,
+}
+
 pub struct Cache {
     folder: PathBuf,
     client: Arc<Client>,
     engine: u64,
-    turns: Arc<Semaphore>,
+    turns: Arc<Turns>,
     compiling: HashMap<Digest, WeakShared<Compiling>>,
     recent: Arc<std::sync::Mutex<HashMap<Digest, (Instant, Compiled)>>>,
 }
@@ -61,7 +69,8 @@ impl Cache {
         os::make_folder(&folder, 0o700)?;
         let mut hasher = DefaultHasher::new();
         wasmtime::Engine::new(&super::engine_config())?.precompile_compatibility_hash().hash(&mut hasher);
-        let turns = Arc::new(Semaphore::new(COMPILES_AT_ONCE_MAX));
+        let turns =
+            Arc::new(Turns { own: Slots::new(COMPILES_PER_USER_MAX), all: Semaphore::new(COMPILES_AT_ONCE_MAX) });
         Ok(Self { folder, client, engine: hasher.finish(), turns, compiling: HashMap::new(), recent: Arc::default() })
     }
 
@@ -71,7 +80,7 @@ impl Cache {
     }
 
     /// Runs that want the same module share one compile, which is killed if all of them give up.
-    pub fn compile(&mut self, digest: Digest, limits: RunLimits) -> Shared<Compiling> {
+    pub fn compile(&mut self, digest: Digest, user: Uid, limits: RunLimits) -> Shared<Compiling> {
         // One that has ended is no use: `ready` would have given its result, were that recent.
         self.compiling.retain(|_, compiling| compiling.upgrade().is_some_and(|compiling| compiling.peek().is_none()));
         if let Some(compiling) = self.compiling.get(&digest).and_then(WeakShared::upgrade) {
@@ -80,8 +89,10 @@ impl Cache {
         let path = self.folder.join(format!("{digest}-{:016x}", self.engine));
         let (client, turns, recent) = (self.client.clone(), self.turns.clone(), self.recent.clone());
         let compiling = async move {
-            let compiled =
-                provide(&path, digest, limits, &client, &turns).await.map(|()| path).map_err(|e| format!("{e:#}"));
+            let compiled = provide(&path, digest, limits, &client, (&turns, user))
+                .await
+                .map(|()| path)
+                .map_err(|e| format!("{e:#}"));
             if let Ok(mut recent) = recent.lock() {
                 recent.retain(|_, (at, _)| at.elapsed() < MEMORY_SPAN);
                 recent.insert(digest, (Instant::now(), compiled.clone()));
@@ -99,14 +110,14 @@ async fn provide(
     digest: Digest,
     limits: RunLimits,
     client: &Client,
-    turns: &Semaphore,
+    (turns, user): (&Turns, Uid),
 ) -> anyhow::Result<()> {
     if let Ok(cached) = open_compiled(path) {
         // The time of last use decides what is evicted.
         _ = cached.set_modified(SystemTime::now());
         return Ok(());
     }
-    let _turn = turns.acquire().await?;
+    let _turn = (turns.own.take(user).await, turns.all.acquire().await?);
     let module = client.module(digest).await?;
     let folder = path.parent().context("the cache has a folder")?.to_owned();
     let draft = tempfile::NamedTempFile::new_in(&folder).context("cannot write to the node's module cache")?;
