@@ -21,7 +21,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use futures_util::{SinkExt, StreamExt};
@@ -38,6 +38,9 @@ use crate::os::{self, accounts};
 
 /// The first argument that makes the binary one of the worker's helper processes.
 pub const HELPER_VERB: &str = "__helper";
+
+/// Between attempts to reach the head.
+const PAUSE_MAX: Duration = Duration::from_secs(1);
 
 pub struct Options {
     pub name: NodeName,
@@ -92,15 +95,19 @@ pub async fn run(options: Options) -> anyhow::Result<std::convert::Infallible> {
     loop {
         match client.link(&name).await {
             Ok(link) => {
+                let joined = Instant::now();
                 serve(link, &mut node, &options, &client).await?;
                 tracing::warn!("{name}: the link to the head is lost; jobs go on");
-                pause = Duration::ZERO;
+                // A head that cannot store our reports drops us at once, and needs peace to answer others.
+                if joined.elapsed() > PAUSE_MAX {
+                    pause = Duration::ZERO;
+                }
             }
             Err(error @ client::Error::Problem(_)) if !error.is(Kind::Unavailable) => return Err(error.into()),
             Err(error) if pause.is_zero() => tracing::warn!("{name}: {error}"),
             Err(_) => {}
         }
-        pause = (pause * 2).clamp(Duration::from_millis(50), Duration::from_secs(1));
+        pause = (pause * 2).clamp(Duration::from_millis(50), PAUSE_MAX);
         tokio::time::sleep(pause).await;
     }
 }
