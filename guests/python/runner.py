@@ -32,7 +32,7 @@ def execute(words: list[str]) -> None:
     match words:
         case ["-c", code, *arguments]:
             sys.argv = ["-c", *arguments]
-            exec(code, {"__name__": "__main__"})
+            exec(code, {"__name__": "__main__"})  # noqa: S102 (running the given code is what -c is for)
         case ["-m", module, *arguments]:
             sys.argv = [module, *arguments]
             runpy.run_module(module, run_name="__main__", alter_sys=True)
@@ -52,7 +52,7 @@ def exit_code() -> int:
             return (request.code or 0) % 256
         print(request.code, file=sys.stderr)
         return 1
-    except BaseException:
+    except BaseException:  # noqa: BLE001 (as CPython, report whatever ends the script)
         traceback.print_exc()
         return 1
     return 0
