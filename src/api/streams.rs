@@ -92,7 +92,9 @@ pub async fn output(
         .cloned()
         .ok_or_else(|| Kind::NotFound.because(format!("job {id} has no output file: its output goes to srun")))?;
     let (run, follow) = (job.run(StepId::Main), follow && job.ended().is_none());
-    let read = ReadFile { run, owner: job.spec.owner.clone(), path, offset: query.offset.unwrap_or(0), follow };
+    let guest_folders = job.spec.task.guest_folders();
+    let read =
+        ReadFile { run, owner: job.spec.owner.clone(), path, guest_folders, offset: query.offset.unwrap_or(0), follow };
     let connection = app.head.dial(allocation.first_node(), Purpose::Read(read)).await?;
 
     let (mut from_node, mut to_node) = tokio::io::split(TokioIo::new(connection));

@@ -99,6 +99,8 @@ pub struct ReadFile {
     pub run: RunId,
     pub owner: User,
     pub path: ByteString,
+    /// No link is followed out of these.
+    pub guest_folders: Vec<ByteString>,
     pub offset: u64,
     /// Go on until the head closes its side, which it does when the run has ended.
     pub follow: bool,

@@ -60,6 +60,14 @@ pub struct Task {
     pub soft_limits: SoftLimits,
 }
 
+impl Task {
+    /// The folders that the task's guest can write, if it has one.
+    pub fn guest_folders(&self) -> Vec<ByteString> {
+        let mounted = self.mounts.iter().filter(|mount| !mount.read_only).map(|mount| &mount.host);
+        mounted.chain(matches!(self.program, Program::Module(_)).then_some(&self.chdir)).cloned().collect()
+    }
+}
+
 /// The submitter's `ulimit`s, which a native program gets as far as the node's hard limits allow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -4,6 +4,7 @@
 
 mod courier;
 mod dial;
+mod files;
 mod identity;
 mod journal;
 pub mod machine;

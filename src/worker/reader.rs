@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, ensure};
 use nix::poll::{PollFd, PollFlags, poll};
 
+use super::files::{Access, Files};
 use super::identity::Identity;
 use crate::model::link::{FilePiece, ReadFile};
 use crate::model::stream::CHUNK_BYTES_MAX;
@@ -28,7 +29,7 @@ pub fn main() -> anyhow::Result<()> {
 
 fn copy(read: &ReadFile, pieces: &mut impl Write) -> anyhow::Result<()> {
     Identity::of(&read.owner)?.assume()?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(read.path.path());
+    let file = Files(&read.guest_folders).open(read.path.path(), Access::Read, libc::O_NONBLOCK | libc::O_NOCTTY);
     let file = file.with_context(|| format!("cannot read the job's output {}", read.path))?;
     ensure!(file.metadata()?.is_file(), "the job's output goes to {}, which keeps nothing", read.path);
     frame::send(&mut *pieces, &FilePiece::Opened)?;

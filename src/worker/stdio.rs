@@ -1,6 +1,6 @@
 //! Enters a task's working folder and opens its standard streams. Called only as the task's owner.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::Context;
 use nix::sys::stat::{Mode, umask};
 
+use super::files::{Access, Files};
 use crate::model::spec::Task;
 
 /// The task's ends of the pipes to `srun`: input, output and error.
@@ -20,14 +21,11 @@ pub struct Stdio {
 }
 
 /// Always in append mode, so that two streams or two jobs that share a file keep each other's lines.
-fn open_output(path: &Path, keep: bool) -> anyhow::Result<File> {
-    use std::os::unix::fs::OpenOptionsExt;
-
-    let open =
-        || File::options().append(true).create(true).custom_flags(if keep { 0 } else { libc::O_TRUNC }).open(path);
+fn open_output(files: Files, path: &Path, keep: bool) -> anyhow::Result<File> {
+    let open = || files.open(path, Access::AppendOrCreate, if keep { 0 } else { libc::O_TRUNC });
     let opened = match (open(), path.parent()) {
         (Err(e), Some(folder)) if e.kind() == io::ErrorKind::NotFound => {
-            fs::create_dir_all(folder).and_then(|()| open())
+            files.make_folders(folder).and_then(|()| open())
         }
         (opened, _) => opened,
     };
@@ -37,15 +35,17 @@ fn open_output(path: &Path, keep: bool) -> anyhow::Result<File> {
 impl Stdio {
     /// A failure is also written to the error file, if that could be opened.
     pub fn open(task: &Task, pipes: Option<Pipes>) -> anyhow::Result<Self> {
-        let streams = &task.streams;
+        let (streams, guest_folders) = (&task.streams, task.guest_folders());
+        let files = Files(&guest_folders);
         umask(Mode::from_bits_truncate(task.umask));
         std::env::set_current_dir(task.chdir.path())
             .with_context(|| format!("cannot enter the working folder {}", task.chdir))?;
         let [input, output, error] = pipes.map_or([None, None, None], |pipes| pipes.map(|pipe| Some(File::from(pipe))));
         let nothing = || File::options().read(true).write(true).open("/dev/null");
 
-        let error_file = streams.error.as_ref().map(|path| open_output(path.path(), streams.append)).transpose();
-        let output_file = streams.output.as_ref().map(|path| open_output(path.path(), streams.append)).transpose();
+        let error_file = streams.error.as_ref().map(|path| open_output(files, path.path(), streams.append)).transpose();
+        let output_file =
+            streams.output.as_ref().map(|path| open_output(files, path.path(), streams.append)).transpose();
         let tell = |file: &Option<File>, cause: &anyhow::Error| {
             file.iter().for_each(|file| complain(file, &format!("{cause:#}")))
         };
@@ -57,10 +57,9 @@ impl Stdio {
             }
         };
         let error_file = error_file.map(Ok).or_else(|| output_file.as_ref().map(File::try_clone)).transpose()?;
-        let input_file = streams
-            .input
-            .as_ref()
-            .map(|path| File::open(path.path()).with_context(|| format!("cannot read the input file {path}")));
+        let input_file = streams.input.as_ref().map(|path| {
+            files.open(path.path(), Access::Read, 0).with_context(|| format!("cannot read the input file {path}"))
+        });
         let input_file = input_file.transpose().inspect_err(|cause| tell(&error_file, cause))?;
         Ok(Self {
             input: input_file.or(input).map_or_else(nothing, Ok)?,

@@ -254,7 +254,8 @@ fn a_rebuilt_module_does_not_change_a_queued_job() {
 #[test]
 fn a_guest_sees_its_folder_and_its_mounts_and_nothing_else() {
     let lab = Lab::up("");
-    lab.sh("mkdir ../data; echo a b >../data/words; ln -s ../data/words link; ln -s /proc/self proc").ok();
+    lab.sh("mkdir ../data; echo a b >../data/words; ln -s ../data/words link; ln -s /proc/self proc; cp -P proc ..")
+        .ok();
     for path in ["../data/words", "link", "/etc/passwd", "proc/status", "/proc/self/status", "/dev/zero"] {
         assert_ends(&lab, &format!("$GUESTS/wc.wasm {path}"), "FAILED", path);
     }
@@ -264,12 +265,31 @@ fn a_guest_sees_its_folder_and_its_mounts_and_nothing_else() {
     assert!(!lab.folder.path().join("data/file").exists());
     assert_ends(&lab, "--mount ../data:/in guest.wasm", "COMPLETED", "");
     assert!(lab.folder.path().join("data/file").exists());
-    for host in ["/", "/proc", "proc", "/dev/shm", "/sys/kernel", "/tmp/.."] {
+    for host in ["/", "/proc", "../proc", "/dev/shm", "/sys/kernel", "/tmp/.."] {
         assert_ends(&lab, &format!("--mount {host}:/m guest.wasm"), "FAILED", "which guests may not see");
     }
     assert_ends(&lab, "--mount absent:/m guest.wasm", "FAILED", "cannot mount the folder");
     assert_ends(&lab, "-i /proc/self/maps guest.wasm", "FAILED", "cannot be in /proc");
     assert!(lab.sh("srun --chdir=/ guest.wasm").refused().contains("cannot have / as its working folder"));
+}
+
+#[test]
+fn a_link_that_a_guest_may_have_left_is_not_followed_for_a_guests_job() {
+    let lab = Lab::up("");
+    lab.sh("mkdir ../home; echo key >../home/keys; ln -s ../home/keys planted; ln -s ../home folder").ok();
+    for options in ["-o planted", "-e planted", "-i planted", "-o folder/new/out", "--mount folder:/m"] {
+        let refusal = lab.sh(&format!("sbatch -QW {options} $GUESTS/wc.wasm")).refused();
+        assert!(refusal.contains("a link leads out of the guest's folder"), "{options}: {refusal}");
+    }
+    lab.write("sleep.wasm", wat::parse_str(SLEEP).unwrap());
+    let id = lab.submit("-o out sleep.wasm");
+    lab.written("out");
+    lab.sh(&format!("ln -sf ../home/keys out; scancel {id}")).ok();
+    lab.ended(id);
+    assert!(lab.sh(&format!("turno logs {id}")).refused().contains("a link leads out"));
+    assert_eq!(lab.sh("ls ../home; cat ../home/keys").ok(), "keys\nkey\n");
+    lab.write("long", "an earlier job's long output\n");
+    assert_eq!(lab.sh("sbatch -QW -o long -e ../home/err $GUESTS/wc.wasm; cat long").ok(), "0 0 0 -\n");
 }
 
 #[test]

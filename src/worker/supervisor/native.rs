@@ -17,6 +17,7 @@ use nix::unistd::{self, ForkResult, Pid};
 
 use crate::model::environment::Environment;
 use crate::model::spec::{Program, SoftLimits};
+use crate::worker::files::{Access, Files};
 use crate::worker::identity::Identity;
 use crate::worker::messages::Assignment;
 use crate::worker::stdio::{Pipes, Stdio};
@@ -198,9 +199,9 @@ fn login_variables(basics: &[(OsString, OsString)]) -> io::Result<Environment> {
 }
 
 /// Adds a line to a job's output file, from a child that has become the job's owner.
-pub fn append_as(identity: &Identity, file: &Path, line: &str) -> io::Result<Pid> {
+pub fn append_as(identity: &Identity, files: Files, file: &Path, line: &str) -> io::Result<Pid> {
     fork(&[], || {
-        let open = || File::options().append(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(file);
+        let open = || files.open(file, Access::Append, libc::O_NONBLOCK | libc::O_NOCTTY);
         u8::from(identity.assume().is_err() || open().and_then(|mut file| file.write_all(line.as_bytes())).is_err())
     })
 }

@@ -16,6 +16,7 @@ use crate::model::bytes::ByteString;
 use crate::model::ids::{RunId, User};
 use crate::model::link::Signal;
 use crate::model::outcome::{Ending, Outcome};
+use crate::worker::files::Files;
 use crate::worker::identity::Identity;
 use crate::worker::messages::{Assignment, Finished, Visit};
 use crate::worker::stdio::Pipes;
@@ -97,6 +98,7 @@ pub struct Run {
     pub id: RunId,
     identity: Identity,
     error_file: Option<ByteString>,
+    guest_folders: Vec<ByteString>,
     kill_wait: Duration,
     pid: Pid,
     process: Process,
@@ -142,6 +144,7 @@ impl Run {
             id: launch.run,
             identity,
             error_file: launch.task.streams.error_file().cloned(),
+            guest_folders: launch.task.guest_folders(),
             kill_wait: Duration::from_secs(launch.limits.kill_wait_s),
             pid,
             process,
@@ -289,7 +292,13 @@ impl Run {
         } else {
             "was CANCELLED"
         };
-        native::append_as(&self.identity, file.path(), &format!("turno: job {} {why}\n", self.id.job)).is_ok()
+        native::append_as(
+            &self.identity,
+            Files(&self.guest_folders),
+            file.path(),
+            &format!("turno: job {} {why}\n", self.id.job),
+        )
+        .is_ok()
     }
 
     fn outcome(&self) -> Option<(Outcome, Instant)> {

@@ -15,6 +15,7 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 use crate::model::spec::Task;
 use crate::os::socket::{descriptor_path, open_folder};
+use crate::worker::files::Files;
 use crate::worker::stdio::Stdio;
 
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -30,10 +31,11 @@ pub struct Folders {
 impl Folders {
     /// The runner must be in the task's working folder.
     pub fn grant(&mut self, wasi: &mut WasiCtxBuilder, task: &Task) -> anyhow::Result<()> {
-        let granted = self.grant_one(wasi, Path::new("."), "/", false);
+        let granted = self.grant_one(wasi, open_folder(Path::new("."))?, "/", false);
         granted.with_context(|| format!("a guest cannot have {} as its working folder", task.chdir))?;
         for mount in &task.mounts {
-            let granted = self.grant_one(wasi, mount.host.path(), &mount.guest, mount.read_only);
+            let folder = Files(&task.guest_folders()).open_folder(mount.host.path()).map_err(anyhow::Error::from);
+            let granted = folder.and_then(|folder| self.grant_one(wasi, folder, &mount.guest, mount.read_only));
             granted.with_context(|| format!("cannot mount the folder {}", mount.host))?;
         }
         Ok(())
@@ -42,12 +44,12 @@ impl Folders {
     fn grant_one(
         &mut self,
         wasi: &mut WasiCtxBuilder,
-        host: &Path,
+        folder: fs::File,
         guest: &str,
         read_only: bool,
     ) -> anyhow::Result<()> {
         // What is checked and what is granted is one open folder, whatever happens to its path.
-        let folder = open_folder(host)?;
+
         let real = fs::read_link(descriptor_path(&folder))?;
         if let Some(mount) =
             self.kernel_mounts()?.iter().find(|mount| mount.starts_with(&real) || real.starts_with(mount))
