@@ -86,7 +86,7 @@ fn pages_hold_every_job_once_live_or_ended() {
     assert_eq!(all(""), (1..=11).collect::<Vec<_>>());
     assert_eq!(all("&state=PENDING"), [3, 6, 9]);
     assert_eq!(all("&state=CANCELLED&id=2,3,4"), [2, 4]);
-    assert_eq!(all("&user=nobody"), [0; 0]);
+    assert_eq!(all("&user=no-such-user"), [0; 0]);
 }
 
 #[test]
