@@ -5,7 +5,6 @@ mod extract;
 mod jobs;
 mod link;
 mod server;
-
 mod streams;
 mod tokens;
 
@@ -23,7 +22,6 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use self::auth::{Accounts, Identity};
-
 use crate::head::Head;
 use crate::model::problem::{Kind, Problem};
 use crate::model::view::ClusterView;

@@ -16,7 +16,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::PROBLEM_JSON;
 use super::auth::Peer;
-
 use crate::model::ids::Uid;
 use crate::model::problem::Kind;
 use crate::os::accounts;

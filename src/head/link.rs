@@ -149,7 +149,7 @@ impl Head {
         let link = outgoing.ok_or_else(unreachable)?;
         _ = link.send(Outgoing::Message(ToWorker::Dial { ticket, purpose }));
         tokio::select! {
-            Ok(Ok(connection)) = tokio::time::timeout(DIAL_TIME_MAX, connection) => Ok(connection),
+            Ok(connection) = connection => Ok(connection),
             _ = tokio::time::timeout(DIAL_TIME_MAX, link.closed()) => Err(unreachable()),
         }
     }

@@ -151,9 +151,7 @@ impl Cluster {
     }
 
     pub(super) fn finish_step(&mut self, run: RunId, outcome: Outcome, ran_ms: Option<u64>, at: Timestamp) {
-        let state = self.jobs.get_mut(&run.job).map(|job| &mut job.status.state);
-        let Some(State::Running(running)) = state else { return };
-        self.effects.changed.insert(run.job);
+        let Some(running) = self.running_mut(run) else { return };
         running.live_steps.retain(|step| *step != run.step);
         running.stopping_steps.retain(|step| *step != run.step);
         running.step_keys.retain(|(_, number)| StepId::Numbered(*number) != run.step);
@@ -163,7 +161,9 @@ impl Cluster {
             *started = ran_ms.map_or(*started, |ran| earlier_by(at, ran).max(*started));
             running.outcome = Some(outcome);
         }
-        match running.outcome.take_if(|_| running.live_steps.is_empty()) {
+        let over = running.outcome.take_if(|_| running.live_steps.is_empty());
+        self.effects.changed.insert(run.job);
+        match over {
             Some(outcome) => self.end(run.job, outcome, at),
             None if run.step == StepId::Main => self.stop_steps(run.job),
             None => {}

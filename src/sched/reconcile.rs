@@ -89,9 +89,9 @@ impl Cluster {
             match memory {
                 // Only its srun still has what the step was to run.
                 Memory::Whole if run.step != StepId::Main && !unwanted => {
-                    self.running_mut(run)
-                        .into_iter()
-                        .for_each(|running| running.live_steps.retain(|step| *step != run.step));
+                    if let Some(running) = self.running_mut(run) {
+                        running.live_steps.retain(|step| *step != run.step);
+                    }
                     self.effects.changed.insert(id);
                 }
                 _ if cancelled || run.step != StepId::Main => self.finish_step(run, Outcome::cancelled(), None, now),

@@ -107,7 +107,6 @@ impl JobOptions {
             "exclusive" => return Err(given.complain("write --exclusive alone")),
             "overcommit" => job.overcommit = Some(true),
             "chdir" => job.chdir = Some(given.value.clone()),
-
             "input" => job.input = file(),
             "output" => job.output = file(),
             "error" => job.error = file(),

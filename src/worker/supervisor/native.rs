@@ -123,13 +123,13 @@ fn become_program(assignment: &Assignment, identity: &Identity, script: &Path, s
         }
     };
     command.args(task.argv[1..].iter().map(|word| word.os_str())).env_clear().envs(variables);
-    apply(task.soft_limits);
+    set_soft_limits(task.soft_limits);
     let error = take_over(&stdio.input, &stdio.output, &stdio.error).err().unwrap_or_else(|| command.exec());
     let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
     (code, anyhow!(error).context(format!("cannot run {}", command.get_program().display())))
 }
 
-fn apply(SoftLimits { stack_bytes, core_bytes, open_files }: SoftLimits) {
+fn set_soft_limits(SoftLimits { stack_bytes, core_bytes, open_files }: SoftLimits) {
     for (resource, wanted) in [
         (Resource::RLIMIT_STACK, stack_bytes),
         (Resource::RLIMIT_CORE, core_bytes),
