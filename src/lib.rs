@@ -12,8 +12,10 @@ mod model;
 mod os;
 mod policy;
 mod sched;
+mod sim;
 mod slurm;
 mod store;
+mod why;
 mod worker;
 
 pub use cli::main;

@@ -45,7 +45,7 @@ pub async fn submit(
     let request = extract::request_bytes(body).await?;
     let idempotency =
         idempotency_key(&identity, &headers).map(|key| Idempotency { key, request: Digest::of(&request) });
-    app.head.submit(&identity.account, extract::parse_json(&request)?, idempotency).await.map(Json)
+    app.head.submit(&identity.caller, &identity.account, extract::parse_json(&request)?, idempotency).await.map(Json)
 }
 
 /// Upload a module
@@ -73,6 +73,8 @@ pub struct ListQuery {
     partition: Option<String>,
     account: Option<String>,
     node: Option<String>,
+    qos: Option<String>,
+    reservation: Option<String>,
     /// Like `PENDING,RUNNING`. All states by default.
     state: Option<String>,
     /// Leave out the jobs that ended more than so many seconds ago.
@@ -109,6 +111,8 @@ pub async fn list(
         partitions: words(&query.partition),
         accounts: words(&query.account),
         nodes: words(&query.node),
+        qos: words(&query.qos),
+        reservations: words(&query.reservation),
         states: values::parse_states(query.state.as_deref().unwrap_or_default()).map_err(malformed)?,
     };
     check_filter(&filter)?;
@@ -128,8 +132,8 @@ pub async fn list(
 #[utoipa::path(get, path = "/api/v1/jobs/{id}", params(("id" = i64, Path)), responses((status = 200, description = "The job", body = JobView)))]
 pub async fn show(State(app): Shared, identity: Identity, Path(id): Path<JobId>) -> Result<Json<JobView>, Problem> {
     identity.authorize(Action::SeeCluster)?;
-    let (job, reason) = app.head.job(id).await?;
-    Ok(Json(app.head.view(&identity.caller, &job, reason)))
+    let (job, standing) = app.head.job(id).await?;
+    Ok(Json(app.head.view(&identity.caller, &job, standing)))
 }
 
 #[derive(Default, Deserialize, IntoParams)]

@@ -1,6 +1,8 @@
 //! The JSON routes under `/api/v1`. Commands, programs and workers all come in through them.
 
+mod accounting;
 mod auth;
+mod control;
 mod extract;
 mod jobs;
 mod link;
@@ -57,11 +59,20 @@ pub fn router(head: Arc<Head>) -> Router {
     let (documented, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(cluster))
         .routes(routes!(jobs::submit, jobs::list))
-        .routes(routes!(jobs::show, jobs::cancel_one))
+        .routes(routes!(jobs::show, control::update, jobs::cancel_one))
+        .routes(routes!(control::hold))
+        .routes(routes!(control::release))
+        .routes(routes!(control::requeue))
+        .routes(routes!(control::change_nodes))
+        .routes(routes!(control::reserve))
+        .routes(routes!(control::replace_reservation, control::delete_reservation))
+        .routes(routes!(accounting::why))
+        .routes(routes!(accounting::shares))
+        .routes(routes!(accounting::report))
         .routes(routes!(jobs::cancel_many))
         .routes(routes!(jobs::wait))
         .routes(routes!(jobs::script))
-        .routes(routes!(jobs::start_step))
+        .routes(routes!(jobs::start_step, accounting::steps))
         .routes(routes!(jobs::stop_step))
         .routes(routes!(jobs::upload_module))
         .routes(routes!(streams::output))
@@ -100,7 +111,9 @@ fn complete(document: &mut utoipa::openapi::OpenApi) {
     let problem =
         ResponseBuilder::new().description("What is wrong, and the way out").content(PROBLEM_JSON, content).build();
     for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
+        for operation in
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+        {
             operation.responses.responses.insert("default".to_owned(), problem.clone().into());
         }
     }
@@ -117,7 +130,7 @@ impl IntoResponse for Problem {
     }
 }
 
-/// Show the nodes and partitions
+/// Show the nodes, partitions, reservations and scheduling settings
 #[utoipa::path(get, path = "/api/v1/cluster", responses((status = 200, description = "The cluster", body = ClusterView)))]
 async fn cluster(State(app): Shared, identity: Identity) -> Result<Json<ClusterView>, Problem> {
     identity.authorize(Action::SeeCluster)?;

@@ -1,6 +1,6 @@
 //! `scancel`: cancels or signals jobs.
 
-use anyhow::{Error, bail};
+use anyhow::bail;
 
 use super::{Invocation, SlurmCommand, Status, filter, print};
 use crate::client::Client;
@@ -54,8 +54,7 @@ fn main(invocation: &Invocation) -> Status {
     let arguments = &invocation.arguments;
     arguments.warnings.iter().for_each(|warning| invocation.warn(warning));
     let Some(base) = filter::read(arguments)? else { return Ok(0) };
-    let signal = arguments.options.iter().rfind(|given| given.opt.name() == "signal");
-    let signal = signal.map(|given| given.parse(values::parse_signal)).transpose().map_err(Error::msg)?;
+    let signal = super::listing::parsed(arguments, "signal", values::parse_signal)?;
     let reach = match (arguments.has("full"), arguments.has("batch")) {
         (true, _) => Reach::Everything,
         (false, true) => Reach::Script,

@@ -1,13 +1,14 @@
-//! The options by which `squeue` and `scancel` choose jobs.
+//! The options by which commands choose jobs.
 
 use anyhow::{Error, bail};
 
 use crate::client::{Client, JobQuery};
+use crate::model::array::Indices;
 use crate::model::ids::JobSelector;
 use crate::model::submission::JobFilter;
-use crate::model::view::JobView;
+use crate::model::view::{ArrayView, JobView};
 use crate::os::accounts;
-use crate::slurm::getopt::{Opt, Parsed, ignored, opt, refused};
+use crate::slurm::getopt::{Opt, Parsed, ignored, opt};
 use crate::slurm::{hostlist, values};
 
 pub const OPTIONS: &[Opt] = &[
@@ -18,21 +19,31 @@ pub const OPTIONS: &[Opt] = &[
     opt("-A --account|accounts=NAMES", "only jobs with these accounts"),
     opt("-w --nodelist|nodes=NODES", "only jobs on these nodes"),
     opt("-t --states|state=STATES", "only jobs in these states: PENDING, R, all, ..."),
+    opt("-q --qos=NAMES", "only jobs with these QOS"),
+    opt("-R --reservation=NAMES", "only jobs in these reservations"),
     ignored("-M --clusters|cluster=NAMES"),
     ignored("-v --verbose"),
-    refused("-q --qos=NAMES"),
-    refused("-R --reservation=NAME"),
 ];
 
 /// None if the filter can match nothing, which an empty one would not say.
 pub fn read(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>> {
+    let lists: Vec<_> =
+        arguments.options.iter().filter(|given| given.opt.name() == "jobs").map(|given| given.text()).collect();
+    let ids = JobSelector::parse_list(&lists.join(",")).map_err(Error::msg)?;
+    Ok(read_words(arguments)?.map(|filter| JobFilter { ids, ..filter }))
+}
+
+/// As [`read`], but for the ids.
+pub fn read_words(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>> {
     let mut filter = JobFilter::default();
     for given in &arguments.options {
         let text = given.text();
         let words = || values::items(&text).map(str::to_owned);
         match given.opt.name() {
             // An unset shell variable must not widen `scancel -u me -n "$NAME"` to every job.
-            "user" | "name" | "partition" | "account" | "nodelist" | "states" if words().next().is_none() => {
+            "user" | "name" | "partition" | "account" | "nodelist" | "states" | "qos" | "reservation"
+                if words().next().is_none() =>
+            {
                 bail!("--{} is empty; give it a value or leave it out", given.opt.name());
             }
             "user" => filter.users.extend(words()),
@@ -42,7 +53,8 @@ pub fn read(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>> {
             "account" => filter.accounts.extend(words()),
             "nodelist" => filter.nodes.extend(given.parse(hostlist::expand).map_err(Error::msg)?),
             "states" => filter.states.extend(given.parse(values::parse_states).map_err(Error::msg)?),
-            "jobs" => filter.ids.extend(JobSelector::parse_list(&text).map_err(Error::msg)?),
+            "qos" => filter.qos.extend(words()),
+            "reservation" => filter.reservations.extend(words()),
             _ => {}
         }
     }
@@ -59,4 +71,23 @@ pub async fn named(client: &Client, selector: &JobSelector) -> anyhow::Result<Ve
     let jobs = client.jobs(&JobQuery { filter, ended_within_s: None }).await?;
     anyhow::ensure!(!jobs.is_empty(), "there is no job {selector}");
     Ok(jobs)
+}
+
+/// Leaves in each waiting array only the tasks that `ids` name.
+pub fn narrow_arrays(mut jobs: Vec<JobView>, ids: &[JobSelector], one_line_a_task: bool) -> Vec<JobView> {
+    for array in jobs.iter_mut().filter_map(|job| job.array.as_mut()).filter(|array| array.tasks.len() > 1) {
+        let asked: Vec<_> =
+            ids.iter().filter(|selector| selector.id == array.id).map(|selector| selector.tasks.as_ref()).collect();
+        if !asked.is_empty() {
+            array.tasks =
+                array.tasks.filter(|index| asked.iter().any(|tasks| tasks.is_none_or(|tasks| tasks.contains(index))));
+        }
+    }
+    if one_line_a_task { jobs.into_iter().flat_map(each_task).collect() } else { jobs }
+}
+
+fn each_task(mut job: JobView) -> Vec<JobView> {
+    let Some(ArrayView { id, tasks, .. }) = job.array.take() else { return vec![job] };
+    let alone = |index| ArrayView { id, tasks: Indices::one(index), running_max: None };
+    tasks.iter().map(|index| JobView { array: Some(alone(index)), ..job.clone() }).collect()
 }

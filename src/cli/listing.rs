@@ -1,4 +1,4 @@
-//! What `squeue` and `sinfo` share: the choice of columns, and printing again and again.
+//! What the listings share: the choice of columns, and printing again and again.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use anyhow::Error;
 
 use super::{Invocation, Status, print};
 use crate::slurm::getopt::{Opt, Parsed, opt};
+use crate::slurm::ruled::{Column, Style};
 use crate::slurm::table::{Field, Layout};
 use crate::slurm::values;
 
@@ -19,6 +20,46 @@ pub const OPTIONS: &[Opt] = &[
     opt("-a --all", "all partitions (always so)"),
 ];
 
+/// For the commands in which `-h` does not mean `--noheader`.
+pub const PLAIN: &[Opt] = &[
+    opt("--json", "print the result as JSON"),
+    opt("-h --help|usage", "show this help"),
+    opt("-V --version", "show the version"),
+];
+
+/// The last value of an option, once read.
+pub fn parsed<T, E: std::fmt::Display>(
+    arguments: &Parsed,
+    name: &str,
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> anyhow::Result<Option<T>> {
+    let given = arguments.options.iter().rfind(|given| given.opt.name() == name);
+    given.map(|given| given.parse(parse)).transpose().map_err(Error::msg)
+}
+
+/// All that `--format` names, which adds up when it is repeated.
+pub fn fields(arguments: &Parsed) -> Option<String> {
+    let formats: Vec<_> =
+        arguments.options.iter().filter(|given| given.opt.name() == "format").map(|given| given.text()).collect();
+    (!formats.is_empty()).then(|| formats.join(","))
+}
+
+pub fn field_names<Cell>(columns: &[Column<Cell>]) -> Status {
+    let mut names: Vec<_> = columns.iter().map(|column| format!("{:20}", column.title())).collect();
+    names.sort();
+    print::text(&names.chunks(4).map(|line| line.concat().trim_end().to_owned() + "\n").collect::<String>())
+}
+
+pub fn style(arguments: &Parsed) -> Style {
+    let ends = arguments.options.iter().rev().find_map(|given| match given.opt.name() {
+        "parsable" => Some(true),
+        "parsable2" => Some(false),
+        _ => None,
+    });
+    let delimiter = ends.map(|ends| (value(arguments, "delimiter").unwrap_or("|".into()), ends));
+    Style { no_header: arguments.has("noheader"), delimiter }
+}
+
 pub fn value(arguments: &Parsed, name: &str) -> Option<String> {
     arguments.options.iter().rfind(|given| given.opt.name() == name).map(|given| given.text())
 }
@@ -30,7 +71,9 @@ pub fn layout<Cell>(
     standard: &str,
     fields: &'static [Field<Cell>],
 ) -> anyhow::Result<Layout<Cell>> {
-    let inherited = std::env::var(variable).ok().filter(|format| !format.is_empty() && !arguments.has("long"));
+    let inherited = std::env::var(variable)
+        .ok()
+        .filter(|format| !format.is_empty() && !arguments.has("long") && !arguments.has("start"));
     let layout = match (value(arguments, "format"), value(arguments, "Format")) {
         (None, Some(names)) => Layout::from_names(&names, fields),
         (letters, _) => Layout::from_letters(letters.or(inherited).as_deref().unwrap_or(standard), fields),
@@ -42,9 +85,10 @@ pub fn layout<Cell>(
 pub fn show(invocation: &Invocation, mut list: impl AsyncFnMut() -> anyhow::Result<String>) -> Status {
     let arguments = &invocation.arguments;
     arguments.warnings.iter().for_each(|warning| invocation.warn(warning));
-    let period = arguments.options.iter().rfind(|given| given.opt.name() == "iterate");
-    let period = period.map(|given| given.parse(values::parse_count)).transpose().map_err(Error::msg)?;
-    let dated = (arguments.has("long") || period.is_some()) && !arguments.has("noheader") && !arguments.has("json");
+    let period = parsed(arguments, "iterate", values::parse_count)?;
+    // Only the commands that can iterate put the date above a long listing.
+    let long = arguments.has("long") && invocation.grammar.named("iterate").is_some();
+    let dated = (long || period.is_some()) && !arguments.has("noheader") && !arguments.has("json");
     super::block_on(async {
         loop {
             let banner = if dated { super::clock().banner() + "\n" } else { String::new() };

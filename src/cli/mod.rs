@@ -1,20 +1,28 @@
 //! The command line, one file a verb. The binary answers to the name it is called by.
 
+mod accounts;
 mod cancel;
 mod control;
 mod daemon;
+mod efficiency;
 mod filter;
 mod head;
+mod history;
 mod listing;
 mod logs;
 mod nodes;
 mod print;
+mod priority;
 mod queue;
+mod report;
 mod run;
+mod share;
+mod simulate;
 mod submit;
 mod token;
 mod up;
 mod wait;
+mod why;
 mod worker;
 mod workload;
 
@@ -42,12 +50,24 @@ struct SlurmCommand {
     main: fn(&Invocation) -> Status,
 }
 
-const SLURM_COMMANDS: &[SlurmCommand] =
-    &[submit::COMMAND, run::COMMAND, queue::COMMAND, cancel::COMMAND, nodes::COMMAND, control::COMMAND];
+const SLURM_COMMANDS: &[SlurmCommand] = &[
+    submit::COMMAND,
+    run::COMMAND,
+    queue::COMMAND,
+    cancel::COMMAND,
+    nodes::COMMAND,
+    control::COMMAND,
+    history::COMMAND,
+    efficiency::COMMAND,
+    share::COMMAND,
+    priority::COMMAND,
+    accounts::COMMAND,
+];
 
 struct Invocation {
     /// `sbatch` or `turno submit`, for the start of messages.
     name: String,
+    grammar: &'static Grammar,
     arguments: Parsed,
 }
 
@@ -67,6 +87,9 @@ impl Invocation {
 enum Verb {
     Logs(logs::Arguments),
     Wait(wait::Arguments),
+    Why(why::Arguments),
+    Report(report::Arguments),
+    Simulate(simulate::Arguments),
     Token(token::Arguments),
     Up(up::Arguments),
     Head(head::Arguments),
@@ -107,7 +130,7 @@ fn run_slurm_command(command: &SlurmCommand, name: &str, words: &[OsString]) -> 
     if arguments.has("version") {
         return print::text(&format!("turno {}\n", env!("CARGO_PKG_VERSION")));
     }
-    (command.main)(&Invocation { name: name.to_owned(), arguments })
+    (command.main)(&Invocation { name: name.to_owned(), grammar: command.grammar, arguments })
 }
 
 fn run_verb() -> Status {
@@ -118,6 +141,9 @@ fn run_verb() -> Status {
     match Verb::from_arg_matches(&matches)? {
         Verb::Logs(arguments) => block_on(logs::main(arguments)),
         Verb::Wait(arguments) => block_on(wait::main(arguments)),
+        Verb::Why(arguments) => block_on(why::main(arguments)),
+        Verb::Report(arguments) => block_on(report::main(arguments)),
+        Verb::Simulate(arguments) => block_on(simulate::main(arguments)),
         Verb::Token(arguments) => block_on(token::main(arguments)),
         Verb::Worker(arguments) => block_on(worker::main(arguments)),
         Verb::Up(arguments) => daemon::block_on(up::main(arguments)),

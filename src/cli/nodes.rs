@@ -4,10 +4,11 @@ use anyhow::{Error, ensure};
 
 use super::{Invocation, SlurmCommand, Status, listing, print};
 use crate::client::Client;
-use crate::model::view::{NodeState, NodeView};
-use crate::slurm::getopt::{COMMON, Grammar, ignored, opt, refused};
+use crate::model::view::{ClusterView, NodeState, NodeView};
+use crate::slurm::getopt::{COMMON, Grammar, ignored, opt};
 use crate::slurm::sinfo::{self, Row};
-use crate::slurm::{hostlist, table, values};
+use crate::slurm::time::Clock;
+use crate::slurm::{hostlist, records, table, values};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS]",
@@ -16,16 +17,16 @@ const GRAMMAR: Grammar = Grammar {
         &[
             opt("-p --partition|partitions=NAMES", "only these partitions"),
             opt("-n --nodes=NODES", "only these nodes"),
-            opt("-t --states|state=STATES", "only nodes that are idle, mixed, allocated or down"),
+            opt("-t --states|state=STATES", "only nodes that are idle, mixed, allocated, drain, reserved or down"),
             opt("-d --dead", "only nodes that are down"),
             opt("-r --responding", "only nodes that are up"),
             opt("-N --Node", "one line for each node and partition"),
             opt("-s --summarize", "one line for each partition"),
-            opt("-R --list-reasons", "the nodes that are down, and why"),
+            opt("-R --list-reasons", "the nodes that are down or drained, and why"),
+            opt("-T --reservation", "the reservations"),
             opt("-e --exact", "fold only nodes that are alike (always so)"),
             ignored("-M --clusters|cluster=NAMES"),
             ignored("-v --verbose"),
-            refused("-T --reservation"),
         ],
         listing::OPTIONS,
         COMMON,
@@ -57,8 +58,11 @@ fn main(invocation: &Invocation) -> Status {
     let wants_partition =
         |name: &str| partitions.as_ref().is_none_or(|list| values::items(list).any(|wanted| wanted == name));
     let wants_node = |node: &&NodeView| {
-        let unwanted =
-            if node.state == NodeState::Down { has("responding") } else { has("dead") || has("list-reasons") };
+        let unwanted = if node.state == NodeState::Down {
+            has("responding")
+        } else {
+            has("dead") || (has("list-reasons") && node.drain.is_none())
+        };
         !unwanted
             && names.as_ref().is_none_or(|names| names.iter().any(|name| **name == *node.config.name))
             && states.as_ref().is_none_or(|states| states.contains(&node.state))
@@ -67,7 +71,14 @@ fn main(invocation: &Invocation) -> Status {
 
     let client = Client::from_environment()?;
     listing::show(invocation, async || {
-        let cluster = client.cluster().await?;
+        let (cluster, clock) = (client.cluster().await?, &super::clock());
+        if has("reservation") {
+            return if has("json") {
+                print::json_text(&cluster.reservations)
+            } else {
+                Ok(reservations(&cluster, !has("noheader"), clock))
+            };
+        }
         if has("json") {
             return print::json_text(&cluster.nodes.iter().filter(wants_node).collect::<Vec<_>>());
         }
@@ -75,7 +86,7 @@ fn main(invocation: &Invocation) -> Status {
         for partition in cluster.partitions.iter().filter(|partition| wants_partition(&partition.name)) {
             let mut nodes: Vec<_> = cluster.nodes_of(partition).filter(wants_node).collect();
             nodes.sort_by_key(|node| node.state);
-            rows.extend(nodes.into_iter().map(|node| Row { partition, nodes: vec![node] }));
+            rows.extend(nodes.into_iter().map(|node| Row { clock, partition, nodes: vec![node] }));
         }
         if has("Node") {
             rows.sort_by_cached_key(|row| hostlist::sort_key(&row.nodes[0].config.name));
@@ -86,4 +97,13 @@ fn main(invocation: &Invocation) -> Status {
             .map_err(Error::msg)?;
         Ok(layout.render(!has("noheader"), &rows, sinfo::cell))
     })
+}
+
+fn reservations(cluster: &ClusterView, header: bool, clock: &Clock) -> String {
+    let titles = ["RESV_NAME", "STATE", "START_TIME", "END_TIME", "DURATION", "NODELIST"].map(str::to_owned).to_vec();
+    let rows = cluster.reservations.iter().map(|reservation| {
+        let times = records::reservation_times(reservation, clock);
+        [reservation.name.clone()].into_iter().chain(times).chain([hostlist::fold(&reservation.nodes)]).collect()
+    });
+    print::columns_text(&header.then_some(titles).into_iter().chain(rows).collect::<Vec<_>>(), usize::MAX)
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::Status;
 use crate::model::outcome::{Ending, Outcome};
-use crate::model::text::printable_lines;
+use crate::model::text::{printable, printable_lines};
 use crate::model::view::JobView;
 
 /// Says whether anyone still reads. A closed pipe, as after `squeue | head`, is no failure.
@@ -30,6 +30,35 @@ pub fn json(value: &impl serde::Serialize) -> Status {
     text(&json_text(value)?)
 }
 
+/// Columns as wide as their cells. The first `left` stand at the left, and the rest at the right.
+pub fn columns_text(rows: &[Vec<String>], left: usize) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            if column < left { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+        });
+        format!("{}\n", printable(cells.collect::<Vec<_>>().join("  ").trim_end()))
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn columns(rows: &[Vec<String>], left: usize) -> Status {
+    text(&columns_text(rows, left))
+}
+
+/// A cell that a spreadsheet would take for a formula gets an apostrophe before it.
+pub fn csv(rows: &[Vec<String>]) -> Status {
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    let as_text = |cell: &String| {
+        format!("{}{}", if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }, printable(cell))
+    };
+    for row in rows {
+        writer.write_record(row.iter().map(as_text))?;
+    }
+    bytes(&writer.into_inner()?).map(|_| 0)
+}
+
 /// A line on standard error. It may quote what users wrote.
 pub fn note(command: &str, message: &str) {
     _ = io::stderr().write_all(format!("{}\n", printable_lines(&format!("{command}: {message}"))).as_bytes());
@@ -42,6 +71,7 @@ pub fn outcome_of(job: &JobView) -> Outcome {
         exit_code: job.exit_code.unwrap_or(0),
         signal: job.signal.unwrap_or(0),
         cause: job.details.as_ref().and_then(|details| details.cause.clone()),
+        usage: job.usage,
     }
 }
 
@@ -49,7 +79,8 @@ pub fn outcome_of(job: &JobView) -> Outcome {
 pub fn explanation(outcome: &Outcome) -> Option<String> {
     match outcome.ending {
         Ending::Exited => (outcome.signal != 0).then(|| format!("it was killed by signal {}", outcome.signal)),
-        Ending::Cancelled => Some("it was cancelled".to_owned()),
+        Ending::Cancelled => Some(outcome.cause.clone().unwrap_or("it was cancelled".to_owned())),
+        Ending::Preempted => Some("it was preempted".to_owned()),
         Ending::TimeLimit => Some("it reached its time limit; ask for more with --time".to_owned()),
         _ => outcome.cause.clone(),
     }

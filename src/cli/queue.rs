@@ -4,12 +4,12 @@ use anyhow::Error;
 
 use super::{Invocation, SlurmCommand, Status, filter, listing, print};
 use crate::client::{Client, JobQuery};
-use crate::model::array::Indices;
+
 use crate::model::ids::JobSelector;
 use crate::model::job::StateName;
 use crate::model::limits::RECENT_JOB_AGE_S;
 use crate::model::submission::JobFilter;
-use crate::model::view::{ArrayView, JobView};
+use crate::model::view::JobView;
 use crate::slurm::getopt::{COMMON, Grammar, opt, refused};
 use crate::slurm::{squeue, table};
 
@@ -20,8 +20,8 @@ const GRAMMAR: Grammar = Grammar {
         &[
             opt("-j --jobs|job=IDS", "only these jobs"),
             opt("-r --array", "one line for each task of a waiting array"),
+            opt("--start", "the waiting jobs, with their planned starts"),
             refused("-s --steps[=STEPS]"),
-            refused("--start"),
         ],
         filter::OPTIONS,
         listing::OPTIONS,
@@ -35,12 +35,20 @@ pub const COMMAND: SlurmCommand =
 
 fn main(invocation: &Invocation) -> Status {
     let arguments = &invocation.arguments;
-    let standard = if arguments.has("long") { squeue::LONG } else { squeue::DEFAULT };
+    let starts = arguments.has("start");
+    let standard = match arguments.has("long") {
+        _ if starts => squeue::START,
+        true => squeue::LONG,
+        false => squeue::DEFAULT,
+    };
     let layout = listing::layout(arguments, "SQUEUE_FORMAT", standard, squeue::FIELDS)?;
     let mut filter = filter::read(arguments)?;
     for list in super::operand_texts(arguments) {
         let ids = JobSelector::parse_list(&list).map_err(Error::msg)?;
         filter.iter_mut().for_each(|filter| filter.ids.extend_from_slice(&ids));
+    }
+    if let Some(filter) = filter.as_mut().filter(|filter| starts && filter.states.is_empty()) {
+        filter.states.push(StateName::Pending);
     }
     let client = Client::from_environment()?;
     listing::show(invocation, async || {
@@ -51,7 +59,15 @@ fn main(invocation: &Invocation) -> Status {
         let clock = super::clock();
         let cell = |cell: &squeue::Cell, job: &JobView| cell(job, &clock);
         jobs.sort_by_cached_key(|job| {
-            (squeue::partitions(job), job.state, job.label().id, job.label().tasks.and_then(|tasks| tasks.first()))
+            let start = starts.then(|| squeue::start(job).unwrap_or(jiff::Timestamp::MAX));
+            (
+                start,
+                squeue::partitions(job),
+                job.state,
+                std::cmp::Reverse(job.priority()),
+                job.label().id,
+                job.label().tasks.and_then(|tasks| tasks.first()),
+            )
         });
         table::sort(&mut jobs, &listing::value(arguments, "sort").unwrap_or_default(), squeue::FIELDS, cell)
             .map_err(Error::msg)?;
@@ -69,25 +85,11 @@ async fn fetch(client: &Client, mut filter: JobFilter, one_line_a_task: bool) ->
     }
     // A job that is asked for by id is shown however long ago it ended.
     let query = JobQuery { ended_within_s: filter.ids.is_empty().then_some(RECENT_JOB_AGE_S), filter };
-    let mut jobs = client.jobs(&query).await?;
+    let jobs = client.jobs(&query).await?;
     let ids = &query.filter.ids;
     if let ([], [only]) = (&jobs[..], &ids[..]) {
         // Fails if there never was such a job.
         client.job(only.id).await?;
     }
-    for array in jobs.iter_mut().filter_map(|job| job.array.as_mut()).filter(|array| array.tasks.len() > 1) {
-        let asked: Vec<_> =
-            ids.iter().filter(|selector| selector.id == array.id).map(|selector| selector.tasks.as_ref()).collect();
-        if !asked.is_empty() {
-            array.tasks =
-                array.tasks.filter(|index| asked.iter().any(|tasks| tasks.is_none_or(|tasks| tasks.contains(index))));
-        }
-    }
-    Ok(if one_line_a_task { jobs.into_iter().flat_map(each_task).collect() } else { jobs })
-}
-
-fn each_task(mut job: JobView) -> Vec<JobView> {
-    let Some(ArrayView { id, tasks, .. }) = job.array.take() else { return vec![job] };
-    let alone = |index| ArrayView { id, tasks: Indices::one(index), running_max: None };
-    tasks.iter().map(|index| JobView { array: Some(alone(index)), ..job.clone() }).collect()
+    Ok(filter::narrow_arrays(jobs, ids, one_line_a_task))
 }

@@ -103,7 +103,11 @@ pub fn doubt(client: &Client, error: client::Error) -> Error {
 
 pub fn report_trial(invocation: &Invocation, receipt: &Receipt) -> u8 {
     if let Some(trial) = &receipt.trial {
-        let when = if trial.starts_now { "start now" } else { "wait its turn, and could then run" };
+        let when = match trial.start {
+            _ if trial.starts_now => "start now".to_owned(),
+            Some(start) => format!("start by {}", super::clock().date(start)),
+            None => "wait its turn, and could then run".to_owned(),
+        };
         let cpus = count(trial.shares.iter().map(|share| share.cpus).sum::<u32>(), "CPU");
         let nodes = hostlist::fold(trial.shares.iter().map(|share| &share.node));
         print::note(

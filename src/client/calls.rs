@@ -12,12 +12,17 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::Patience::{Brief, Endless, Never};
 use super::{Call, Client, Error};
-use crate::model::ids::{Digest, JobId, NodeName};
+use crate::model::accounting::{Explanation, ReportRow, ShareView};
+use crate::model::ids::{Digest, JobId, JobSelector, NodeName};
+use crate::model::job::StepRecord;
 use crate::model::limits::{PAGE_JOBS_MAX, REQUEST_BYTES_MAX};
 use crate::model::link::PROTOCOL;
 use crate::model::problem::{Kind, Problem};
-use crate::model::submission::{Cancellation, JobFilter, Submission, TokenRequest};
-use crate::model::view::{Cancelled, ClusterView, JobPage, JobView, ModuleReceipt, Receipt, StepReceipt, TokenView};
+use crate::model::reservation::Reservation;
+use crate::model::submission::{Cancellation, JobChange, JobFilter, NodeChange, Submission, TokenRequest};
+use crate::model::view::{
+    Cancelled, Changed, ClusterView, JobPage, JobView, ModuleReceipt, Receipt, StepReceipt, TokenView,
+};
 
 #[derive(Default)]
 pub struct JobQuery {
@@ -46,6 +51,11 @@ fn encode(query: &impl Serialize) -> String {
     serde_urlencoded::to_string(query).expect("queries are flat")
 }
 
+/// As one part of a path.
+fn segment(text: &impl ToString) -> String {
+    percent_encoding::utf8_percent_encode(&text.to_string(), percent_encoding::NON_ALPHANUMERIC).to_string()
+}
+
 impl JobQuery {
     fn encode(&self) -> String {
         let filter = &self.filter;
@@ -57,6 +67,8 @@ impl JobQuery {
             ("partition", filter.partitions.join(",")),
             ("account", filter.accounts.join(",")),
             ("node", filter.nodes.join(",")),
+            ("qos", filter.qos.join(",")),
+            ("reservation", filter.reservations.join(",")),
             ("ended_within_s", self.ended_within_s.map(|seconds| seconds.to_string()).unwrap_or_default()),
             ("limit", PAGE_JOBS_MAX.to_string()),
         ];
@@ -130,6 +142,49 @@ impl Client {
         self.fetch(Call::new(Method::POST, "/cancellations").json(cancellation), patience).await
     }
 
+    /// `order` is `hold`, `release` or `requeue`, with any query.
+    pub async fn control(&self, jobs: &JobSelector, order: &str) -> Result<Changed, Error> {
+        // A requeue that is repeated could stop the next run.
+        let patience = if order.starts_with("requeue") { Never } else { Brief };
+        self.fetch(Call::new(Method::POST, format!("/jobs/{}/{order}", segment(jobs))), patience).await
+    }
+
+    pub async fn update(&self, jobs: &JobSelector, change: &JobChange) -> Result<Changed, Error> {
+        self.fetch(Call::new(Method::PATCH, format!("/jobs/{}", segment(jobs))).json(change), Brief).await
+    }
+
+    pub async fn change_nodes(&self, change: &NodeChange) -> Result<Changed, Error> {
+        self.fetch(Call::new(Method::PATCH, "/nodes").json(change), Brief).await
+    }
+
+    pub async fn reserve(&self, reservation: &Reservation, replace: bool) -> Result<Changed, Error> {
+        let call = match replace {
+            true => Call::new(Method::PUT, format!("/reservations/{}", segment(&reservation.name))),
+            false => Call::new(Method::POST, "/reservations"),
+        };
+        self.fetch(call.json(reservation), Never).await
+    }
+
+    pub async fn delete_reservation(&self, name: &str) -> Result<Changed, Error> {
+        self.fetch(Call::new(Method::DELETE, format!("/reservations/{}", segment(&name))), Never).await
+    }
+
+    pub async fn why(&self, job: &JobSelector) -> Result<Explanation, Error> {
+        self.fetch(Call::new(Method::GET, format!("/jobs/{}/why", segment(job))), Brief).await
+    }
+
+    pub async fn steps(&self, job: JobId) -> Result<Vec<StepRecord>, Error> {
+        self.fetch(Call::new(Method::GET, format!("/jobs/{job}/steps")), Brief).await
+    }
+
+    pub async fn shares(&self) -> Result<Vec<ShareView>, Error> {
+        self.fetch(Call::new(Method::GET, "/shares"), Brief).await
+    }
+
+    pub async fn report(&self, query: &[(&str, String)]) -> Result<Vec<ReportRow>, Error> {
+        self.fetch(Call::new(Method::GET, format!("/report?{}", encode(&query))), Brief).await
+    }
+
     pub async fn stop_step(&self, job: JobId, step: u32) -> Result<(), Error> {
         self.fetch_bytes(Call::new(Method::DELETE, format!("/jobs/{job}/steps/{step}")), Brief).await.map(drop)
     }
@@ -171,8 +226,7 @@ impl Client {
     }
 
     pub async fn revoke_token(&self, id: &str) -> Result<(), Error> {
-        let id = percent_encoding::utf8_percent_encode(id, percent_encoding::NON_ALPHANUMERIC);
-        self.send(Call::new(Method::DELETE, format!("/tokens/{id}"))).await.map(drop)
+        self.send(Call::new(Method::DELETE, format!("/tokens/{}", segment(&id)))).await.map(drop)
     }
 
     pub async fn link(&self, node: &NodeName) -> Result<WebSocketStream<TokioIo<Upgraded>>, Error> {

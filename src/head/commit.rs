@@ -12,7 +12,7 @@ use crate::model::ids::{Digest, JobId};
 use crate::model::job::Job;
 use crate::model::spec::{Program, Spec};
 use crate::sched::{Cluster, Effects, Notice};
-use crate::store::{self, ContentKind, Idempotency, NewSubmission};
+use crate::store::{self, ContentKind, Idempotency, NewSubmission, Table};
 
 type Key = (ContentKind, Digest);
 
@@ -83,7 +83,11 @@ impl Batch<'_> {
         let mut done = Done::default();
         let jobs: Vec<_> =
             effects.changed.iter().filter_map(|id| self.cluster.job(*id)).chain(&effects.ended).collect();
-        if jobs.is_empty() && effects.incarnations.is_empty() {
+        if jobs.is_empty()
+            && effects.incarnations.is_empty()
+            && effects.drains.is_empty()
+            && effects.reservations.is_empty()
+        {
             return Ok(done);
         }
         let mut transaction = head.store.begin().await?;
@@ -113,6 +117,17 @@ impl Batch<'_> {
         }
         for (node, incarnation) in &effects.incarnations {
             transaction.save_incarnation(node, incarnation).await?;
+        }
+
+        transaction.add_steps(&effects.steps).await?;
+        for user in &effects.charged_users {
+            transaction.save_record(Table::Ledgers, user, Some(&self.cluster.ledger(user))).await?;
+        }
+        for (node, drain) in &effects.drains {
+            transaction.save_record(Table::Drains, node, drain.as_ref()).await?;
+        }
+        for (name, reservation) in &effects.reservations {
+            transaction.save_record(Table::Reservations, name, reservation.as_ref()).await?;
         }
 
         let mut letters = Vec::new();

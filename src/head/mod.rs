@@ -1,13 +1,16 @@
 //! The head: one task owns the cluster's state, and everything else asks it through [`Head`].
 
+mod admin;
 mod commit;
 pub mod config;
 mod contents;
+mod control;
 mod intake;
 mod launch;
 mod link;
 mod owner;
 mod queries;
+mod report;
 mod view;
 
 use std::collections::HashMap;
@@ -30,13 +33,15 @@ use crate::os::{self, paths::StateDir};
 use crate::slurm::time::Clock;
 use crate::store::Store;
 
+pub use self::control::Control;
 pub use self::queries::Listing;
+pub use self::report::ReportQuery;
 
 /// Senders wait when this many events do, which slows a flood to the pace of the disk.
 const INBOX_EVENTS_MAX: usize = 4096;
 
 pub struct Head {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub store: Store,
     cluster_id: String,
     zone: TimeZone,
@@ -44,6 +49,7 @@ pub struct Head {
     inbox: mpsc::Sender<Event>,
     /// Who waits for the connection that a worker was asked to dial, by ticket.
     dials: Mutex<HashMap<String, oneshot::Sender<Upgraded>>>,
+    reporting: tokio::sync::Mutex<()>,
 }
 
 /// Keeps a head going.
@@ -74,7 +80,8 @@ impl Head {
         let (inbox, events) = mpsc::channel(INBOX_EVENTS_MAX);
         let cluster_id = store.cluster_id().await?;
         let contents = Contents::new(store.clone());
-        let head = Arc::new(Self { config, store, cluster_id, zone, contents, inbox, dials: Mutex::default() });
+        let (config, (dials, reporting)) = (Arc::new(config), Default::default());
+        let head = Arc::new(Self { config, store, cluster_id, zone, contents, inbox, dials, reporting });
         let posted = Arc::new(Notify::new());
         let owner = Owner::load(head.clone(), composer, posted.clone()).await?;
         let mut tasks = JoinSet::new();

@@ -27,6 +27,12 @@ const SCRUB_DELAY: Duration = Duration::from_secs(2);
 /// The wall clock can be set, so no sleep towards a date is longer.
 const SLEEP_MAX: Duration = Duration::from_secs(60);
 
+/// Age and usage change priorities, so a queue that nothing happens to is looked at this often.
+const RECONSIDER_PERIOD: Duration = Duration::from_secs(30);
+/// After a backfill pass comes a rest of so many times its length, up to a limit.
+const BACKFILL_REST_FACTOR: u32 = 20;
+const BACKFILL_REST_MAX: Duration = Duration::from_secs(2);
+
 /// Gives an event's answer, after the commit.
 type Answer = Box<dyn FnOnce() + Send>;
 type Act = Box<dyn FnOnce(&mut State, Timestamp) -> Answer + Send>;
@@ -57,6 +63,8 @@ pub struct State {
     pub submissions_by_key: HashMap<Digest, (JobId, Digest)>,
     /// The scripts and environments that came with this batch.
     pub contents: HashMap<(ContentKind, Digest), Arc<Vec<u8>>>,
+    /// Changes at the end of each backfill pass.
+    pub planned: watch::Sender<()>,
     watchers: HashMap<JobId, watch::Sender<()>>,
     uses: Uses,
 }
@@ -66,10 +74,11 @@ impl State {
         let stored = head.store.load().await?;
         let uses = Uses::of(&stored.jobs);
         Ok(Self {
-            cluster: Cluster::restore(&head.config, stored, Timestamp::now()),
+            cluster: Cluster::restore((&*head.config).into(), head.zone.clone(), stored, Timestamp::now()),
             links: HashMap::new(),
             submissions_by_key: HashMap::new(),
             contents: HashMap::new(),
+            planned: watch::Sender::new(()),
             watchers: HashMap::new(),
             uses,
         })
@@ -111,13 +120,27 @@ pub struct Owner {
     state: State,
     sweep_at: Instant,
     scrub_at: Option<Instant>,
+    reconsider_at: Instant,
+    backfill_at: Instant,
+    /// What the slices of the present backfill pass have taken.
+    backfill_time: Duration,
 }
 
 impl Owner {
     pub async fn load(head: Arc<Head>, composer: Composer, posted: Arc<Notify>) -> store::Result<Self> {
         let state = State::load(&head).await?;
         let now = Instant::now();
-        Ok(Self { head, composer, posted, state, sweep_at: now, scrub_at: Some(now + SCRUB_DELAY) })
+        Ok(Self {
+            head,
+            composer,
+            posted,
+            state,
+            sweep_at: now,
+            scrub_at: Some(now + SCRUB_DELAY),
+            reconsider_at: now,
+            backfill_at: now,
+            backfill_time: Duration::ZERO,
+        })
     }
 
     pub async fn run(mut self, mut inbox: mpsc::Receiver<Event>) {
@@ -138,7 +161,30 @@ impl Owner {
         let begin = self.state.cluster.next_wake().map(|at| {
             Instant::now() + Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default().min(SLEEP_MAX)
         });
-        [begin, self.scrub_at].into_iter().flatten().fold(self.sweep_at, Instant::min)
+        let backfill = self.state.cluster.wants_backfill().then_some(self.backfill_at);
+        [begin, backfill, self.scrub_at].into_iter().flatten().fold(self.sweep_at.min(self.reconsider_at), Instant::min)
+    }
+
+    /// The quick pass, and one slice of a backfill pass unless that is resting.
+    fn schedule(&mut self, now: Timestamp) {
+        let cluster = &mut self.state.cluster;
+        if self.reconsider_at <= Instant::now() {
+            self.reconsider_at = Instant::now() + RECONSIDER_PERIOD;
+            cluster.reconsider();
+        }
+        cluster.dispatch(now);
+        let began = Instant::now();
+        if cluster.wants_backfill() && self.backfill_at <= began {
+            let over = cluster.backfill(now);
+            self.backfill_time += began.elapsed();
+            // Even between slices the task sleeps a moment, so that others get its thread.
+            self.backfill_at = Instant::now();
+            if over {
+                self.backfill_at +=
+                    (std::mem::take(&mut self.backfill_time) * BACKFILL_REST_FACTOR).min(BACKFILL_REST_MAX);
+                self.state.planned.send_replace(());
+            }
+        }
     }
 
     async fn process(&mut self, events: Vec<Event>) -> store::Result<()> {
@@ -147,7 +193,8 @@ impl Owner {
         state.submissions_by_key = self.head.store.submissions_by_key(&keys).await?;
         let now = Timestamp::now();
         let answers: Vec<_> = events.into_iter().map(|event| (event.act)(state, now)).collect();
-        state.cluster.dispatch(now);
+        self.schedule(now);
+        let state = &mut self.state;
         let effects = state.cluster.take_effects();
 
         let batch = commit::Batch {

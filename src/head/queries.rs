@@ -1,18 +1,23 @@
-//! What the API asks about jobs and does to them, across the live ones and history.
+//! What the API asks about jobs, across the live ones and history.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::{Head, database_problem};
-use crate::model::ids::{JobId, JobSelector, RunId, StepId};
-use crate::model::job::{Job, Reason};
+use crate::model::accounting::{Explanation, ShareView};
+use crate::model::dependency::Results;
+use crate::model::ids::{JobId, JobSelector};
+use crate::model::job::{Job, StepRecord};
 use crate::model::limits::PAGE_JOBS_MAX;
 use crate::model::problem::{Kind, Problem};
-use crate::model::submission::{Cancellation, JobFilter};
+use crate::model::submission::JobFilter;
 use crate::model::view::{ClusterView, JobPage};
 use crate::policy::{self, Action, Caller};
+use crate::sched::{Refusal, Standing};
+use crate::why;
 
 pub struct Listing {
     pub filter: JobFilter,
@@ -22,18 +27,22 @@ pub struct Listing {
     pub limit: usize,
 }
 
-fn no_such_job(id: impl std::fmt::Display) -> Problem {
+pub fn no_such_job(id: impl std::fmt::Display) -> Problem {
     Kind::NotFound.because(format!("there is no job {id}"))
 }
 
 impl Head {
     pub async fn cluster_view(&self) -> Result<ClusterView, Problem> {
+        let live = self.ask(|state, now| (state.cluster.node_views(now), state.cluster.reservations().to_vec()));
+        let (nodes, reservations) = live.await?;
         Ok(ClusterView {
             name: self.config.name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             default_memory_mib_per_cpu: self.config.default_memory_mib_per_cpu,
             kill_wait_s: self.config.run_limits.kill_wait_s,
-            nodes: self.ask(|state, _| state.cluster.node_views()).await?,
+            nodes,
+            reservations,
+            scheduling: self.config.scheduling.clone(),
             partitions: self.config.partitions.clone(),
         })
     }
@@ -42,9 +51,9 @@ impl Head {
         self.store.job(id).await.map_err(database_problem)?.ok_or_else(|| no_such_job(id))
     }
 
-    pub async fn job(&self, id: JobId) -> Result<(Job, Option<Reason>), Problem> {
+    pub async fn job(&self, id: JobId) -> Result<(Job, Option<Standing>), Problem> {
         match self
-            .ask(move |state, _| state.cluster.job(id).map(|job| (job.clone(), state.cluster.reason(job))))
+            .ask(move |state, now| state.cluster.job(id).map(|job| (job.clone(), state.cluster.standing(job, now))))
             .await?
         {
             Some(live) => Ok(live),
@@ -84,9 +93,9 @@ impl Head {
         // Memory comes first: a job that ends in between is then seen twice, and not missed.
         if wants_live {
             let filter = filter.clone();
-            let live = self.ask(move |state, _| {
+            let live = self.ask(move |state, now| {
                 let (page, next) = state.cluster.select(&filter, after, limit);
-                (page.into_iter().map(|job| (job.id, (job.clone(), state.cluster.reason(job)))).collect(), next)
+                (page.into_iter().map(|job| (job.id, (job.clone(), state.cluster.standing(job, now)))).collect(), next)
             });
             (jobs, next) = live.await?;
         }
@@ -99,67 +108,87 @@ impl Head {
         let page_full_at = jobs.keys().nth(limit - 1).filter(|_| jobs.len() > limit);
         let next = next.into_iter().chain(page_full_at.copied()).min();
         let page = jobs.into_values().take_while(|(job, _)| next.is_none_or(|next| job.id <= next));
-        Ok(JobPage { jobs: page.map(|(job, reason)| self.view(caller, &job, reason)).collect(), next })
+        Ok(JobPage { jobs: page.map(|(job, standing)| self.view(caller, &job, standing)).collect(), next })
     }
 
-    /// Acts on every live job that the filter chooses, and says how many there were.
-    pub async fn cancel(&self, caller: &Caller, cancellation: Cancellation) -> Result<usize, Problem> {
-        for JobSelector { id, .. } in &cancellation.filter.ids {
-            policy::authorize(caller, Action::CancelJob { owner: self.job(*id).await?.0.spec.owner.uid })?;
+    /// What dependencies can ask of jobs that have ended. It is an error if one never existed.
+    pub(super) async fn results_of(&self, ids: &[JobId]) -> Result<Vec<(JobId, Results)>, Problem> {
+        let results = self.store.results(ids).await.map_err(database_problem)?;
+        match ids.iter().find(|id| results.binary_search_by_key(id, |(id, _)| id).is_err()) {
+            Some(&id) => Err(Refusal::NeedsResults(vec![id]).into()),
+            None => Ok(results),
         }
-        let named_users = !cancellation.filter.users.is_empty();
-        let cancellation = Arc::new(cancellation);
-        let (mut count, mut denial, mut after) = (0, None, Some(JobId(0)));
-        // Page by page, so that cancelling a million jobs does not hold up everyone else.
-        while let Some(from) = after {
-            let (caller, cancellation) = (caller.clone(), cancellation.clone());
-            let page = self.ask(move |state, now| {
-                let Cancellation { filter, signal, reach } = &*cancellation;
-                let (jobs, next) = state.cluster.select(filter, from, PAGE_JOBS_MAX);
-                let jobs: Vec<_> = jobs.into_iter().cloned().collect();
-                let (mut count, mut denial, mut absent) = (0, None, None);
-                for job in jobs {
-                    if let Err(problem) = policy::authorize(&caller, Action::CancelJob { owner: job.spec.owner.uid }) {
-                        denial = Some(problem);
-                    } else if let Some(number) = signal {
-                        match job
-                            .allocation()
-                            .map(|held| held.first_node())
-                            .filter(|node| !state.links.contains_key(*node))
-                        {
-                            Some(node) => absent = Some(node.clone()),
-                            None => count += usize::from(state.cluster.signal(job.id, *number, *reach)),
-                        }
-                    } else {
-                        let selectors = filter.ids.iter().filter(|selector| job.is_selected_by(selector));
-                        for tasks in selectors
-                            .map(|selector| selector.tasks.as_ref())
-                            .chain(filter.ids.is_empty().then_some(None))
-                        {
-                            state.cluster.cancel(job.id, tasks, &caller.user.name, now);
-                        }
-                        count += 1;
-                    }
-                }
-                (count, denial, absent, next)
-            });
-            let (more, denied, absent, next) = page.await?;
-            if let Some(node) = absent {
-                return Err(Kind::Conflict
-                    .because(format!("the worker on {node} is not connected, so its jobs got no signal; try later")));
+    }
+
+    pub async fn steps(&self, caller: &Caller, id: JobId) -> Result<Vec<StepRecord>, Problem> {
+        let (job, _) = self.job(id).await?;
+        let ended = self.store.steps(id, job.attempt()).await.map_err(database_problem)?;
+        let live = job.running().into_iter().flat_map(|running| running.step_records.iter().cloned());
+        let mut steps: BTreeMap<_, _> = live.chain(ended).map(|step| (step.number, step)).collect();
+        if !policy::may(caller, Action::ReadJob { owner: job.spec.owner.uid }) {
+            for step in steps.values_mut() {
+                step.name = "step".to_owned();
+                step.outcome.iter_mut().for_each(|outcome| outcome.cause = None);
             }
-            (count, denial, after) = (count + more, denial.or(denied), next);
         }
-        // Other users' jobs that merely share a name or a partition are passed over in silence.
-        denial.filter(|_| named_users).map_or(Ok(count), Err)
+        Ok(steps.into_values().collect())
     }
 
-    /// Stops one run: the whole job if it is the main step.
-    pub async fn stop(&self, run: RunId, by: String) -> Result<(), Problem> {
-        self.ask(move |state, now| match run.step {
-            StepId::Main => state.cluster.cancel(run.job, None, &by, now),
-            StepId::Numbered(_) => state.cluster.stop_step(run),
-        })
-        .await
+    /// The caller is in it, also before a first job.
+    pub async fn shares(&self, caller: String) -> Result<Vec<ShareView>, Problem> {
+        self.ask(move |state, now| state.cluster.shares(&caller, now)).await
+    }
+
+    pub async fn why(&self, caller: &Caller, selector: JobSelector) -> Result<Explanation, Problem> {
+        self.await_plan().await?;
+        let filter = JobFilter { ids: vec![selector.clone()], ..JobFilter::default() };
+        let chosen = selector.clone();
+        let live = self.ask(move |state, now| {
+            let job = state.cluster.telling_job(&chosen)?;
+            Some((job.clone(), state.cluster.diagnose(job, now)))
+        });
+        let (job, diagnosis) = match live.await? {
+            Some(live) => live,
+            None if selector.tasks.is_none() => (self.wait_for_end(selector.id).await?, None),
+            None => (self.first_ended(&filter).await?.ok_or_else(|| no_such_job(&selector))?, None),
+        };
+        let whole_array = job.spec.array.is_some() && selector == job.spec.id.into();
+        let case = why::Case {
+            job: &self.view(caller, &job, diagnosis.as_ref().map(|diagnosis| diagnosis.standing.clone())),
+            diagnosis,
+            eviction: job.running().and_then(|running| running.eviction.clone()),
+            task_counts: if whole_array {
+                self.store.count_tasks(selector.id).await.map_err(database_problem)?
+            } else {
+                Vec::new()
+            },
+            config: &self.config,
+            clock: &self.clock(),
+        };
+        Ok(case.explain())
+    }
+
+    async fn first_ended(&self, filter: &JobFilter) -> Result<Option<Job>, Problem> {
+        let mut after = Some(JobId(0));
+        while let Some(from) = after {
+            let (jobs, next) =
+                self.store.ended_jobs(filter, None, from, PAGE_JOBS_MAX).await.map_err(database_problem)?;
+            if !jobs.is_empty() {
+                return Ok(jobs.into_iter().next());
+            }
+            after = next;
+        }
+        Ok(None)
+    }
+
+    /// Waits a little for a backfill pass that began after now. The one under way may be older.
+    async fn await_plan(&self) -> Result<(), Problem> {
+        let deadline = tokio::time::Instant::now() + Duration::from_secs(3);
+        for _ in 0..2 {
+            let pass = self.ask(|state, _| state.cluster.wants_backfill().then(|| state.planned.subscribe())).await?;
+            let Some(mut pass) = pass else { break };
+            _ = tokio::time::timeout_at(deadline, pass.changed()).await;
+        }
+        Ok(())
     }
 }

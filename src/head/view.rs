@@ -4,20 +4,29 @@ use jiff::Timestamp;
 
 use super::Head;
 use crate::model::ids::StepId;
-use crate::model::job::{Job, Reason};
+use crate::model::job::{Allocation, Ended, Job};
 use crate::model::spec::Program;
-use crate::model::view::{ArrayView, JobDetails, JobView, Runtime};
+use crate::model::view::{ArrayView, EarlierRun, JobDetails, JobView, Runtime};
 use crate::policy::{self, Action, Caller};
-use crate::sched;
+use crate::sched::{self, Standing};
 use crate::slurm::pattern;
 
 impl Head {
-    pub fn view(&self, caller: &Caller, job: &Job, reason: Option<Reason>) -> JobView {
+    pub fn view(&self, caller: &Caller, job: &Job, standing: Option<Standing>) -> JobView {
         let (spec, allocation, ended) = (&job.spec, job.allocation(), job.ended());
         let outcome = ended.map(|ended| &ended.outcome);
         let asked_partition =
             || self.config.partitions.iter().find(|partition| spec.request.partitions.first() == Some(&partition.name));
         let until = ended.map_or_else(Timestamp::now, |ended| ended.at);
+        let kept = job.status.hold.is_some() || job.open_dependency().is_some();
+        let (steps, steps_usage) = match (job.running(), ended) {
+            (Some(running), _) => (running.steps_started, running.steps_usage),
+            (_, ended) => ended.map(|ended| (ended.steps, ended.steps_usage)).unwrap_or_default(),
+        };
+        let (reason, priorities, estimate, dependency) = standing
+            .map(|standing| (Some(standing.reason), standing.priorities, standing.estimate, standing.dependency))
+            .unwrap_or_default();
+        let default_account = || Some(self.config.scheduling.accounts_of(&spec.owner.name).next()?.name.clone());
         let array = spec.array.as_ref().zip(job.status.tasks.clone());
         JobView {
             id: job.id,
@@ -30,7 +39,10 @@ impl Head {
             exit_code: outcome.map(|outcome| outcome.exit_code),
             signal: outcome.map(|outcome| outcome.signal).filter(|signal| *signal != 0),
             cancelled_by: job.status.cancelled_by.clone(),
-            account: spec.account.clone(),
+            account: spec
+                .account
+                .clone()
+                .or_else(|| allocation.map_or_else(default_account, |held| held.account.clone())),
             array: array.map(|(array, tasks)| ArrayView { id: spec.id, tasks, running_max: array.running_max }),
             request: spec.request.clone(),
             partition: allocation.map(|allocation| allocation.partition.clone()),
@@ -45,12 +57,30 @@ impl Head {
             begin: spec.begin,
             started: allocation.map(|allocation| allocation.started),
             ended: ended.map(|ended| ended.at),
+            eligible: (allocation.is_some() || !kept).then(|| job.eligible()),
+            dependency,
+            nice: spec.nice,
+            qos: spec.qos.clone(),
+            reservation: spec.reservation.clone(),
+            priorities,
+            estimate,
+            billing: allocation.map_or(0.0, |allocation| allocation.billing),
+            usage: outcome.and_then(|outcome| outcome.usage),
+            steps,
+            steps_usage,
+            attached: spec.task.streams.attached,
+            earlier_runs: job.status.earlier.iter().filter_map(earlier_run).collect(),
             requeue: spec.requeue,
             restarts: job.attempt().0,
             runtime: if matches!(spec.task.program, Program::Module(_)) { Runtime::Wasi } else { Runtime::Native },
             details: policy::may(caller, Action::ReadJob { owner: spec.owner.uid }).then(|| details(job)),
         }
     }
+}
+
+fn earlier_run(ended: &Ended) -> Option<EarlierRun> {
+    let Allocation { partition, shares, started, .. } = ended.allocation.clone()?;
+    Some(EarlierRun { state: ended.outcome.state_name(), partition, shares, started, ended: ended.at })
 }
 
 fn details(job: &Job) -> JobDetails {

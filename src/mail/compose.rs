@@ -99,6 +99,7 @@ impl Composer {
                 job.status.cancelled_by.as_ref().map(|by| format!("It was cancelled by {by}."))
             }
             Ending::TimeLimit => Some("It reached its time limit. Ask for more with --time.".to_owned()),
+            Ending::Preempted => outcome.cause.as_ref().map(|cause| format!("It was preempted: {cause}.")),
             _ => outcome.cause.as_ref().map(|cause| format!("Cause: {cause}")),
         });
         let exit_code = outcome.filter(|_| allocation.is_some()).map(|outcome| match outcome.signal {

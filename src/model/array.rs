@@ -56,6 +56,11 @@ impl Indices {
         self.0.back().map(|s| s.last)
     }
 
+    /// The index, if there is just one.
+    pub fn only(&self) -> Option<u32> {
+        self.first().filter(|first| Some(*first) == self.last())
+    }
+
     /// The distance between indices if it is even, and otherwise 1.
     pub fn step(&self) -> u32 {
         let gaps = || self.iter().zip(self.iter().skip(1)).map(|(a, b)| b - a).take(3);

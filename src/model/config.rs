@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::ids::{NodeName, PartitionName};
+use super::scheduling::{Prices, Scheduling};
 
 #[derive(Clone)]
 pub struct Config {
@@ -20,6 +21,8 @@ pub struct Config {
     pub default_memory_mib_per_cpu: u64,
     pub run_limits: RunLimits,
     pub mail: MailConfig,
+    pub scheduling: Scheduling,
+    pub prices: Prices,
     pub nodes: Vec<NodeConfig>,
     /// Exactly one is the default.
     pub partitions: Vec<PartitionConfig>,
@@ -52,6 +55,25 @@ pub struct PartitionConfig {
     pub max_time_s: Option<u64>,
     pub default_time_s: Option<u64>,
     pub default: bool,
+    /// Its jobs get the partition weight in proportion to the highest of these.
+    pub priority: u32,
+    /// Its jobs use idle nodes, and are requeued when others need them.
+    pub preemptible: bool,
+}
+
+impl PartitionConfig {
+    /// With no limits.
+    pub fn plain(name: &str, nodes: Vec<NodeName>) -> Self {
+        Self {
+            name: name.into(),
+            nodes,
+            max_time_s: None,
+            default_time_s: None,
+            default: true,
+            priority: 0,
+            preemptible: false,
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -126,14 +126,18 @@ impl FromStr for JobSelector {
 }
 
 impl JobSelector {
-    /// Reads a list whose commas may also stand inside brackets: `7,12_[1,3]`.
     pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
+        Self::items(text).map(str::parse).collect()
+    }
+
+    /// Splits a list whose commas may also stand inside brackets: `7,12_[1,3]`.
+    pub fn items(text: &str) -> impl Iterator<Item = &str> {
         let mut inside = false;
-        let separates = |c| {
+        let separates = move |c| {
             inside = c == '[' || (inside && c != ']');
             c == ',' && !inside
         };
-        text.split(separates).filter(|item| !item.is_empty()).map(str::parse).collect()
+        text.split(separates).filter(|item| !item.is_empty())
     }
 }
 

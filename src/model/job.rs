@@ -3,15 +3,17 @@
 //! [`Status`] is stored as JSON: add fields with a default, and rename or remove none.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::array::Indices;
+use super::dependency::Dependency;
 use super::ids::{Attempt, Digest, JobId, JobSelector, NodeName, PartitionName, RunId, StepId};
 use super::is_default;
-use super::outcome::{Ending, Outcome};
+use super::outcome::{Ending, Outcome, Usage};
 use super::request::Share;
 use super::spec::Spec;
 
@@ -29,11 +31,26 @@ pub struct Status {
     /// Which of its array's tasks the job stands for: all that have not started, or one that has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tasks: Option<Indices>,
-    /// The runs that were lost before this one.
+    /// The runs before this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub earlier: Vec<Ended>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancelled_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hold: Option<Hold>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dependency_met: bool,
+    /// When its hold or its dependency last let it go.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub freed: Option<Timestamp>,
+}
+
+/// Who may release a held job.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    User,
+    Admin,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,11 +70,30 @@ pub struct Allocation {
     pub started: Timestamp,
     #[serde(default, skip_serializing_if = "is_default")]
     pub time_limit_s: Option<u64>,
+    /// The configured account that is charged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub account: Option<String>,
+    /// What each second adds to its usage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub billing: f64,
 }
 
 impl Allocation {
     pub fn first_node(&self) -> &NodeName {
         &self.shares[0].node
+    }
+
+    pub fn cpus(&self) -> u32 {
+        self.shares.iter().map(|share| share.cpus).sum()
+    }
+
+    pub fn gpus(&self) -> u32 {
+        self.shares.iter().map(|share| share.gpus.len() as u32).sum()
+    }
+
+    /// When its time runs out.
+    pub fn limit(&self) -> Option<Timestamp> {
+        self.started.checked_add(Duration::from_secs(self.time_limit_s?)).ok()
     }
 }
 
@@ -78,9 +114,62 @@ pub struct Running {
     /// The main step's outcome, while other steps are being stopped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outcome: Option<Outcome>,
+    /// The numbered steps that are live.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step_records: Vec<StepRecord>,
+    /// Of the numbered steps that have ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps_usage: Usage,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub eviction: Option<Eviction>,
+}
+
+/// The end that a running job has been sentenced to, after which it is requeued if it may be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Eviction {
+    pub ending: Ending,
+    pub cause: String,
+    pub since: Timestamp,
+    /// None once it has been told to stop.
+    pub stop_at: Option<Timestamp>,
+}
+
+/// A step that `srun` started inside a job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct StepRecord {
+    pub number: u32,
+    pub name: String,
+    pub cpus: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time_limit_s: Option<u64>,
+    #[schema(value_type = String, format = DateTime)]
+    pub started: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ended: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outcome: Option<Outcome>,
 }
 
 impl Running {
+    pub fn new(allocation: Allocation) -> Self {
+        Self {
+            allocation,
+            live_steps: vec![StepId::Main],
+            steps_started: 0,
+            step_keys: Vec::new(),
+            stopping_steps: Vec::new(),
+            outcome: None,
+            step_records: Vec::new(),
+            steps_usage: Usage::default(),
+            eviction: None,
+        }
+    }
+
+    pub fn step_record(&self, step: StepId) -> Option<&StepRecord> {
+        self.step_records.iter().find(|record| StepId::Numbered(record.number) == step)
+    }
+
     pub fn never_began(&self, step: StepId) -> bool {
         !self.live_steps.contains(&step) && self.step_keys.iter().any(|(_, number)| StepId::Numbered(*number) == step)
     }
@@ -92,9 +181,49 @@ pub struct Ended {
     pub allocation: Option<Allocation>,
     pub at: Timestamp,
     pub outcome: Outcome,
+    /// How many numbered steps it started, and what they took.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps_usage: Usage,
 }
 
 impl Job {
+    /// From when its age counts, once nothing holds it.
+    pub fn eligible(&self) -> Timestamp {
+        self.spec.begin.into_iter().chain(self.status.freed).fold(self.spec.submitted, Timestamp::max)
+    }
+
+    /// What it still waits for in other jobs.
+    pub fn open_dependency(&self) -> Option<&Dependency> {
+        self.spec.dependency.as_deref().filter(|_| !self.status.dependency_met)
+    }
+
+    /// How many of an array's tasks it stands for, or 1.
+    pub fn task_count(&self) -> u32 {
+        self.status.tasks.as_ref().map_or(1, Indices::len)
+    }
+
+    /// Why its processes must stop, if they must.
+    pub fn stopping(&self) -> Option<Ending> {
+        let running = self.running()?;
+        let evicted = running.eviction.as_ref().filter(|eviction| eviction.stop_at.is_none());
+        let over = running.outcome.is_some().then_some(Ending::Cancelled);
+        self.status
+            .cancelled_by
+            .as_ref()
+            .map(|_| Ending::Cancelled)
+            .or(evicted.map(|eviction| eviction.ending))
+            .or(over)
+    }
+
+    /// Each of its runs so far with its end, which a run that goes on lacks.
+    pub fn runs(&self) -> impl Iterator<Item = (&Allocation, Option<Timestamp>)> {
+        let over = self.status.earlier.iter().chain(self.ended());
+        let over = over.filter_map(|ended| Some((ended.allocation.as_ref()?, Some(ended.at))));
+        over.chain(self.running().map(|running| (&running.allocation, None)))
+    }
+
     pub fn attempt(&self) -> Attempt {
         Attempt(self.status.earlier.len() as u32)
     }
@@ -127,7 +256,7 @@ impl Job {
 
     /// The job's index, if it is a single task of an array.
     pub fn array_index(&self) -> Option<u32> {
-        self.status.tasks.as_ref().filter(|tasks| tasks.first() == tasks.last())?.first()
+        self.status.tasks.as_ref()?.only()
     }
 
     /// The id as people read it: `12` or `12_3`.
@@ -150,18 +279,9 @@ impl Job {
     pub fn state_name(&self) -> StateName {
         match &self.status.state {
             State::Pending => StateName::Pending,
-            State::Running(running) if running.outcome.is_some() || self.status.cancelled_by.is_some() => {
-                StateName::Completing
-            }
+            State::Running(_) if self.stopping().is_some() => StateName::Completing,
             State::Running(_) => StateName::Running,
-            State::Ended(ended) => match ended.outcome.ending {
-                Ending::Exited if ended.outcome.succeeded() => StateName::Completed,
-                Ending::Exited | Ending::Trapped | Ending::NotStarted => StateName::Failed,
-                Ending::Cancelled => StateName::Cancelled,
-                Ending::TimeLimit => StateName::Timeout,
-                Ending::OutOfMemory => StateName::OutOfMemory,
-                Ending::NodeFailed => StateName::NodeFail,
-            },
+            State::Ended(ended) => ended.outcome.state_name(),
         }
     }
 }
@@ -179,10 +299,13 @@ pub enum StateName {
     Timeout,
     OutOfMemory,
     NodeFail,
+    Preempted,
+    /// Only an earlier run of a job has this state.
+    Requeued,
 }
 
 impl StateName {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Pending,
         Self::Running,
         Self::Completing,
@@ -192,6 +315,8 @@ impl StateName {
         Self::Timeout,
         Self::OutOfMemory,
         Self::NodeFail,
+        Self::Preempted,
+        Self::Requeued,
     ];
     pub const LIVE: [Self; 3] = [Self::Pending, Self::Running, Self::Completing];
 
@@ -210,6 +335,8 @@ impl StateName {
             Self::Timeout => "TIMEOUT",
             Self::OutOfMemory => "OUT_OF_MEMORY",
             Self::NodeFail => "NODE_FAIL",
+            Self::Preempted => "PREEMPTED",
+            Self::Requeued => "REQUEUED",
         }
     }
 }
@@ -219,10 +346,16 @@ impl StateName {
 pub enum Reason {
     /// It is next in line for its nodes.
     Resources,
-    /// Earlier jobs wait for the same nodes.
+    /// Jobs of higher priority wait for the same nodes.
     Priority,
     BeginTime,
-    /// The nodes that could run it are down, or no longer configured.
+    /// The nodes that could run it are down, drained, reserved or no longer configured.
     ReqNodeNotAvail,
     JobArrayTaskLimit,
+    Dependency,
+    DependencyNeverSatisfied,
+    JobHeldUser,
+    JobHeldAdmin,
+    /// Its reservation has not begun, or is gone.
+    Reservation,
 }

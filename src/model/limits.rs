@@ -29,6 +29,15 @@ pub const MEMORY_MIB_MAX: u64 = 1 << 40;
 pub const LIVE_JOBS_MAX: usize = 2_000_000;
 pub const LIVE_JOBS_PER_USER_MAX: usize = 1_000_000;
 pub const LIVE_STEPS_PER_JOB_MAX: usize = 256;
+pub const STEPS_PER_JOB_MAX: u32 = 100_000;
+/// Each earlier run is kept in the job's record.
+pub const RESTARTS_MAX: usize = 1000;
+pub const DEPENDENCIES_MAX: usize = 10_000;
+/// Each `aftercorr` is checked for every task.
+pub const PAIRED_DEPENDENCIES_MAX: usize = 16;
+pub const RESERVATIONS_MAX: usize = 1000;
+/// One bit each in the scheduler's books.
+pub const NODE_GPUS_MAX: usize = 128;
 pub const PAGE_JOBS_MAX: usize = 10_000;
 pub const FILTER_ITEMS_MAX: usize = 10_000;
 pub const TOKENS_PER_USER_MAX: usize = 100;

@@ -9,7 +9,7 @@ use super::bytes::ByteString;
 use super::config::RunLimits;
 use super::environment::Environment;
 use super::ids::{RunId, Uid, User};
-use super::outcome::Outcome;
+use super::outcome::{Ending, Outcome};
 use super::spec::Task;
 
 pub const PROTOCOL: u32 = 1;
@@ -21,7 +21,9 @@ pub enum ToWorker {
         cluster_id: String,
     },
     Start(Box<Launch>),
-    Stop(RunId),
+    Stop(RunId, Ending),
+    /// The job has a new time limit.
+    Retime(RunId, Timing),
     Signal(RunId, Signal),
     /// The head has stored this run's report, so the node may forget the run.
     Stored(RunId),
@@ -74,9 +76,16 @@ pub struct Launch {
     /// Empty unless the program is a script.
     pub script: ByteString,
     pub environment: Environment,
-    pub time_limit_ms: Option<u64>,
+    pub timing: Timing,
     pub memory_mib: u64,
     pub limits: RunLimits,
+}
+
+/// What a node does to a run by itself, counted from the run's start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    pub limit_ms: Option<u64>,
+    pub warning: Option<(u64, Signal)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

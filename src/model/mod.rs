@@ -1,9 +1,11 @@
 //! Ids, requests, states, configuration and messages, as plain data.
 
+pub mod accounting;
 pub mod array;
 pub mod bytes;
 pub mod config;
 pub mod constraint;
+pub mod dependency;
 pub mod environment;
 pub mod ids;
 pub mod job;
@@ -12,6 +14,8 @@ pub mod link;
 pub mod outcome;
 pub mod problem;
 pub mod request;
+pub mod reservation;
+pub mod scheduling;
 pub mod spec;
 pub mod stream;
 pub mod submission;

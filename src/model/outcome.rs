@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::job::StateName;
 use super::{is_default, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -15,6 +16,40 @@ pub struct Outcome {
     /// What went wrong, in words for the job's owner.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cause: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
+}
+
+/// What a run's processes took, as the kernel counts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Usage {
+    pub user_cpu_ms: u64,
+    pub system_cpu_ms: u64,
+    /// Of the largest single process, or the size that a guest's memory grew to.
+    pub peak_memory_kib: u64,
+}
+
+impl Usage {
+    pub fn cpu_ms(self) -> u64 {
+        self.user_cpu_ms.saturating_add(self.system_cpu_ms)
+    }
+
+    /// The CPU time that has been added since `earlier`.
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            user_cpu_ms: self.user_cpu_ms.saturating_sub(earlier.user_cpu_ms),
+            system_cpu_ms: self.system_cpu_ms.saturating_sub(earlier.system_cpu_ms),
+            ..self
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            user_cpu_ms: self.user_cpu_ms.saturating_add(other.user_cpu_ms),
+            system_cpu_ms: self.system_cpu_ms.saturating_add(other.system_cpu_ms),
+            peak_memory_kib: self.peak_memory_kib.max(other.peak_memory_kib),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,6 +65,10 @@ pub enum Ending {
     /// The program never began: a missing folder, a broken module.
     NotStarted,
     NodeFailed,
+    /// It made way for a job of an ordinary partition.
+    Preempted,
+    /// Its owner or an admin sent it back to the queue.
+    Requeued,
 }
 
 impl Outcome {
@@ -37,7 +76,7 @@ impl Outcome {
     const CAUSE_BYTES_MAX: usize = 8 * 1024;
 
     pub fn exited(exit_code: u8) -> Self {
-        Self { ending: Ending::Exited, exit_code, signal: 0, cause: None }
+        Self { ending: Ending::Exited, exit_code, signal: 0, cause: None, usage: None }
     }
 
     pub fn killed(signal: u8) -> Self {
@@ -51,11 +90,24 @@ impl Outcome {
     /// The cause may quote a guest's names or a user's paths, so it is made safe to show.
     pub fn failed(ending: Ending, cause: impl AsRef<str>) -> Self {
         let cause = text::printable_lines(&text::shorten(cause.as_ref(), Self::CAUSE_BYTES_MAX));
-        Self { ending, exit_code: 1, signal: 0, cause: Some(cause) }
+        Self { ending, exit_code: 1, signal: 0, cause: Some(cause), usage: None }
     }
 
     pub fn succeeded(&self) -> bool {
         self.shell_status() == 0
+    }
+
+    pub fn state_name(&self) -> StateName {
+        match self.ending {
+            Ending::Exited if self.succeeded() => StateName::Completed,
+            Ending::Exited | Ending::Trapped | Ending::NotStarted => StateName::Failed,
+            Ending::Cancelled => StateName::Cancelled,
+            Ending::TimeLimit => StateName::Timeout,
+            Ending::OutOfMemory => StateName::OutOfMemory,
+            Ending::NodeFailed => StateName::NodeFail,
+            Ending::Preempted => StateName::Preempted,
+            Ending::Requeued => StateName::Requeued,
+        }
     }
 
     /// The status for a command that waited on the run: 0 only if it completed.

@@ -45,6 +45,16 @@ pub struct Request {
 }
 
 impl Request {
+    /// All that it needs if the nodes are as few as can be. 0 stands for whole nodes.
+    pub fn memory_mib_min(&self) -> u64 {
+        match self.memory {
+            Memory::MibPerNode(mib) => mib.saturating_mul(self.nodes_min().into()),
+            Memory::MibPerCpu(mib) => mib.saturating_mul(self.cpus_min().into()),
+            Memory::MibPerGpu(mib) => mib.saturating_mul(self.gpus_min().into()),
+            Memory::WholeNode => 0,
+        }
+    }
+
     /// The nodes that the job must have. More names than `nodes` allows are a list to choose from.
     pub fn mandatory_nodes(&self) -> &[NodeName] {
         let too_many = self.required_nodes.len() > self.nodes_max() as usize;

@@ -1,4 +1,4 @@
-//! An accepted submission. It never changes, and the tasks of an array share one.
+//! An accepted submission. The tasks of an array share one, and an update gives a job a new one.
 //!
 //! These types are stored as JSON: add fields with a default, and rename or remove none.
 
@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::array::Array;
 use super::bytes::ByteString;
+use super::dependency::Dependency;
 use super::ids::{Digest, JobId, User};
 use super::is_default;
 use super::request::Request;
@@ -24,7 +25,7 @@ pub struct Spec {
     pub environment: Digest,
     pub submit_dir: ByteString,
     pub submit_host: String,
-    /// Whether the job runs again after its node restarts under it.
+    /// Whether the job may run again, as after a preemption or a restart of its node.
     pub requeue: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub begin: Option<Timestamp>,
@@ -39,6 +40,63 @@ pub struct Spec {
     /// Empty means the owner.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mail_to: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dependency: Option<Box<Dependency>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancel_if_unsatisfiable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nice: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub qos: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reservation: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warning: Option<Warning>,
+    /// Set if this is not what was submitted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub updated: bool,
+}
+
+impl Spec {
+    /// With nothing else asked for.
+    pub fn plain(owner: User, request: Request, task: Task) -> Self {
+        Self {
+            id: JobId::default(),
+            owner,
+            name: String::new(),
+            submitted: Timestamp::UNIX_EPOCH,
+            request,
+            submit_dir: task.chdir.clone(),
+            task,
+            environment: Digest::of(b""),
+            submit_host: String::new(),
+            requeue: true,
+            begin: None,
+            array: None,
+            account: None,
+            comment: None,
+            mail_on: Vec::new(),
+            mail_to: Vec::new(),
+            dependency: None,
+            cancel_if_unsatisfiable: false,
+            nice: 0,
+            qos: None,
+            reservation: None,
+            warning: None,
+            updated: false,
+        }
+    }
+}
+
+/// A signal before the time limit, and before a preemption.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Warning {
+    pub signal: u8,
+    pub before_s: u32,
+    /// To the batch script alone, and not to what `srun` started.
+    #[serde(default)]
+    pub to_script: bool,
 }
 
 /// What a step runs, and in which surroundings.
@@ -61,6 +119,19 @@ pub struct Task {
 }
 
 impl Task {
+    pub fn command(name: &str) -> Self {
+        Self {
+            program: Program::Command,
+            argv: vec![name.into()],
+            chdir: "/".into(),
+            umask: 0o22,
+            login_environment: false,
+            streams: Streams::default(),
+            mounts: Vec::new(),
+            soft_limits: SoftLimits::default(),
+        }
+    }
+
     /// The folders that the task's guest can write, if it has one.
     pub fn guest_folders(&self) -> Vec<ByteString> {
         let mounted = self.mounts.iter().filter(|mount| !mount.read_only).map(|mount| &mount.host);

@@ -7,18 +7,24 @@ use utoipa::ToSchema;
 use super::array::Array;
 use super::bytes::ByteString;
 use super::constraint::Constraint;
+use super::dependency::Dependency;
 use super::environment::Variables;
 use super::ids::{Digest, JobSelector, NodeName, PartitionName};
 use super::job::{Job, StateName};
-use super::request::{Gpus, Memory, NodeCount};
-use super::spec::{MailType, Mount, SoftLimits};
+use super::request::{Gpus, Memory, NodeCount, Request};
+use super::scheduling::DEFAULT_QOS;
+use super::spec::{MailType, Mount, SoftLimits, Warning};
 
+/// Wraps every field in `Option`. With `merged`, the type also gets `or`.
 macro_rules! all_optional {
     ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$meta])*
         pub struct $name {
             $($(#[$field_meta])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
         }
+    };
+    (merged $(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty,)* }) => {
+        all_optional! { $(#[$meta])* pub struct $name { $($(#[$field_meta])* $field: $type,)* } }
 
         impl $name {
             /// Fills what this leaves out from `weaker`.
@@ -30,6 +36,7 @@ macro_rules! all_optional {
 }
 
 all_optional! {
+    merged
     /// A job or a step to run. Give one of `script`, `module` and `command`. A field that is
     /// left out is taken from the script's `#SBATCH` lines, and then from the cluster's defaults.
     #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -91,11 +98,101 @@ all_optional! {
         #[schema(value_type = Option<String>)]
         constraint: Constraint,
         requeue: bool,
+        /// Wait until released.
+        hold: bool,
+        /// As in `sbatch --dependency`.
+        #[schema(value_type = Option<String>)]
+        dependency: Dependency,
+        /// Cancel the job if its dependency can no longer be met.
+        cancel_if_unsatisfiable: bool,
+        /// Taken from the priority. Only an admin may give less than 0.
+        nice: i32,
+        qos: String,
+        reservation: String,
+        warning: Warning,
         mail_on: Vec<MailType>,
         mail_to: Vec<String>,
         /// Check the job and queue nothing.
         test_only: bool,
     }
+}
+
+all_optional! {
+    /// What to change in a job. The fields are those of a submission, and an empty text or list
+    /// takes a setting away. A running job takes only the first six.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+    #[serde(deny_unknown_fields)]
+    pub struct JobChange {
+        name: String,
+        comment: String,
+        /// Only an admin may raise a running job's.
+        time_limit_s: u64,
+        requeue: bool,
+        mail_on: Vec<MailType>,
+        mail_to: Vec<String>,
+        /// An array's `%N`, or 0 for none.
+        running_max: u32,
+        account: String,
+        qos: String,
+        reservation: String,
+        nice: i32,
+        #[schema(value_type = Option<String>, format = DateTime)]
+        begin: Timestamp,
+        #[schema(value_type = Option<String>)]
+        dependency: Dependency,
+        partitions: Vec<PartitionName>,
+        nodes: NodeCount,
+        tasks: u32,
+        tasks_per_node: u32,
+        cpus_per_task: u32,
+        memory: Memory,
+        gpus: Gpus,
+        exclusive: bool,
+        required_nodes: Vec<NodeName>,
+        excluded_nodes: Vec<NodeName>,
+        constraint: String,
+    }
+}
+
+impl JobChange {
+    /// The request with all of this but `constraint`, which must be read first.
+    pub fn applied_to(&self, request: &Request) -> Request {
+        let old = request.clone();
+        Request {
+            partitions: self.partitions.clone().unwrap_or(old.partitions),
+            time_limit_s: self.time_limit_s.or(old.time_limit_s),
+            nodes: self.nodes.or(old.nodes),
+            tasks: self.tasks.or(old.tasks),
+            tasks_per_node: self.tasks_per_node.or(old.tasks_per_node),
+            cpus_per_task: self.cpus_per_task.or(old.cpus_per_task),
+            memory: self.memory.unwrap_or(old.memory),
+            gpus: self.gpus.clone().or(old.gpus),
+            exclusive: self.exclusive.unwrap_or(old.exclusive),
+            required_nodes: self.required_nodes.clone().unwrap_or(old.required_nodes),
+            excluded_nodes: self.excluded_nodes.clone().unwrap_or(old.excluded_nodes),
+            ..old
+        }
+    }
+}
+
+/// Drains nodes, or returns them to service.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NodeChange {
+    pub nodes: Vec<NodeName>,
+    pub state: NodeOrder,
+    /// Needed for all but `resume`.
+    #[serde(default)]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeOrder {
+    Drain,
+    /// Drain, and requeue the jobs that run there.
+    Down,
+    Resume,
 }
 
 /// Chooses jobs. An empty list lets every job through.
@@ -111,11 +208,14 @@ pub struct JobFilter {
     pub accounts: Vec<String>,
     pub nodes: Vec<String>,
     pub states: Vec<StateName>,
+    pub qos: Vec<String>,
+    pub reservations: Vec<String>,
 }
 
 impl JobFilter {
     pub fn items(&self) -> usize {
-        let words = [&self.users, &self.names, &self.partitions, &self.accounts, &self.nodes];
+        let words =
+            [&self.users, &self.names, &self.partitions, &self.accounts, &self.nodes, &self.qos, &self.reservations];
         self.ids.len() + self.states.len() + words.iter().map(|list| list.len()).sum::<usize>()
     }
 
@@ -130,6 +230,8 @@ impl JobFilter {
             && passes(&self.users, |user| *user == spec.owner.name || user.parse() == Ok(spec.owner.uid.0))
             && passes(&self.names, |name| *name == spec.name)
             && passes(&self.accounts, |account| Some(account) == spec.account.as_ref())
+            && passes(&self.qos, |name| name == spec.qos.as_deref().unwrap_or(DEFAULT_QOS))
+            && passes(&self.reservations, |name| Some(name) == spec.reservation.as_ref())
             && passes(&self.partitions, |name| partitions.iter().any(|partition| **partition == **name))
             && passes(&self.nodes, |name| shares.iter().any(|share| *share.node == **name))
             && passes(&self.ids, |selector| job.is_selected_by(selector))

@@ -89,6 +89,11 @@ pub fn size(bytes: usize) -> String {
     }
 }
 
+/// Whether it can go into paths, lists and variables as it is.
+pub fn is_plain_name(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

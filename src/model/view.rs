@@ -4,14 +4,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::accounting::{Estimate, Priority};
 use super::array::Indices;
 use super::bytes::ByteString;
 use super::config::{NodeConfig, PartitionConfig};
 use super::ids::{Digest, JobId, JobSelector, NodeName, PartitionName, Uid};
 use super::is_default;
 use super::job::{Reason, StateName};
-use super::outcome::Ending;
+use super::outcome::{Ending, Usage};
 use super::request::{Request, Share};
+use super::reservation::{Drain, Reservation};
+use super::scheduling::Scheduling;
 use super::spec::{MailType, Mount};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -58,6 +61,40 @@ pub struct JobView {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub ended: Option<Timestamp>,
+    /// From when it could have run. Absent while a hold or a dependency keeps it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub eligible: Option<Timestamp>,
+    /// The conditions that are not met yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dependency: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nice: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub qos: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reservation: Option<String>,
+    /// While it waits, for each of its partitions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priorities: Vec<Priority>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub estimate: Option<Estimate>,
+    /// What each second of it adds to its owner's usage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub billing: f64,
+    /// Once it has ended: what its script or main program took.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
+    /// How many steps `srun` has started inside it, and what those that ended took.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps_usage: Usage,
+    /// Whether it was made by `srun`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attached: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_runs: Vec<EarlierRun>,
     pub requeue: bool,
     pub restarts: u32,
     pub runtime: Runtime,
@@ -79,18 +116,34 @@ impl JobView {
         self.shares.iter().map(|share| &share.node)
     }
 
+    pub fn priority(&self) -> Option<i64> {
+        self.priorities.iter().map(|priority| priority.total).max()
+    }
+
+    /// With that of its steps.
+    pub fn total_usage(&self) -> Option<Usage> {
+        self.usage.map(|usage| usage.plus(self.steps_usage))
+    }
+
     /// What the job holds, or before it starts, the least that it will.
     pub fn size(&self) -> JobSize {
         let (request, shares) = (&self.request, &self.shares);
         if shares.is_empty() {
             let (nodes, tasks) = (request.nodes_min(), request.tasks_min());
-            return JobSize { nodes, tasks, cpus: request.cpus_min(), gpus: request.gpus_min() };
+            return JobSize {
+                nodes,
+                tasks,
+                cpus: request.cpus_min(),
+                gpus: request.gpus_min(),
+                memory_mib: request.memory_mib_min(),
+            };
         }
         JobSize {
             nodes: shares.len() as u32,
             tasks: shares.iter().map(|share| share.tasks).sum(),
             cpus: shares.iter().map(|share| share.cpus).sum(),
             gpus: shares.iter().map(|share| share.gpus.len() as u32).sum(),
+            memory_mib: shares.iter().map(|share| share.memory_mib).sum(),
         }
     }
 }
@@ -100,6 +153,19 @@ pub struct JobSize {
     pub tasks: u32,
     pub cpus: u32,
     pub gpus: u32,
+    pub memory_mib: u64,
+}
+
+/// A run after which the job went back to the queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct EarlierRun {
+    pub state: StateName,
+    pub partition: PartitionName,
+    pub shares: Vec<Share>,
+    #[schema(value_type = String, format = DateTime)]
+    pub started: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub ended: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -164,6 +230,10 @@ pub struct Receipt {
 #[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Trial {
     pub starts_now: bool,
+    /// Otherwise when it would, if the plan reaches that far.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub start: Option<Timestamp>,
     pub partition: PartitionName,
     pub shares: Vec<Share>,
 }
@@ -177,6 +247,13 @@ pub struct StepReceipt {
 pub struct Cancelled {
     /// How many jobs were cancelled or signalled.
     pub jobs: usize,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Changed {
+    /// How many jobs, nodes or reservations were changed.
+    pub count: usize,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -194,6 +271,8 @@ pub struct ClusterView {
     pub kill_wait_s: u64,
     pub nodes: Vec<NodeView>,
     pub partitions: Vec<PartitionConfig>,
+    pub reservations: Vec<Reservation>,
+    pub scheduling: Scheduling,
 }
 
 impl ClusterView {
@@ -211,6 +290,14 @@ pub struct NodeView {
     pub cpus_held: u32,
     pub memory_mib_held: u64,
     pub gpus_held: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drain: Option<Drain>,
+}
+
+impl NodeView {
+    pub fn in_service(&self) -> bool {
+        self.state != NodeState::Down && self.drain.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -218,6 +305,12 @@ pub struct NodeView {
 pub enum NodeState {
     /// Its worker is not connected.
     Down,
+    Draining,
+    Drained,
+    /// Idle, in a reservation for maintenance.
+    Maintenance,
+    /// Idle, in another reservation.
+    Reserved,
     Mixed,
     Allocated,
     Idle,

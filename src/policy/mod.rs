@@ -30,6 +30,21 @@ pub enum Action {
     CancelJob {
         owner: Uid,
     },
+    /// Hold, release, requeue or update it.
+    ChangeJob {
+        owner: Uid,
+    },
+    LiftAdminHold,
+    /// Raise a running job's time limit.
+    ExtendJob,
+    RaisePriority,
+    /// Ask for a QOS or a reservation that has a list of who may.
+    UsePrivilege {
+        listed: bool,
+    },
+    /// Drain, resume and reserve.
+    ManageNodes,
+    ReportOnOthers,
     /// Start a step or take over its input: both act as the owner.
     EnterJob {
         owner: Uid,
@@ -59,6 +74,13 @@ fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
         Action::CancelJob { owner } => {
             (own(owner) || caller.admin, "only a job's owner or an admin may cancel or signal it")
         }
+        Action::ChangeJob { owner } => (own(owner) || caller.admin, "only a job's owner or an admin may change it"),
+        Action::LiftAdminHold => (caller.admin, "an admin holds this job, and only an admin may release it"),
+        Action::ExtendJob => (caller.admin, "only an admin may raise a running job's time limit"),
+        Action::RaisePriority => (caller.admin, "only an admin may give a negative nice; use 0 or more"),
+        Action::UsePrivilege { listed } => (listed || caller.admin, "this is for other users"),
+        Action::ManageNodes => (caller.admin, "only an admin may drain, resume or reserve nodes"),
+        Action::ReportOnOthers => (caller.admin, "only an admin may get a report on other users"),
         Action::EnterJob { owner } => (own(owner), "only a job's owner may run a step in it or attach to it"),
         // A stolen token must not be able to outlive its expiry or revocation through another.
         Action::CreateToken { .. } if !caller.local => {

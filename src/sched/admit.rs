@@ -1,9 +1,9 @@
 //! Refuses a job that could never run, naming the limit and what would fit.
 
 use super::node::Node;
-use super::place::{self, Load};
+use super::place;
 use super::{Cluster, Partition};
-use crate::model::ids::{NodeName, PartitionName, Uid};
+use crate::model::ids::{JobId, NodeName, PartitionName, Uid};
 use crate::model::limits::{LIVE_JOBS_MAX, LIVE_JOBS_PER_USER_MAX};
 use crate::model::request::{Gpus, GpusPer, Memory, Request, Share};
 use crate::model::spec::Spec;
@@ -16,11 +16,14 @@ pub enum Refusal {
     NeverFits(String),
     #[error("{0}")]
     QueueFull(String),
+    /// To be tried again after [`Cluster::learn_results`].
+    #[error("there is no job {} to depend on", .0[0])]
+    NeedsResults(Vec<JobId>),
 }
 
 impl Cluster {
-    /// Where the job could run on an empty cluster.
-    pub(super) fn admit(&self, spec: &Spec) -> Result<(PartitionName, Vec<Share>), Refusal> {
+    /// As [`Self::admit`], for a job that is not yet in the books.
+    pub(super) fn check_new(&self, spec: &Spec) -> Result<(PartitionName, Vec<Share>), Refusal> {
         let own = self.jobs_by_user.get(&spec.owner.name).map_or(0, |ids| ids.len());
         for (jobs, limit, whose) in
             [(own, LIVE_JOBS_PER_USER_MAX, "you have"), (self.jobs.len(), LIVE_JOBS_MAX, "the queue has")]
@@ -30,16 +33,22 @@ impl Cluster {
                 return Err(Refusal::QueueFull(format!("{whose} the limit of {limit} unfinished jobs; {advice}")));
             }
         }
-        let (request, user) = (&spec.request, spec.owner.uid);
+        spec.dependency.iter().try_for_each(|dependency| self.check_dependency(dependency, None))?;
+        self.admit(spec)
+    }
+
+    /// Where the job could run on an empty cluster.
+    pub(super) fn admit(&self, spec: &Spec) -> Result<(PartitionName, Vec<Share>), Refusal> {
+        let request = &spec.request;
         self.check_names(request).map_err(Refusal::NeverFits)?;
         let mut reasons = Vec::new();
         for partition in request.partitions.iter().filter_map(|name| self.partition(name)) {
-            match self.fit_empty(partition, request, user) {
+            match self.fit_empty(partition, spec) {
                 Ok(shares) => return Ok((partition.config.name.clone(), shares)),
                 Err(reason) => reasons.push(reason),
             }
         }
-        let elsewhere = self.partitions.iter().find(|partition| self.fit_empty(partition, request, user).is_ok());
+        let elsewhere = self.partitions.iter().find(|partition| self.fit_empty(partition, spec).is_ok());
         let hint = elsewhere.map_or(String::new(), |other| format!(", or use --partition={}", other.config.name));
         Err(Refusal::NeverFits(reasons.join(". Also, ") + &hint))
     }
@@ -55,19 +64,15 @@ impl Cluster {
                 known.join(", ")
             ));
         }
-        let named = || request.required_nodes.iter().chain(&request.excluded_nodes);
-        if let Some(name) = named().find(|name| !self.node_positions.contains_key(*name)) {
-            let known = hostlist::fold(self.nodes.iter().map(|node| &node.config.name));
-            return Err(format!("there is no node {:?}; choose from {known}", text::shorten(name, 80)));
-        }
+        self.find_nodes(request.required_nodes.iter().chain(&request.excluded_nodes))?;
         match request.mandatory_nodes().iter().find(|name| request.excluded_nodes.contains(name)) {
             Some(name) => Err(format!("{name} is in both --nodelist and --exclude; take it out of one")),
             None => Ok(()),
         }
     }
 
-    fn fit_empty(&self, partition: &Partition, request: &Request, user: Uid) -> Result<Vec<Share>, String> {
-        let name = &partition.config.name;
+    fn fit_empty(&self, partition: &Partition, spec: &Spec) -> Result<Vec<Share>, String> {
+        let (name, request, user) = (&partition.config.name, &spec.request, spec.owner.uid);
         if let Some(max) = partition.config.max_time_s.filter(|_| !partition.allows_time(request)) {
             let asked = request.time_limit_s.filter(|s| *s > 0).map_or("no limit".to_owned(), time::long);
             let max = time::long(max);
@@ -75,14 +80,22 @@ impl Cluster {
                 "the time limit of {name} is {max} and the job asks for {asked}; ask for --time={max} or less"
             ));
         }
-        let nodes = partition.nodes.iter().map(|&position| &self.nodes[position]);
-        place::place(request, nodes.clone().filter(|node| node.suits(request, user)), Load::Empty)
-            .ok_or_else(|| explain(name, request, user, nodes.collect()))
+        let mut nodes: Vec<_> = partition.nodes.iter().map(|&position| &self.nodes[position]).collect();
+        let mut place = name.to_string();
+        if let Some(reservation) = &spec.reservation {
+            nodes.retain(|node| node.reservations.iter().any(|&r| self.reservations[r].name == *reservation));
+            if nodes.is_empty() {
+                return Err(format!("the reservation {reservation} has no node in {name}; leave out --reservation"));
+            }
+            place = format!("the reservation {reservation} in {name}");
+        }
+        place::place_on_empty(request, nodes.iter().copied().filter(|node| node.suits(request, user)))
+            .ok_or_else(|| explain(&place, request, user, nodes))
     }
 }
 
 /// Narrows the nodes by one demand after another, and reports the first that leaves too few.
-fn explain(partition: &PartitionName, request: &Request, user: Uid, mut nodes: Vec<&Node>) -> String {
+fn explain(partition: &str, request: &Request, user: Uid, mut nodes: Vec<&Node>) -> String {
     let is_here = |name: &&NodeName| nodes.iter().any(|node| node.config.name == **name);
     if let Some(stranger) = request.mandatory_nodes().iter().find(|name| !is_here(name)) {
         let names = hostlist::fold(nodes.iter().map(|node| &node.config.name));
@@ -131,13 +144,13 @@ fn explain(partition: &PartitionName, request: &Request, user: Uid, mut nodes: V
 }
 
 /// What the smallest piece of the job needs that no node has.
-fn explain_one_node(partition: &PartitionName, request: &Request, nodes: &[&Node]) -> Option<String> {
+fn explain_one_node(partition: &str, request: &Request, nodes: &[&Node]) -> Option<String> {
     let tasks = match request.tasks {
         Some(tasks) => tasks.div_ceil(request.nodes_max()),
         None => request.tasks_per_node.unwrap_or(1),
     };
     let gpus = place::gpus_needed(request, tasks);
-    let most_gpus = nodes.iter().map(|node| node.gpus_for(request).count() as u32).max()?;
+    let most_gpus = nodes.iter().map(|node| node.gpus_for(request).count_ones()).max()?;
     if gpus > most_gpus {
         let model = request.gpus.as_ref().and_then(|gpus| gpus.model.as_ref());
         let other = nodes.iter().flat_map(|node| &node.config.gpus).next();
@@ -171,8 +184,8 @@ fn explain_one_node(partition: &PartitionName, request: &Request, nodes: &[&Node
     })
 }
 
-fn explain_totals(partition: &PartitionName, request: &Request, nodes: &[&Node]) -> String {
-    let fits = |smaller: Request| place::place(&smaller, nodes.iter().copied(), Load::Empty).is_some();
+fn explain_totals(partition: &str, request: &Request, nodes: &[&Node]) -> String {
+    let fits = |smaller: Request| place::place_on_empty(&smaller, nodes.iter().copied()).is_some();
     if let Some(gpus) = request.gpus.as_ref().filter(|gpus| gpus.per == GpusPer::Job) {
         if gpus.count < request.nodes_min() {
             return format!(

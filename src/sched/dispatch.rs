@@ -1,215 +1,209 @@
-//! The pass that starts jobs from the queue.
+//! The quick pass that follows every event, and the start of a job.
 //!
-//! Jobs start oldest first. One that must wait keeps younger jobs off the nodes that it could use,
-//! so that nothing delays it; they may still start elsewhere.
+//! Jobs start in order of rank. One that must wait keeps later jobs off the nodes that it could
+//! use; they may still start elsewhere. Starting them there all the same is for `backfill`.
 
 use jiff::Timestamp;
 
-use super::node::Node;
-use super::place::{self, Load};
-use super::{Cluster, Notice, Order, Partition, Refusal};
+use super::claim::Claim;
+use super::node::{Room, Tenant, Tenure};
+use super::queue::{Turn, Walk};
+use super::{Cluster, Notice, Order, Wait};
 use crate::model::array::Indices;
-use crate::model::config::PartitionConfig;
-use crate::model::ids::{JobId, StepId};
+use crate::model::ids::JobId;
 use crate::model::job::{Allocation, Job, Reason, Running, State, Status};
-use crate::model::request::{Request, Share};
+use crate::model::request::Share;
 use crate::model::spec::Spec;
-use crate::model::view::Trial;
 
-/// How many waiting lines a pass looks past in each partition, which bounds what one event can cost.
-const PASS_DEPTH_MAX: usize = 200;
-
-/// The limit that a request gets in a partition. None: no limit.
-pub fn time_limit_in(partition: &PartitionConfig, request: &Request) -> Option<u64> {
-    request.time_limit_s.or(partition.default_time_s).or(partition.max_time_s).filter(|seconds| *seconds > 0)
-}
-
-impl Partition {
-    pub(super) fn allows_time(&self, request: &Request) -> bool {
-        let limit = time_limit_in(&self.config, request);
-        self.config.max_time_s.is_none_or(|max| limit.is_some_and(|limit| limit <= max))
-    }
-}
+/// How many waiting lines a pass looks past in each partition. The backfill pass sees to the rest.
+const PASS_DEPTH_MAX: usize = 32;
+/// The nodes that one pass may look at to start jobs, before it lets other events in.
+const PASS_WORK_MAX: usize = 300_000;
 
 impl Cluster {
     /// When [`Self::dispatch`] will next have work without any other event.
     pub fn next_wake(&self) -> Option<Timestamp> {
-        self.deferred.first().map(|(begin, _)| *begin)
+        let at_once = (self.needs_pass || !self.to_review.is_empty()).then_some(Timestamp::MIN);
+        let job = self.timers.first().map(|(at, _)| *at);
+        [at_once, job, self.next_reservation_change].into_iter().flatten().min()
     }
 
-    /// Starts every job that can start now.
+    /// Has the queue looked at again, since time alone changes priorities.
+    pub fn reconsider(&mut self) {
+        self.needs_pass |= !self.queue.is_empty();
+    }
+
+    /// Does what is due, and starts the jobs whose turn it is.
     pub fn dispatch(&mut self, now: Timestamp) {
-        while let Some(&(begin, id)) = self.deferred.first()
-            && begin <= now
+        while let Some(&(at, id)) = self.timers.first()
+            && at <= now
         {
-            self.deferred.pop_first();
-            self.make_ready(id, &self.jobs[&id].spec.clone());
+            self.timers.pop_first();
+            match self.jobs.get(&id).map(|job| &job.status.state) {
+                Some(State::Pending) => self.amend(id, now, |_| ()),
+                Some(_) => self.enforce_eviction(id, now),
+                None => {}
+            }
         }
+        if self.next_reservation_change.is_some_and(|at| at <= now) {
+            self.settle_reservations(now);
+        }
+        self.review_dependencies(now);
         if self.needs_pass {
-            self.pass(now);
-            self.needs_pass = false;
+            self.first_in_line.clear();
+            self.needs_pass = !self.queue.is_empty() && !self.pass(now);
+            self.needs_plan = true;
         }
     }
 
-    fn pass(&mut self, now: Timestamp) {
-        self.next_in_line.clear();
-        let mut reserved = vec![false; self.nodes.len()];
-        let mut open: Vec<usize> = (0..self.partitions.len()).filter(|&p| self.partitions[p].nodes_up > 0).collect();
-        let (mut from, mut waiting) = (JobId(0), vec![0; self.partitions.len()]);
-        loop {
-            let firsts = open.iter().filter_map(|&p| self.partitions[p].ready.range(from..).next());
-            let Some(&id) = firsts.min() else { break };
-            let spec = self.jobs[&id].spec.clone();
-            from = id;
-            if self.is_throttled(&spec) {
-                self.leave_queue(id, &spec);
-                self.arrays.entry(spec.id).or_default().throttled.insert(id);
-            } else if let Some((partition, shares)) = self.fit(&spec, Load::Present, &reserved) {
-                let time_limit_s = time_limit_in(partition, &spec.request);
-                self.start(id, Allocation { partition: partition.name.clone(), shares, started: now, time_limit_s });
-            } else if self.fit(&spec, Load::Empty, &[]).is_none() {
-                self.leave_queue(id, &spec);
-                self.parked.insert(id);
-            } else {
-                if self.reserve(&spec, &mut reserved) {
-                    self.next_in_line.push(id);
+    pub(super) fn walk(&mut self, now: Timestamp) -> Walk {
+        self.fairshare.refresh(now);
+        self.age_queue(now);
+        Walk::new(self, self.partitions.iter().map(|partition| partition.nodes_in_service > 0).collect(), now)
+    }
+
+    /// Says whether it came to the end.
+    fn pass(&mut self, now: Timestamp) -> bool {
+        let (mut walk, at) = (self.walk(now), now.as_millisecond());
+        let (mut awaited, mut waiting, mut work) = (vec![false; self.nodes.len()], vec![0; self.partitions.len()], 0);
+        while let Some(turn) = walk.next(self, now) {
+            if self.set_aside_if_throttled(turn, &mut walk, now) {
+                continue;
+            }
+            let spec = self.jobs[&turn.rank.id()].spec.clone();
+            let claim = self.claim(&spec, turn.partition);
+            let room = |n: usize| if awaited[n] { Room::default() } else { self.nodes[n].free() };
+            if let Some(allocation) =
+                claim.and_then(|claim| Some(self.allocate(&claim, &spec, claim.place_now(at, room)?, now)))
+            {
+                self.start(turn, allocation, &mut walk);
+                work += self.nodes.len().max(100);
+                if work > PASS_WORK_MAX {
+                    return false;
                 }
-                open.retain(|&p| {
-                    let partition = &self.partitions[p];
-                    waiting[p] += usize::from(partition.ready.contains(&id));
-                    waiting[p] < PASS_DEPTH_MAX && partition.nodes.iter().any(|&n| self.nodes[n].up && !reserved[n])
-                });
-                from = JobId(id.0 + 1);
+                continue;
             }
+            let claim = claim.filter(|claim| self.fits_empty(claim, now));
+            let first = claim
+                .iter()
+                .flat_map(|claim| claim.awaited_nodes(at))
+                .filter(|&n| !std::mem::replace(&mut awaited[n], true))
+                .count()
+                > 0;
+            let obstacle = if claim.is_some() { None } else { self.obstacle(&spec, now) };
+            self.queue.set_obstacle(&spec, obstacle);
+            self.first_in_line.extend(first.then_some(turn.rank.id()));
+            waiting[turn.partition] += 1;
+            walk.open[turn.partition] = waiting[turn.partition] < PASS_DEPTH_MAX
+                && self.partitions[turn.partition].nodes.iter().any(|&n| self.nodes[n].in_service() && !awaited[n]);
+        }
+        true
+    }
+
+    pub(super) fn fits_empty(&self, claim: &Claim, now: Timestamp) -> bool {
+        claim.place_now(now.as_millisecond(), |n| self.nodes[n].whole).is_some()
+    }
+
+    /// What would keep the job from starting now even if no other ran.
+    pub(super) fn obstacle(&self, spec: &Spec, now: Timestamp) -> Option<Reason> {
+        if spec.reservation.as_ref().is_some_and(|name| self.reservation(name).is_none_or(|own| !own.is_active(now))) {
+            return Some(Reason::Reservation);
+        }
+        let mut claims = self.partitions_of(&spec.request).filter_map(|partition| self.claim(spec, partition));
+        (!claims.any(|claim| self.fits_empty(&claim, now))).then_some(Reason::ReqNodeNotAvail)
+    }
+
+    /// How many more of the job's array may run now. None: any number.
+    pub(super) fn throttle_room(&self, spec: &Spec) -> Option<u32> {
+        let limit = spec.array.as_ref()?.running_max?;
+        Some(limit.saturating_sub(self.arrays.get(&spec.id).map_or(0, |array| array.running)))
+    }
+
+    pub(super) fn set_aside_if_throttled(&mut self, turn: Turn, walk: &mut Walk, now: Timestamp) -> bool {
+        let job = &self.jobs[&turn.rank.id()];
+        let (id, array) = (job.id, job.spec.id);
+        if self.throttle_room(&job.spec) != Some(0) {
+            return false;
+        }
+        walk.include(self, self.queue.next_in_line(job), now);
+        self.leave_line(id);
+        self.waits.insert(id, Wait::Throttle);
+        self.arrays.entry(array).or_default().throttled.insert(id);
+        true
+    }
+
+    /// Lets the array's next record back into its line. When that one leaves, the next follows.
+    pub(super) fn unthrottle(&mut self, array: JobId) {
+        if let Some(id) = self.arrays.get_mut(&array).and_then(|array| array.throttled.pop_first()) {
+            self.waits.remove(&id);
+            self.join_line(id);
         }
     }
 
-    fn partitions_for<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = &'a Partition> {
-        let named = spec.request.partitions.iter().filter_map(|name| self.partition(name));
-        named.filter(|partition| partition.allows_time(&spec.request))
-    }
-
-    fn fit<'a>(&'a self, spec: &'a Spec, load: Load, reserved: &[bool]) -> Option<(&'a PartitionConfig, Vec<Share>)> {
-        self.partitions_for(spec).find_map(|partition| {
-            let free = partition.nodes.iter().filter(|&&position| reserved.get(position) != Some(&true));
-            let nodes = free.map(|&position| &self.nodes[position]).filter(|node| is_candidate(node, spec));
-            Some((&partition.config, place::place(&spec.request, nodes, load)?))
-        })
-    }
-
-    /// Marks the nodes that a waiting job could use, and says whether it is first in line for any.
-    fn reserve(&self, spec: &Spec, reserved: &mut [bool]) -> bool {
-        let mandatory = spec.request.mandatory_nodes();
-        let listed = |node: &Node| mandatory.contains(&node.config.name);
-        let list_suffices = !mandatory.is_empty()
-            && place::place(&spec.request, self.nodes.iter().filter(|node| listed(node)), Load::Empty).is_some();
-        let mut first_for_some = false;
-        for &position in self.partitions_for(spec).flat_map(|partition| &partition.nodes) {
-            let node = &self.nodes[position];
-            if is_candidate(node, spec) && place::could_use(&spec.request, node) && (!list_suffices || listed(node)) {
-                first_for_some |= !std::mem::replace(&mut reserved[position], true);
-            }
+    pub(super) fn allocate(&self, claim: &Claim, spec: &Spec, shares: Vec<Share>, now: Timestamp) -> Allocation {
+        let weights = &self.settings.billing;
+        let bill = |share: &Share| {
+            let models = &self.nodes[self.node_positions[&share.node]].config.gpus;
+            let gpu =
+                |&gpu: &u32| *weights.gpu_models.get(&models[gpu as usize].to_lowercase()).unwrap_or(&weights.gpu);
+            let memory = weights.memory_gib * share.memory_mib as f64 / 1024.0;
+            weights.cpu * f64::from(share.cpus) + memory + share.gpus.iter().map(gpu).sum::<f64>()
+        };
+        Allocation {
+            partition: claim.partition.config.name.clone(),
+            started: now,
+            time_limit_s: claim.time_limit_s(now.as_millisecond()),
+            account: self.payer(spec).and_then(|payer| self.fairshare.account(payer)).map(str::to_owned),
+            billing: shares.iter().map(bill).sum(),
+            shares,
         }
-        first_for_some
     }
 
-    fn is_throttled(&self, spec: &Spec) -> bool {
-        let limit = spec.array.as_ref().and_then(|array| array.running_max);
-        limit.is_some_and(|limit| self.arrays.get(&spec.id).is_some_and(|array| array.running >= limit))
-    }
-
-    fn start(&mut self, id: JobId, allocation: Allocation) {
-        let (now, node) = (allocation.started, allocation.first_node().clone());
-        self.effects.changed.insert(id);
-        let waiting = self.jobs.get_mut(&id).expect("ready jobs are live");
-        let spec = waiting.spec.clone();
-        let untouched = waiting.status.earlier.is_empty()
-            && spec.array.as_ref().is_some_and(|array| Some(&array.indices) == waiting.status.tasks.as_ref());
-        if untouched && !spec.mail_on.is_empty() {
+    /// Starts the job whose turn it is, and gives the walk whatever comes behind it.
+    pub(super) fn start(&mut self, turn: Turn, allocation: Allocation, walk: &mut Walk) {
+        let (id, now, node) = (turn.rank.id(), allocation.started, allocation.first_node().clone());
+        let (spec, behind) = (self.jobs[&id].spec.clone(), self.queue.next_in_line(&self.jobs[&id]));
+        self.payer(&spec).inspect(|payer| self.note_start(id, *payer, turn.partition, now));
+        if self.arrays.get(&spec.id).is_some_and(|array| !array.began) && !spec.mail_on.is_empty() {
             self.effects.notices.push(Notice::ArrayBegan(spec.clone()));
         }
+        self.effects.changed.insert(id);
         // Each task of an array leaves its record under a new id, and the last takes the record itself.
-        let several = waiting.status.tasks.as_mut().filter(|tasks| tasks.first() != tasks.last());
-        let mut job = match several.and_then(Indices::pop_first) {
-            Some(index) => Job {
-                id: self.take_id(),
-                spec,
-                status: Status { tasks: Some(Indices::one(index)), ..Status::default() },
-            },
-            None => self.remove(id),
+        let waiting = &mut self.jobs.get_mut(&id).expect("ready jobs are live").status;
+        let (freed, dependency_met) = (waiting.freed, waiting.dependency_met);
+        let mut job = match waiting.tasks.as_mut().filter(|tasks| tasks.only().is_none()).and_then(Indices::pop_first) {
+            Some(index) => {
+                walk.repeat(self, turn, now);
+                let status = Status { tasks: Some(Indices::one(index)), freed, dependency_met, ..Status::default() };
+                Job { id: self.take_id(), spec, status }
+            }
+            None => {
+                let job = self.remove(id);
+                walk.include(self, behind, now);
+                job
+            }
         };
-        let running = Running {
-            allocation,
-            live_steps: vec![StepId::Main],
-            steps_started: 0,
-            step_keys: Vec::new(),
-            stopping_steps: Vec::new(),
-            outcome: None,
-        };
-        job.status.state = State::Running(Box::new(running));
+        job.status.state = State::Running(Box::new(Running::new(allocation)));
         self.effects.changed.insert(job.id);
         self.effects.orders.push((node, Order::Start(job.clone())));
         self.notify(&job, Notice::Began);
+        self.wake_dependants(&job);
         self.add(job, now);
     }
 
-    pub(super) fn occupy(&mut self, id: JobId, spec: &Spec, allocation: &Allocation) {
-        self.for_each_share(allocation, |node, share| node.hold(id, share));
-        if let Some(array) = self.arrays.get_mut(&spec.id) {
-            array.running += 1;
-        }
-    }
-
-    pub(super) fn vacate(&mut self, id: JobId, spec: &Spec, allocation: &Allocation) {
-        self.for_each_share(allocation, |node, share| node.release(id, share));
-        if let Some(array) = self.arrays.get_mut(&spec.id) {
-            array.running -= 1;
-            let throttled = std::mem::take(&mut array.throttled);
-            self.make_all_ready(throttled);
-        }
-        self.needs_pass = true;
-    }
-
-    fn for_each_share(&mut self, allocation: &Allocation, mut change: impl FnMut(&mut Node, &Share)) {
+    /// Enters a running job's parts in its nodes' books, or brings them up to date.
+    pub(super) fn occupy(&mut self, id: JobId) {
+        let Some(running) = self.jobs[&id].running() else { return };
+        let allocation = &running.allocation;
+        let tenure = match self.partition(&allocation.partition).is_some_and(|partition| partition.config.preemptible) {
+            false => Tenure::Firm,
+            true if running.eviction.is_some() => Tenure::Leaving,
+            true => Tenure::Preemptible,
+        };
         for share in &allocation.shares {
             if let Some(&position) = self.node_positions.get(&share.node) {
-                change(&mut self.nodes[position], share);
+                self.nodes[position].hold(id, Tenant { room: Room::of(share), tenure, until: allocation.limit() });
             }
         }
     }
-
-    /// Why a job waits, as of the last pass.
-    pub fn reason(&self, job: &Job) -> Option<Reason> {
-        let (id, spec) = (job.id, &job.spec);
-        (job.status.state == State::Pending).then(|| {
-            if spec.begin.is_some_and(|begin| self.deferred.contains(&(begin, id))) {
-                Reason::BeginTime
-            } else if self.is_throttled(spec) {
-                Reason::JobArrayTaskLimit
-            } else if self.parked.contains(&id) || self.partitions_for(spec).all(|partition| partition.nodes_up == 0) {
-                Reason::ReqNodeNotAvail
-            } else if self.next_in_line.contains(&id) {
-                Reason::Resources
-            } else {
-                Reason::Priority
-            }
-        })
-    }
-
-    /// What would become of a job if it were submitted now.
-    pub fn try_out(&self, spec: &Spec, now: Timestamp) -> Result<Trial, Refusal> {
-        let (partition, shares) = self.admit(spec)?;
-        let mut reserved = vec![false; self.nodes.len()];
-        for job in self.next_in_line.iter().filter_map(|id| self.jobs.get(id)) {
-            self.reserve(&job.spec, &mut reserved);
-        }
-        Ok(match self.fit(spec, Load::Present, &reserved).filter(|_| spec.begin.is_none_or(|begin| begin <= now)) {
-            Some((partition, shares)) => Trial { starts_now: true, partition: partition.name.clone(), shares },
-            None => Trial { starts_now: false, partition, shares },
-        })
-    }
-}
-
-fn is_candidate(node: &Node, spec: &Spec) -> bool {
-    node.up && node.suits(&spec.request, spec.owner.uid)
 }

@@ -7,10 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Cluster, Notice, Order, Refusal, Step};
 use crate::model::array::Indices;
 use crate::model::ids::{Digest, JobId, NodeName, RunId, StepId};
-use crate::model::job::{Ended, Job, Running, State, StateName, Status};
-use crate::model::limits::LIVE_STEPS_PER_JOB_MAX;
+use crate::model::job::{Ended, Eviction, Hold, Job, Running, State, StateName, Status, StepRecord};
+use crate::model::limits::{LIVE_STEPS_PER_JOB_MAX, STEPS_PER_JOB_MAX};
 use crate::model::link::{Report, Signal};
-use crate::model::outcome::Outcome;
+use crate::model::outcome::{Ending, Outcome, Usage};
 use crate::model::spec::{Program, Spec};
 use crate::model::submission::Reach;
 
@@ -20,6 +20,8 @@ pub enum StepRefusal {
     NotRunning(JobId),
     #[error("a job runs at most {LIVE_STEPS_PER_JOB_MAX} steps at once; wait for some to end")]
     TooMany,
+    #[error("a job starts at most {STEPS_PER_JOB_MAX} steps; use an array for more")]
+    UsedUp,
     #[error("the worker on {0} is not connected")]
     NodeDown(NodeName),
 }
@@ -31,11 +33,12 @@ fn earlier_by(moment: Timestamp, milliseconds: u64) -> Timestamp {
 
 impl Cluster {
     /// Gives the job its id and queues it.
-    pub fn submit(&mut self, mut spec: Spec, now: Timestamp) -> Result<JobId, Refusal> {
-        self.admit(&spec)?;
+    pub fn submit(&mut self, mut spec: Spec, hold: Option<Hold>, now: Timestamp) -> Result<JobId, Refusal> {
+        self.check_new(&spec)?;
         let id = self.take_id();
         (spec.id, spec.submitted) = (id, now);
-        let status = Status { tasks: spec.array.as_ref().map(|array| array.indices.clone()), ..Status::default() };
+        let status =
+            Status { tasks: spec.array.as_ref().map(|array| array.indices.clone()), hold, ..Status::default() };
         let spec = Arc::new(spec);
         self.effects.submitted.push(spec.clone());
         self.effects.changed.insert(id);
@@ -45,24 +48,10 @@ impl Cluster {
 
     /// Cancels a job, or of a waiting array only `tasks`. A running job ends when its node says so.
     pub fn cancel(&mut self, id: JobId, tasks: Option<&Indices>, by: &str, now: Timestamp) {
+        let Some(id) = tasks.map_or(Some(id), |tasks| self.split(id, tasks, now)) else { return };
         let Some(job) = self.jobs.get_mut(&id).filter(|job| job.status.cancelled_by.is_none()) else { return };
         self.effects.changed.insert(id);
-        let cancelled_by = Some(by.to_owned());
-        if let Some((chosen, others)) = job.status.tasks.as_ref().zip(tasks).map(|(all, some)| all.partition(some))
-            && !others.is_empty()
-        {
-            if !chosen.is_empty() {
-                job.status.tasks = Some(others);
-                let (spec, id) = (job.spec.clone(), self.take_id());
-                self.add(
-                    Job { id, spec, status: Status { tasks: Some(chosen), cancelled_by, ..Status::default() } },
-                    now,
-                );
-                self.end(id, Outcome::cancelled(), now);
-            }
-            return;
-        }
-        job.status.cancelled_by = cancelled_by;
+        job.status.cancelled_by = Some(by.to_owned());
         if job.running().is_some() { self.stop_steps(id) } else { self.end(id, Outcome::cancelled(), now) }
     }
 
@@ -84,7 +73,13 @@ impl Cluster {
     }
 
     /// Starts a step beside the main one, and gives its number. A retry with its key starts no other.
-    pub fn start_step(&mut self, id: JobId, step: Step, key: Option<Digest>) -> Result<u32, StepRefusal> {
+    pub fn start_step(
+        &mut self,
+        id: JobId,
+        step: Step,
+        key: Option<Digest>,
+        now: Timestamp,
+    ) -> Result<u32, StepRefusal> {
         let job = self.jobs.get_mut(&id).filter(|job| job.state_name() == StateName::Running);
         let Some(Job { status: Status { state: State::Running(running), .. }, spec, .. }) = job else {
             return Err(StepRefusal::NotRunning(id));
@@ -99,6 +94,7 @@ impl Cluster {
             None if running.step_keys.len().max(running.live_steps.len() - 1) >= LIVE_STEPS_PER_JOB_MAX => {
                 return Err(StepRefusal::TooMany);
             }
+            None if running.steps_started >= STEPS_PER_JOB_MAX => return Err(StepRefusal::UsedUp),
             None => {
                 // A job made by srun is its own step 0.
                 let number = running.steps_started.saturating_add(spec.task.streams.attached.into());
@@ -108,6 +104,16 @@ impl Cluster {
             }
         };
         running.live_steps.push(StepId::Numbered(number));
+        running.step_records.retain(|record| record.number != number);
+        running.step_records.push(StepRecord {
+            number,
+            name: step.name.clone(),
+            cpus: step.cpus_per_task.unwrap_or(1),
+            time_limit_s: step.time_limit_s,
+            started: now,
+            ended: None,
+            outcome: None,
+        });
         let job = self.jobs[&id].clone();
         let run = job.run(StepId::Numbered(number));
         self.effects.changed.insert(id);
@@ -121,7 +127,7 @@ impl Cluster {
             running.stopping_steps.push(run.step);
             let node = running.allocation.first_node().clone();
             self.effects.changed.insert(run.job);
-            self.effects.orders.push((node, Order::Stop(run)));
+            self.effects.orders.push((node, Order::Stop(run, Ending::Cancelled)));
         }
     }
 
@@ -159,14 +165,32 @@ impl Cluster {
         let at = at.max(*started);
         if run.step == StepId::Main {
             *started = ran_ms.map_or(*started, |ran| earlier_by(at, ran).max(*started));
+            running.eviction.take_if(|eviction| !eviction.explains(&outcome, at));
             running.outcome = Some(outcome);
+        } else if let Some(position) = running.step_records.iter().position(|r| StepId::Numbered(r.number) == run.step)
+        {
+            let record = running.step_records.remove(position);
+            running.steps_usage = running.steps_usage.plus(outcome.usage.unwrap_or_default());
+            let ended = Some(at.max(record.started));
+            self.effects.steps.push((run, StepRecord { ended, outcome: Some(outcome), ..record }));
         }
-        let over = running.outcome.take_if(|_| running.live_steps.is_empty());
         self.effects.changed.insert(run.job);
-        match over {
-            Some(outcome) => self.end(run.job, outcome, at),
-            None if run.step == StepId::Main => self.stop_steps(run.job),
-            None => {}
+        let job = &self.jobs[&run.job];
+        let Some((running, outcome)) = job.running().and_then(|running| Some((running, running.outcome.clone()?)))
+        else {
+            return;
+        };
+        match running.eviction.as_ref().filter(|_| job.status.cancelled_by.is_none()) {
+            _ if !running.live_steps.is_empty() && run.step == StepId::Main => self.stop_steps(run.job),
+            _ if !running.live_steps.is_empty() => {}
+            Some(Eviction { ending, cause, .. }) => {
+                self.requeue_or_end(run.job, Outcome { ending: *ending, cause: Some(cause.clone()), ..outcome }, at);
+            }
+            // A cancel wins over an eviction that had already stopped the job.
+            None if matches!(outcome.ending, Ending::Preempted | Ending::Requeued) => {
+                self.end(run.job, Outcome { ending: Ending::Cancelled, ..outcome }, at);
+            }
+            None => self.end(run.job, outcome, at),
         }
     }
 
@@ -174,20 +198,25 @@ impl Cluster {
     /// die before it heard TERM itself would carry on. The others are stopped once it has ended.
     pub(super) fn stop_steps(&mut self, id: JobId) {
         let job = &self.jobs[&id];
-        let Some(running) = job.running() else { return };
+        let Some((running, why)) = job.running().zip(job.stopping()) else { return };
         let steps = if running.outcome.is_none() { &[StepId::Main][..] } else { &running.live_steps };
         let node = running.allocation.first_node();
-        self.effects.orders.extend(steps.iter().map(|&step| (node.clone(), Order::Stop(job.run(step)))));
+        self.effects.orders.extend(steps.iter().map(|&step| (node.clone(), Order::Stop(job.run(step), why))));
     }
 
     /// Takes a job out of the books, and gives it with the record of the run that is over.
     fn retire(&mut self, id: JobId, outcome: Outcome, at: Timestamp) -> (Job, Ended) {
         let mut job = self.remove(id);
-        let allocation = match std::mem::take(&mut job.status.state) {
-            State::Running(running) => Some(running.allocation),
-            _ => None,
-        };
-        (job, Ended { allocation, at, outcome })
+        let mut ended = Ended { allocation: None, at, outcome, steps: 0, steps_usage: Usage::default() };
+        if let State::Running(running) = std::mem::take(&mut job.status.state) {
+            self.fairshare.run_ended(id, running.allocation.started, at);
+            if !self.effects.charged_users.contains(&job.spec.owner.name) {
+                self.effects.charged_users.insert(job.spec.owner.name.clone());
+            }
+            (ended.steps, ended.steps_usage) = (running.steps_started, running.steps_usage);
+            ended.allocation = Some(running.allocation);
+        }
+        (job, ended)
     }
 
     pub(super) fn end(&mut self, id: JobId, outcome: Outcome, at: Timestamp) {
@@ -195,6 +224,7 @@ impl Cluster {
         job.status.state = State::Ended(Box::new(ended));
         self.effects.changed.remove(&id);
         self.notify(&job, Notice::Ended);
+        self.wake_dependants(&job);
         if self.arrays.get(&job.spec.id).is_none_or(|array| array.jobs.is_empty()) {
             if self.arrays.remove(&job.spec.id).is_some() {
                 self.notify(&job, |job| Notice::ArrayEnded(job.spec));
@@ -204,7 +234,10 @@ impl Cluster {
         self.effects.ended.push(job);
     }
 
-    pub(super) fn requeue(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
+    pub(super) fn requeue_or_end(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
+        if !self.jobs[&id].may_run_again(outcome.ending) {
+            return self.end(id, outcome, now);
+        }
         let (mut job, ended) = self.retire(id, outcome, now);
         job.status.earlier.push(ended);
         self.effects.changed.insert(id);

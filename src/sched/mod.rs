@@ -3,55 +3,96 @@
 //! It does no I/O and reads no clock. Each event is a method of [`Cluster`], and what must follow
 //! from it piles up as [`Effects`], which the head stores before it acts on any of them.
 
+mod admin;
 mod admit;
+mod backfill;
+mod books;
+mod claim;
+mod control;
+mod depend;
 mod dispatch;
+mod evict;
+mod explain;
+mod fairshare;
 mod lifecycle;
 mod node;
 mod place;
+mod plan;
+mod priority;
 mod queue;
 mod reconcile;
 mod select;
+mod shrink;
 #[cfg(test)]
 pub mod tests;
+mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
+use self::backfill::{Bookings, Pass};
+use self::depend::Dependencies;
+use self::fairshare::Fairshare;
 use self::node::Node;
-use self::queue::LineKey;
-use crate::model::config::{Config, PartitionConfig};
+use self::queue::Queue;
+use crate::model::config::{NodeConfig, PartitionConfig};
+use crate::model::dependency::Results;
 use crate::model::environment::Environment;
-use crate::model::ids::{JobId, NodeName, RunId};
-use crate::model::job::{Job, State};
+use crate::model::ids::{JobId, NodeName, RunId, StepId};
+use crate::model::job::{Job, StepRecord};
 use crate::model::link::{Incarnation, Signal};
 use crate::model::outcome::{Ending, Outcome};
+use crate::model::request::Request;
+use crate::model::reservation::{Drain, Reservation};
+use crate::model::scheduling::Scheduling;
 use crate::model::spec::{Spec, Task};
 
 pub use self::admit::Refusal;
-pub use self::dispatch::time_limit_in;
+pub use self::backfill::BOOKINGS_MAX;
+pub use self::claim::time_limit_in;
+pub use self::explain::{AHEAD_MAX, Contest, Diagnosis, Standing, Unmet};
+pub use self::fairshare::Ledger;
 pub use self::lifecycle::StepRefusal;
+pub use self::plan::Basis;
 
 /// The live jobs and the nodes. A job that ends leaves through [`Effects::ended`].
 pub struct Cluster {
+    settings: Scheduling,
+    zone: TimeZone,
     nodes: Vec<Node>,
     node_positions: HashMap<NodeName, usize>,
+    /// Of all nodes together.
+    cpus: u64,
     partitions: Vec<Partition>,
+    reservations: Vec<Reservation>,
+    next_reservation_change: Option<Timestamp>,
+    fairshare: Fairshare,
+
     jobs: BTreeMap<JobId, Job>,
     jobs_by_user: HashMap<String, BTreeSet<JobId>>,
     arrays: HashMap<JobId, LiveArray>,
-    /// The pending jobs that could start, by user and request. If a line's first job must wait, so
-    /// must the rest, and a pass need not look at them.
-    lines: HashMap<LineKey, BTreeSet<JobId>>,
-    /// Pending jobs whose `--begin` has not come.
-    deferred: BTreeSet<(Timestamp, JobId)>,
-    /// Pending jobs that the nodes now up could not run even if they were empty.
-    parked: BTreeSet<JobId>,
-    /// The jobs that the last pass found first in line for some node.
-    next_in_line: Vec<JobId>,
+    /// Each pending job is here, or has an entry in `waits`, or is held.
+    queue: Queue,
+    waits: HashMap<JobId, Wait>,
+    dependencies: Dependencies,
+    /// The jobs whose dependency may have been decided.
+    to_review: BTreeSet<JobId>,
+    /// When to look at a job again.
+    timers: BTreeSet<(Timestamp, JobId)>,
+
     /// Whether anything has happened that could let a job start.
     needs_pass: bool,
+    /// The jobs that the last quick pass found first in line for some node.
+    first_in_line: Vec<JobId>,
+    /// Whether anything has happened since the last backfill pass began.
+    needs_plan: bool,
+    backfill: Option<Pass>,
+    /// Of the last backfill pass that came to its end.
+    bookings: Bookings,
+
     next_id: JobId,
     effects: Effects,
 }
@@ -59,17 +100,35 @@ pub struct Cluster {
 struct Partition {
     config: PartitionConfig,
     nodes: Vec<usize>,
-    nodes_up: usize,
-    /// The first job of each line that could start here, oldest first.
-    ready: BTreeSet<JobId>,
+    nodes_in_service: usize,
 }
 
 #[derive(Default)]
 struct LiveArray {
     jobs: BTreeSet<JobId>,
+    began: bool,
     running: u32,
     /// Pending jobs held back by the array's `%N`.
     throttled: BTreeSet<JobId>,
+}
+
+/// What keeps a pending job out of the queue.
+#[derive(Clone, Copy)]
+enum Wait {
+    Begin(Timestamp),
+    Dependency { due: Option<Timestamp> },
+    Unsatisfiable,
+    Throttle,
+}
+
+impl Wait {
+    fn until(self) -> Option<Timestamp> {
+        match self {
+            Self::Begin(at) => Some(at),
+            Self::Dependency { due } => due,
+            Self::Unsatisfiable | Self::Throttle => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -80,7 +139,13 @@ pub struct Effects {
     pub ended: Vec<Job>,
     /// Submissions whose last job has ended.
     pub closed: Vec<Arc<Spec>>,
+    pub steps: Vec<(RunId, StepRecord)>,
+    /// The users whose ledger must be stored.
+    pub charged_users: BTreeSet<String>,
     pub incarnations: Vec<(NodeName, Incarnation)>,
+    /// In these two, None is one that is gone.
+    pub drains: BTreeMap<NodeName, Option<Drain>>,
+    pub reservations: BTreeMap<String, Option<Reservation>>,
     /// Only for jobs that asked for some mail.
     pub notices: Vec<Notice>,
     pub orders: Vec<(NodeName, Order)>,
@@ -99,7 +164,8 @@ pub enum Notice {
 pub enum Order {
     Start(Job),
     StartStep(Job, RunId, Box<Step>),
-    Stop(RunId),
+    Stop(RunId, Ending),
+    Retime(Job, StepId),
     Signal(RunId, Signal),
     Stored(RunId),
 }
@@ -107,6 +173,7 @@ pub enum Order {
 /// What `srun` asks to run inside a job.
 #[derive(Debug)]
 pub struct Step {
+    pub name: String,
     pub task: Task,
     pub environment: Environment,
     /// These two only lower the job's own.
@@ -118,41 +185,84 @@ pub struct Step {
 impl Step {
     /// With all that its job has.
     pub fn plain(task: Task, environment: Environment) -> Self {
-        Self { task, environment, time_limit_s: None, memory_mib: None, cpus_per_task: None }
+        Self { name: String::new(), task, environment, time_limit_s: None, memory_mib: None, cpus_per_task: None }
     }
 }
 
 /// What the store keeps of a cluster.
+#[derive(Default)]
 pub struct Stored {
     pub jobs: Vec<Job>,
-    pub next_id: JobId,
+    pub last_id: JobId,
+    /// Of the live arrays, and of the jobs that live ones depend on.
+    pub results: Vec<(JobId, Results)>,
+    pub ledgers: Vec<(String, Ledger)>,
     pub incarnations: Vec<(NodeName, Incarnation)>,
+    pub drains: Vec<(NodeName, Drain)>,
+    pub reservations: Vec<Reservation>,
+}
+
+/// All of a configuration that the scheduler looks at.
+#[derive(Clone)]
+pub struct Layout {
+    pub nodes: Vec<NodeConfig>,
+    pub partitions: Vec<PartitionConfig>,
+    pub scheduling: Scheduling,
+}
+
+impl From<&crate::model::config::Config> for Layout {
+    fn from(config: &crate::model::config::Config) -> Self {
+        Self {
+            nodes: config.nodes.clone(),
+            partitions: config.partitions.clone(),
+            scheduling: config.scheduling.clone(),
+        }
+    }
 }
 
 impl Cluster {
-    /// Every node is down until its worker joins.
-    pub fn restore(config: &Config, stored: Stored, now: Timestamp) -> Self {
-        let node_positions: HashMap<_, _> = config.nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
-        let partitions = config.partitions.iter().map(|config| {
-            let mut nodes: Vec<usize> = config.nodes.iter().map(|name| node_positions[name]).collect();
+    /// Every node is down until its worker joins. Reservations repeat by the clocks of `zone`.
+    pub fn restore(layout: Layout, zone: TimeZone, stored: Stored, now: Timestamp) -> Self {
+        let node_positions: HashMap<_, _> = layout.nodes.iter().map(|node| node.name.clone()).zip(0..).collect();
+        let partitions = layout.partitions.into_iter().map(|config| {
+            let mut nodes: Vec<usize> =
+                config.nodes.iter().filter_map(|name| node_positions.get(name)).copied().collect();
             nodes.sort_unstable();
-            Partition { config: config.clone(), nodes, nodes_up: 0, ready: BTreeSet::new() }
+            Partition { config, nodes, nodes_in_service: 0 }
         });
+        let partitions: Vec<_> = partitions.collect();
         let mut cluster = Self {
-            nodes: config.nodes.iter().cloned().map(Node::new).collect(),
-            partitions: partitions.collect(),
+            fairshare: Fairshare::new(&layout.scheduling, stored.ledgers),
+            settings: layout.scheduling,
+            zone,
+            cpus: layout.nodes.iter().map(|node| u64::from(node.cpus)).sum(),
+            nodes: layout.nodes.into_iter().map(Node::new).collect(),
             node_positions,
+            queue: Queue::new(partitions.len()),
+            partitions,
+            reservations: stored.reservations,
+            next_reservation_change: None,
             jobs: BTreeMap::new(),
             jobs_by_user: HashMap::new(),
             arrays: HashMap::new(),
-            lines: HashMap::new(),
-            deferred: BTreeSet::new(),
-            parked: BTreeSet::new(),
-            next_in_line: Vec::new(),
+            waits: HashMap::new(),
+            dependencies: Dependencies::default(),
+            to_review: BTreeSet::new(),
+            timers: BTreeSet::new(),
             needs_pass: true,
-            next_id: stored.next_id,
+            first_in_line: Vec::new(),
+            needs_plan: true,
+            backfill: None,
+            bookings: Bookings::default(),
+            next_id: JobId(stored.last_id.0 + 1),
             effects: Effects::default(),
         };
+        for (name, drain) in stored.drains {
+            if let Some(&position) = cluster.node_positions.get(&name) {
+                cluster.nodes[position].drain = Some(drain);
+            }
+        }
+        cluster.settle_reservations(now);
         for (name, incarnation) in stored.incarnations {
             if let Some(&position) = cluster.node_positions.get(&name) {
                 cluster.nodes[position].incarnation = Some(incarnation);
@@ -166,6 +276,10 @@ impl Cluster {
             }
             cluster.add(job, now);
         }
+        for (id, results) in &stored.results {
+            cluster.arrays.entry(*id).and_modify(|array| array.began |= !results.ended.is_empty());
+        }
+        cluster.learn_results(stored.results);
         for (id, cause) in stranded {
             cluster.end(id, Outcome::failed(Ending::NodeFailed, cause), now);
         }
@@ -189,44 +303,14 @@ impl Cluster {
         self.partitions.iter().find(|partition| *partition.config.name == *name)
     }
 
+    /// The positions of the request's partitions, as far as they are still configured.
+    fn partitions_of(&self, request: &Request) -> impl Iterator<Item = usize> {
+        request.partitions.iter().filter_map(|name| self.partitions.iter().position(|p| p.config.name == *name))
+    }
+
     fn take_id(&mut self) -> JobId {
         self.next_id.0 += 1;
         JobId(self.next_id.0 - 1)
-    }
-
-    /// Enters a job in the books: its indexes, and the queue or its nodes.
-    fn add(&mut self, job: Job, now: Timestamp) {
-        let (id, spec) = (job.id, job.spec.clone());
-        match self.jobs_by_user.get_mut(&spec.owner.name) {
-            Some(ids) => _ = ids.insert(id),
-            None => _ = self.jobs_by_user.insert(spec.owner.name.clone(), [id].into()),
-        }
-        if spec.array.is_some() {
-            self.arrays.entry(spec.id).or_default().jobs.insert(id);
-        }
-        match (&job.status.state, spec.begin) {
-            (State::Running(running), _) => self.occupy(id, &spec, &running.allocation),
-            (_, Some(begin)) if begin > now => _ = self.deferred.insert((begin, id)),
-            _ => self.make_ready(id, &spec),
-        }
-        self.jobs.insert(id, job);
-    }
-
-    /// Undoes [`Self::add`].
-    fn remove(&mut self, id: JobId) -> Job {
-        let job = self.jobs.remove(&id).expect("only live jobs are removed");
-        let spec = &job.spec;
-        match job.running() {
-            Some(running) => self.vacate(id, spec, &running.allocation),
-            None => self.leave_queue(id, spec),
-        }
-        if let Some(ids) = self.jobs_by_user.get_mut(&spec.owner.name) {
-            ids.remove(&id);
-        }
-        if let Some(array) = self.arrays.get_mut(&spec.id) {
-            array.jobs.remove(&id);
-        }
-        job
     }
 
     fn notify(&mut self, job: &Job, notice: impl FnOnce(Job) -> Notice) {

@@ -1,37 +1,133 @@
 //! One node's books: what it has, and what jobs hold of it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 
 use crate::model::config::NodeConfig;
 use crate::model::ids::{JobId, Uid};
 use crate::model::link::Incarnation;
 use crate::model::request::{Request, Share};
+use crate::model::reservation::Drain;
+
+/// An amount of one node.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Room {
+    pub cpus: u32,
+    pub memory_mib: u64,
+    /// One bit for each position in the node's list of GPUs.
+    pub gpus: u128,
+}
+
+impl Room {
+    pub fn of(share: &Share) -> Self {
+        Self { cpus: share.cpus, memory_mib: share.memory_mib, gpus: gpu_bits(share.gpus.iter().copied()) }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            cpus: self.cpus + other.cpus,
+            memory_mib: self.memory_mib + other.memory_mib,
+            gpus: self.gpus | other.gpus,
+        }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            cpus: self.cpus.saturating_sub(other.cpus),
+            memory_mib: self.memory_mib.saturating_sub(other.memory_mib),
+            gpus: self.gpus & !other.gpus,
+        }
+    }
+
+    /// What both have.
+    pub fn meet(self, other: Self) -> Self {
+        Self {
+            cpus: self.cpus.min(other.cpus),
+            memory_mib: self.memory_mib.min(other.memory_mib),
+            gpus: self.gpus & other.gpus,
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+}
+
+fn gpu_bits(positions: impl Iterator<Item = u32>) -> u128 {
+    positions.fold(0, |bits, position| bits | 1u128.checked_shl(position).unwrap_or(0))
+}
+
+/// How firmly a running job holds its part.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tenure {
+    Firm,
+    Preemptible,
+    /// Preemptible, and already told to go.
+    Leaving,
+}
+
+#[derive(Clone, Copy)]
+pub struct Tenant {
+    pub room: Room,
+    pub tenure: Tenure,
+    /// When its time runs out.
+    pub until: Option<Timestamp>,
+}
 
 pub struct Node {
     pub config: NodeConfig,
     pub up: bool,
+    pub drain: Option<Drain>,
     pub only_user: Option<Uid>,
     /// As of the last time its worker joined.
     pub incarnation: Option<Incarnation>,
-    pub jobs: BTreeSet<JobId>,
-    /// These pass what the node has only if its configuration shrank under running jobs.
-    pub cpus_held: u32,
-    pub memory_mib_held: u64,
-    pub gpus_held: BTreeSet<u32>,
+    /// Positions in the cluster's list of reservations.
+    pub reservations: Vec<usize>,
+    pub tenants: BTreeMap<JobId, Tenant>,
+    pub whole: Room,
+    /// What the tenants of each [`Tenure`] hold. It passes the whole only if the configuration shrank.
+    held: [Room; 3],
 }
 
 impl Node {
     pub fn new(config: NodeConfig) -> Self {
         Self {
+            whole: Room {
+                cpus: config.cpus,
+                memory_mib: config.memory_mib,
+                gpus: gpu_bits(0..config.gpus.len() as u32),
+            },
             config,
             up: false,
+            drain: None,
             only_user: None,
             incarnation: None,
-            jobs: BTreeSet::new(),
-            cpus_held: 0,
-            memory_mib_held: 0,
-            gpus_held: BTreeSet::new(),
+            reservations: Vec::new(),
+            tenants: BTreeMap::new(),
+            held: Default::default(),
         }
+    }
+
+    pub fn in_service(&self) -> bool {
+        self.up && self.drain.is_none()
+    }
+
+    pub fn held(&self) -> Room {
+        self.held_down_to(Tenure::Leaving)
+    }
+
+    fn held_down_to(&self, weakest: Tenure) -> Room {
+        self.held[..=weakest as usize].iter().fold(Room::default(), |sum, room| sum.plus(*room))
+    }
+
+    pub fn free(&self) -> Room {
+        self.free_beside(Tenure::Leaving)
+    }
+
+    /// What would be free if only the tenants at least as firm as `weakest` stayed.
+    pub fn free_beside(&self, weakest: Tenure) -> Room {
+        self.whole.minus(self.held_down_to(weakest))
     }
 
     pub fn serves(&self, user: Uid) -> bool {
@@ -54,24 +150,24 @@ impl Node {
         self.serves(user) && self.is_wanted_by(request) && self.has_features_for(request)
     }
 
-    /// The positions of the GPUs of the model that the request asks for.
-    pub fn gpus_for<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = u32> + 'a {
-        let wanted = request.gpus.as_ref().and_then(|gpus| gpus.model.as_ref());
-        let fitting = move |model: &String| wanted.is_none_or(|wanted| wanted.eq_ignore_ascii_case(model));
-        self.config.gpus.iter().zip(0..).filter(move |(model, _)| fitting(model)).map(|(_, position)| position)
+    /// Its GPUs of the model that the request asks for.
+    pub fn gpus_for(&self, request: &Request) -> u128 {
+        let Some(wanted) = request.gpus.as_ref().and_then(|gpus| gpus.model.as_ref()) else { return self.whole.gpus };
+        let fitting = self.config.gpus.iter().zip(0..).filter(|(model, _)| wanted.eq_ignore_ascii_case(model));
+        gpu_bits(fitting.map(|(_, position)| position))
     }
 
-    pub fn hold(&mut self, job: JobId, share: &Share) {
-        self.jobs.insert(job);
-        self.cpus_held += share.cpus;
-        self.memory_mib_held += share.memory_mib;
-        self.gpus_held.extend(&share.gpus);
+    pub fn hold(&mut self, job: JobId, tenant: Tenant) {
+        self.release(job);
+        let held = &mut self.held[tenant.tenure as usize];
+        *held = held.plus(tenant.room);
+        self.tenants.insert(job, tenant);
     }
 
-    pub fn release(&mut self, job: JobId, share: &Share) {
-        self.jobs.remove(&job);
-        self.cpus_held -= share.cpus;
-        self.memory_mib_held -= share.memory_mib;
-        self.gpus_held.retain(|position| !share.gpus.contains(position));
+    pub fn release(&mut self, job: JobId) {
+        if let Some(tenant) = self.tenants.remove(&job) {
+            let held = &mut self.held[tenant.tenure as usize];
+            *held = held.minus(tenant.room);
+        }
     }
 }

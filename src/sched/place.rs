@@ -2,19 +2,16 @@
 //! so a job that is accepted can run.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use super::node::Node;
+use super::node::{Node, Room};
 use crate::model::request::{GpusPer, Memory, Request, Share};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Load {
-    Present,
-    Empty,
-}
 
 /// The most that one node could take of a request.
 struct Offer<'a> {
     node: &'a Node,
+    /// With only the GPUs of the right model.
+    room: Room,
     tasks: u32,
     /// Counted only when the request's GPUs are a total for the job.
     gpus: u32,
@@ -22,24 +19,84 @@ struct Offer<'a> {
 
 struct Fit<'a> {
     request: &'a Request,
-    load: Load,
 }
 
-/// `nodes` must suit the request; their order is kept in the result.
-pub fn place<'a>(request: &Request, nodes: impl Iterator<Item = &'a Node> + Clone, load: Load) -> Option<Vec<Share>> {
-    let fit = Fit { request, load };
+/// `nodes` must suit the request, and each comes with its free room. Their order is kept in the result.
+pub fn place<'a>(request: &Request, nodes: impl Iterator<Item = (&'a Node, Room)> + Clone) -> Option<Vec<Share>> {
+    let fit = Fit { request };
     match &request.constraint {
         None => fit.place(nodes),
         Some(constraint) => constraint
             .alternatives()
             .iter()
-            .find_map(|term| fit.place(nodes.clone().filter(|node| term.holds(&node.config.features)))),
+            .find_map(|term| fit.place(nodes.clone().filter(|(node, _)| term.holds(&node.config.features)))),
     }
+}
+
+pub fn place_on_empty<'a>(request: &Request, nodes: impl Iterator<Item = &'a Node> + Clone) -> Option<Vec<Share>> {
+    place(request, nodes.map(|node| (node, node.whole)))
 }
 
 /// Whether the node, once empty, could hold any part of the request.
 pub fn could_use(request: &Request, node: &Node) -> bool {
-    Fit { request, load: Load::Empty }.offer(node).is_some()
+    let fit = Fit { request };
+    let (tasks, room) = (fit.tasks_on_a_node().0, Room { gpus: node.gpus_for(request), ..node.whole });
+    fit.amounts(node, room, tasks, gpus_needed(request, tasks)).is_some()
+}
+
+/// A node with fewer free CPUs is of no use to the request.
+pub fn cpus_on_a_node_min(request: &Request) -> u32 {
+    let tasks = request.tasks.filter(|_| request.nodes_max() == 1).unwrap_or(Fit { request }.tasks_on_a_node().0);
+    cpus_needed(request, tasks, gpus_needed(request, tasks))
+}
+
+/// Sums up what nodes offer, to tell cheaply when placing a request cannot succeed.
+pub struct Tally<'a> {
+    fit: Fit<'a>,
+    /// For each node, its tasks and GPUs and whether it is mandatory.
+    offers: Vec<Option<(u32, u32, bool)>>,
+    nodes_by_tasks: BTreeMap<u32, i64>,
+    nodes: i64,
+    gpus: i64,
+    mandatory: i64,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(request: &'a Request, nodes: usize) -> Self {
+        Self {
+            fit: Fit { request },
+            offers: vec![None; nodes],
+            nodes_by_tasks: BTreeMap::new(),
+            nodes: 0,
+            gpus: 0,
+            mandatory: 0,
+        }
+    }
+
+    pub fn set(&mut self, which: usize, node: &Node, room: Option<Room>) {
+        let offer = room.and_then(|room| self.fit.offer(node, room));
+        let new = offer.map(|offer| (offer.tasks, offer.gpus, self.fit.is_mandatory(&offer)));
+        for (offer, sign) in [(std::mem::replace(&mut self.offers[which], new), -1), (new, 1)] {
+            let Some((tasks, gpus, mandatory)) = offer else { continue };
+            *self.nodes_by_tasks.entry(tasks).or_default() += sign;
+            self.nodes += sign;
+            self.gpus += sign * i64::from(gpus);
+            self.mandatory += sign * i64::from(mandatory);
+        }
+    }
+
+    pub fn may_suffice(&self) -> bool {
+        let request = self.fit.request;
+        let (mut nodes_left, mut tasks) = (i64::from(self.fit.nodes_max()), 0);
+        for (each, nodes) in self.nodes_by_tasks.iter().rev() {
+            tasks += i64::from(*each) * nodes_left.min(*nodes);
+            nodes_left -= nodes_left.min(*nodes);
+        }
+        self.nodes >= request.nodes_min().into()
+            && tasks >= request.tasks.unwrap_or(0).into()
+            && self.gpus >= self.fit.job_gpus().into()
+            && self.mandatory == request.mandatory_nodes().len() as i64
+    }
 }
 
 /// The largest number from `least` to `most` that fits, where every smaller one fits too.
@@ -82,12 +139,17 @@ impl Fit<'_> {
         self.request.gpus.as_ref().filter(|gpus| gpus.per == GpusPer::Job).map_or(0, |gpus| gpus.count)
     }
 
-    fn free_gpus<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = u32> + 'a {
-        node.gpus_for(self.request).filter(|position| self.load == Load::Empty || !node.gpus_held.contains(position))
+    /// Each node needs one of the job's GPUs.
+    fn nodes_max(&self) -> u32 {
+        self.request.nodes_max().min(Some(self.job_gpus()).filter(|gpus| *gpus > 0).unwrap_or(u32::MAX))
     }
 
-    /// The CPUs and memory that the node would give, if it has them and the GPUs free.
-    fn amounts(&self, node: &Node, tasks: u32, gpus: u32) -> Option<(u32, u64)> {
+    fn is_mandatory(&self, offer: &Offer) -> bool {
+        self.request.mandatory_nodes().contains(&offer.node.config.name)
+    }
+
+    /// The CPUs and memory that the node would give, if `room` has them and the GPUs.
+    fn amounts(&self, node: &Node, room: Room, tasks: u32, gpus: u32) -> Option<(u32, u64)> {
         let (has_cpus, has_mib) = (node.config.cpus, node.config.memory_mib);
         let mut cpus = cpus_needed(self.request, tasks, gpus);
         let mut mib = memory_mib_needed(self.request, cpus, gpus).unwrap_or(has_mib);
@@ -95,55 +157,55 @@ impl Fit<'_> {
             cpus = cpus.max(has_cpus);
             mib = mib.max(memory_mib_needed(self.request, cpus, gpus).unwrap_or(0).min(has_mib));
         }
-        let (held_cpus, held_mib) = match self.load {
-            Load::Present => (node.cpus_held, node.memory_mib_held),
-            Load::Empty => (0, 0),
-        };
-        let fits = cpus <= has_cpus.saturating_sub(held_cpus)
-            && mib <= has_mib.saturating_sub(held_mib)
-            && (gpus == 0 || self.free_gpus(node).count() >= gpus as usize);
-        fits.then_some((cpus, mib))
+        (cpus <= room.cpus && mib <= room.memory_mib && gpus <= room.gpus.count_ones()).then_some((cpus, mib))
     }
 
-    fn offer<'a>(&self, node: &'a Node) -> Option<Offer<'a>> {
+    /// The least and the most.
+    fn tasks_on_a_node(&self) -> (u32, u32) {
         let request = self.request;
-        let (least, most) = match (request.tasks, request.tasks_per_node) {
+        match (request.tasks, request.tasks_per_node) {
             (None, each) => (each.unwrap_or(1), each.unwrap_or(1)),
             (Some(all), None) if request.overcommit => (1, all.div_ceil(request.nodes_min())),
             (Some(all), each) => (1, each.unwrap_or(all).min(all)),
-        };
-        let fits = |tasks| self.amounts(node, tasks, gpus_needed(request, tasks)).is_some();
+        }
+    }
+
+    fn offer<'a>(&self, node: &'a Node, mut room: Room) -> Option<Offer<'a>> {
+        room.gpus &= node.gpus_for(self.request);
+        let (least, most) = self.tasks_on_a_node();
+        let fits = |tasks| self.amounts(node, room, tasks, gpus_needed(self.request, tasks)).is_some();
         if !fits(least) {
             return None;
         }
-        let gpus = largest(0, self.job_gpus(), |gpus| self.amounts(node, least, gpus).is_some());
-        Some(Offer { node, tasks: largest(least, most, fits), gpus })
+        let gpus = largest(0, self.job_gpus(), |gpus| self.amounts(node, room, least, gpus).is_some());
+        let most = if self.request.overcommit { most } else { most.min(room.cpus) };
+        Some(Offer { node, room, tasks: largest(least, most, fits), gpus })
     }
 
-    fn share(&self, node: &Node, tasks: u32, job_gpus: u32) -> Option<Share> {
+    fn share(&self, &Offer { node, room, .. }: &Offer, tasks: u32, job_gpus: u32) -> Option<Share> {
         let gpus = job_gpus.max(gpus_needed(self.request, tasks));
-        let (cpus, memory_mib) = self.amounts(node, tasks, gpus)?;
-        let gpus = self.free_gpus(node).take(gpus as usize).collect();
+        let (cpus, memory_mib) = self.amounts(node, room, tasks, gpus)?;
+        let gpus = (0..u128::BITS).filter(|position| room.gpus >> position & 1 == 1).take(gpus as usize).collect();
         Some(Share { node: node.config.name.clone(), tasks, cpus, memory_mib, gpus })
     }
 
-    fn place<'a>(&self, nodes: impl Iterator<Item = &'a Node> + Clone) -> Option<Vec<Share>> {
+    fn place<'a>(&self, nodes: impl Iterator<Item = (&'a Node, Room)> + Clone) -> Option<Vec<Share>> {
         let request = self.request;
         let (tasks, gpus) = (request.tasks.unwrap_or(0), self.job_gpus());
         let mandatory = request.mandatory_nodes();
-        let is_mandatory = |offer: &Offer| mandatory.contains(&offer.node.config.name);
+        let is_mandatory = |offer: &Offer| self.is_mandatory(offer);
         let least = request.nodes_min() as usize;
-        let most = request.nodes_max().min(if gpus > 0 { gpus } else { u32::MAX }) as usize;
+        let most = self.nodes_max() as usize;
         // A range of nodes asks for as many as can be had; otherwise the fewest that will do.
         let aim = if request.nodes.is_some() { most.max(least) } else { least };
-        let offers = nodes.filter_map(|node| self.offer(node));
+        let offers = nodes.filter_map(|(node, room)| self.offer(node, room));
 
         let alone =
             |offer: &Offer| offer.tasks >= tasks && offer.gpus >= gpus && (mandatory.is_empty() || is_mandatory(offer));
         if aim == 1
             && let Some(offer) = offers.clone().find(alone)
         {
-            return Some(vec![self.share(offer.node, offer.tasks, gpus)?]);
+            return Some(vec![self.share(&offer, offer.tasks, gpus)?]);
         }
 
         let mut offers: Vec<_> = offers.enumerate().collect();
@@ -173,7 +235,7 @@ impl Fit<'_> {
         };
         let shares = offers.iter().map(|(_, offer)| {
             let tasks = if request.tasks.is_some() { deal(0, offer.tasks) } else { offer.tasks };
-            self.share(offer.node, tasks, deal(1, offer.gpus))
+            self.share(offer, tasks, deal(1, offer.gpus))
         });
         shares.collect()
     }

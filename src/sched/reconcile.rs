@@ -9,9 +9,6 @@ use crate::model::ids::{JobId, NodeName, RunId, StepId};
 use crate::model::link::{Hello, Incarnation};
 use crate::model::outcome::{Ending, Outcome};
 
-/// A job that brings its node down each time must not do so for ever.
-const REQUEUES_MAX: usize = 5;
-
 /// What a node's silence about a run means.
 #[derive(Clone, Copy, PartialEq)]
 enum Memory {
@@ -46,16 +43,14 @@ impl Cluster {
             self.effects.incarnations.push((name.clone(), hello.incarnation));
         }
         let known: HashSet<RunId> = hello.runs.iter().copied().collect();
-        for id in node.jobs.clone() {
+        for id in node.tenants.keys().copied().collect::<Vec<_>>() {
             self.reconcile(id, name, &known, memory, now);
         }
         for run in hello.runs {
             if !self.is_running_on(run, name) {
-                self.effects.orders.push((name.clone(), Order::Stop(run)));
+                self.effects.orders.push((name.clone(), Order::Stop(run, Ending::Cancelled)));
             }
         }
-        let parked = std::mem::take(&mut self.parked);
-        self.make_all_ready(parked);
     }
 
     /// Its jobs go on without the worker, and keep their resources.
@@ -68,43 +63,41 @@ impl Cluster {
     }
 
     fn set_up(&mut self, position: usize, up: bool) {
-        if std::mem::replace(&mut self.nodes[position].up, up) == up {
-            return;
+        if std::mem::replace(&mut self.nodes[position].up, up) != up {
+            self.availability_changed();
         }
-        for partition in self.partitions.iter_mut().filter(|partition| partition.nodes.contains(&position)) {
-            partition.nodes_up = if up { partition.nodes_up + 1 } else { partition.nodes_up - 1 };
-        }
-        self.needs_pass = true;
     }
 
     fn reconcile(&mut self, id: JobId, node: &NodeName, known: &HashSet<RunId>, memory: Memory, now: Timestamp) {
         let job = self.jobs[&id].clone();
         let Some(running) = job.running().filter(|running| running.allocation.first_node() == node) else { return };
-        let cancelled = job.status.cancelled_by.is_some();
+        let stopping = job.stopping().is_some();
         // The main step is last, because its end is the job's.
         for run in running.live_steps.iter().rev().map(|&step| job.run(step)).filter(|run| !known.contains(run)) {
-            let may_rerun = job.spec.requeue && job.status.earlier.len() < REQUEUES_MAX;
             let lost = |what| Outcome::failed(Ending::NodeFailed, format!("the node {node} {what} while the job ran"));
-            let unwanted = cancelled || running.outcome.is_some() || running.stopping_steps.contains(&run.step);
+            let unwanted = stopping || running.stopping_steps.contains(&run.step);
             match memory {
                 // Only its srun still has what the step was to run.
                 Memory::Whole if run.step != StepId::Main && !unwanted => {
                     if let Some(running) = self.running_mut(run) {
                         running.live_steps.retain(|step| *step != run.step);
+                        running.step_records.retain(|record| StepId::Numbered(record.number) != run.step);
                     }
                     self.effects.changed.insert(id);
                 }
-                _ if cancelled || run.step != StepId::Main => self.finish_step(run, Outcome::cancelled(), None, now),
+                _ if stopping || run.step != StepId::Main => self.finish_step(run, Outcome::cancelled(), None, now),
                 Memory::Whole => self.effects.orders.push((node.clone(), Order::Start(job.clone()))),
-                Memory::Rebooted if may_rerun => self.requeue(id, lost("restarted"), now),
-                Memory::Rebooted => self.finish_step(run, lost("restarted"), None, now),
+                Memory::Rebooted => self.requeue_or_end(id, lost("restarted"), now),
                 Memory::Wiped => self.finish_step(run, lost("lost its records"), None, now),
             }
         }
-        let stopping = running.stopping_steps.iter().map(|&step| job.run(step)).filter(|run| known.contains(run));
-        self.effects.orders.extend(stopping.map(|run| (node.clone(), Order::Stop(run))));
-        if self.jobs.contains_key(&id) && (cancelled || running.outcome.is_some()) {
+        let unwanted = running.stopping_steps.iter().map(|&step| job.run(step)).filter(|run| known.contains(run));
+        self.effects.orders.extend(unwanted.map(|run| (node.clone(), Order::Stop(run, Ending::Cancelled))));
+        if self.jobs.contains_key(&id) {
             self.stop_steps(id);
+            if job.spec.updated {
+                self.retime(id);
+            }
         }
     }
 }

@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::Cluster;
-use crate::model::ids::JobId;
+use jiff::Timestamp;
+
+use super::{Cluster, Ledger};
+use crate::model::accounting::ShareView;
+use crate::model::ids::{JobId, JobSelector};
 use crate::model::job::Job;
 use crate::model::submission::JobFilter;
 use crate::model::view::{NodeState, NodeView};
@@ -45,22 +48,47 @@ impl Cluster {
         (page, None)
     }
 
-    pub fn node_views(&self) -> Vec<NodeView> {
+    /// Of the live jobs that the selector names, the one whose state says most: one that waits, if any.
+    pub fn telling_job(&self, selector: &JobSelector) -> Option<&Job> {
+        let named = self.records(selector.id).filter(|job| job.is_selected_by(selector));
+        named.min_by_key(|job| (job.running().is_some(), self.ready(job.id).is_none()))
+    }
+
+    /// With `newcomer` among the users.
+    pub fn shares(&mut self, newcomer: &str, now: Timestamp) -> Vec<ShareView> {
+        self.fairshare.enrol(newcomer, None);
+        self.fairshare.views(now)
+    }
+
+    pub fn ledger(&self, user: &str) -> Ledger {
+        self.fairshare.ledger(user)
+    }
+
+    pub fn node_views(&self, now: Timestamp) -> Vec<NodeView> {
         let views = self.nodes.iter().enumerate().map(|(position, node)| {
             let partitions =
                 self.partitions.iter().filter(|partition| partition.nodes.binary_search(&position).is_ok());
+            let held = node.held();
+            let active = node.reservations.iter().map(|&r| &self.reservations[r]).filter(|r| r.is_active(now));
             NodeView {
                 config: node.config.clone(),
-                state: match node.cpus_held {
+                state: match held.cpus {
                     _ if !node.up => NodeState::Down,
-                    0 => NodeState::Idle,
+                    0 if node.drain.is_some() => NodeState::Drained,
+                    _ if node.drain.is_some() => NodeState::Draining,
+                    0 => match active.map(|reservation| reservation.maintenance).max() {
+                        Some(true) => NodeState::Maintenance,
+                        Some(false) => NodeState::Reserved,
+                        None => NodeState::Idle,
+                    },
                     held if held < node.config.cpus => NodeState::Mixed,
                     _ => NodeState::Allocated,
                 },
                 partitions: partitions.map(|partition| partition.config.name.clone()).collect(),
-                cpus_held: node.cpus_held,
-                memory_mib_held: node.memory_mib_held,
-                gpus_held: node.gpus_held.len() as u32,
+                cpus_held: held.cpus,
+                memory_mib_held: held.memory_mib,
+                gpus_held: held.gpus.count_ones(),
+                drain: node.drain.clone(),
             }
         });
         views.collect()

@@ -133,6 +133,17 @@ impl JobOptions {
             "mail-user" => job.mail_to = Some(values::items(&given.text()).map(str::to_owned).collect()),
             "account" => job.account = Some(given.text()),
             "comment" => job.comment = Some(given.text()),
+            "dependency" => job.dependency = Some(given.parse(str::parse)?),
+            "kill-on-invalid-dep" => job.cancel_if_unsatisfiable = Some(given.parse(values::parse_yes)?),
+            "hold" => job.hold = Some(true),
+            "signal" => job.warning = Some(given.parse(values::parse_warning)?),
+            "nice" => job.nice = Some(given.parse(values::parse_nice)?),
+            "qos" => job.qos = Some(given.text()),
+            "reservation" => job.reservation = Some(given.text()),
+            "distribution" => {
+                given.parse(values::check_distribution)?;
+                self.warnings.push("--distribution has no effect in turno".to_owned());
+            }
             "requeue" => job.requeue = Some(true),
             "no-requeue" => job.requeue = Some(false),
             "test-only" => job.test_only = Some(true),

@@ -7,6 +7,8 @@ use super::{hostlist, sinfo, squeue, values};
 use crate::model::bytes::ByteString;
 use crate::model::config::PartitionConfig;
 use crate::model::limits::{ARRAY_SIZE_MAX, LIVE_JOBS_MAX, RECENT_JOB_AGE_S};
+use crate::model::reservation::Reservation;
+use crate::model::scheduling::{Billing, DEFAULT_QOS};
 use crate::model::text;
 use crate::model::view::{ClusterView, JobDetails, JobView, NodeState, NodeView, Runtime};
 
@@ -20,14 +22,29 @@ pub fn job(job: &JobView, clock: &Clock) -> Vec<String> {
     let date = |moment: Option<_>| moment.map_or("Unknown".to_owned(), |at| clock.date(at));
     let nodes = |names| values::or_null(hostlist::fold(names));
     let array = job.array.as_ref().zip(squeue::array_tasks(job));
-    let array = array.map_or(String::new(), |(array, tasks)| format!(" ArrayJobId={} ArrayTaskId={tasks}", array.id));
+    let array = array.map_or(String::new(), |(array, tasks)| {
+        let throttle = array.running_max.map_or(String::new(), |limit| format!(" ArrayTaskThrottle={limit}"));
+        format!(" ArrayJobId={} ArrayTaskId={tasks}{throttle}", array.id)
+    });
     let limit = job.time_limit_s.map_or("UNLIMITED".into(), time::long);
-    let (memory_name, memory) = squeue::memory(job);
+    let (memory_name, memory) = values::memory_setting(request.memory);
     let runtime = if job.runtime == Runtime::Wasi { "wasi" } else { "native" };
     let mut lines = vec![
         format!("JobId={}{array} JobName={}", job.id, job.name),
-        format!("UserId={}({}) Account={}", job.user, job.uid, job.account.as_deref().unwrap_or("(null)")),
-        format!("JobState={} Reason={} Dependency=(null)", job.state.as_str(), squeue::reason(job)),
+        format!("UserId={}({})", job.user, job.uid),
+        format!(
+            "Priority={} Nice={} Account={} QOS={}",
+            job.priority().unwrap_or(0),
+            job.nice,
+            job.account.as_deref().unwrap_or("(null)"),
+            job.qos.as_deref().unwrap_or(DEFAULT_QOS)
+        ),
+        format!(
+            "JobState={} Reason={} Dependency={}",
+            job.state.as_str(),
+            squeue::reason(job),
+            squeue::dependency(job)
+        ),
         format!(
             "Requeue={} Restarts={} Runtime={runtime} ExitCode={}",
             u8::from(job.requeue),
@@ -35,12 +52,14 @@ pub fn job(job: &JobView, clock: &Clock) -> Vec<String> {
             squeue::exit_code(job)
         ),
         format!("RunTime={} TimeLimit={limit}", time::long(job.elapsed_s)),
-        format!("SubmitTime={} EligibleTime={}", clock.date(job.submitted), clock.date(squeue::eligible(job))),
-        format!("StartTime={} EndTime={}", date(job.started), date(squeue::end(job))),
+        format!("SubmitTime={} EligibleTime={}", clock.date(job.submitted), date(job.eligible)),
+        format!("StartTime={} EndTime={}", date(squeue::start(job)), date(squeue::end(job))),
         format!("Partition={}", squeue::partitions(job)),
         format!("ReqNodeList={} ExcNodeList={}", nodes(&request.required_nodes), nodes(&request.excluded_nodes)),
         format!("NodeList={}", hostlist::fold(job.nodes())),
     ];
+    lines.extend(job.estimate.as_ref().map(|_| format!("SchedNodeList={}", squeue::planned_nodes(job))));
+    lines.extend(job.reservation.as_ref().map(|name| format!("Reservation={name}")));
     lines.extend(job.nodes().next().map(|node| format!("BatchHost={node}")));
     lines.extend([
         format!(
@@ -78,10 +97,14 @@ fn job_details(details: &JobDetails, user: &str) -> Vec<String> {
     lines
 }
 
-pub fn node(node: &NodeView) -> Vec<String> {
+pub fn node(node: &NodeView, clock: &Clock) -> Vec<String> {
     let config = &node.config;
     let state = match node.state {
-        NodeState::Down => "DOWN+NOT_RESPONDING".to_owned(),
+        NodeState::Down => format!("DOWN{}+NOT_RESPONDING", if node.drain.is_some() { "+DRAIN" } else { "" }),
+        NodeState::Draining => format!("{}+DRAIN", if node.cpus_held < config.cpus { "MIXED" } else { "ALLOCATED" }),
+        NodeState::Drained => "IDLE+DRAIN".to_owned(),
+        NodeState::Maintenance => "IDLE+MAINTENANCE+RESERVED".to_owned(),
+        NodeState::Reserved => "IDLE+RESERVED".to_owned(),
         state => sinfo::state_words(state).1.to_uppercase(),
     };
     let held = squeue::trackable(node.cpus_held, node.memory_mib_held, None, node.gpus_held);
@@ -97,8 +120,40 @@ pub fn node(node: &NodeView) -> Vec<String> {
         format!("CfgTRES={}", squeue::trackable(config.cpus, config.memory_mib, None, config.gpus.len() as u32)),
         format!("AllocTRES={}", if node.cpus_held > 0 { &held } else { "" }),
     ];
-    lines.extend(sinfo::reason(node).map(|reason| format!("Reason={reason}")));
+    let who = node.drain.as_ref().map_or(String::new(), |drain| format!(" [{}@{}]", drain.by, clock.date(drain.at)));
+    lines.extend(sinfo::reason(node).map(|reason| format!("Reason={reason}{who}")));
     lines
+}
+
+/// Its state, start, end and duration.
+pub fn reservation_times(reservation: &Reservation, clock: &Clock) -> [String; 4] {
+    let Reservation { start, end, .. } = *reservation;
+    [
+        if reservation.is_active(clock.now) { "ACTIVE" } else { "INACTIVE" }.to_owned(),
+        clock.date(start),
+        end.map_or("Unknown".to_owned(), |end| clock.date(end)),
+        end.map_or("UNLIMITED".to_owned(), |end| time::long(end.duration_since(start).as_secs().max(0) as u64)),
+    ]
+}
+
+pub fn reservation(reservation: &Reservation, clock: &Clock) -> Vec<String> {
+    let Reservation { name, nodes, users, accounts, maintenance, repeat_days, .. } = reservation;
+    let [state, start, end, duration] = reservation_times(reservation, clock);
+    let repeat = repeat_days.map(|days| match days {
+        1 => "DAILY".to_owned(),
+        7 => "WEEKLY".to_owned(),
+        _ => format!("EVERY_{days}_DAYS"),
+    });
+    let flags: Vec<_> = maintenance.then(|| "MAINT".to_owned()).into_iter().chain(repeat).collect();
+    vec![
+        format!("ReservationName={name} StartTime={start} EndTime={end} Duration={duration}"),
+        format!("Nodes={} NodeCnt={} Flags={}", hostlist::fold(nodes), nodes.len(), flags.join(",")),
+        format!(
+            "Users={} Accounts={} State={state}",
+            values::or_null(users.join(",")),
+            values::or_null(accounts.join(","))
+        ),
+    ]
 }
 
 pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<String> {
@@ -112,13 +167,20 @@ pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<Stri
         format!("DefaultTime={}", partition.default_time_s.map_or("NONE".into(), time::long)),
         format!("MaxNodes=UNLIMITED MaxTime={}", partition.max_time_s.map_or("UNLIMITED".into(), time::long)),
         format!("Nodes={}", hostlist::fold(&partition.nodes)),
+        format!(
+            "PriorityJobFactor={} PreemptMode={}",
+            partition.priority,
+            if partition.preemptible { "REQUEUE" } else { "OFF" }
+        ),
         format!("State=UP TotalCPUs={cpus} TotalNodes={count}"),
         format!("DefMemPerCPU={}", cluster.default_memory_mib_per_cpu),
         format!("TRES={}", squeue::trackable(cpus, memory_mib, Some(count), gpus)),
     ]
 }
 
-pub fn config(cluster: &ClusterView) -> [(&'static str, String); 7] {
+pub fn config(cluster: &ClusterView) -> [(&'static str, String); 16] {
+    let (settings, weights) = (&cluster.scheduling, cluster.scheduling.weights);
+    let Billing { cpu, memory_gib, gpu, .. } = settings.billing;
     [
         ("ClusterName", cluster.name.clone()),
         ("DefMemPerCPU", cluster.default_memory_mib_per_cpu.to_string()),
@@ -126,6 +188,15 @@ pub fn config(cluster: &ClusterView) -> [(&'static str, String); 7] {
         ("MaxArraySize", ARRAY_SIZE_MAX.to_string()),
         ("MaxJobCount", LIVE_JOBS_MAX.to_string()),
         ("MinJobAge", format!("{RECENT_JOB_AGE_S} sec")),
+        ("PriorityDecayHalfLife", time::long(settings.half_life_s)),
+        ("PriorityMaxAge", time::long(settings.max_age_s)),
+        ("PriorityWeightAge", weights.age.to_string()),
+        ("PriorityWeightFairShare", weights.fairshare.to_string()),
+        ("PriorityWeightJobSize", weights.size.to_string()),
+        ("PriorityWeightPartition", weights.partition.to_string()),
+        ("PriorityWeightQOS", weights.qos.to_string()),
+        ("SchedulerType", if settings.backfill { "sched/backfill" } else { "sched/builtin" }.to_owned()),
+        ("TRESBillingWeights", format!("CPU={cpu},Mem={memory_gib}G,GRES/gpu={gpu}")),
         ("TURNO_VERSION", cluster.version.clone()),
     ]
 }

@@ -10,9 +10,10 @@ pub const LONG: &str = "%#P %.5a %.10l %.6D %.11T %N";
 pub const SUMMARY: &str = "%#P %.5a %.10l %.16F %N";
 pub const PER_NODE: &str = "%#N %.6D %.#P %6t";
 pub const PER_NODE_LONG: &str = "%#N %.6D %.#P %.11T %.4c %.8m %.#G %.#f %E";
-pub const REASONS: &str = "%#E %N";
+pub const REASONS: &str = "%#E %9u %19H %N";
 
 pub struct Row<'a> {
+    pub clock: &'a time::Clock,
     pub partition: &'a PartitionConfig,
     pub nodes: Vec<&'a NodeView>,
 }
@@ -22,10 +23,12 @@ pub enum Cell {
     Partition(fn(&PartitionConfig) -> String),
     /// Nodes that differ in it get rows of their own.
     Node(fn(&NodeView) -> String),
+    /// Likewise.
+    Moment(fn(&NodeView) -> Option<jiff::Timestamp>),
     /// A sum or list over the row's nodes.
     Total(fn(&[&NodeView]) -> String),
 }
-use Cell::{Node, Partition, Total};
+use Cell::{Moment, Node, Partition, Total};
 
 pub static FIELDS: &[Field<Cell>] = &[
     field('P', "Partition", "PARTITION", Partition(|p| format!("{}{}", p.name, if p.default { "*" } else { "" }))),
@@ -42,6 +45,8 @@ pub static FIELDS: &[Field<Cell>] = &[
     field('t', "StateCompact", "STATE", Node(|node| state_words(node.state).0.into())),
     field('T', "StateLong", "STATE", Node(|node| state_words(node.state).1.into())),
     field('E', "Reason", "REASON", Node(|node| reason(node).unwrap_or("none").into())),
+    field('u', "User", "USER", Node(|node| node.drain.as_ref().map_or("Unknown".into(), |drain| drain.by.clone()))),
+    field('H', "TimeStamp", "TIMESTAMP", Moment(|node| node.drain.as_ref().map(|drain| drain.at))),
     field('c', "CPUs", "CPUS", Node(|node| node.config.cpus.to_string())),
     field('m', "Memory", "MEMORY", Node(|node| node.config.memory_mib.to_string())),
     field(' ', "AllocMem", "ALLOCMEM", Node(|node| node.memory_mib_held.to_string())),
@@ -58,14 +63,19 @@ pub fn features(node: &NodeView) -> String {
     values::or_null(node.config.features.join(","))
 }
 
-pub fn reason(node: &NodeView) -> Option<&'static str> {
-    (node.state == NodeState::Down).then_some("Its worker is not connected")
+pub fn reason(node: &NodeView) -> Option<&str> {
+    let drained = node.drain.as_ref().map(|drain| drain.reason.as_str());
+    drained.or((node.state == NodeState::Down).then_some("Its worker is not connected"))
 }
 
 /// The short and the long word.
 pub fn state_words(state: NodeState) -> (&'static str, &'static str) {
     match state {
         NodeState::Down => ("down*", "down*"),
+        NodeState::Draining => ("drng", "draining"),
+        NodeState::Drained => ("drain", "drained"),
+        NodeState::Maintenance => ("maint", "maint"),
+        NodeState::Reserved => ("resv", "reserved"),
         NodeState::Mixed => ("mix", "mixed"),
         NodeState::Allocated => ("alloc", "allocated"),
         NodeState::Idle => ("idle", "idle"),
@@ -81,9 +91,18 @@ pub fn parse_states(list: &str) -> Result<Vec<NodeState>, String> {
             "mix" | "mixed" => &[NodeState::Mixed],
             "alloc" | "allocated" => &[NodeState::Allocated],
             "down" | "no_respond" => &[NodeState::Down],
-            "all" => &[NodeState::Idle, NodeState::Mixed, NodeState::Allocated, NodeState::Down],
-            "drain" | "drained" | "draining" | "fail" | "maint" | "comp" | "completing" | "resv" | "reserved" => &[],
-            _ => return Err(format!("{word} is not a node state; choose from idle, mixed, allocated and down")),
+            "drain" => &[NodeState::Draining, NodeState::Drained],
+            "drng" | "draining" => &[NodeState::Draining],
+            "drained" => &[NodeState::Drained],
+            "maint" => &[NodeState::Maintenance],
+            "resv" | "reserved" => &[NodeState::Reserved, NodeState::Maintenance],
+            "all" => return parse_states("idle,mix,alloc,down,drain,resv"),
+            "fail" | "comp" | "completing" => &[],
+            _ => {
+                return Err(format!(
+                    "{word} is not a node state; choose from idle, mixed, allocated, drain, reserved and down"
+                ));
+            }
         });
     }
     Ok(states)
@@ -98,7 +117,7 @@ fn counts(nodes: &[&NodeView], size: fn(&NodeView) -> u32, held: fn(&NodeView) -
     let up = || nodes.iter().filter(|node| node.state != NodeState::Down);
     let total = nodes.iter().map(|node| size(node)).sum::<u32>();
     let allocated = up().map(|node| held(node).min(size(node))).sum::<u32>();
-    let idle = up().map(|node| size(node)).sum::<u32>() - allocated;
+    let idle = up().filter(|node| node.in_service()).map(|node| size(node).saturating_sub(held(node))).sum::<u32>();
     [allocated, idle, total - allocated - idle, total]
 }
 
@@ -114,6 +133,9 @@ pub fn cell(cell: &Cell, row: &Row) -> String {
     match cell {
         Partition(text) => text(row.partition),
         Node(text) => row.nodes.first().map_or("n/a".into(), |node| text(node)),
+        Moment(moment) => {
+            row.nodes.first().and_then(|node| moment(node)).map_or("Unknown".into(), |at| row.clock.date(at))
+        }
         Total(text) => text(&row.nodes),
     }
 }

@@ -6,12 +6,16 @@ use super::table::{Field, field};
 use super::time::{self, Clock};
 use super::{hostlist, values};
 use crate::model::bytes::ByteString;
+use crate::model::job::Reason;
 use crate::model::outcome::Ending;
-use crate::model::request::{GpusPer, Memory};
+use crate::model::request::GpusPer;
+use crate::model::scheduling::DEFAULT_QOS;
 use crate::model::view::{JobDetails, JobView};
 
 pub const DEFAULT: &str = "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
 pub const LONG: &str = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
+
+pub const START: &str = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
 
 pub type Cell = fn(&JobView, &Clock) -> String;
 
@@ -41,7 +45,7 @@ pub static FIELDS: &[Field<Cell>] = &[
     field(' ', "NumTasks", "TASKS", |job, _| job.size().tasks.to_string()),
     field(' ', "cpus-per-task", "CPUS_PER_TASK", |job, _| job.request.cpus_per_task.unwrap_or(1).to_string()),
     field('c', "MinCpus", "MIN_CPUS", |job, _| cpus_per_node_min(job).to_string()),
-    field('m', "MinMemory", "MIN_MEMORY", |job, _| memory(job).1),
+    field('m', "MinMemory", "MIN_MEMORY", |job, _| values::memory_setting(job.request.memory).1),
     field('b', "tres-per-node", "TRES_PER_NODE", |job, _| gpus(job, GpusPer::Node)),
     field(' ', "tres-per-job", "TRES_PER_JOB", |job, _| gpus(job, GpusPer::Job)),
     field(' ', "tres-per-task", "TRES_PER_TASK", |job, _| gpus(job, GpusPer::Task)),
@@ -53,8 +57,8 @@ pub static FIELDS: &[Field<Cell>] = &[
         job.time_limit_s.map_or("UNLIMITED".into(), |limit| time::short(limit.saturating_sub(job.elapsed_s)))
     }),
     field('V', "SubmitTime", "SUBMIT_TIME", |job, clock| clock.date(job.submitted)),
-    field(' ', "EligibleTime", "ELIGIBLE_TIME", |job, clock| clock.date(eligible(job))),
-    field('S', "StartTime", "START_TIME", |job, clock| job.started.map_or("N/A".into(), |at| clock.date(at))),
+    field(' ', "EligibleTime", "ELIGIBLE_TIME", |job, clock| job.eligible.map_or("N/A".into(), |at| clock.date(at))),
+    field('S', "StartTime", "START_TIME", |job, clock| start(job).map_or("N/A".into(), |at| clock.date(at))),
     field('e', "EndTime", "END_TIME", |job, clock| end(job).map_or("N/A".into(), |at| clock.date(at))),
     field(' ', "exit_code", "EXIT_CODE", |job, _| exit_code(job)),
     field(' ', "RestartCnt", "RESTART_COUNT", |job, _| job.restarts.to_string()),
@@ -64,14 +68,17 @@ pub static FIELDS: &[Field<Cell>] = &[
     field(' ', "StdIn", "STDIN", |job, _| detail(job, |d| d.input.as_ref().map(ByteString::to_string))),
     field(' ', "StdOut", "STDOUT", |job, _| detail(job, |d| d.output.as_ref().map(ByteString::to_string))),
     field(' ', "StdErr", "STDERR", |job, _| detail(job, |d| d.error.as_ref().map(ByteString::to_string))),
-    // Common in people's aliases. turno has none of these things, which Slurm also prints so.
-    field('q', "QOS", "QOS", |_, _| "(null)".into()),
-    field('E', "Dependency", "DEPENDENCY", |_, _| "(null)".into()),
-    field('v', "Reservation", "RESERVATION", |_, _| "(null)".into()),
+    field('q', "QOS", "QOS", |job, _| job.qos.as_deref().unwrap_or(DEFAULT_QOS).to_owned()),
+    field('E', "Dependency", "DEPENDENCY", |job, _| dependency(job)),
+    field('v', "Reservation", "RESERVATION", |job, _| values::or_null(job.reservation.clone().unwrap_or_default())),
+    field('Y', "SchedNodes", "SCHEDNODES", |job, _| planned_nodes(job)),
+    field('Q', "PriorityLong", "PRIORITY", |job, _| job.priority().unwrap_or(0).to_string()),
+    field('p', "Priority", "PRIORITY", |job, _| {
+        format!("{:.14}", job.priority().unwrap_or(0).max(0) as f64 / f64::from(u32::MAX))
+    }),
+    field('y', "Nice", "NICE", |job, _| job.nice.to_string()),
+    // Common in people's aliases. turno has none, which Slurm also prints so.
     field('W', "Licenses", "LICENSES", |_, _| "(null)".into()),
-    field('Y', "SchedNodes", "SCHEDNODES", |_, _| "(null)".into()),
-    field('Q', "PriorityLong", "PRIORITY", |_, _| "N/A".into()),
-    field('p', "Priority", "PRIORITY", |_, _| "N/A".into()),
 ];
 
 fn detail(job: &JobView, text: fn(&JobDetails) -> Option<String>) -> String {
@@ -82,7 +89,7 @@ pub fn command(details: &JobDetails) -> String {
     details.argv.iter().map(ByteString::lossy).collect::<Vec<_>>().join(" ")
 }
 
-fn label(job: &JobView) -> String {
+pub fn label(job: &JobView) -> String {
     match (&job.array, array_tasks(job)) {
         (Some(array), Some(tasks)) if array.tasks.len() > 1 => format!("{}_[{tasks}]", array.id),
         _ => job.label().to_string(),
@@ -110,9 +117,10 @@ pub fn reason(job: &JobView) -> String {
         Some(Ending::NodeFailed) => "NodeDown",
         Some(Ending::NotStarted) => "JobLaunchFailure",
         Some(Ending::Trapped) => "Trap",
+        Some(Ending::Preempted) => "Preempted",
         Some(Ending::Exited) if job.signal.is_some() => "RaisedSignal",
         Some(Ending::Exited) if job.exit_code != Some(0) => "NonZeroExitCode",
-        Some(Ending::Exited | Ending::Cancelled) | None => "None",
+        Some(Ending::Exited | Ending::Cancelled | Ending::Requeued) | None => "None",
     };
     job.reason.map_or(ended_because.to_owned(), |reason| format!("{reason:?}"))
 }
@@ -121,8 +129,18 @@ pub fn exit_code(job: &JobView) -> String {
     format!("{}:{}", job.exit_code.unwrap_or(0), job.signal.unwrap_or(0))
 }
 
-pub fn eligible(job: &JobView) -> Timestamp {
-    job.begin.unwrap_or(job.submitted).max(job.submitted)
+/// When the job started, or is planned to, or at the earliest may.
+pub fn start(job: &JobView) -> Option<Timestamp> {
+    let begin = job.begin.filter(|_| job.reason == Some(Reason::BeginTime));
+    job.started.or(job.estimate.as_ref().map(|estimate| estimate.start)).or(begin)
+}
+
+pub fn planned_nodes(job: &JobView) -> String {
+    values::or_null(hostlist::fold(job.estimate.iter().flat_map(|estimate| &estimate.nodes)))
+}
+
+pub fn dependency(job: &JobView) -> String {
+    values::or_null(job.dependency.clone().unwrap_or_default())
 }
 
 /// When the job ended, or at the latest will.
@@ -136,16 +154,6 @@ pub fn cpus_per_node_min(job: &JobView) -> u32 {
     for_tasks.max(request.cpus_per_node_min.unwrap_or(1))
 }
 
-/// The name that `scontrol` gives the memory request, and its size.
-pub fn memory(job: &JobView) -> (&'static str, String) {
-    match job.request.memory {
-        Memory::MibPerNode(mib) => ("MinMemoryNode", values::memory(mib)),
-        Memory::MibPerCpu(mib) => ("MinMemoryCPU", values::memory(mib)),
-        Memory::MibPerGpu(mib) => ("MinMemoryGPU", values::memory(mib)),
-        Memory::WholeNode => ("MinMemoryNode", "0".into()),
-    }
-}
-
 pub fn features(job: &JobView) -> String {
     job.request.constraint.as_ref().map_or("(null)".into(), ToString::to_string)
 }
@@ -157,14 +165,7 @@ fn gpus(job: &JobView, per: GpusPer) -> String {
 
 pub fn resources(job: &JobView) -> String {
     let size = job.size();
-    let memory_mib = match job.request.memory {
-        _ if !job.shares.is_empty() => job.shares.iter().map(|share| share.memory_mib).sum(),
-        Memory::MibPerNode(mib) => mib.saturating_mul(size.nodes.into()),
-        Memory::MibPerCpu(mib) => mib.saturating_mul(size.cpus.into()),
-        Memory::MibPerGpu(mib) => mib.saturating_mul(size.gpus.into()),
-        Memory::WholeNode => 0,
-    };
-    trackable(size.cpus, memory_mib, Some(size.nodes), size.gpus)
+    trackable(size.cpus, size.memory_mib, Some(size.nodes), size.gpus)
 }
 
 /// Slurm's "trackable resources": `cpu=4,mem=4G,node=1,gres/gpu=2`.

@@ -146,7 +146,7 @@ pub fn sort<Cell, Row>(
 fn compare(a: &str, b: &str) -> Ordering {
     let key = |text: &str| {
         let numeric = text.bytes().all(|byte| byte.is_ascii_digit() || b":-".contains(&byte));
-        (!numeric, if numeric { text.len() } else { 0 })
+        (text.parse::<i64>().unwrap_or(0).min(0), !numeric, if numeric { text.len() } else { 0 })
     };
     key(a).cmp(&key(b)).then_with(|| a.cmp(b))
 }

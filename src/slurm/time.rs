@@ -87,14 +87,19 @@ fn parse_time_of_day(text: &str) -> Option<Time> {
     (parts.len() <= 3).then(|| Time::new(hour, part(1), part(2), 0).ok())?
 }
 
-fn parse_date(text: &str, today: Date) -> Option<Date> {
+/// A date with no year is the next such day, or with `past` the last.
+fn parse_date(text: &str, today: Date, past: bool) -> Option<Date> {
     let numbers =
         |parts: Vec<&str>| parts.into_iter().map(|p| number(p)?.try_into().ok()).collect::<Option<Vec<i16>>>();
     let date = |year, month: i16, day: i16| Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok();
     match text {
         "today" => return Some(today),
         "tomorrow" => return today.tomorrow().ok(),
+        "yesterday" if past => return today.yesterday().ok(),
         _ => {}
+    }
+    if let Some(&[year @ 1000..=9999, month]) = numbers(text.split('-').collect()).as_deref().filter(|_| past) {
+        return date(year, month, 1);
     }
     if let Some(&[year @ 1000..=9999, month, day]) = numbers(text.split('-').collect()).as_deref() {
         return date(year, month, day);
@@ -106,6 +111,9 @@ fn parse_date(text: &str, today: Date) -> Option<Date> {
         (0..text.len()).step_by(2).map(|at| text.get(at..at + 2)).collect::<Option<_>>()?
     };
     match *numbers(parts)? {
+        [month, day] if past => {
+            date(today.year(), month, day).filter(|d| *d <= today).or(date(today.year() - 1, month, day))
+        }
         [month, day] => date(today.year(), month, day).filter(|d| *d >= today).or(date(today.year() + 1, month, day)),
         [month, day, year] => date(if year < 100 { year + 2000 } else { year }, month, day),
         _ => None,
@@ -114,28 +122,40 @@ fn parse_date(text: &str, today: Date) -> Option<Date> {
 
 /// A moment as `--begin` takes it.
 pub fn parse_moment(text: &str, clock: &Clock) -> Result<Timestamp, String> {
+    moment(text, clock, false)
+        .ok_or_else(|| "write a moment like now+2hours, 18:00, tomorrow or 2030-01-31T08:00".into())
+}
+
+/// A moment as `sacct` takes it, where a time of day is today's.
+pub fn parse_past_moment(text: &str, clock: &Clock) -> Result<Timestamp, String> {
+    moment(text, clock, true)
+        .ok_or_else(|| "write a moment like now-2days, 08:00, yesterday or 2030-01-31T08:00".into())
+}
+
+fn moment(text: &str, clock: &Clock, past: bool) -> Option<Timestamp> {
     let parse = |text: &str| {
         if text == "now" {
             return Some(clock.now);
         }
-        if let Some(later) = text.strip_prefix("now+") {
-            let seconds = number(later).or_else(|| parse_with_units(later))?;
-            return clock.now.checked_add(SignedDuration::from_secs(seconds.try_into().ok()?)).ok();
+        if let Some((sign, span)) =
+            [(1, "now+"), (-1, "now-")].into_iter().find_map(|(sign, start)| Some((sign, text.strip_prefix(start)?)))
+        {
+            let seconds: i64 = number(span).or_else(|| parse_with_units(span))?.try_into().ok()?;
+            return clock.now.checked_add(SignedDuration::from_secs(sign * seconds)).ok();
         }
         let here = clock.zone.to_datetime(clock.now);
         let moment = if let Some(time) = parse_time_of_day(text) {
-            let day = if time > here.time() { here.date() } else { here.date().tomorrow().ok()? };
+            let day = if past || time > here.time() { here.date() } else { here.date().tomorrow().ok()? };
             day.to_datetime(time)
-        } else if let Some(date) = parse_date(text, here.date()) {
+        } else if let Some(date) = parse_date(text, here.date(), past) {
             date.to_datetime(Time::midnight())
         } else {
             let (date, time) = text.split_at(text.rfind(['t', ' ', '-'])?);
-            parse_date(date, here.date())?.to_datetime(parse_time_of_day(&time[1..])?)
+            parse_date(date, here.date(), past)?.to_datetime(parse_time_of_day(&time[1..])?)
         };
         clock.zone.to_timestamp(moment).ok()
     };
-    let moment = text.parse().ok().or_else(|| parse(&text.to_ascii_lowercase()));
-    moment.ok_or_else(|| "write a moment like now+2hours, 18:00, tomorrow or 2030-01-31T08:00".into())
+    text.parse().ok().or_else(|| parse(&text.to_ascii_lowercase()))
 }
 
 fn split(seconds: u64) -> (u64, u64, u64, u64) {

@@ -5,8 +5,8 @@ use nix::sys::signal::Signal;
 use crate::model::bytes::ByteString;
 use crate::model::job::StateName;
 use crate::model::limits::{COUNT_MAX, MEMORY_MIB_MAX};
-use crate::model::request::{Gpus, GpusPer, NodeCount};
-use crate::model::spec::{MailType, Mount};
+use crate::model::request::{Gpus, GpusPer, Memory, NodeCount};
+use crate::model::spec::{MailType, Mount, Warning};
 
 /// The items of a list with commas.
 pub fn items(list: &str) -> impl Iterator<Item = &str> {
@@ -101,6 +101,53 @@ pub fn parse_signal(text: &str) -> Result<u8, String> {
     number.or_else(named).ok_or_else(|| "write a signal's name or number, like USR1 or 10".into())
 }
 
+/// `[B:]SIGNAL[@SECONDS]`.
+pub fn parse_warning(text: &str) -> Result<Warning, String> {
+    let (flags, rest) = text.split_once(':').unwrap_or(("", text));
+    let (signal, before) = rest.split_once('@').unwrap_or((rest, "60"));
+    let before_s = before.parse().ok().or_else(|| super::time::parse_with_units(before)?.try_into().ok());
+    match before_s.filter(|_| flags.chars().all(|flag| "BRbr".contains(flag))) {
+        Some(before_s) => {
+            Ok(Warning { signal: parse_signal(signal)?, before_s, to_script: flags.contains(['B', 'b']) })
+        }
+        None => {
+            Err("write a signal and the seconds before the limit, like USR1@300, or B:USR1@300 for the script".into())
+        }
+    }
+}
+
+pub fn parse_nice(text: &str) -> Result<i32, &'static str> {
+    if text.is_empty() { Ok(100) } else { text.parse().map_err(|_| "write a whole number, like 100") }
+}
+
+pub fn parse_yes(text: &str) -> Result<bool, &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "yes" | "y" | "1" | "true" | "ok" => Ok(true),
+        "no" | "n" | "0" | "false" => Ok(false),
+        _ => Err("write yes or no"),
+    }
+}
+
+pub fn check_distribution(text: &str) -> Result<(), &'static str> {
+    const WORDS: [&str; 7] = ["*", "block", "cyclic", "fcyclic", "arbitrary", "pack", "nopack"];
+    let known = |word: &str| WORDS.contains(&word) || word.starts_with("plane");
+    text.to_ascii_lowercase()
+        .split([':', ','])
+        .all(known)
+        .then_some(())
+        .ok_or("write block, cyclic, plane=N or arbitrary")
+}
+
+/// The name that `scontrol` gives a memory request, and its size.
+pub fn memory_setting(asked: Memory) -> (&'static str, String) {
+    match asked {
+        Memory::MibPerNode(mib) => ("MinMemoryNode", memory(mib)),
+        Memory::MibPerCpu(mib) => ("MinMemoryCPU", memory(mib)),
+        Memory::MibPerGpu(mib) => ("MinMemoryGPU", memory(mib)),
+        Memory::WholeNode => ("MinMemoryNode", "0".into()),
+    }
+}
+
 pub fn state_code(state: StateName) -> &'static str {
     match state {
         StateName::Pending => "PD",
@@ -112,13 +159,15 @@ pub fn state_code(state: StateName) -> &'static str {
         StateName::Timeout => "TO",
         StateName::OutOfMemory => "OOM",
         StateName::NodeFail => "NF",
+        StateName::Preempted => "PR",
+        StateName::Requeued => "RQ",
     }
 }
 
 /// States by name or code. Those that only Slurm has are accepted and match nothing.
 pub fn parse_states(list: &str) -> Result<Vec<StateName>, String> {
-    const FOREIGN: &str = "S SUSPENDED ST STOPPED CF CONFIGURING PR PREEMPTED BF BOOT_FAIL DL DEADLINE \
-        RQ REQUEUED RH REQUEUE_HOLD RF REQUEUE_FED RS RESIZING RV REVOKED SE SPECIAL_EXIT SI SIGNALING SO STAGE_OUT";
+    const FOREIGN: &str = "S SUSPENDED ST STOPPED CF CONFIGURING BF BOOT_FAIL DL DEADLINE \
+        RH REQUEUE_HOLD RF REQUEUE_FED RS RESIZING RV REVOKED SE SPECIAL_EXIT SI SIGNALING SO STAGE_OUT";
     let mut states = Vec::new();
     for word in items(&list.to_ascii_uppercase()) {
         match StateName::ALL.into_iter().find(|state| word == state.as_str() || word == state_code(*state)) {

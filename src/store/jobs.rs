@@ -1,15 +1,17 @@
 //! The cluster's own state: submissions, live jobs and nodes.
 
-use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row};
 
-use super::{Result, Store, Transaction, placeholders};
-use crate::model::ids::{Digest, JobId, NodeName};
-use crate::model::job::Job;
+use super::{Result, Store, Table, Transaction, history, json, placeholders};
+use crate::model::dependency::Dependency;
+use crate::model::ids::{Digest, JobId, NodeName, RunId};
+use crate::model::job::{Job, StepRecord};
 use crate::model::link::Incarnation;
 use crate::model::spec::Spec;
 use crate::sched::Stored;
@@ -27,20 +29,23 @@ pub struct NewSubmission<'a> {
     pub idempotency: Option<Idempotency>,
 }
 
-pub(super) const SELECT_JOBS: &str =
-    "SELECT j.id, j.submission, j.status, s.spec FROM jobs j JOIN submissions s ON s.id = j.submission";
+pub(super) const SELECT_JOBS: &str = "SELECT j.id, j.submission, j.status, COALESCE(r.spec, s.spec), j.revision \
+    FROM jobs j JOIN submissions s ON s.id = j.submission LEFT JOIN revisions r ON r.digest = j.revision";
+
+pub(super) const COUNT_TASKS: &str =
+    "SELECT state, CAST(SUM(tasks) AS BIGINT) FROM jobs WHERE submission = $1 GROUP BY state ORDER BY state";
 
 /// Turns rows of [`SELECT_JOBS`] into jobs. The tasks of an array share their spec again.
 #[derive(Default)]
 pub(super) struct JobReader {
-    arrays: HashMap<i64, Arc<Spec>>,
+    arrays: HashMap<(i64, Option<String>), Arc<Spec>>,
 }
 
 impl JobReader {
     /// One unreadable job is reported and set aside, so that the others carry on.
     pub(super) fn read(&mut self, row: &AnyRow) -> Option<Job> {
         let mut decode = || -> anyhow::Result<Job> {
-            let submission = row.try_get(1)?;
+            let submission = (row.try_get(1)?, row.try_get(4)?);
             let spec = match self.arrays.get(&submission) {
                 Some(spec) => spec.clone(),
                 None => Arc::new(serde_json::from_str::<Spec>(row.try_get(3)?)?),
@@ -55,10 +60,6 @@ impl JobReader {
     }
 }
 
-fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("stored types have only text keys")
-}
-
 impl Store {
     pub async fn load(&self) -> Result<Stored> {
         // Through the writer, so that no transaction of ours is still on its way.
@@ -69,13 +70,35 @@ impl Store {
             sqlx::query_as("SELECT name, boot_id, spool_id FROM nodes").fetch_all(&mut *connection).await?;
         let incarnations =
             nodes.into_iter().map(|(name, boot_id, spool_id)| (name.into(), Incarnation { boot_id, spool_id }));
-        let mut stored = Stored { jobs: Vec::new(), next_id: JobId(last_id + 1), incarnations: incarnations.collect() };
+        let mut stored = Stored {
+            last_id: JobId(last_id),
+            incarnations: incarnations.collect(),
+            ledgers: Table::Ledgers.load(&mut connection).await?,
+            drains: Table::Drains
+                .load(&mut connection)
+                .await?
+                .into_iter()
+                .map(|(name, drain)| (name.into(), drain))
+                .collect(),
+            reservations: Table::Reservations
+                .load(&mut connection)
+                .await?
+                .into_iter()
+                .map(|(_, found)| found)
+                .collect(),
+            ..Stored::default()
+        };
         let mut reader = JobReader::default();
         let mut rows =
             sqlx::query(AssertSqlSafe(format!("{SELECT_JOBS} WHERE j.ended_ms IS NULL"))).fetch(&mut *connection);
         while let Some(row) = rows.try_next().await? {
             stored.jobs.extend(reader.read(&row));
         }
+        drop(rows);
+        let targets = stored.jobs.iter().filter_map(Job::open_dependency).flat_map(Dependency::targets);
+        let arrays = stored.jobs.iter().filter(|job| job.spec.array.is_some()).map(|job| job.spec.id);
+        let wanted: Vec<_> = targets.chain(arrays).collect::<BTreeSet<_>>().into_iter().collect();
+        stored.results = history::results(&mut connection, &wanted).await?;
         Ok(stored)
     }
 
@@ -115,20 +138,44 @@ impl Transaction {
     }
 
     pub async fn save_jobs(&mut self, jobs: &[&Job]) -> Result<()> {
+        let mut revisions = HashMap::new();
+        for spec in jobs.iter().map(|job| &job.spec).filter(|spec| spec.updated) {
+            if let Entry::Vacant(slot) = revisions.entry(Arc::as_ptr(spec).addr()) {
+                slot.insert(self.add_revision(spec).await?);
+            }
+        }
         let upsert = (
-            "INSERT INTO jobs (id, submission, state, tasks, ended_ms, status)",
-            6,
+            "INSERT INTO jobs (id, submission, state, tasks, ended_ms, status, revision)",
+            7,
             "ON CONFLICT (id) DO UPDATE SET state = excluded.state, tasks = excluded.tasks, \
-             ended_ms = excluded.ended_ms, status = excluded.status",
+             ended_ms = excluded.ended_ms, status = excluded.status, revision = excluded.revision",
         );
         self.insert_rows(upsert, jobs, |query, job| {
             query
                 .bind(job.id.0)
                 .bind(job.spec.id.0)
                 .bind(job.state_name().as_str())
-                .bind(i64::from(job.status.tasks.as_ref().map_or(1, |tasks| tasks.len())))
+                .bind(i64::from(job.task_count()))
                 .bind(job.ended().map(|ended| ended.at.as_millisecond()))
                 .bind(json(&job.status))
+                .bind(revisions.get(&Arc::as_ptr(&job.spec).addr()).cloned())
+        })
+        .await
+    }
+
+    /// Gives its digest.
+    async fn add_revision(&mut self, spec: &Spec) -> Result<String> {
+        let text = json(spec);
+        let digest = Digest::of(text.as_bytes()).to_string();
+        let insert =
+            sqlx::query("INSERT INTO revisions (digest, name, spec) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+        insert.bind(&digest).bind(&spec.name).bind(text).execute(&mut *self.0).await.map(|_| digest)
+    }
+
+    pub async fn add_steps(&mut self, steps: &[(RunId, StepRecord)]) -> Result<()> {
+        let insert = ("INSERT INTO steps (job, attempt, number, record)", 4, "ON CONFLICT DO NOTHING");
+        self.insert_rows(insert, steps, |query, (run, record)| {
+            query.bind(run.job.0).bind(i64::from(run.attempt.0)).bind(i64::from(record.number)).bind(json(record))
         })
         .await
     }
@@ -148,11 +195,6 @@ impl Transaction {
 
     /// How many of an array's tasks are in each state, as of this transaction.
     pub async fn count_tasks(&mut self, array: JobId) -> Result<Vec<(String, i64)>> {
-        sqlx::query_as(
-            "SELECT state, CAST(SUM(tasks) AS BIGINT) FROM jobs WHERE submission = $1 GROUP BY state ORDER BY state",
-        )
-        .bind(array.0)
-        .fetch_all(&mut *self.0)
-        .await
+        sqlx::query_as(COUNT_TASKS).bind(array.0).fetch_all(&mut *self.0).await
     }
 }

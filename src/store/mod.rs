@@ -5,6 +5,7 @@ mod contents;
 mod history;
 mod jobs;
 mod outbox;
+mod records;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -21,12 +22,16 @@ use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
 pub use self::contents::ContentKind;
 pub use self::jobs::{Idempotency, NewSubmission};
 pub use self::outbox::Letter;
+pub use self::records::Table;
 
 pub type Result<T> = std::result::Result<T, sqlx::Error>;
 type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
 
 /// Never edit one that has been released: add another.
-const MIGRATIONS: &[(i64, &str, &str)] = &[(1, "jobs", include_str!("../../migrations/0001_jobs.sql"))];
+const MIGRATIONS: &[(i64, &str, &str)] = &[
+    (1, "jobs", include_str!("../../migrations/0001_jobs.sql")),
+    (2, "scheduling", include_str!("../../migrations/0002_scheduling.sql")),
+];
 
 #[derive(Clone)]
 pub struct Store {
@@ -147,4 +152,8 @@ fn placeholders(after: usize, count: usize) -> String {
 
 fn moment(milliseconds: i64) -> Timestamp {
     Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("stored types have only text keys")
 }

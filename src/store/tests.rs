@@ -59,7 +59,11 @@ const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 fn job(id: i64, ended: bool) -> Job {
     let outcome = Outcome::exited((id % 4) as u8);
     let at = NOW + SignedDuration::from_secs(id);
-    let state = if ended { State::Ended(Box::new(Ended { allocation: None, at, outcome })) } else { State::Pending };
+    let state = if ended {
+        State::Ended(Box::new(Ended { allocation: None, at, outcome, steps: 0, steps_usage: Default::default() }))
+    } else {
+        State::Pending
+    };
     let spec =
         Spec {
             id: JobId(id), name: format!("it's ação {}", id % 3), submit_dir: (*b"/\xff").into(), ..spec(cpus(1))
@@ -89,7 +93,7 @@ async fn live_jobs_come_back_and_ended_ones_are_history(store: Store) {
 
     let mut stored = store.load().await.unwrap();
     stored.jobs.sort_by_key(|job| job.id);
-    assert_eq!((stored.jobs, stored.next_id), (vec![job(1, false), job(2, false)], JobId(61)));
+    assert_eq!((stored.jobs, stored.last_id), (vec![job(1, false), job(2, false)], JobId(60)));
     assert_eq!(stored.incarnations, [("n1".into(), incarnation)]);
     assert_eq!(store.telling_task(JobId(5)).await.unwrap(), Some(job(5, true)));
     let keys = [7i64, 8].map(|id| Digest::of(&id.to_le_bytes()));
@@ -114,7 +118,7 @@ async fn live_jobs_come_back_and_ended_ones_are_history(store: Store) {
 async fn a_dropped_transaction_leaves_nothing(store: Store) {
     let id = store.cluster_id().await.unwrap();
     add(&mut store.begin().await.unwrap(), &[job(1, false)]).await;
-    assert_eq!(store.load().await.unwrap().next_id, JobId(1));
+    assert_eq!(store.load().await.unwrap().last_id, JobId(0));
     assert_eq!(store.cluster_id().await.unwrap(), id);
 }
 

@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::ids::RunId;
-use crate::model::link::{Launch, Report, Signal};
-use crate::model::outcome::Outcome;
+use crate::model::link::{Launch, Report, Signal, Timing};
+use crate::model::outcome::{Ending, Outcome};
 
 #[derive(Serialize, Deserialize)]
 pub enum ToSupervisor {
     Start(Box<Assignment>),
-    Stop(RunId),
+    Stop(RunId, Ending),
+    Retime(RunId, Timing),
     Signal(RunId, Signal),
     /// The head has stored the run's result.
     Forget(RunId),

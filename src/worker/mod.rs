@@ -32,6 +32,7 @@ use self::node::Node;
 use crate::client::{self, Client};
 use crate::model::ids::NodeName;
 use crate::model::link::ToWorker;
+use crate::model::outcome::Usage;
 use crate::model::problem::Kind;
 use crate::os::frame::{self, Decoder};
 use crate::os::paths::StateDir;
@@ -153,5 +154,14 @@ where
         while let Some(message) = decoder.next().context("the head's message cannot be read")? {
             node.obey(message);
         }
+    }
+}
+
+fn usage_of(taken: &libc::rusage) -> Usage {
+    let ms = |time: libc::timeval| (time.tv_sec * 1000 + time.tv_usec / 1000) as u64;
+    Usage {
+        user_cpu_ms: ms(taken.ru_utime),
+        system_cpu_ms: ms(taken.ru_stime),
+        peak_memory_kib: taken.ru_maxrss as u64,
     }
 }

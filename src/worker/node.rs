@@ -15,7 +15,7 @@ use super::wasi::cache::{Cache, Compiled};
 use super::{Options, dial};
 use crate::client::Client;
 use crate::model::ids::RunId;
-use crate::model::link::{Hello, Launch, Purpose, ToHead, ToWorker};
+use crate::model::link::{Hello, Launch, Purpose, Timing, ToHead, ToWorker};
 use crate::model::outcome::{Ending, Outcome};
 use crate::model::spec::Program;
 use crate::os::accounts;
@@ -31,6 +31,7 @@ enum Run {
     Compiling {
         task: AbortHandle,
         visitors: Vec<(Visit, OwnedFd)>,
+        timing: Timing,
     },
     Supervised(SupervisorId),
     Finished(Finished, Option<SupervisorId>),
@@ -97,8 +98,8 @@ impl Node {
         while let Some(event) = next {
             match event {
                 Event::Compiled(launch, module) => {
-                    if matches!(self.runs.get(&launch.run), Some(Run::Compiling { .. })) {
-                        self.assign(*launch, Some(module));
+                    if let Some(&Run::Compiling { timing, .. }) = self.runs.get(&launch.run) {
+                        self.assign(Launch { timing, ..*launch }, Some(module));
                     }
                 }
                 Event::Finished(id, finished) => self.finish(finished, Some(id)),
@@ -114,12 +115,16 @@ impl Node {
         match message {
             ToWorker::Welcome { .. } => {}
             ToWorker::Start(launch) => self.start(launch),
-            ToWorker::Stop(run) => match self.runs.get(&run) {
+            ToWorker::Stop(run, why) => match self.runs.get(&run) {
                 Some(Run::Compiling { task, .. }) => {
                     task.abort();
                     self.finish(Finished::now(run, Outcome::cancelled()), None);
                 }
-                _ => self.tell(run, &ToSupervisor::Stop(run), None),
+                _ => self.tell(run, &ToSupervisor::Stop(run, why), None),
+            },
+            ToWorker::Retime(run, new) => match self.runs.get_mut(&run) {
+                Some(Run::Compiling { timing, .. }) => *timing = new,
+                _ => self.tell(run, &ToSupervisor::Retime(run, new), None),
             },
             ToWorker::Signal(run, signal) => self.tell(run, &ToSupervisor::Signal(run, signal), None),
             ToWorker::Stored(run) => {
@@ -159,7 +164,7 @@ impl Node {
     }
 
     fn start(&mut self, launch: Box<Launch>) {
-        let run = launch.run;
+        let (run, timing) = (launch.run, launch.timing);
         if self.runs.contains_key(&run) {
             return;
         }
@@ -169,7 +174,7 @@ impl Node {
         }
         let (compiling, post) = (self.modules.compile(digest, launch.owner.uid, launch.limits), self.post.clone());
         let task = tokio::spawn(async move { _ = post.send(Event::Compiled(launch, compiling.await)) });
-        self.runs.insert(run, Run::Compiling { task: task.abort_handle(), visitors: Vec::new() });
+        self.runs.insert(run, Run::Compiling { task: task.abort_handle(), visitors: Vec::new(), timing });
     }
 
     fn assign(&mut self, mut launch: Launch, module: Option<Compiled>) {

@@ -9,12 +9,11 @@ use super::{Mistake, Quantity, Text, mistake, read_value, size_mib};
 use crate::model::config::{NodeConfig, PartitionConfig};
 use crate::model::constraint::is_feature_char;
 use crate::model::ids::NodeName;
-use crate::model::limits::HOSTLIST_NAMES_MAX;
+use crate::model::limits::{HOSTLIST_NAMES_MAX, NODE_GPUS_MAX};
 use crate::model::request::GpusPer;
 use crate::slurm::{hostlist, time, values};
 
 const NODE_CPUS_MAX: u32 = 16_384;
-const NODE_GPUS_MAX: usize = 256;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,12 +34,14 @@ pub struct PartitionSection {
     max_time: Option<Quantity>,
     default_time: Option<Quantity>,
     default: Option<Spanned<bool>>,
+    #[serde(default)]
+    priority: u32,
+    #[serde(default)]
+    preemptible: bool,
 }
 
-/// Names go into paths, lists and variables.
-fn plain_name(name: &str) -> Result<String, String> {
-    let plain =
-        name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+pub fn plain_name(name: &str) -> Result<String, String> {
+    let plain = crate::model::text::is_plain_name(name);
     if plain { Ok(name.to_owned()) } else { Err(format!("{name:?} is no name; use letters, digits, -, _ and .")) }
 }
 
@@ -138,11 +139,12 @@ pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig]) -> Result
             max_time_s,
             default_time_s,
             default: default.is_some(),
+            priority: section.priority,
+            preemptible: section.preemptible,
         });
     }
     if partitions.is_empty() {
-        let (name, nodes) = ("main".into(), all().collect());
-        partitions.push(PartitionConfig { name, nodes, max_time_s: None, default_time_s: None, default: true });
+        partitions.push(PartitionConfig::plain("main", all().collect()));
     }
     partitions[0].default |= !partitions.iter().any(|partition| partition.default);
     Ok(partitions)

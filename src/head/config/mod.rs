@@ -2,6 +2,7 @@
 
 mod layout;
 mod mail;
+mod scheduling;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::model::config::{Config, NodeConfig, RunLimits};
-use crate::model::limits::MIB;
+use crate::model::limits::{MIB, TIME_LIMIT_S_MAX};
+use crate::model::scheduling::Weights;
 use crate::model::text;
 use crate::slurm::{time, values};
 
@@ -37,6 +39,11 @@ struct File {
     kill_wait: Option<Quantity>,
     wasi: WasiSection,
     mail: mail::Section,
+    scheduler: scheduling::SchedulerSection,
+    priority: Weights,
+    billing: scheduling::BillingSection,
+    account: Vec<scheduling::AccountSection>,
+    qos: Vec<scheduling::QosSection>,
     node: Vec<layout::NodeSection>,
     partition: Vec<layout::PartitionSection>,
 }
@@ -69,10 +76,9 @@ fn size_mib(key: &str, value: &Quantity) -> Result<u64, Mistake> {
 }
 
 fn duration_s(key: &str, value: &Quantity) -> Result<u64, Mistake> {
-    const WEEK_S: u64 = 7 * 24 * 3600;
     match value.get_ref().as_str().and_then(|text| time::parse_with_units(text.trim())) {
-        Some(seconds @ ..=WEEK_S) => Ok(seconds),
-        _ => mistake(value, format!("{key}: write up to a week, in quotes and with a unit, like \"30s\" or \"5m\"")),
+        Some(seconds @ ..=TIME_LIMIT_S_MAX) => Ok(seconds),
+        _ => mistake(value, format!("{key}: write a time in quotes and with a unit, like \"30s\" or \"7d\"")),
     }
 }
 
@@ -138,7 +144,11 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
     let nodes = if file.node.is_empty() { vec![machine] } else { layout::nodes(&file.node)? };
     // By default, a job with all of any node's CPUs fits its memory.
     let memory_per_cpu = nodes.iter().map(|node| node.memory_mib / u64::from(node.cpus)).fold(1024, u64::min).max(1);
+    let gpu_models: Vec<_> = nodes.iter().flat_map(|node| &node.gpus).map(String::as_str).collect();
+    let (scheduling, prices) = scheduling::check(&file, &gpu_models)?;
     Ok(Config {
+        scheduling,
+        prices,
         name: name.transpose()?.unwrap_or_else(|| "turno".to_owned()),
         listen: listen.transpose()?,
         simulate: file.simulate,

@@ -2,6 +2,7 @@
 
 mod request;
 mod task;
+mod terms;
 
 use std::sync::Arc;
 
@@ -10,18 +11,23 @@ use tokio::sync::oneshot;
 use super::owner::{Event, State};
 use super::{Head, cannot_store, database_problem};
 use crate::mail;
+use crate::model::config::Config;
+use crate::model::dependency::Results;
 use crate::model::ids::{Digest, JobId, Uid};
-use crate::model::job::Job;
+use crate::model::job::{Hold, Job};
 use crate::model::limits::{LABEL_BYTES_MAX, MAIL_RECIPIENTS_MAX, MODULE_BYTES_PER_USER_MAX};
 use crate::model::problem::{Kind, Problem};
-use crate::model::spec::{Program, Spec, is_wasm};
+use crate::model::spec::{Program, Spec, Task, is_wasm};
 use crate::model::submission::Submission;
 use crate::model::text;
 use crate::model::view::Receipt;
 use crate::os::accounts::Account;
+use crate::policy::Caller;
 use crate::sched::{Refusal, Step, StepRefusal};
 use crate::slurm::pattern;
 use crate::store::{ContentKind, Idempotency};
+
+pub use self::terms::revise;
 
 fn refuse<T>(cause: impl ToString) -> Result<T, Problem> {
     Err(Kind::Refused.because(cause))
@@ -32,12 +38,13 @@ impl From<Refusal> for Problem {
         match refusal {
             Refusal::NeverFits(cause) => Kind::Refused.because(cause),
             Refusal::QueueFull(cause) => Kind::TooMany.because(cause),
+            Refusal::NeedsResults(_) => Kind::Refused.because(refusal),
         }
     }
 }
 
 /// Short text that goes into listings, variables and mail headers.
-fn label(what: &str, value: Option<String>) -> Result<Option<String>, Problem> {
+pub fn label(what: &str, value: Option<String>) -> Result<Option<String>, Problem> {
     let Some(value) = value.filter(|value| !value.is_empty()) else { return Ok(None) };
     Problem::check_size(what, value.len(), LABEL_BYTES_MAX, "shorten it")?;
     if value.contains(char::is_control) {
@@ -46,9 +53,15 @@ fn label(what: &str, value: Option<String>) -> Result<Option<String>, Problem> {
     Ok(Some(value))
 }
 
+fn name_after(task: &Task) -> String {
+    let file_name = task.argv[0].path().file_name().unwrap_or_default().to_string_lossy();
+    text::shorten(&text::printable(&file_name), 255).into_owned()
+}
+
 impl Head {
     pub async fn submit(
         &self,
+        caller: &Caller,
         account: &Account,
         submission: Submission,
         idempotency: Option<Idempotency>,
@@ -62,8 +75,7 @@ impl Head {
         if !task.streams.attached {
             task.streams.output.get_or_insert_with(|| pattern::default_output(rest.array.is_some()));
         }
-        let file_name = task.argv[0].path().file_name().unwrap_or_default().to_string_lossy();
-        let default_name = text::shorten(&text::printable(&file_name), 255).into_owned();
+        let default_name = name_after(&task);
         let mut spec = Spec {
             id: JobId::default(),
             owner: account.user.clone(),
@@ -82,28 +94,47 @@ impl Head {
             comment: label("the comment", rest.comment.map(|comment| text::printable(&comment).into_owned()))?,
             mail_on: rest.mail_on.unwrap_or_default(),
             mail_to: rest.mail_to.unwrap_or_default(),
+            dependency: rest.dependency.filter(|dependency| !dependency.conditions.is_empty()).map(Box::new),
+            cancel_if_unsatisfiable: rest.cancel_if_unsatisfiable.unwrap_or(task.streams.attached),
+            nice: rest.nice.unwrap_or(0),
+            qos: label("the QOS", rest.qos)?,
+            reservation: label("the reservation", rest.reservation)?,
+            warning: rest.warning,
+            updated: false,
             task,
         };
-        self.check_mail(&mut spec, &mut warnings)?;
-        if rest.test_only == Some(true) {
-            let trial = self.ask(move |state, now| state.cluster.try_out(&spec, now)).await??;
-            return Ok(Receipt { id: None, warnings, trial: Some(trial) });
-        }
+        check_mail(&mut spec, &self.config, &mut warnings)?;
+        terms::check_account(&spec, &self.config.scheduling, &mut warnings)?;
+        terms::check_qos(&mut spec, &self.config.scheduling, caller, &mut warnings)?;
+        terms::check_nice(rest.nice, caller)?;
+        terms::check_warning(&spec, &mut warnings)?;
 
+        let test_only = rest.test_only == Some(true);
         let mut contents = vec![((ContentKind::Environment, spec.environment), Arc::new(environment.0.0))];
         match spec.task.program {
+            _ if test_only => contents.clear(),
             Program::Script(digest) => contents.push(((ContentKind::Script, digest), Arc::new(script))),
             program => self.require_module(account.user.uid, program, script).await?,
         }
-        let (reply, answer) = oneshot::channel();
-        let mut event = Event::new(move |state, now| {
-            state.contents.extend(contents);
-            let id = submit_once(state, spec, idempotency, now);
-            Box::new(move || _ = reply.send(id))
-        });
-        event.idempotency_key = idempotency.map(|idempotency| idempotency.key);
-        self.send(event).await;
-        Ok(Receipt { id: Some(answer.await.map_err(|_| cannot_store())??), warnings, trial: None })
+        let hold = (rest.hold == Some(true)).then_some(Hold::User);
+        let (caller, config, results) = (caller.clone(), self.config.clone(), Vec::new());
+        let mut entry = Entry { spec, hold, test_only, idempotency, contents, results, caller, config };
+        // Only the database knows the jobs that have ended, so a dependency on one takes another round.
+        loop {
+            let (reply, answer) = oneshot::channel();
+            let mut event = Event::new(move |state, now| {
+                let result = entry.enter(state, now);
+                Box::new(move || _ = reply.send((result, entry)))
+            });
+            event.idempotency_key = idempotency.map(|idempotency| idempotency.key);
+            self.send(event).await;
+            let result;
+            (result, entry) = answer.await.map_err(|_| cannot_store())?;
+            match result? {
+                Err(Refusal::NeedsResults(ids)) => entry.results.extend(self.results_of(&ids).await?),
+                receipt => return Ok(Receipt { warnings, ..receipt? }),
+            }
+        }
     }
 
     /// Starts a step in a job of `account`'s, and gives the step's number.
@@ -121,13 +152,16 @@ impl Head {
         let memory_mib = request::check_step(&rest, job)?;
         self.require_module(account.user.uid, task.program, script).await?;
         let time_limit_s = rest.time_limit_s.filter(|seconds| *seconds > 0);
-        let step = Step { task, environment, time_limit_s, memory_mib, cpus_per_task: rest.cpus_per_task };
+        let name = label("the step's name", rest.name)?.unwrap_or_else(|| name_after(&task));
+        let step = Step { name, task, environment, time_limit_s, memory_mib, cpus_per_task: rest.cpus_per_task };
         let job = job.id;
-        self.ask(move |state, _| state.cluster.start_step(job, step, key)).await?.map_err(|refusal| match refusal {
-            StepRefusal::NotRunning(_) => Kind::Conflict.because(refusal),
-            StepRefusal::TooMany => Kind::TooMany.because(refusal),
-            StepRefusal::NodeDown(_) => Kind::Unavailable.because(refusal),
-        })
+        self.ask(move |state, now| state.cluster.start_step(job, step, key, now)).await?.map_err(
+            |refusal| match refusal {
+                StepRefusal::NotRunning(_) => Kind::Conflict.because(refusal),
+                StepRefusal::TooMany | StepRefusal::UsedUp => Kind::TooMany.because(refusal),
+                StepRefusal::NodeDown(_) => Kind::Unavailable.because(refusal),
+            },
+        )
     }
 
     pub async fn upload_module(&self, user: Uid, module: Vec<u8>) -> Result<Digest, Problem> {
@@ -157,45 +191,64 @@ impl Head {
         }
         self.upload_module(user, inline).await.map(drop)
     }
-
-    fn check_mail(&self, spec: &mut Spec, warnings: &mut Vec<String>) -> Result<(), Problem> {
-        if spec.mail_to.len() > MAIL_RECIPIENTS_MAX {
-            return refuse(format!("--mail-user takes at most {MAIL_RECIPIENTS_MAX} addresses"));
-        }
-        let kinds = std::mem::take(&mut spec.mail_on);
-        for kind in kinds {
-            if !spec.mail_on.contains(&kind) {
-                spec.mail_on.push(kind);
-            }
-        }
-        let wrong =
-            spec.mail_to.iter().find(|recipient| mail::address_of(recipient, &self.config.mail.domain).is_none());
-        let Some(wrong) = wrong else { return Ok(()) };
-        let complaint = format!("--mail-user={}: write an address like name@example.org", text::shorten(wrong, 80));
-        if !spec.mail_on.is_empty() {
-            return refuse(complaint);
-        }
-        // Templates leave a placeholder here, which does no harm while no mail is asked for.
-        warnings.push(complaint);
-        spec.mail_to.clear();
-        Ok(())
-    }
 }
 
-fn submit_once(
-    state: &mut State,
-    spec: Spec,
-    idempotency: Option<Idempotency>,
-    now: jiff::Timestamp,
-) -> Result<JobId, Problem> {
-    let Some(Idempotency { key, request }) = idempotency else { return Ok(state.cluster.submit(spec, now)?) };
-    match state.submissions_by_key.get(&key) {
-        Some(&(id, first_request)) if first_request == request => Ok(id),
-        Some((id, _)) => refuse(format!("this Idempotency-Key made job {id} from a different request; use a new key")),
-        None => {
-            let id = state.cluster.submit(spec, now)?;
-            state.submissions_by_key.insert(key, (id, request));
-            Ok(id)
+fn check_mail(spec: &mut Spec, config: &Config, warnings: &mut Vec<String>) -> Result<(), Problem> {
+    if spec.mail_to.len() > MAIL_RECIPIENTS_MAX {
+        return refuse(format!("--mail-user takes at most {MAIL_RECIPIENTS_MAX} addresses"));
+    }
+    let kinds = std::mem::take(&mut spec.mail_on);
+    for kind in kinds {
+        if !spec.mail_on.contains(&kind) {
+            spec.mail_on.push(kind);
         }
+    }
+    let wrong = spec.mail_to.iter().find(|recipient| mail::address_of(recipient, &config.mail.domain).is_none());
+    let Some(wrong) = wrong else { return Ok(()) };
+    let complaint = format!("--mail-user={}: write an address like name@example.org", text::shorten(wrong, 80));
+    if !spec.mail_on.is_empty() {
+        return refuse(complaint);
+    }
+    // Templates leave a placeholder here, which does no harm while no mail is asked for.
+    warnings.push(complaint);
+    spec.mail_to.clear();
+    Ok(())
+}
+
+/// A checked submission on its way into the queue.
+struct Entry {
+    spec: Spec,
+    hold: Option<Hold>,
+    test_only: bool,
+    idempotency: Option<Idempotency>,
+    contents: Vec<(ContentKey, Arc<Vec<u8>>)>,
+    results: Vec<(JobId, Results)>,
+    caller: Caller,
+    config: Arc<Config>,
+}
+
+type ContentKey = (ContentKind, Digest);
+
+impl Entry {
+    fn enter(&self, state: &mut State, now: jiff::Timestamp) -> Result<Result<Receipt, Refusal>, Problem> {
+        let receipt = |id, trial| Receipt { id, warnings: Vec::new(), trial };
+        let idempotency = self.idempotency.filter(|_| !self.test_only);
+        match idempotency.and_then(|own| Some((own, *state.submissions_by_key.get(&own.key)?))) {
+            Some((own, (id, first_request))) if first_request == own.request => return Ok(Ok(receipt(Some(id), None))),
+            Some((_, (id, _))) => {
+                return refuse(format!("this Idempotency-Key made job {id} from a different request; use a new key"));
+            }
+            None => {}
+        }
+        terms::check_reservation(&self.spec, &self.config.scheduling, &self.caller, &state.cluster)?;
+        state.cluster.learn_results(self.results.iter().cloned());
+        if self.test_only {
+            return Ok(state.cluster.try_out(&self.spec, now).map(|trial| receipt(None, Some(trial))));
+        }
+        Ok(state.cluster.submit(self.spec.clone(), self.hold, now).map(|id| {
+            state.contents.extend(self.contents.iter().cloned());
+            state.submissions_by_key.extend(idempotency.map(|own| (own.key, (id, own.request))));
+            receipt(Some(id), None)
+        }))
     }
 }

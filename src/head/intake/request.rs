@@ -7,7 +7,7 @@ use crate::model::job::Job;
 use crate::model::limits::{COUNT_MAX, HOSTLIST_NAMES_MAX, LABEL_BYTES_MAX, MEMORY_MIB_MAX, TIME_LIMIT_S_MAX};
 use crate::model::problem::Problem;
 use crate::model::request::{Memory, NodeCount, Request};
-use crate::model::submission::Submission;
+use crate::model::submission::{JobChange, Submission};
 use crate::model::text::count;
 use crate::slurm::{hostlist, values};
 
@@ -101,6 +101,35 @@ pub fn build(given: &mut Submission, config: &Config, warnings: &mut Vec<String>
         excluded_nodes: in_order(given.excluded_nodes.take()),
         constraint: given.constraint.take().map(Box::new),
     })
+}
+
+/// The request with the change, as if it had been submitted so.
+pub fn revise(old: &Request, change: &JobChange, config: &Config) -> Result<Request, Problem> {
+    let new = change.applied_to(old);
+    let constraint = match change.constraint.as_deref() {
+        None => new.constraint.map(|constraint| *constraint),
+        Some("") => None,
+        Some(text) => Some(text.parse().or_else(refuse)?),
+    };
+    let mut given = Submission {
+        partitions: Some(new.partitions),
+        time_limit_s: new.time_limit_s,
+        nodes: new.nodes,
+        tasks: new.tasks,
+        tasks_per_node: new.tasks_per_node,
+        cpus_per_task: new.cpus_per_task,
+        cpus_per_gpu: new.cpus_per_gpu,
+        cpus_per_node_min: new.cpus_per_node_min,
+        memory: Some(new.memory),
+        gpus: new.gpus,
+        exclusive: Some(new.exclusive),
+        overcommit: Some(new.overcommit),
+        required_nodes: Some(new.required_nodes),
+        excluded_nodes: Some(new.excluded_nodes),
+        constraint,
+        ..Submission::default()
+    };
+    build(&mut given, config, &mut Vec::new())
 }
 
 fn in_order(names: Option<Vec<NodeName>>) -> Vec<NodeName> {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use nix::unistd::Pid;
 
 use crate::model::link::Launch;
+use crate::model::outcome::Usage;
 use crate::os::frame::Decoder;
 use crate::worker::courier::Courier;
 use crate::worker::identity::Identity;
@@ -23,6 +24,8 @@ pub struct Runner {
     pub pid: Pid,
     pub identity: Identity,
     pub courier: Courier,
+    /// What its earlier guests took.
+    pub spent: Usage,
 }
 
 impl Runner {
@@ -33,7 +36,7 @@ impl Runner {
         courier.send(identity, &[])?;
         // The supervisor reaps all its children in one place.
         let child = crate::worker::helper("runner").stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
-        Ok(Self { pid: Pid::from_raw(child.id() as i32), identity: identity.clone(), courier })
+        Ok(Self { pid: Pid::from_raw(child.id() as i32), identity: identity.clone(), courier, spent: Usage::default() })
     }
 
     pub fn hand(&self, launch: &Launch, module: &File, pipes: Option<&Pipes>) -> io::Result<()> {

@@ -121,7 +121,7 @@ impl Supervisor {
     fn advance(&mut self) {
         // Exits come first: a job that has ended by itself keeps its own outcome, whatever is ordered.
         if matches!(self.child_signals.read_signal(), Ok(Some(_))) {
-            self.host.reap(|pid, outcome| self.run.iter_mut().for_each(|run| run.process_ended(pid, &outcome)));
+            self.host.reap(self.run.as_mut());
         }
         self.hear_workers();
         if let Some(finished) = self.run.as_mut().and_then(|run| run.advance(&mut self.host)) {
@@ -146,8 +146,11 @@ impl Supervisor {
                 Ok(None) => return,
                 Err(_) => self.worker = None,
                 Ok(Some(ToSupervisor::Start(assignment))) => self.start(*assignment),
-                Ok(Some(ToSupervisor::Stop(id))) => {
-                    self.run.iter_mut().filter(is_about(id)).for_each(|run| run.stop(Ending::Cancelled))
+                Ok(Some(ToSupervisor::Stop(id, why))) => {
+                    self.run.iter_mut().filter(is_about(id)).for_each(|run| run.stop(why))
+                }
+                Ok(Some(ToSupervisor::Retime(id, timing))) => {
+                    self.run.iter_mut().filter(is_about(id)).for_each(|run| run.retime(timing))
                 }
                 Ok(Some(ToSupervisor::Signal(id, signal))) => {
                     self.run.iter_mut().filter(is_about(id)).for_each(|run| run.signal(signal))

@@ -14,8 +14,8 @@ use super::tree::{self, Reaped};
 use super::{Waits, native};
 use crate::model::bytes::ByteString;
 use crate::model::ids::{RunId, User};
-use crate::model::link::Signal;
-use crate::model::outcome::{Ending, Outcome};
+use crate::model::link::{Signal, Timing};
+use crate::model::outcome::{Ending, Outcome, Usage};
 use crate::worker::files::Files;
 use crate::worker::identity::Identity;
 use crate::worker::messages::{Assignment, Finished, Visit};
@@ -34,21 +34,26 @@ const IDENTITY_AGE_MAX: Duration = Duration::from_secs(1);
 pub struct Host {
     script: PathBuf,
     runner: Option<Runner>,
+    /// Runners that were killed and are not reaped yet. Their time is not the next run's.
+    dismissed: Vec<Pid>,
     identity: Option<(Instant, Identity)>,
     has_children: bool,
 }
 
 impl Host {
     pub fn new(script: PathBuf) -> Self {
-        Self { script, runner: None, identity: None, has_children: false }
+        Self { script, runner: None, dismissed: Vec::new(), identity: None, has_children: false }
     }
 
-    pub fn reap(&mut self, mut ended: impl FnMut(Pid, Outcome)) {
+    pub fn reap(&mut self, mut run: Option<&mut Run>) {
         self.has_children = loop {
             match tree::reap() {
                 Reaped::Process(pid, outcome) => {
-                    self.runner.take_if(|runner| runner.pid == pid);
-                    ended(pid, outcome);
+                    let was_runner = self.runner.take_if(|runner| runner.pid == pid).is_some()
+                        | (self.dismissed.extract_if(.., |runner| *runner == pid).count() > 0);
+                    if let Some(run) = run.as_mut().filter(|run| run.pid == pid || !was_runner) {
+                        run.process_ended(pid, outcome);
+                    }
                 }
                 Reaped::OthersLive => break true,
                 Reaped::NoneLeft => break false,
@@ -68,6 +73,7 @@ impl Host {
     fn dismiss_runner(&mut self) {
         if let Some(runner) = self.runner.take() {
             tree::signal(runner.pid, libc::SIGKILL);
+            self.dismissed.push(runner.pid);
         }
     }
 
@@ -91,7 +97,7 @@ enum Process {
     /// With the pipe that closes when the program has begun, and why it did not.
     Native { causes: Option<PipeReader>, cause: Vec<u8> },
     /// A signal that is still on its way must not meet the runner's next guest.
-    Guest { signalled: bool },
+    Guest { signalled: bool, spent_before: Usage },
 }
 
 pub struct Run {
@@ -107,6 +113,8 @@ pub struct Run {
     awaiting_output: Option<Vec<OwnedFd>>,
     began: Instant,
     time_limit_at: Option<Instant>,
+    warning: Option<(Instant, Signal)>,
+    usage: Usage,
     /// Why the run is being stopped, if it did not end first.
     stopped: Option<Ending>,
     kill_at: Option<Instant>,
@@ -127,7 +135,10 @@ impl Run {
         let (pid, process) = match module.transpose() {
             Ok(Some(module)) => (
                 host.start_guest(&assignment, &identity, &module, pipes.as_ref())?,
-                Process::Guest { signalled: false },
+                Process::Guest {
+                    signalled: false,
+                    spent_before: host.runner.as_ref().map(|runner| runner.spent).unwrap_or_default(),
+                },
             ),
             other => {
                 // A module that cannot run goes this way too, for the cause to be put in its output.
@@ -140,7 +151,7 @@ impl Run {
         };
         host.has_children = true;
         let (launch, began) = (assignment.launch, Instant::now());
-        Ok(Self {
+        let mut run = Self {
             id: launch.run,
             identity,
             error_file: launch.task.streams.error_file().cloned(),
@@ -151,14 +162,30 @@ impl Run {
             relay,
             awaiting_output: Some(Vec::new()),
             began,
-            time_limit_at: launch.time_limit_ms.and_then(|limit| began.checked_add(Duration::from_millis(limit))),
+            time_limit_at: None,
+            warning: None,
+            usage: Usage::default(),
             stopped: None,
             kill_at: None,
             exit: None,
             noted_stop: false,
             hurry: None,
             give_up_at: None,
-        })
+        };
+        run.retime(launch.timing);
+        Ok(run)
+    }
+
+    pub fn retime(&mut self, Timing { limit_ms, warning }: Timing) {
+        let after = |ms| self.began.checked_add(Duration::from_millis(ms));
+        // The head repeats a timing after a restart, which must not repeat a warning that was given.
+        let is_owed = |at: &Instant| {
+            self.warning.is_some() || self.time_limit_at != limit_ms.and_then(after) || *at > Instant::now()
+        };
+        // A guest cannot hear a signal, and would be killed by it.
+        let warning = warning.filter(|_| matches!(self.process, Process::Native { .. }));
+        self.warning = warning.and_then(|(ms, signal)| Some((after(ms).filter(is_owed)?, signal)));
+        self.time_limit_at = limit_ms.and_then(after);
     }
 
     pub(super) fn waits<'a>(&'a self, host: &'a Host, waits: &mut Waits<'a>) {
@@ -170,12 +197,20 @@ impl Run {
             _ => {}
         }
         self.relay.iter().for_each(|relay| relay.waits(waits));
-        [self.time_limit_at, self.kill_at, self.give_up_at].into_iter().for_each(|deadline| waits.until(deadline));
+        [self.time_limit_at, self.warning.map(|(at, _)| at), self.kill_at, self.give_up_at]
+            .into_iter()
+            .for_each(|deadline| waits.until(deadline));
     }
 
-    pub fn process_ended(&mut self, pid: Pid, outcome: &Outcome) {
+    fn process_ended(&mut self, pid: Pid, outcome: Outcome) {
+        let taken = outcome.usage.unwrap_or_default();
+        match self.process {
+            Process::Native { .. } => self.usage = self.usage.plus(taken),
+            Process::Guest { spent_before, .. } if self.exit.is_none() => self.usage = taken.since(spent_before),
+            Process::Guest { .. } => {}
+        }
         if pid == self.pid {
-            self.exit.get_or_insert((outcome.clone(), Instant::now()));
+            self.exit.get_or_insert((outcome, Instant::now()));
         }
     }
 
@@ -192,7 +227,7 @@ impl Run {
             _ if self.exit.is_some() => {}
             Process::Native { .. } if signal.whole_tree => tree::signal_descendants(&[signal.number.into()]),
             Process::Native { .. } => tree::signal(self.pid, signal.number.into()),
-            Process::Guest { signalled } => {
+            Process::Guest { signalled, .. } => {
                 *signalled = true;
                 tree::signal(self.pid, signal.number.into());
             }
@@ -217,6 +252,9 @@ impl Run {
     pub fn advance(&mut self, host: &mut Host) -> Option<Finished> {
         let now = Instant::now();
         self.hear_process(host);
+        if let Some((_, signal)) = self.warning.take_if(|(at, _)| *at <= now) {
+            self.signal(signal);
+        }
         if self.time_limit_at.take_if(|at| *at <= now).is_some() {
             self.stop(Ending::TimeLimit);
         }
@@ -261,12 +299,14 @@ impl Run {
                     self.awaiting_output = None;
                 }
             }
-            Process::Guest { signalled } => {
+            Process::Guest { signalled, .. } => {
                 while let Some(runner) = host.runner.as_mut().filter(|_| self.exit.is_none()) {
                     match runner.courier.try_receive() {
                         Ok(None) => break,
                         Ok(Some(runner::Reply::Opened)) => self.awaiting_output = None,
                         Ok(Some(runner::Reply::Done(outcome))) => {
+                            self.usage = outcome.usage.unwrap_or_default().since(runner.spent);
+                            runner.spent = outcome.usage.unwrap_or(runner.spent);
                             // It ended by itself before any kill could reach it.
                             (self.exit, self.stopped) = (Some((outcome, Instant::now())), None);
                             if *signalled {
@@ -287,10 +327,12 @@ impl Run {
         else {
             return false;
         };
-        let why = if why == Ending::TimeLimit {
-            "was CANCELLED DUE TO TIME LIMIT; ask for more with --time"
-        } else {
-            "was CANCELLED"
+        let why = match why {
+            Ending::TimeLimit => "was CANCELLED DUE TO TIME LIMIT; ask for more with --time",
+            Ending::Preempted => "was CANCELLED DUE TO PREEMPTION",
+            Ending::Requeued => "was CANCELLED DUE TO JOB REQUEUE",
+            Ending::NodeFailed => "was CANCELLED DUE TO NODE FAILURE",
+            _ => "was CANCELLED",
         };
         native::append_as(
             &self.identity,
@@ -311,6 +353,6 @@ impl Run {
             },
             _ => exit,
         };
-        Some((outcome, at))
+        Some((Outcome { usage: Some(self.usage), ..outcome }, at))
     }
 }

@@ -19,13 +19,15 @@ pub enum Reaped {
 
 /// nix's `waitpid` would lose the status of a process that a real-time signal killed.
 pub fn reap() -> Reaped {
-    let mut raw = 0;
-    // SAFETY: `raw` is a valid place for the status.
-    match unsafe { libc::waitpid(-1, &raw mut raw, libc::WNOHANG) } {
+    // SAFETY: a rusage is all integers.
+    let (mut raw, mut taken): (_, libc::rusage) = (0, unsafe { std::mem::zeroed() });
+    // SAFETY: `raw` and `taken` are valid places for the status and the usage.
+    match unsafe { libc::wait4(-1, &raw mut raw, libc::WNOHANG, &raw mut taken) } {
         pid @ 1.. => {
             let status = ExitStatus::from_raw(raw);
             let exited = Outcome::exited(status.code().unwrap_or(0) as u8);
-            Reaped::Process(Pid::from_raw(pid), status.signal().map_or(exited, |signal| Outcome::killed(signal as u8)))
+            let outcome = status.signal().map_or(exited, |signal| Outcome::killed(signal as u8));
+            Reaped::Process(Pid::from_raw(pid), Outcome { usage: Some(crate::worker::usage_of(&taken)), ..outcome })
         }
         -1 if Errno::last() == Errno::ECHILD => Reaped::NoneLeft,
         _ => Reaped::OthersLive,

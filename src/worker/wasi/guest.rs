@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use anyhow::{Context, bail};
+use nix::sys::resource::{UsageWho, getrusage};
 use wasmtime::component::{self, Component};
 use wasmtime::{
     Engine, InstanceAllocationStrategy, InstancePre, Linker, Module, PoolingAllocationConfig, Precompiled, Store,
@@ -16,7 +17,7 @@ use super::ending;
 use super::folders::Folders;
 use super::limits::{self, CappedOutput, MemoryLimit};
 use crate::model::link::Launch;
-use crate::model::outcome::{Ending, Outcome};
+use crate::model::outcome::{Ending, Outcome, Usage};
 use crate::model::spec::Program;
 use crate::model::text;
 use crate::os::socket::descriptor_path;
@@ -63,6 +64,7 @@ impl Guests {
         Ok(Self { engine, folders: Folders::default(), linked: None })
     }
 
+    /// The CPU time in the outcome is that of all this process's guests so far.
     pub fn run(&mut self, launch: &Launch, module: &File, stdio: &Stdio) -> Outcome {
         let (output, cap) = CappedOutput::pair(stdio, launch.limits.guest_output_mib);
         let prepared = self.link(launch.task.program, module).and_then(|()| self.store(launch, stdio, output?));
@@ -82,7 +84,9 @@ impl Guests {
                 .map(|result| u8::from(result.is_err())),
         };
         let breach = cap.breach().or(store.data().memory.breach());
-        ending::outcome(result, breach)
+        let own = getrusage(UsageWho::RUSAGE_SELF).map(|taken| crate::worker::usage_of(taken.as_ref())).ok();
+        let usage = own.map(|own| Usage { peak_memory_kib: store.data().memory.used_kib(), ..own });
+        Outcome { usage, ..ending::outcome(result, breach) }
     }
 
     fn link(&mut self, program: Program, compiled: &File) -> anyhow::Result<()> {

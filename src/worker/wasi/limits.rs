@@ -48,6 +48,10 @@ impl MemoryLimit {
         Self { limit_mib, used_bytes: 0, refused_bytes: None }
     }
 
+    pub fn used_kib(&self) -> u64 {
+        self.used_bytes >> 10
+    }
+
     pub fn breach(&self) -> Option<Breach> {
         self.refused_bytes
             .map(|bytes| Breach::Memory { limit_mib: self.limit_mib, wanted_mib: bytes.div_ceil(1 << 20) })

@@ -1,49 +1,26 @@
-//! `scontrol show`: one record for each job, node or partition.
+//! `scontrol show`: one record for each job, node, partition or reservation.
 
-use anyhow::{Context, Error, bail};
+use anyhow::{Context, Error};
 
-use super::{Invocation, SlurmCommand, Status, filter, print};
+use crate::cli::{Invocation, Status, block_on, clock, filter, print};
 use crate::client::{Client, JobQuery};
 use crate::model::ids::JobSelector;
 use crate::model::limits::RECENT_JOB_AGE_S;
 use crate::model::text;
-use crate::slurm::getopt::{Grammar, opt};
+
 use crate::slurm::{hostlist, records};
 
-const GRAMMAR: Grammar = Grammar {
-    usage: "[OPTIONS] show (job [ID] | node [NODES] | partition [NAME] | config | hostnames [NODES] | hostlist NODES)",
-    about: "Show everything about jobs, nodes or partitions, or expand and fold lists of nodes.",
-    tables: &[&[
-        opt("-o --oneliner", "one line for each record"),
-        opt("-d --details", "all details (always so)"),
-        opt("-a --all", "all partitions (always so)"),
-        opt("--json", "print the result as JSON"),
-        opt("-h --help", "show this help"),
-        opt("-V --version", "show the version"),
-    ]],
-    runs_program: false,
-};
+const SUBJECTS: [&str; 9] =
+    ["jobs", "jobid", "nodes", "partitions", "reservations", "config", "hostnames", "hostlist", "hostlistsorted"];
 
-pub const COMMAND: SlurmCommand = SlurmCommand {
-    verb: "control",
-    slurm_name: "scontrol",
-    summary: "Show jobs, nodes and partitions in full",
-    grammar: &GRAMMAR,
-    main,
-};
-
-const SUBJECTS: [&str; 8] =
-    ["jobs", "jobid", "nodes", "partitions", "config", "hostnames", "hostlist", "hostlistsorted"];
-
-fn main(invocation: &Invocation) -> Status {
-    let words = super::operand_texts(&invocation.arguments);
-    let usage =
-        || format!("write `{} show` and then job, node, partition, config, hostnames or hostlist", invocation.name);
-    let (subject, names) = match &words[..] {
-        [verb, subject, names @ ..] if verb.len() >= 2 && "show".starts_with(&verb.to_lowercase()) => (subject, names),
-        [verb, ..] if verb != "show" => bail!("this version has no `{verb}`; {}", usage()),
-        _ => bail!(usage()),
+pub fn main(invocation: &Invocation, words: &[String]) -> Status {
+    let usage = || {
+        format!(
+            "write `{} show` and then job, node, partition, reservation, config, hostnames or hostlist",
+            invocation.name
+        )
     };
+    let (subject, names) = words.split_first().with_context(usage)?;
     let (subject, attached) = match subject.split_once('=') {
         _ if subject.starts_with(|c: char| c.is_ascii_digit()) => ("job", Some(subject.as_str())),
         Some((subject, name)) => (subject, Some(name)),
@@ -56,7 +33,7 @@ fn main(invocation: &Invocation) -> Status {
     if subject.starts_with("host") {
         return hosts(subject, names, &output);
     }
-    super::block_on(async {
+    block_on(async {
         let client = Client::from_environment()?;
         if subject.starts_with("job") {
             jobs(&client, names, &output).await
@@ -109,7 +86,7 @@ async fn jobs(client: &Client, ids: Option<String>, output: &Output) -> Status {
     if jobs.is_empty() && !output.json {
         return print::text("No jobs in the system\n");
     }
-    let clock = super::clock();
+    let clock = clock();
     output.records(&jobs, |job| records::job(job, &clock))
 }
 
@@ -124,16 +101,24 @@ fn choose<'a, T>(
     let find = |name: &String| {
         all.iter()
             .find(|thing| name_of(thing) == name)
-            .with_context(|| format!("there is no {kind} {name}; sinfo lists them"))
+            .with_context(|| format!("there is no {kind} {name}; `scontrol show {kind}` lists them"))
     };
     hostlist::expand(&names).map_err(Error::msg)?.iter().map(find).collect()
 }
 
 async fn cluster(client: &Client, subject: &str, names: Option<String>, output: &Output) -> Status {
-    let cluster = client.cluster().await?;
+    let (cluster, clock) = (client.cluster().await?, clock());
     match subject {
-        "nodes" => output
-            .records(&choose("node", &cluster.nodes, |node| &node.config.name, names)?, |node| records::node(node)),
+        "nodes" => output.records(&choose("node", &cluster.nodes, |node| &node.config.name, names)?, |node| {
+            records::node(node, &clock)
+        }),
+        "reservations" if cluster.reservations.is_empty() && names.is_none() && !output.json => {
+            print::text("No reservations in the system\n")
+        }
+        "reservations" => {
+            let chosen = choose("reservation", &cluster.reservations, |reservation| &reservation.name, names)?;
+            output.records(&chosen, |reservation| records::reservation(reservation, &clock))
+        }
         "partitions" => {
             let chosen = choose("partition", &cluster.partitions, |partition| &partition.name, names)?;
             output.records(&chosen, |partition| records::partition(partition, &cluster))

@@ -1,0 +1,26 @@
+//! `turno why`: says why a job waits, or why it ended.
+
+use super::{Status, print};
+use crate::client::Client;
+use crate::model::ids::JobSelector;
+use crate::model::text::printable_lines;
+
+/// Say why a job waits or why it ended, and what to do next
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The job's id, or ID_INDEX for a task of an array
+    job: JobSelector,
+    /// Print the answer as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn main(Arguments { job, json }: Arguments) -> Status {
+    let answer = Client::from_environment()?.why(&job).await?;
+    if json {
+        return print::json(&answer);
+    }
+    let steps: String = answer.next_steps.iter().map(|step| format!("\n  {step}")).collect();
+    let next = if steps.is_empty() { steps } else { format!("\n\nNext:{steps}") };
+    print::text(&(printable_lines(&(answer.sentences.join("\n") + &next)) + "\n"))
+}

@@ -1,0 +1,150 @@
+//! Checks what a job claims beyond resources, and makes the spec of an updated job.
+
+use super::{check_mail, label, refuse, request};
+use crate::model::config::Config;
+use crate::model::problem::Problem;
+use crate::model::scheduling::{DEFAULT_QOS, Scheduling};
+use crate::model::spec::Spec;
+use crate::model::submission::JobChange;
+use crate::model::text;
+use crate::policy::{self, Action, Caller};
+use crate::sched::Cluster;
+use crate::slurm::time;
+
+pub fn check_account(spec: &Spec, settings: &Scheduling, warnings: &mut Vec<String>) -> Result<(), Problem> {
+    let (user, Some(name)) = (&spec.owner.name, &spec.account) else { return Ok(()) };
+    let own: Vec<_> = settings.accounts_of(user).map(|account| account.name.as_str()).collect();
+    match (settings.account(name), own.first()) {
+        _ if own.contains(&name.as_str()) => {}
+        (Some(_), None) => {
+            return refuse(format!("{user} is not in the account {name}; leave out --account, or ask an admin"));
+        }
+        (Some(_), Some(_)) => {
+            return refuse(format!("{user} is not in the account {name}; choose from {}", own.join(", ")));
+        }
+        (None, Some(default)) => {
+            warnings.push(format!("the account {name} is only a label; the job is charged to {default}"))
+        }
+        (None, None) => {}
+    }
+    Ok(())
+}
+
+pub fn check_qos(
+    spec: &mut Spec,
+    settings: &Scheduling,
+    caller: &Caller,
+    warnings: &mut Vec<String>,
+) -> Result<(), Problem> {
+    let Some(name) = spec.qos.take().filter(|name| name != DEFAULT_QOS) else { return Ok(()) };
+    if settings.qos.is_empty() {
+        warnings.push(format!("--qos={name} has no effect: this cluster has only the QOS {DEFAULT_QOS}"));
+        return Ok(());
+    }
+    let open = settings.qos.iter().filter(|qos| {
+        qos.is_for_all()
+            || policy::may(
+                caller,
+                Action::UsePrivilege { listed: settings.lists(&spec.owner.name, &qos.users, &qos.accounts) },
+            )
+    });
+    let open: Vec<_> = open.map(|qos| qos.name.as_str()).filter(|name| *name != DEFAULT_QOS).collect();
+    if !open.contains(&name.as_str()) {
+        return refuse(format!(
+            "you have no QOS {name}; choose from {}",
+            [&[DEFAULT_QOS], &open[..]].concat().join(", ")
+        ));
+    }
+    spec.qos = Some(name);
+    Ok(())
+}
+
+pub fn check_nice(nice: Option<i32>, caller: &Caller) -> Result<(), Problem> {
+    if nice.is_some_and(i32::is_negative) { policy::authorize(caller, Action::RaisePriority) } else { Ok(()) }
+}
+
+pub fn check_warning(spec: &Spec, warnings: &mut Vec<String>) -> Result<(), Problem> {
+    let Some(warning) = spec.warning else { return Ok(()) };
+    if !(1..=64).contains(&warning.signal) {
+        return refuse("warning.signal must be from 1 to 64");
+    }
+    if let Some(limit) = spec.request.time_limit_s.filter(|limit| (1..=warning.before_s.into()).contains(limit)) {
+        warnings.push(format!("--signal would come before the start, so it comes after {}", time::long(limit / 2)));
+    }
+    Ok(())
+}
+
+pub fn check_reservation(
+    spec: &Spec,
+    settings: &Scheduling,
+    caller: &Caller,
+    cluster: &Cluster,
+) -> Result<(), Problem> {
+    let Some(name) = &spec.reservation else { return Ok(()) };
+    let Some(reservation) = cluster.reservation(name) else {
+        return refuse(format!("there is no reservation {:?}; `sinfo -T` lists them", text::shorten(name, 80)));
+    };
+    let listed = settings.lists(&spec.owner.name, &reservation.users, &reservation.accounts);
+    if !policy::may(caller, Action::UsePrivilege { listed }) {
+        return refuse(format!(
+            "the reservation {name} is not for {}; leave out --reservation, or ask an admin",
+            spec.owner.name
+        ));
+    }
+    Ok(())
+}
+
+/// The job's spec with the change. Only what changes is checked again.
+pub fn revise(
+    old: &Spec,
+    change: &JobChange,
+    config: &Config,
+    caller: &Caller,
+    cluster: &Cluster,
+) -> Result<Spec, Problem> {
+    let (mut spec, change) = (Spec { updated: true, ..old.clone() }, change.clone());
+    let (settings, warnings) = (&config.scheduling, &mut Vec::new());
+    spec.request = request::revise(&old.request, &change, config)?;
+    if let Some(name) = change.name {
+        spec.name = label("the job's name", Some(name))?.map_or_else(|| refuse("a job needs a name"), Ok)?;
+    }
+    if let Some(comment) = change.comment {
+        spec.comment = label("the comment", Some(text::printable(&comment).into_owned()))?;
+    }
+    if change.account.is_some() {
+        spec.account = label("the account", change.account)?;
+        check_account(&spec, settings, warnings)?;
+    }
+    if change.qos.is_some() {
+        spec.qos = label("the QOS", change.qos)?;
+        check_qos(&mut spec, settings, caller, warnings)?;
+    }
+    if change.reservation.is_some() {
+        spec.reservation = label("the reservation", change.reservation)?;
+        check_reservation(&spec, settings, caller, cluster)?;
+    }
+    match (&mut spec.array, change.running_max) {
+        (Some(array), Some(limit)) => array.running_max = Some(limit).filter(|limit| *limit > 0),
+        (None, Some(_)) => return refuse(format!("job {} is not an array, so it has no throttle", spec.id)),
+        (_, None) => {}
+    }
+    if change.requeue == Some(true) && spec.task.streams.attached {
+        return refuse("a job that belongs to an srun cannot run twice");
+    }
+    check_nice(change.nice, caller)?;
+    if change.mail_on.is_some() || change.mail_to.is_some() {
+        (spec.mail_on, spec.mail_to) = (change.mail_on.unwrap_or(spec.mail_on), change.mail_to.unwrap_or(spec.mail_to));
+        check_mail(&mut spec, config, warnings)?;
+    }
+    if let Some(dependency) = change.dependency {
+        spec.dependency = (!dependency.conditions.is_empty()).then(|| Box::new(dependency));
+    }
+    spec.nice = change.nice.unwrap_or(spec.nice);
+    spec.requeue = change.requeue.unwrap_or(spec.requeue);
+    spec.begin = change.begin.or(spec.begin);
+    // At submission these go on with a warning. Here they would be a change that does not happen.
+    match warnings.pop().filter(|_| spec.account == old.account) {
+        Some(complaint) => refuse(complaint),
+        None => Ok(spec),
+    }
+}

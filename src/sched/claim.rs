@@ -1,0 +1,130 @@
+//! A request's standing in one partition: which nodes it may use, when, and for how long.
+
+use super::node::{Node, Room};
+use super::{Cluster, Partition, place};
+use crate::model::config::PartitionConfig;
+use crate::model::request::{Request, Share};
+use crate::model::reservation::Reservation;
+use crate::model::spec::Spec;
+
+/// Milliseconds since 1970.
+pub type Ms = i64;
+
+/// A running job with no time limit is planned to take this much longer.
+pub const HORIZON_MS: Ms = 366 * 24 * 3600 * 1000;
+
+/// The limit that a request gets in a partition. None: no limit.
+pub fn time_limit_in(partition: &PartitionConfig, request: &Request) -> Option<u64> {
+    request.time_limit_s.or(partition.default_time_s).or(partition.max_time_s).filter(|seconds| *seconds > 0)
+}
+
+impl Partition {
+    pub(super) fn allows_time(&self, request: &Request) -> bool {
+        let limit = time_limit_in(&self.config, request);
+        self.config.max_time_s.is_none_or(|max| limit.is_some_and(|limit| limit <= max))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    cluster: &'a Cluster,
+    spec: &'a Spec,
+    pub request: &'a Request,
+    pub partition: &'a Partition,
+    reservation: Option<&'a Reservation>,
+}
+
+fn end_of(reservation: &Reservation) -> Ms {
+    reservation.end.map_or(Ms::MAX, |end| end.as_millisecond())
+}
+
+impl Cluster {
+    /// None if the job cannot run in the partition at any time.
+    pub(super) fn claim<'a>(&'a self, spec: &'a Spec, partition: usize) -> Option<Claim<'a>> {
+        self.claim_with(spec, &spec.request, partition)
+    }
+
+    /// As if the job had asked for `request`.
+    pub(super) fn claim_with<'a>(
+        &'a self,
+        spec: &'a Spec,
+        request: &'a Request,
+        partition: usize,
+    ) -> Option<Claim<'a>> {
+        let partition = &self.partitions[partition];
+        let reservation = match &spec.reservation {
+            Some(name) => Some(self.reservation(name)?),
+            None => None,
+        };
+        partition.allows_time(request).then_some(Claim { cluster: self, spec, request, partition, reservation })
+    }
+}
+
+impl<'a> Claim<'a> {
+    /// A job in a reservation ends with it at the latest.
+    pub fn time_limit_s(&self, start: Ms) -> Option<u64> {
+        let left = self.reservation.and_then(|own| own.end).map(|end| (end.as_millisecond() - start) / 1000);
+        time_limit_in(&self.partition.config, self.request).into_iter().chain(left.map(|s| s.max(1) as u64)).min()
+    }
+
+    pub fn end(&self, start: Ms) -> Ms {
+        // Longer than the horizon, so that a job with no limit never seems to fit before a running one's end.
+        let span = time_limit_in(&self.partition.config, self.request).map_or(2 * HORIZON_MS, |s| s as Ms * 1000);
+        start.saturating_add(span).min(self.reservation.map_or(Ms::MAX, end_of))
+    }
+
+    pub fn node(&self, position: usize) -> &'a Node {
+        &self.cluster.nodes[position]
+    }
+
+    /// Whether the node is of the kind asked for, whatever its state.
+    pub fn suits(&self, node: &Node) -> bool {
+        let is_own =
+            |own: &Reservation| node.reservations.iter().any(|&r| self.cluster.reservations[r].name == own.name);
+        node.suits(self.request, self.spec.owner.uid) && self.reservation.is_none_or(is_own)
+    }
+
+    /// The positions of the partition's nodes that are in service and suit the job.
+    pub fn nodes(&self) -> impl Iterator<Item = usize> + Clone {
+        self.partition.nodes.iter().copied().filter(|&n| self.node(n).in_service() && self.suits(self.node(n)))
+    }
+
+    /// Someone else's reservation of the node that the job would run into.
+    pub fn reservation_in_the_way(&self, node: &Node, start: Ms) -> Option<&'a Reservation> {
+        let yields = |other: &Reservation| {
+            self.reservation.is_some_and(|own| own.name == other.name || (own.maintenance && !other.maintenance))
+        };
+        let mut others = node.reservations.iter().map(|&r| &self.cluster.reservations[r]);
+        others.find(|other| start < end_of(other) && other.start.as_millisecond() < self.end(start) && !yields(other))
+    }
+
+    /// The first moment from `from` on at which reservations let the job start on the node.
+    pub fn opening(&self, node: &Node, from: Ms) -> Option<Ms> {
+        let mut start = self.reservation.map_or(from, |own| own.start.as_millisecond().max(from));
+        while let Some(other) = self.reservation_in_the_way(node, start) {
+            start = end_of(other);
+        }
+        (start < self.reservation.map_or(Ms::MAX, end_of)).then_some(start)
+    }
+
+    pub fn is_open(&self, position: usize, now: Ms) -> bool {
+        self.opening(self.node(position), now) == Some(now)
+    }
+
+    /// Fits the job into the room that `room` gives for each node open to it now.
+    pub fn place_now(&self, now: Ms, room: impl Fn(usize) -> Room) -> Option<Vec<Share>> {
+        let rooms = self.partition.nodes.iter().map(|&n| (n, room(n))).filter(|(_, room)| room.cpus > 0);
+        let usable = |n| self.node(n).in_service() && self.suits(self.node(n)) && self.is_open(n, now);
+        place::place(self.request, rooms.filter(|(n, _)| usable(*n)).map(|(n, room)| (self.node(n), room)))
+    }
+
+    /// The nodes that the job keeps later jobs off while it waits.
+    pub fn awaited_nodes(&self, now: Ms) -> impl Iterator<Item = usize> {
+        let mandatory = self.request.mandatory_nodes();
+        let listed = move |n: &usize| mandatory.contains(&self.node(*n).config.name);
+        let list_suffices = !mandatory.is_empty()
+            && place::place_on_empty(self.request, self.nodes().filter(listed).map(|n| self.node(n))).is_some();
+        let usable = move |n: &usize| self.is_open(*n, now) && place::could_use(self.request, self.node(*n));
+        self.nodes().filter(move |n| (!list_suffices || listed(n)) && usable(n))
+    }
+}

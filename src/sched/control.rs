@@ -1,0 +1,95 @@
+//! What users change about a job that has not ended: hold, release, requeue and update.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Cluster, Order, Refusal};
+use crate::model::array::Indices;
+use crate::model::ids::JobId;
+use crate::model::job::{Hold, Job, State, Status};
+use crate::model::limits::RESTARTS_MAX;
+use crate::model::outcome::Ending;
+use crate::model::spec::Spec;
+
+/// A job may requeue itself, and its `scontrol` must hear the answer before it is stopped.
+const REQUEUE_DELAY: Duration = Duration::from_millis(500);
+
+impl Cluster {
+    /// The record that stands for just `tasks` of a job's, which is made if need be.
+    pub fn split(&mut self, id: JobId, tasks: &Indices, now: Timestamp) -> Option<JobId> {
+        let job = self.jobs.get_mut(&id)?;
+        let (chosen, others) = job.status.tasks.as_ref()?.partition(tasks);
+        if chosen.is_empty() || others.is_empty() {
+            return others.is_empty().then_some(id);
+        }
+        let (spec, status) = (job.spec.clone(), Status { tasks: Some(chosen), ..job.status.clone() });
+        job.status.tasks = Some(others);
+        let part = self.take_id();
+        self.effects.changed.extend([id, part]);
+        self.add(Job { id: part, spec, status }, now);
+        Some(part)
+    }
+
+    /// With None, releases the job. A running job's hold counts once it is requeued.
+    pub fn set_hold(&mut self, id: JobId, hold: Option<Hold>, now: Timestamp) {
+        if self.jobs.get(&id).is_some_and(|job| job.status.hold != hold) {
+            self.effects.changed.insert(id);
+            self.amend(id, now, |job| (job.status.hold, job.status.freed) = (hold, Some(now)));
+        }
+    }
+
+    /// Stops a running job and queues it again.
+    pub fn send_back(&mut self, id: JobId, by: &str, now: Timestamp) -> Result<(), String> {
+        let Some(job) = self.jobs.get(&id) else { return Ok(()) };
+        let label = job.label();
+        if job.status.cancelled_by.is_some() {
+            Err(format!("job {label} is cancelled; submit it again"))
+        } else if job.spec.task.streams.attached {
+            Err(format!("job {label} belongs to an srun, which cannot run it twice; start it again"))
+        } else if !job.spec.requeue {
+            Err(format!("job {label} has --no-requeue; `scontrol update JobId={label} Requeue=1` lifts that"))
+        } else if !job.may_run_again(Ending::Requeued) {
+            Err(format!("job {label} has reached the limit of {RESTARTS_MAX} restarts; submit it again"))
+        } else {
+            self.evict(id, Ending::Requeued, format!("{by} requeued it"), REQUEUE_DELAY, now);
+            Ok(())
+        }
+    }
+
+    /// Whether a waiting job could run with `spec`.
+    pub fn check_update(&self, id: JobId, spec: &Spec) -> Result<(), Refusal> {
+        let Some(job) = self.jobs.get(&id).filter(|job| job.running().is_none()) else { return Ok(()) };
+        if let Some(dependency) = spec.dependency.as_ref().filter(|_| spec.dependency != job.spec.dependency) {
+            self.check_dependency(dependency, Some(spec.id))?;
+        }
+        let same_needs = spec.request == job.spec.request && spec.reservation == job.spec.reservation;
+        if same_needs { Ok(()) } else { self.admit(spec).map(drop) }
+    }
+
+    /// Gives a job a spec that has passed [`Self::check_update`]. `retime`: its run gets the spec's time limit.
+    pub fn update(&mut self, id: JobId, spec: Arc<Spec>, retime: bool, now: Timestamp) {
+        self.effects.changed.insert(id);
+        self.amend(id, now, |job| {
+            job.status.dependency_met &= spec.dependency == job.spec.dependency;
+            if job.open_dependency().is_some() && spec.dependency.is_none() {
+                job.status.freed = Some(now);
+            }
+            if let (State::Running(running), true) = (&mut job.status.state, retime) {
+                running.allocation.time_limit_s = spec.request.time_limit_s.filter(|seconds| *seconds > 0);
+            }
+            job.spec = spec;
+        });
+        if retime {
+            self.retime(id);
+        }
+    }
+
+    pub(super) fn retime(&mut self, id: JobId) {
+        let job = &self.jobs[&id];
+        let Some(running) = job.running() else { return };
+        let order = |&step| (running.allocation.first_node().clone(), Order::Retime(job.clone(), step));
+        self.effects.orders.extend(running.live_steps.iter().map(order));
+    }
+}

@@ -1,0 +1,232 @@
+//! Keeps jobs out of the queue until what they depend on has happened.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Cluster, Refusal, Wait};
+use crate::model::dependency::{Condition, Dependency, Event, Results};
+use crate::model::ids::JobId;
+use crate::model::job::Job;
+use crate::model::outcome::{Ending, Outcome};
+use crate::model::spec::Spec;
+
+/// In rising order of promise, so that "all" is the least and "any" the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Truth {
+    Never,
+    NotYet,
+    Met,
+}
+
+#[derive(Default)]
+pub struct Dependencies {
+    /// For each array that is live, and each job that is awaited.
+    results: HashMap<JobId, Results>,
+    dependants: HashMap<JobId, BTreeSet<JobId>>,
+    /// Those whose results may no longer be needed.
+    unneeded: Vec<JobId>,
+    /// Every live job, by a hash of its owner and name, and then by its submission.
+    namesakes: BTreeSet<(u64, JobId, JobId)>,
+}
+
+fn name_hash(spec: &Spec) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((spec.owner.uid, &spec.name))
+}
+
+impl Cluster {
+    /// Takes what the store knows of jobs that have ended, or of the ended tasks of arrays.
+    pub fn learn_results(&mut self, results: impl IntoIterator<Item = (JobId, Results)>) {
+        for (id, results) in results {
+            self.dependencies.results.entry(id).or_insert(results);
+            self.dependencies.unneeded.push(id);
+        }
+    }
+
+    /// `own` is the job's submission, if it has one already.
+    pub(super) fn check_dependency(&self, dependency: &Dependency, own: Option<JobId>) -> Result<(), Refusal> {
+        let known = |id: &JobId| self.is_live(*id) || self.dependencies.results.contains_key(id);
+        let unknown: BTreeSet<_> = dependency.targets().filter(|id| !known(id)).collect();
+        if !unknown.is_empty() {
+            return Err(Refusal::NeedsResults(unknown.into_iter().collect()));
+        }
+        for condition in &dependency.conditions {
+            let Condition::After(_, id, Some(index)) = *condition else { continue };
+            let has_task = |job: &Job| job.spec.array.as_ref().is_some_and(|array| array.indices.contains(index));
+            if !self.records(id).next().is_some_and(has_task)
+                && !self.results(id).is_some_and(|r| r.ended.contains(index))
+            {
+                return Err(Refusal::NeverFits(format!("job {id} has no task {index} to depend on")));
+            }
+        }
+        let (mut seen, mut next): (BTreeSet<_>, Vec<_>) = (BTreeSet::new(), dependency.targets().collect());
+        while let Some((own, id)) = own.zip(next.pop()) {
+            for job in self.records(id).filter(|job| seen.insert(job.id)) {
+                if job.spec.id == own {
+                    return Err(Refusal::NeverFits(format!("job {own} would wait for itself; change the dependency")));
+                }
+                next.extend(job.open_dependency().into_iter().flat_map(Dependency::targets));
+            }
+        }
+        Ok(())
+    }
+
+    fn results(&self, id: JobId) -> Option<&Results> {
+        self.dependencies.results.get(&id)
+    }
+
+    /// The live job, or the live records of the array.
+    pub(super) fn records(&self, id: JobId) -> impl Iterator<Item = &Job> {
+        let array = self.arrays.get(&id);
+        let ids = array.into_iter().flat_map(|array| &array.jobs).copied().chain(array.is_none().then_some(id));
+        ids.filter_map(|id| self.jobs.get(&id))
+    }
+
+    pub(super) fn add_namesake(&mut self, job: &Job) {
+        self.dependencies.namesakes.insert((name_hash(&job.spec), job.spec.id, job.id));
+    }
+
+    pub(super) fn remove_namesake(&mut self, job: &Job) {
+        let (hash, namesakes) = (name_hash(&job.spec), &mut self.dependencies.namesakes);
+        namesakes.remove(&(hash, job.spec.id, job.id));
+        let mut rest =
+            namesakes.range((hash, JobId(0), JobId(0))..).take_while(|(other, ..)| *other == hash).peekable();
+        if let Some(&&(_, oldest, _)) = rest.peek().filter(|(_, oldest, _)| *oldest > job.spec.id) {
+            let records = rest.take_while(|(_, submission, _)| *submission == oldest).map(|(.., id)| *id);
+            self.to_review.extend(records.filter(|id| self.waits.contains_key(id)));
+        }
+    }
+
+    /// The owner's oldest live submission with this name, unless that is the job's own.
+    pub(super) fn earlier_namesake(&self, spec: &Spec) -> Option<JobId> {
+        let hash = name_hash(spec);
+        let earlier = self.dependencies.namesakes.range((hash, JobId(0), JobId(0))..(hash, spec.id, JobId(0)));
+        earlier.map(|(_, submission, _)| *submission).next()
+    }
+
+    pub(super) fn await_targets(&mut self, id: JobId) {
+        for target in self.jobs[&id].open_dependency().into_iter().flat_map(Dependency::targets) {
+            self.dependencies.dependants.entry(target).or_default().insert(id);
+        }
+        self.to_review.insert(id);
+    }
+
+    pub(super) fn forget_targets(&mut self, id: JobId) {
+        let Dependencies { dependants, unneeded, .. } = &mut self.dependencies;
+        for target in self.jobs[&id].open_dependency().into_iter().flat_map(Dependency::targets) {
+            if dependants.get_mut(&target).is_some_and(|waiting| waiting.remove(&id) && waiting.is_empty()) {
+                dependants.remove(&target);
+                unneeded.push(target);
+            }
+        }
+    }
+
+    /// The job has started or ended.
+    pub(super) fn wake_dependants(&mut self, job: &Job) {
+        let Dependencies { results, dependants, unneeded, .. } = &mut self.dependencies;
+        for id in [job.spec.id].into_iter().chain(Some(job.id).filter(|id| *id != job.spec.id)) {
+            let waiting = dependants.get(&id);
+            self.to_review.extend(waiting.into_iter().flatten());
+            if job.ended().is_some() && (waiting.is_some() || (id == job.spec.id && job.spec.array.is_some())) {
+                results.entry(id).or_default().add(&job.status);
+                unneeded.push(id);
+            }
+        }
+    }
+
+    /// When the job, or the last task of the array, started or was cancelled.
+    fn last_start(&self, id: JobId, task: Option<u32>) -> Option<Timestamp> {
+        let concerns =
+            |job: &&Job| task.is_none_or(|index| job.status.tasks.as_ref().is_some_and(|t| t.contains(index)));
+        let ended = self.results(id).and_then(|results| results.last_start).unwrap_or(Timestamp::MIN);
+        let mut live = self.records(id).filter(concerns);
+        live.try_fold(ended, |last, job| Some(last.max(job.runs().next()?.0.started)))
+    }
+
+    /// When a delay after a start runs out, once that start has come.
+    fn due(&self, condition: &Condition) -> Option<Timestamp> {
+        let Condition::After(Event::Start { delay_min }, id, task) = *condition else { return None };
+        self.last_start(id, task)?.checked_add(Duration::from_secs(60 * u64::from(delay_min))).ok()
+    }
+
+    /// `index` is the task of the job that is asked about, which only paired conditions look at.
+    pub(super) fn truth(&self, condition: &Condition, job: &Job, index: Option<u32>, now: Timestamp) -> Truth {
+        let met_if = |holds| if holds { Truth::Met } else { Truth::NotYet };
+        let Condition::After(event, id, task) = *condition else {
+            return met_if(self.earlier_namesake(&job.spec).is_none());
+        };
+        let results = self.results(id);
+        let has_ended = |index| results.is_some_and(|results| results.ended.contains(index));
+        // A task with no partner waits for the whole array.
+        let partner = index.filter(|index| condition.is_paired() && (has_ended(*index) || self.is_live(id)));
+        let (over, failed) = match task.or(partner) {
+            Some(index) => (has_ended(index), results.is_some_and(|results| results.failed.contains(index))),
+            None => (!self.is_live(id), results.is_some_and(|results| !results.failed.is_empty())),
+        };
+        match event {
+            Event::Start { delay_min: 0 } => met_if(self.due(condition).is_some()),
+            Event::Start { .. } => met_if(self.due(condition).is_some_and(|due| due <= now)),
+            Event::Success | Event::PairedSuccess if failed => Truth::Never,
+            Event::Failure if over && !failed => Truth::Never,
+            _ => met_if(over),
+        }
+    }
+
+    pub(super) fn review_dependencies(&mut self, now: Timestamp) {
+        while let Some(id) = self.to_review.pop_first() {
+            if matches!(self.waits.get(&id), Some(Wait::Dependency { .. } | Wait::Unsatisfiable)) {
+                self.review(id, now);
+            }
+        }
+        for id in std::mem::take(&mut self.dependencies.unneeded) {
+            if !self.is_live(id) && !self.dependencies.dependants.contains_key(&id) {
+                self.dependencies.results.remove(&id);
+            }
+        }
+    }
+
+    fn review(&mut self, id: JobId, now: Timestamp) {
+        let job = &self.jobs[&id];
+        let Some(dependency) = job.open_dependency() else { return };
+        let join = |a: Truth, b: Truth| if dependency.any { a.max(b) } else { a.min(b) };
+        let (paired, plain): (Vec<_>, Vec<_>) =
+            dependency.conditions.iter().partition(|condition| condition.is_paired());
+        let neutral = if dependency.any { Truth::Never } else { Truth::Met };
+        let common = plain.iter().map(|condition| self.truth(condition, job, None, now)).fold(neutral, join);
+        let truth = |index| paired.iter().map(|condition| self.truth(condition, job, index, now)).fold(common, join);
+        let due = plain.iter().filter_map(|condition| self.due(condition)).filter(|due| *due > now).min();
+        let cancel = job.spec.cancel_if_unsatisfiable;
+        let verdict = match job.status.tasks.as_ref().filter(|_| !paired.is_empty()) {
+            None => truth(None),
+            Some(tasks) => {
+                let decided = |wanted| tasks.filter(|index| truth(Some(index)) == wanted);
+                let (met, never) = (decided(Truth::Met), decided(Truth::Never));
+                match [met.len(), never.len()].map(|count| count == tasks.len()) {
+                    [true, _] => Truth::Met,
+                    [_, true] => Truth::Never,
+                    _ if met.is_empty() && (never.is_empty() || !cancel) => Truth::NotYet,
+                    _ => {
+                        // The part that is split off is reviewed as it enters the books.
+                        self.split(id, if met.is_empty() { &never } else { &met }, now);
+                        self.to_review.insert(id);
+                        return;
+                    }
+                }
+            }
+        };
+        match verdict {
+            Truth::Met => {
+                self.effects.changed.insert(id);
+                self.amend(id, now, |job| (job.status.dependency_met, job.status.freed) = (true, Some(now)));
+            }
+            Truth::Never if cancel => {
+                let cause = "its dependency could no longer be met";
+                self.end(id, Outcome { exit_code: 0, ..Outcome::failed(Ending::Cancelled, cause) }, now);
+            }
+            Truth::Never => self.set_wait(id, Wait::Unsatisfiable),
+            Truth::NotYet => self.set_wait(id, Wait::Dependency { due }),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Preemption, drains and reservations.
+
+use super::*;
+
+fn spare(count: u32) -> Spec {
+    spec(Request { partitions: vec!["spare".into()], ..cpus(count) })
+}
+
+#[test]
+fn just_enough_of_the_youngest_preemptible_jobs_are_warned_stopped_and_requeued() {
+    let mut lab = Lab::with(&format!("{ONE_NODE}\n{PREEMPTIBLE}"));
+    let [oldest, once, youngest] =
+        [spare(1), Spec { requeue: false, ..spare(1) }, spare(1)].map(|spec| lab.submit(spec));
+    let needy = lab.submit(by("other", cpus(3)));
+    let late = lab.submit(spare(1));
+    lab.restart_head();
+    assert_eq!(lab.signals, [(youngest, 15), (once, 15)]);
+    assert_eq!([needy, late].map(|id| lab.state(id).0), [StateName::Pending; 2]);
+
+    // One saves its work and exits with 0, and the other has to be stopped.
+    lab.finish_job(youngest);
+    lab.wait_until(lab.cluster.next_wake().unwrap());
+    assert_eq!((lab.now.as_second(), lab.state(once).0), (30, StateName::Completing));
+    lab.finish_job(once);
+    let states = [oldest, once, youngest, needy].map(|id| lab.state(id).0);
+    assert_eq!(states, [StateName::Running, StateName::Preempted, StateName::Pending, StateName::Running]);
+    lab.finish_job(needy);
+    assert_eq!((lab.state(youngest), lab.stored[&youngest].attempt().0), (RUNNING, 1));
+}
+
+#[test]
+fn nothing_is_preempted_while_another_node_is_free_or_if_it_would_not_help() {
+    let mut lab = Lab::with(&format!("{CONFIG}\n{PREEMPTIBLE}"));
+    lab.submit(spare(2));
+    lab.submit(spec(on("a1", cpus(1))));
+    let [elsewhere, hopeless] = [cpus(4), on("a1", cpus(4))].map(|request| lab.submit(spec(request)));
+    assert_eq!(
+        (lab.state(elsewhere), lab.state(hopeless), &lab.signals[..]),
+        (RUNNING, waits(Reason::Resources), &[][..])
+    );
+}
+
+#[test]
+fn a_drained_node_keeps_its_jobs_and_one_set_down_gives_them_back() {
+    let mut lab = Lab::with(ONE_NODE);
+    let running = lab.submit(spec(cpus(1)));
+    lab.cluster.set_drain(&["a1".into()], Some(drain()), false, lab.now).unwrap();
+    let next = lab.submit(spec(cpus(1)));
+    assert_eq!([running, next].map(|id| lab.state(id)), [RUNNING, waits(Reason::ReqNodeNotAvail)]);
+    lab.cluster.set_drain(&["a1".into()], Some(drain()), true, lab.now).unwrap();
+    lab.commit(true);
+    lab.finish_job(running);
+    lab.cluster.set_drain(&["a1".into()], None, false, lab.now).unwrap();
+    lab.commit(true);
+    assert_eq!((lab.state(next), lab.state(running), lab.stored[&running].attempt().0), (RUNNING, RUNNING, 1));
+}
+
+#[test]
+fn a_reservation_keeps_out_what_would_run_into_it_and_ends_its_own_jobs_in_time() {
+    let mut lab = Lab::with(ONE_NODE);
+    lab.cluster.reserve(Reservation { repeat_days: Some(7), ..reservation("a1", 60, 120) }, lab.now).unwrap();
+    let [long, short] = [61, 60].map(|limit| lab.submit(spec(minutes(limit, cpus(1)))));
+    let class = lab.submit(Spec { reservation: Some("a1".into()), ..spec(minutes(90, cpus(1))) });
+    assert_eq!(
+        [long, short, class].map(|id| lab.state(id)),
+        [waits(Reason::ReqNodeNotAvail), RUNNING, waits(Reason::Reservation)]
+    );
+    assert_eq!([long, class].map(|id| lab.planned_start(id)), [Some(at_minute(120)), Some(at_minute(60))]);
+    assert_eq!(lab.contest(long).would_start_with[0].time_limit_s, Some(59 * 60));
+    lab.wait_until(lab.cluster.next_wake().unwrap());
+    assert_eq!(lab.stored[&class].allocation().unwrap().limit(), Some(at_minute(120)));
+    lab.wait_until(lab.cluster.next_wake().unwrap());
+    const WEEK: i64 = 7 * 24 * 60;
+    assert_eq!((lab.state(long), lab.cluster.next_wake()), (RUNNING, Some(at_minute(WEEK + 60))));
+
+    let other =
+        |from, maintenance| Reservation { name: "other".into(), maintenance, ..reservation("a1", from, from + 30) };
+    let tries = [other(30 * WEEK + 100, false), other(30 * WEEK + 120, false), other(WEEK + 70, true)];
+    assert_eq!(tries.map(|other| lab.cluster.reserve(other, lab.now).is_ok()), [false, true, true]);
+}
+
+#[test]
+fn a_weekly_reservation_keeps_its_local_hour_when_the_clocks_change() {
+    let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+    let at = |text: &str| text.parse::<Timestamp>().unwrap();
+    let class = Reservation {
+        start: at("2030-03-25T09:00+01"),
+        end: Some(at("2030-03-25T11:00+01")),
+        repeat_days: Some(7),
+        ..reservation("a1", 0, 0)
+    };
+    assert_eq!(class.still_on_at(at("2030-05-01T00:00Z"), &zone).unwrap().start, at("2030-05-06T09:00+02"));
+}

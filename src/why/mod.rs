@@ -1,0 +1,141 @@
+//! Puts a job's state into plain sentences, with a next step.
+//!
+//! For a waiting job it only words the scheduler's own diagnosis, and decides nothing.
+
+mod ended;
+mod pending;
+
+use jiff::Timestamp;
+
+use crate::model::accounting::Explanation;
+use crate::model::config::Config;
+use crate::model::job::{Eviction, StateName};
+use crate::model::text::count;
+use crate::model::view::JobView;
+use crate::sched::Diagnosis;
+use crate::slurm::time::{self, Clock};
+use crate::slurm::{hostlist, squeue};
+
+/// All that is known of one job.
+pub struct Case<'a> {
+    /// As the one who asks may see it.
+    pub job: &'a JobView,
+    pub diagnosis: Option<Diagnosis>,
+    pub eviction: Option<Eviction>,
+    /// If a whole array is asked about, its number of tasks in each state.
+    pub task_counts: Vec<(String, i64)>,
+    pub config: &'a Config,
+    pub clock: &'a Clock,
+}
+
+impl Explanation {
+    fn say(&mut self, sentence: impl Into<String>) {
+        self.sentences.push(sentence.into());
+    }
+
+    fn advise(&mut self, step: impl Into<String>) {
+        self.next_steps.push(step.into());
+    }
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+fn list(mut items: Vec<String>) -> String {
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        only => only.unwrap_or_default(),
+    }
+}
+
+/// `45 seconds`, `12 minutes`, `3 hours 5 minutes` or `2 days 4 hours`.
+fn span(seconds: u64) -> String {
+    let minutes = (seconds + 30) / 60;
+    let two = |(major, unit), (minor, part)| match minor {
+        0 => count(major, unit),
+        _ => format!("{} {}", count(major, unit), count(minor, part)),
+    };
+    match minutes {
+        _ if seconds < 100 => count(seconds, "second"),
+        ..60 => count(minutes, "minute"),
+        60..2880 => two((minutes / 60, "hour"), (minutes % 60, "minute")),
+        _ => two((minutes / 1440, "day"), (minutes % 1440 / 60, "hour")),
+    }
+}
+
+fn seconds_between(from: Timestamp, to: Timestamp) -> u64 {
+    to.duration_since(from).as_secs().max(0) as u64
+}
+
+impl Case<'_> {
+    pub fn explain(&self) -> Explanation {
+        let job = self.job;
+        let (sentences, next_steps, would_start_with) = Default::default();
+        let mut answer = Explanation {
+            id: job.id,
+            state: job.state,
+            reason: job.reason,
+            sentences,
+            next_steps,
+            jobs_ahead: None,
+            estimate: None,
+            would_start_with,
+        };
+        if self.task_counts.iter().map(|(_, tasks)| tasks).sum::<i64>() > 1 {
+            let counts = self.task_counts.iter().map(|(state, tasks)| format!("{tasks} {state}"));
+            answer.say(format!("The tasks of array {} are {}.", job.label().id, list(counts.collect())));
+        }
+        match &self.diagnosis {
+            Some(diagnosis) => self.explain_wait(diagnosis, &mut answer),
+            None if job.state.is_live() => self.explain_run(&mut answer),
+            None => self.explain_end(&mut answer),
+        }
+        if let Some(last) = job.earlier_runs.last() {
+            let how = match last.state {
+                StateName::Preempted => "was preempted",
+                StateName::NodeFail => "lost its node",
+                _ => "was requeued",
+            };
+            let (restarts, ran) = (count(job.restarts, "time"), span(seconds_between(last.started, last.ended)));
+            answer
+                .say(format!("It has gone back to the queue {restarts}; its last run before that {how} after {ran}."));
+        }
+        answer
+    }
+
+    /// The id as a shell takes it.
+    fn id(&self) -> String {
+        let label = self.job.label();
+        if label.tasks.as_ref().is_some_and(|tasks| tasks.len() > 1) { label.id.to_string() } else { label.to_string() }
+    }
+
+    fn date(&self, moment: Timestamp) -> String {
+        self.clock.zone.to_datetime(moment).strftime("%Y-%m-%d %H:%M").to_string()
+    }
+
+    /// A moment to come, with how far off it is.
+    fn when(&self, moment: Timestamp) -> String {
+        format!("{} (in {})", self.date(moment), span(seconds_between(self.clock.now, moment)))
+    }
+
+    fn explain_run(&self, answer: &mut Explanation) {
+        let (job, id) = (self.job, self.id());
+        let (nodes, ran) = (hostlist::fold(job.nodes()), span(job.elapsed_s));
+        answer.say(format!("Job {id} has been running on {nodes} for {ran}."));
+        match (&job.cancelled_by, &self.eviction, squeue::end(job).zip(job.time_limit_s)) {
+            (Some(by), ..) => answer.say(format!("{by} has cancelled it, and its processes are being stopped.")),
+            (_, Some(eviction), _) => {
+                let fate = if job.requeue { "go back to the queue" } else { "end, since it may not be requeued" };
+                answer.say(format!("It is being stopped because {}. It will then {fate}.", eviction.cause));
+            }
+            _ if job.state == StateName::Completing => {
+                answer.say("Its script has ended, and its steps are being stopped.")
+            }
+            (.., Some((end, limit))) => {
+                answer.say(format!("Its limit of {} runs out at {}.", time::long(limit), self.when(end)))
+            }
+            _ => answer.say("It has no time limit."),
+        }
+        if !job.attached {
+            answer.advise(format!("Follow its output: turno logs -f {id}"));
+        }
+    }
+}
