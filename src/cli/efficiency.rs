@@ -69,7 +69,11 @@ impl<'a> Efficiency<'a> {
         let (job, size) = (self.job, self.job.size());
         let mut lines = vec![format!("Job ID: {}", job.id)];
         lines.extend(job.array.as_ref().map(|_| format!("Array Job ID: {}", job.label())));
-        let code = job.exit_code.map_or(String::new(), |code| format!(" (exit code {code})"));
+        let code = job
+            .signal
+            .map(|signal| format!(" (signal {signal})"))
+            .or(job.exit_code.map(|code| format!(" (exit code {code})")))
+            .unwrap_or_default();
         lines.extend([
             format!("Cluster: {cluster}"),
             format!("User: {}", job.user),

@@ -149,7 +149,8 @@ fn show(Replayed { summary, skipped, recorded_mean_wait_s }: &Replayed) -> Statu
     let (all, wait) = (&summary.figures, |seconds: f64| time::long(seconds.round() as u64));
     let percent = |fraction: f64| format!("{:.1}%", 100.0 * fraction);
     let lines = [
-        Some(("jobs", format!("{} over {}, and {skipped} skipped that never ran", all.jobs, wait(summary.span_s)))),
+        Some(("jobs", format!("{} over {}", all.jobs, wait(summary.span_s)))),
+        (*skipped > 0).then(|| ("skipped, never ran", skipped.to_string())),
         Some(("mean wait", wait(all.mean_wait_s))),
         recorded_mean_wait_s.map(|seconds| ("as it really was", wait(seconds))),
         Some(("median, 95%, longest", [all.median_wait_s, all.p95_wait_s, all.max_wait_s].map(wait).join(", "))),

@@ -10,7 +10,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use super::Patience::{Brief, Endless, Never};
+use super::Patience::{Brief, Endless, Unsent};
 use super::{Call, Client, Error};
 use crate::model::accounting::{Explanation, ReportRow, ShareView};
 use crate::model::ids::{Digest, JobId, JobSelector, NodeName};
@@ -138,14 +138,14 @@ impl Client {
 
     pub async fn cancel(&self, cancellation: &Cancellation) -> Result<Cancelled, Error> {
         // A cancel can be repeated harmlessly, and a signal cannot.
-        let patience = if cancellation.signal.is_some() { Never } else { Brief };
+        let patience = if cancellation.signal.is_some() { Unsent } else { Brief };
         self.fetch(Call::new(Method::POST, "/cancellations").json(cancellation), patience).await
     }
 
     /// `order` is `hold`, `release` or `requeue`, with any query.
     pub async fn control(&self, jobs: &JobSelector, order: &str) -> Result<Changed, Error> {
         // A requeue that is repeated could stop the next run.
-        let patience = if order.starts_with("requeue") { Never } else { Brief };
+        let patience = if order.starts_with("requeue") { Unsent } else { Brief };
         self.fetch(Call::new(Method::POST, format!("/jobs/{}/{order}", segment(jobs))), patience).await
     }
 
@@ -162,11 +162,11 @@ impl Client {
             true => Call::new(Method::PUT, format!("/reservations/{}", segment(&reservation.name))),
             false => Call::new(Method::POST, "/reservations"),
         };
-        self.fetch(call.json(reservation), Never).await
+        self.fetch(call.json(reservation), Unsent).await
     }
 
     pub async fn delete_reservation(&self, name: &str) -> Result<Changed, Error> {
-        self.fetch(Call::new(Method::DELETE, format!("/reservations/{}", segment(&name))), Never).await
+        self.fetch(Call::new(Method::DELETE, format!("/reservations/{}", segment(&name))), Unsent).await
     }
 
     pub async fn why(&self, job: &JobSelector) -> Result<Explanation, Error> {

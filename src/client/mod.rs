@@ -53,7 +53,8 @@ impl Error {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patience {
-    Never,
+    /// For a call that is not safe to make twice: only while it cannot be sent at all.
+    Unsent,
     Brief,
     /// For waiting on a job, which goes on whether or not the head does.
     Endless,
@@ -180,7 +181,6 @@ impl Client {
         Retry { client: self, patience, failing_since: None, pause: Duration::from_millis(20) }
     }
 
-    /// The call must be safe to make twice.
     async fn fetch_bytes(&self, call: Call, patience: Patience) -> Result<Bytes, Error> {
         let mut retry = self.retry(patience);
         loop {
@@ -220,8 +220,10 @@ impl Retry<'_> {
     async fn after(&mut self, error: Error) -> Result<(), Error> {
         let passing = matches!(error, Error::NoHead { .. } | Error::Lost(_)) || error.is(Kind::Unavailable);
         let worn_out = match self.patience {
-            Patience::Never => true,
-            Patience::Brief => self.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE,
+            Patience::Unsent if !matches!(error, Error::NoHead { .. }) => true,
+            Patience::Unsent | Patience::Brief => {
+                self.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+            }
             Patience::Endless => false,
         };
         if !passing || worn_out || !self.client.has_reached_head() {

@@ -29,6 +29,8 @@ const SLEEP_MAX: Duration = Duration::from_secs(60);
 
 /// Age and usage change priorities, so a queue that nothing happens to is looked at this often.
 const RECONSIDER_PERIOD: Duration = Duration::from_secs(30);
+/// How long a backfill pass keeps events waiting.
+const BACKFILL_SLICE: Duration = Duration::from_micros(700);
 /// After a backfill pass comes a rest of so many times its length, up to a limit.
 const BACKFILL_REST_FACTOR: u32 = 20;
 const BACKFILL_REST_MAX: Duration = Duration::from_secs(2);
@@ -175,7 +177,7 @@ impl Owner {
         cluster.dispatch(now);
         let began = Instant::now();
         if cluster.wants_backfill() && self.backfill_at <= began {
-            let over = cluster.backfill(now);
+            let over = cluster.backfill(now, || began.elapsed() >= BACKFILL_SLICE);
             self.backfill_time += began.elapsed();
             // Even between slices the task sleeps a moment, so that others get its thread.
             self.backfill_at = Instant::now();

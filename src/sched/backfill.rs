@@ -6,19 +6,17 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::Cluster;
+use super::claim::Ms;
 use super::fairshare::Payer;
 use super::node::Tenure;
 use super::plan::{Basis, Booking, Plan};
 use super::queue::{Turn, Walk};
+use super::{Cluster, place};
 use crate::model::ids::JobId;
+use crate::model::spec::Spec;
 
 /// How many jobs are booked in each partition. Beyond them, only each payer's first is.
 pub const BOOKINGS_MAX: usize = 200;
-/// The looks at nodes in one slice: about a millisecond.
-const SLICE_WORK_MAX: usize = 20_000;
-/// What a turn costs before it looks at any node.
-const TURN_WORK: usize = 30;
 
 /// What a pass has promised.
 #[derive(Default)]
@@ -39,11 +37,7 @@ impl Bookings {
     }
 
     fn add(&mut self, booking: Booking) {
-        let (first, count) = self.by_job.entry(booking.job).or_insert((self.all.len(), 0));
-        if self.all.get(*first).is_some_and(|first| booking.start < first.start) {
-            *first = self.all.len();
-        }
-        *count += 1;
+        self.by_job.entry(booking.job).or_insert((self.all.len(), 0)).1 += 1;
         self.all.push(booking);
     }
 }
@@ -52,8 +46,8 @@ pub struct Pass {
     walk: Walk,
     plan: Plan,
     bookings: Bookings,
-    /// For each partition: how many searches for a start it has had, and for which payers.
-    searched: Vec<(usize, BTreeSet<Payer>)>,
+    /// For each partition: how many jobs have been booked, and for which payers.
+    booked: Vec<(usize, BTreeSet<Payer>)>,
 }
 
 impl Cluster {
@@ -67,8 +61,8 @@ impl Cluster {
         self.nodes.iter().any(|node| node.in_service() && node.free_beside(Tenure::Firm).cpus > 0)
     }
 
-    /// Runs one slice of a pass, and says whether the pass is over.
-    pub fn backfill(&mut self, now: Timestamp) -> bool {
+    /// Goes on with a pass, one job at a time, until `pause` says to stop. Says whether the pass is over.
+    pub fn backfill(&mut self, now: Timestamp, mut pause: impl FnMut() -> bool) -> bool {
         let mut pass = match self.backfill.take() {
             Some(pass) => pass,
             None if self.queue.is_empty() => {
@@ -82,23 +76,21 @@ impl Cluster {
                     walk,
                     plan,
                     bookings: Bookings::default(),
-                    searched: vec![Default::default(); self.partitions.len()],
+                    booked: vec![Default::default(); self.partitions.len()],
                 }
             }
         };
-        while pass.plan.work < SLICE_WORK_MAX {
-            let Some(turn) = pass.walk.next(self, now) else {
-                self.bookings = pass.bookings;
-                return true;
-            };
-            pass.plan.work += TURN_WORK;
+        while let Some(turn) = pass.walk.next(self, now) {
             if !self.set_aside_if_throttled(turn, &mut pass.walk, now) {
                 self.consider(turn, &mut pass, now);
             }
+            if pause() {
+                self.backfill = Some(pass);
+                return false;
+            }
         }
-        pass.plan.work = 0;
-        self.backfill = Some(pass);
-        false
+        self.bookings = pass.bookings;
+        true
     }
 
     fn consider(&mut self, turn: Turn, pass: &mut Pass, now: Timestamp) {
@@ -107,52 +99,57 @@ impl Cluster {
         let Some(claim) = self.claim(&spec, turn.partition) else {
             return self.queue.set_obstacle(&spec, self.obstacle(&spec, now));
         };
-        let plan = &mut pass.plan;
-        // Most nodes are dismissed at a glance.
-        plan.work += claim.partition.nodes.len() / 8;
-        if let Some(shares) = plan.fit_now(self, &claim, Tenure::Leaving, at) {
+        let may_fit = !turn.rank.ordinary
+            || claim.end(at) <= pass.plan.gap_end(self, turn.partition, place::least_on_a_node(claim.request), at);
+        if let Some(shares) = may_fit.then(|| pass.plan.fit_now(self, &claim, Tenure::Leaving, at)).flatten() {
             if turn.rank.ordinary {
-                plan.take(self, &claim, at, &shares);
+                pass.plan.take(self, &claim, at, &shares);
             }
             return self.start(turn, self.allocate(&claim, &spec, shares, now), &mut pass.walk);
         }
-        let (searches, payers) = &mut pass.searched[turn.partition];
-        let within_depth = *searches < BOOKINGS_MAX;
-        // A job with several partitions is booked in the first, and an array once for each task.
-        let unbooked = self.jobs[&id]
-            .task_count()
-            .min(self.throttle_room(&spec).unwrap_or(u32::MAX))
-            .saturating_sub(pass.bookings.count_of(id));
+        // An array is booked once for each task.
+        let tasks = self.jobs[&id].task_count().min(self.throttle_room(&spec).unwrap_or(u32::MAX));
+        let unbooked = tasks.saturating_sub(pass.bookings.count_of(id));
         if unbooked == 0 || !turn.rank.ordinary {
             return;
         }
-        let booking = if let Some(shares) = plan.fit_by_preempting(self, &claim, at) {
+        let (bookings, payers) = &mut pass.booked[turn.partition];
+        let (within_depth, payer) = (*bookings < BOOKINGS_MAX, self.payer(&spec));
+        let booking = if let Some(shares) = may_fit.then(|| pass.plan.fit_by_preempting(self, &claim, at)).flatten() {
             let start = at + self.settings.preempt_grace_s as i64 * 1000;
             Some(Booking { job: id, partition: turn.partition, start, shares, basis: Basis::Preemption })
-        } else if self.payer(&spec).is_some_and(|payer| payers.insert(payer)) || within_depth {
-            let found = plan.find(&claim, id, turn.partition, at);
+        } else if within_depth || payer.is_some_and(|payer| !payers.contains(&payer)) {
+            let found = self.earliest_booking(&spec, turn, &pass.plan, at);
+            *bookings += usize::from(found.is_some());
+            payers.extend(payer.filter(|_| found.is_some()));
             let partial = |booking: &Booking| !within_depth && booking.basis == Basis::Whole;
             found.map(|booking| if partial(&booking) { Booking { basis: Basis::Partial, ..booking } } else { booking })
         } else {
-            let full = !claim.partition.nodes.iter().any(|&n| self.nodes[n].in_service() && plan.has_room(n, at));
-            pass.walk.open[turn.partition] = self.settings.backfill && !full;
+            let has_gap = pass.plan.gap_end(self, turn.partition, (1, 0), at) > at;
+            pass.walk.open[turn.partition] = self.settings.backfill && has_gap;
             return;
         };
-        let obstacle = self.obstacle(&spec, now);
-        if let Some(booking) = booking {
-            let preempts = booking.basis == Basis::Preemption;
-            plan.book(self, &claim, &booking, at);
-            if preempts {
-                self.preempt_for(id, &booking.shares, &plan.clearing, now);
-            }
-            *searches += usize::from(!preempts);
-            pass.bookings.add(booking);
-            match unbooked {
-                _ if !within_depth && !preempts => {}
-                1 => pass.walk.include(self, self.queue.next_in_line(&self.jobs[&id]), now),
-                _ => pass.walk.repeat(self, turn, now),
-            }
+        self.queue.set_obstacle(&spec, self.obstacle(&spec, now));
+        let Some(booking) = booking else { return };
+        let preempts = booking.basis == Basis::Preemption;
+        pass.plan.book(self, &spec, &booking, at);
+        if preempts {
+            self.preempt_for(id, &booking.shares, &pass.plan.clearing, now);
         }
-        self.queue.set_obstacle(&spec, obstacle);
+        pass.bookings.add(booking);
+        match unbooked {
+            _ if !within_depth && !preempts => {}
+            1 => pass.walk.include(self, self.queue.next_in_line(&self.jobs[&id]), now),
+            _ => pass.walk.repeat(self, turn, now),
+        }
+    }
+
+    /// In whichever of the job's partitions gives it the rank that it has in this turn.
+    fn earliest_booking(&self, spec: &Spec, turn: Turn, plan: &Plan, now: Ms) -> Option<Booking> {
+        let standing = |p: usize| (self.partitions[p].config.priority, self.partitions[p].config.preemptible);
+        let alike = self.partitions_of(&spec.request).filter(|&p| standing(p) == standing(turn.partition));
+        alike
+            .filter_map(|p| plan.find(&self.claim(spec, p)?, turn.rank.id(), p, now))
+            .min_by_key(|booking| booking.start)
     }
 }

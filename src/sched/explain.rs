@@ -238,8 +238,7 @@ impl Cluster {
     fn plan_ahead_of(&self, rank: Rank, now: Timestamp) -> Plan {
         let mut plan = Plan::new(self, now.as_millisecond());
         for (booking, job) in self.bookings_ahead_of(rank, now) {
-            self.claim(&job.spec, booking.partition)
-                .inspect(|claim| plan.book(self, claim, booking, now.as_millisecond()));
+            plan.book(self, &job.spec, booking, now.as_millisecond());
         }
         plan
     }
@@ -285,7 +284,7 @@ impl Cluster {
         let (job, at) = (Job { id: spec.id, spec: spec.clone(), status: Status::default() }, now.as_millisecond());
         let begin = job.eligible().as_millisecond();
         let starts = self.partitions_of(&spec.request).filter(|_| spec.dependency.is_none()).filter_map(|p| {
-            let (claim, mut plan) = (self.claim(&spec, p)?, self.plan_ahead_of(self.rank(&job, p, now), now));
+            let (claim, plan) = (self.claim(&spec, p)?, self.plan_ahead_of(self.rank(&job, p, now), now));
             let (start, shares): (Ms, _) = match plan.fit_now(self, &claim, Tenure::Leaving, at).filter(|_| begin <= at)
             {
                 Some(shares) => (at, shares),

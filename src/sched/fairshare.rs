@@ -47,6 +47,7 @@ pub struct Fairshare {
     tree: Vec<Branch>,
     /// The first of each is the user's default.
     payers: HashMap<String, Vec<Payer>>,
+    accounts: HashMap<String, usize>,
     runs: BTreeMap<JobId, Run>,
     ranked_at: Option<Timestamp>,
 }
@@ -68,13 +69,15 @@ impl Level {
 
 impl Fairshare {
     pub fn new(settings: &Scheduling, ledgers: Vec<(String, Ledger)>) -> Self {
-        let (tree, payers, runs) = Default::default();
-        let mut fairshare = Self { half_life_s: settings.half_life_s as f64, tree, payers, runs, ranked_at: None };
-        let mut accounts = HashMap::from([(ROOT_ACCOUNT, fairshare.grow(0, ROOT_ACCOUNT, 1, false))]);
+        let (tree, payers, accounts, runs) = Default::default();
+        let mut fairshare =
+            Self { half_life_s: settings.half_life_s as f64, tree, payers, accounts, runs, ranked_at: None };
+        fairshare.grow(0, ROOT_ACCOUNT, 1, false);
         for account in &settings.accounts {
-            let parent = account.parent.as_deref().and_then(|parent| accounts.get(parent)).copied().unwrap_or(0);
+            let parent =
+                account.parent.as_deref().and_then(|parent| fairshare.accounts.get(parent)).copied().unwrap_or(0);
             let branch = fairshare.grow(parent, &account.name, account.shares, false);
-            accounts.insert(&account.name, branch);
+            fairshare.accounts.insert(account.name.clone(), branch);
             account.users.iter().for_each(|(user, shares)| _ = fairshare.grow(branch, user, *shares, true));
         }
         for (user, ledger) in ledgers {
@@ -102,7 +105,8 @@ impl Fairshare {
     /// The user in `account`, or if that is only a label, in the user's default account.
     pub fn payer(&self, user: &str, account: Option<&str>) -> Option<Payer> {
         let payers = self.payers.get(user)?;
-        payers.iter().find(|payer| account.is_some() && self.account(**payer) == account).or(payers.first()).copied()
+        let parent = account.and_then(|name| self.accounts.get(name));
+        payers.iter().find(|payer| Some(&self.tree[payer.0].parent) == parent).or(payers.first()).copied()
     }
 
     pub fn enrol(&mut self, user: &str, account: Option<&str>) -> Payer {

@@ -44,10 +44,11 @@ pub fn could_use(request: &Request, node: &Node) -> bool {
     fit.amounts(node, room, tasks, gpus_needed(request, tasks)).is_some()
 }
 
-/// A node with fewer free CPUs is of no use to the request.
-pub fn cpus_on_a_node_min(request: &Request) -> u32 {
+/// A node with fewer free CPUs, or GPUs, is of no use to the request.
+pub fn least_on_a_node(request: &Request) -> (u32, u32) {
     let tasks = request.tasks.filter(|_| request.nodes_max() == 1).unwrap_or(Fit { request }.tasks_on_a_node().0);
-    cpus_needed(request, tasks, gpus_needed(request, tasks))
+    let gpus = gpus_needed(request, tasks);
+    (cpus_needed(request, tasks, gpus), gpus)
 }
 
 /// Sums up what nodes offer, to tell cheaply when placing a request cannot succeed.

@@ -3,6 +3,8 @@
 //! Each waiting job is booked for the start that it would have if no job overtook another. A later
 //! job may start now only in room that no booking needs, so it delays none of them.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 
 use super::Cluster;
@@ -13,6 +15,7 @@ use super::timeline::{self, Candidate, Timeline};
 use crate::model::accounting::Estimate;
 use crate::model::ids::JobId;
 use crate::model::request::Share;
+use crate::model::spec::Spec;
 
 pub struct Booking {
     pub job: JobId,
@@ -48,8 +51,8 @@ pub struct Plan {
     /// For each node, what is being cleared for jobs that preempt.
     pub clearing: Vec<Room>,
     horizon: Ms,
-    /// About how many nodes have been looked at.
-    pub work: usize,
+    /// What [`Self::gap_end`] has found since room was last taken.
+    gap_ends: HashMap<(usize, (u32, u32)), Ms>,
 }
 
 impl Plan {
@@ -59,19 +62,23 @@ impl Plan {
             awaited_until: vec![Ms::MIN; timelines.len()],
             clearing: vec![Room::default(); timelines.len()],
             horizon: now + HORIZON_MS,
-            work: timelines.iter().map(Timeline::len).sum(),
+            gap_ends: HashMap::new(),
             timelines,
         }
     }
 
-    /// Whether any job at all could start on the node now.
-    pub fn has_room(&self, node: usize, now: Ms) -> bool {
-        self.timelines[node].at(now).cpus > 0
+    /// Until when, at the longest, one of the partition's nodes keeps so many CPUs and GPUs free.
+    /// It dismisses most of a long queue without a look at the nodes.
+    pub fn gap_end(&mut self, cluster: &Cluster, partition: usize, least: (u32, u32), now: Ms) -> Ms {
+        *self.gap_ends.entry((partition, least)).or_insert_with(|| {
+            let nodes = cluster.partitions[partition].nodes.iter().filter(|&&n| cluster.nodes[n].in_service());
+            nodes.map(|&n| self.timelines[n].gap_end(least, now)).max().unwrap_or(now)
+        })
     }
 
     /// How the job could start now, if only the tenants at least as firm as `weakest` stayed.
     pub fn fit_now(&self, cluster: &Cluster, claim: &Claim, weakest: Tenure, now: Ms) -> Option<Vec<Share>> {
-        let (end, cpus_min) = (claim.end(now), place::cpus_on_a_node_min(claim.request));
+        let (end, cpus_min) = (claim.end(now), place::least_on_a_node(claim.request).0);
         claim.place_now(now, |n| {
             // The plan may be a moment old, so the node's own books have the last word.
             let free = cluster.nodes[n].free_beside(weakest).minus(self.clearing[n]);
@@ -92,25 +99,27 @@ impl Plan {
     }
 
     /// Where the job would start if it overtook no job that is booked.
-    pub fn find(&mut self, claim: &Claim, job: JobId, partition: usize, now: Ms) -> Option<Booking> {
+    pub fn find(&self, claim: &Claim, job: JobId, partition: usize, now: Ms) -> Option<Booking> {
         let candidate = |n: usize| Candidate {
             node: claim.node(n),
             timeline: &self.timelines[n],
             from: self.awaited_until[n].max(now),
         };
         let candidates: Vec<_> = claim.nodes().map(candidate).collect();
-        let (start, shares) = timeline::earliest(claim, &candidates, &mut self.work)?;
+        let (start, shares) = timeline::earliest(claim, &candidates)?;
         let basis = if start < self.horizon { Basis::Whole } else { Basis::Endless };
         Some(Booking { job, partition, start, shares, basis })
     }
 
     pub fn take(&mut self, cluster: &Cluster, claim: &Claim, start: Ms, shares: &[Share]) {
+        self.gap_ends.clear();
         for share in shares {
             self.timelines[cluster.node_positions[&share.node]].take(start, claim.end(start), Room::of(share));
         }
     }
 
-    pub fn book(&mut self, cluster: &Cluster, claim: &Claim, booking: &Booking, now: Ms) {
+    pub fn book(&mut self, cluster: &Cluster, spec: &Spec, booking: &Booking, now: Ms) {
+        let Some(claim) = &cluster.claim(spec, booking.partition) else { return };
         if booking.basis == Basis::Preemption {
             for share in &booking.shares {
                 let clearing = &mut self.clearing[cluster.node_positions[&share.node]];
@@ -119,7 +128,7 @@ impl Plan {
             return self.take(cluster, claim, now, &booking.shares);
         }
         self.take(cluster, claim, booking.start, &booking.shares);
-        self.work += claim.partition.nodes.len();
+
         // A job that a reservation keeps out for now holds up no other until then.
         if claim.place_now(now, |n| cluster.nodes[n].whole).is_some() {
             for n in claim.awaited_nodes(now) {

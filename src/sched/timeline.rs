@@ -35,16 +35,15 @@ impl Timeline {
         Self(steps)
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     fn step_at(&self, moment: Ms) -> usize {
         self.0.partition_point(|(from, _)| *from <= moment) - 1
     }
 
-    pub fn at(&self, moment: Ms) -> Room {
-        self.0[self.step_at(moment)].1
+    /// The first moment from `now` on with fewer CPUs or GPUs free.
+    pub fn gap_end(&self, (cpus, gpus): (u32, u32), now: Ms) -> Ms {
+        let short =
+            self.0[self.step_at(now)..].iter().find(|(_, free)| free.cpus < cpus || free.gpus.count_ones() < gpus);
+        short.map_or(Ms::MAX, |(from, _)| now.max(*from))
     }
 
     /// What stays free from `start` to `end`, unless it falls below `cpus_min`; and the next start
@@ -85,13 +84,13 @@ pub struct Candidate<'a> {
     pub from: Ms,
 }
 
-/// The first moment at which the job fits the candidates, and how. `work` counts the looks at nodes.
-pub fn earliest(claim: &Claim, candidates: &[Candidate], work: &mut usize) -> Option<(Ms, Vec<Share>)> {
-    let Some(constraint) = &claim.request.constraint else { return Search::new(claim, candidates).run(work) };
+/// The first moment at which the job fits the candidates, and how.
+pub fn earliest(claim: &Claim, candidates: &[Candidate]) -> Option<(Ms, Vec<Share>)> {
+    let Some(constraint) = &claim.request.constraint else { return Search::new(claim, candidates).run() };
     let starts = constraint.alternatives().iter().filter_map(|term| {
         let alike: Vec<_> =
             candidates.iter().filter(|candidate| term.holds(&candidate.node.config.features)).copied().collect();
-        Search::new(claim, &alike).run(work)
+        Search::new(claim, &alike).run()
     });
     starts.min_by_key(|(start, _)| *start)
 }
@@ -113,7 +112,7 @@ impl<'a> Search<'a> {
         Self {
             claim,
             candidates,
-            cpus_min: place::cpus_on_a_node_min(claim.request),
+            cpus_min: place::least_on_a_node(claim.request).0,
             rooms: vec![None; candidates.len()],
             tally: Tally::new(claim.request, candidates.len()),
             next_looks: candidates.iter().map(|candidate| Some(candidate.from)).collect(),
@@ -134,9 +133,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn run(mut self, work: &mut usize) -> Option<(Ms, Vec<Share>)> {
+    fn run(mut self) -> Option<(Ms, Vec<Share>)> {
         while let Some(Reverse((start, which))) = self.agenda.pop() {
-            *work += 1;
             if self.next_looks[which] == Some(start) {
                 self.look(which, start);
             }
@@ -144,7 +142,7 @@ impl<'a> Search<'a> {
             if more_at_once || !self.tally.may_suffice() {
                 continue;
             }
-            *work += self.rooms.len();
+
             for which in 0..self.rooms.len() {
                 if self.rooms[which].is_some() {
                     self.look(which, start);

@@ -69,7 +69,7 @@ impl Replay {
     fn schedule(&mut self, now: Timestamp) {
         self.cluster.dispatch(now);
         if self.cluster.wants_backfill() && self.cluster.has_spare_cpus() {
-            while !self.cluster.backfill(now) {}
+            self.cluster.backfill(now, || false);
         }
         let effects = self.cluster.take_effects();
         for (node, order) in effects.orders {

@@ -68,7 +68,7 @@ impl Case<'_> {
                 _ => format!("Its program gave up with exit code {code}; the cluster did not stop it."),
             }),
             (Ending::TimeLimit, ..) => return self.explain_timeout(answer),
-            (Ending::OutOfMemory, ..) => return self.explain_memory(&because, answer),
+            (Ending::OutOfMemory, ..) => return self.explain_memory(answer),
             (Ending::Trapped, ..) => answer.say(format!("Its WASI guest trapped{because}")),
             (Ending::NotStarted, ..) => {
                 answer.say(format!("Its program could not be started{because}"));
@@ -130,9 +130,9 @@ impl Case<'_> {
         answer.advise("Have it save its state when warned (--signal=B:USR1@300), and go on in another job.");
     }
 
-    fn explain_memory(&self, because: &str, answer: &mut Explanation) {
+    fn explain_memory(&self, answer: &mut Explanation) {
         let had = self.job.shares.first().map_or(0, |share| share.memory_mib);
-        answer.say(format!("It needed more than its {} of memory{because}", values::memory(had)));
+        answer.say(format!("It was stopped because it needed more than its {} of memory.", values::memory(had)));
         let nodes =
             self.config.nodes.iter().filter(|node| self.partition().is_none_or(|own| own.nodes.contains(&node.name)));
         let most = nodes.map(|node| node.memory_mib).max().unwrap_or(0);

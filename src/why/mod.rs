@@ -54,6 +54,7 @@ fn span(seconds: u64) -> String {
         _ => format!("{} {}", count(major, unit), count(minor, part)),
     };
     match minutes {
+        _ if seconds == 0 => "less than a second".to_owned(),
         _ if seconds < 100 => count(seconds, "second"),
         ..60 => count(minutes, "minute"),
         60..2880 => two((minutes / 60, "hour"), (minutes % 60, "minute")),

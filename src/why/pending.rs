@@ -257,13 +257,14 @@ impl Case<'_> {
             (ahead.nice, "with a lower --nice".to_owned()),
         ];
         let groups =
-            list(groups.into_iter().filter(|(jobs, _)| *jobs > 0).map(|(jobs, why)| format!("{jobs} {why}")).collect());
-        answer.say(match ahead.total() {
-            0 if contest.overdue => "No job is ahead of it: it has waited so long that it goes first.".to_owned(),
-            0 => "No job is ahead of it.".to_owned(),
-            1 => format!("1 job is ahead of it: {groups}."),
-            jobs @ AHEAD_MAX.. => format!("At least {jobs} jobs are ahead of it: {groups}."),
-            jobs => format!("{jobs} jobs are ahead of it: {groups}."),
+            groups.into_iter().filter(|(jobs, _)| *jobs > 0).map(|(jobs, why)| format!("{} {why}", count(jobs, "job")));
+        let groups: Vec<_> = groups.collect();
+        answer.say(match (ahead.total(), groups.len()) {
+            (0, _) if contest.overdue => "No job is ahead of it: it has waited so long that it goes first.".to_owned(),
+            (0, _) => "No job is ahead of it.".to_owned(),
+            (jobs @ AHEAD_MAX.., _) => format!("At least {jobs} jobs are ahead of it: {}.", list(groups)),
+            (jobs, 1) => format!("Ahead of it {} {}.", if jobs == 1 { "is" } else { "are" }, list(groups)),
+            (jobs, _) => format!("{jobs} jobs are ahead of it: {}.", list(groups)),
         });
         if let Some((share, before, all)) = contest.share.as_ref().filter(|_| ahead.fairshare > 0) {
             answer.say(format!(

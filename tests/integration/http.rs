@@ -135,7 +135,9 @@ fn every_documented_route_needs_a_token() {
     for (path, operations) in document["paths"].as_object().unwrap() {
         for method in operations.as_object().unwrap().keys() {
             let route = format!("{} {}", method.to_uppercase(), path.trim_start_matches("/api/v1"));
-            stranger.send(&route.replace("{id}", "1").replace("{step}", "0"), "", b"").problem(401);
+            stranger
+                .send(&route.replace("{id}", "1").replace("{step}", "0").replace("{name}", "a"), "", b"")
+                .problem(401);
             routes.push(route);
         }
     }

@@ -76,7 +76,7 @@ fn refusals_name_the_limit_and_what_would_fit() {
         "-w c9",
         "-w g1",
         "-x c[1-2]",
-        "--dependency=afterok:1",
+        "--licenses=matlab",
         "--time=soon",
         "--mail-type=END --mail-user=a@@b",
         "--mount=/a:/b",

@@ -32,6 +32,10 @@ pub fn provided(variable: &str) -> String {
     std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; run this test through tests/run"))
 }
 
+pub fn own_name() -> String {
+    nix::unistd::User::from_uid(nix::unistd::getuid()).unwrap().unwrap().name
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     kill(Pid::from_raw(pid as i32), signal).unwrap();
 }
@@ -176,8 +180,13 @@ impl Lab {
         self.sh(&format!("sbatch --parsable {arguments}")).ok().trim().parse().unwrap()
     }
 
+    #[track_caller]
+    pub fn json(&self, command: &str) -> Value {
+        serde_json::from_str(&self.sh(command).ok()).unwrap()
+    }
+
     pub fn job(&self, id: i64) -> Value {
-        serde_json::from_str::<Value>(&self.sh(&format!("scontrol --json show job {id}")).ok()).unwrap()[0].take()
+        self.json(&format!("scontrol --json show job {id}"))[0].take()
     }
 
     #[track_caller]
@@ -187,7 +196,7 @@ impl Lab {
 
     /// The job once it has ended.
     pub fn ended(&self, id: i64) -> Value {
-        let waited = self.sh(&format!("timeout 300 turno wait --json {id}"));
+        let waited = self.sh(&format!("timeout 150 turno wait --json {id}"));
         serde_json::from_str::<Value>(&waited.out).unwrap_or_else(|_| panic!("{waited:#?}"))[0].take()
     }
 

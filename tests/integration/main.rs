@@ -3,6 +3,7 @@
 //! Tests that need root or an outside program are `#[ignore]`d, so that `cargo test` passes with
 //! Rust alone. `tests/run` provides what they need and runs them too.
 
+mod accounting;
 mod conformance;
 mod crashes;
 mod daemons;
@@ -11,6 +12,7 @@ mod http;
 mod jobs;
 mod lab;
 mod mail;
+mod scheduling;
 mod srun;
 mod users;
 mod wasi;

@@ -142,3 +142,67 @@ fn an_ordinary_user_can_run_a_cluster_of_their_own() {
     assert!(sh(&lab, BOB, "squeue").refused().contains("Permission denied"));
     assert!(lab.sh("sbatch --wrap true").refused().contains("only their own user's jobs"));
 }
+
+#[test]
+#[ignore = "needs root and two users"]
+fn whoever_used_least_goes_first() {
+    let lab = Lab::up("");
+    sh(&lab, ANN, "sbatch -QW -c 4 --wrap 'sleep 0.2'; sbatch -Q -c 4 --wrap \"$GATE\"").ok();
+    for user in [ANN, BOB] {
+        sh(&lab, user, "umask 0; sbatch -Q -c 4 --wrap 'id -un >>order'").ok();
+    }
+    assert!(sh(&lab, ANN, "turno why 3").ok().contains("1 job from users who have used less of their share"));
+    assert_eq!(
+        sh(&lab, BOB, "sshare -anP -o User,FairShare; sprio -h -S -Y -o %i").ok(),
+        "turno-ann|0.500000\nturno-bob|1.000000\n4\n3\n"
+    );
+    lab.sh("touch go; turno wait 3 4").ok();
+    assert_eq!(lab.read("order"), "turno-bob\nturno-ann\n");
+    assert_eq!(
+        sh(&lab, BOB, "turno report --by user --csv | cut -d, -f1,2").ok(),
+        "\"user\",\"jobs\"\n\"turno-bob\",1\n"
+    );
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn only_admins_give_advantages_and_only_owners_change_jobs() {
+    let lab = Lab::up(&format!("[[qos]]\nname = 'high'\npriority = 1\nusers = ['{BOB}']"));
+    sh(
+        &lab,
+        ANN,
+        "sbatch -Q -t 10 --wrap \"srun -J private true; echo >began; $GATE\"; sbatch -Q -b now+1hour --wrap true",
+    )
+    .ok();
+    lab.written("began");
+    lab.sh(&format!("scontrol hold 2; scontrol create res Name=class Nodes=n1 Start=now+1day Duration=60 Users={BOB}"))
+        .ok();
+    for (user, command, cause) in [
+        (BOB, "scontrol hold 2", "owner or an admin"),
+        (BOB, "scontrol release 2", "owner or an admin"),
+        (BOB, "scontrol requeue 1", "owner or an admin"),
+        (BOB, "scontrol update JobId=1 Name=mine", "owner or an admin"),
+        (ANN, "scontrol release 2", "only an admin"),
+        (ANN, "scontrol uhold 2", "only an admin"),
+        (ANN, "scontrol update JobId=1 TimeLimit=11", "only an admin"),
+        (ANN, "scontrol update JobId=1 TimeLimit=UNLIMITED", "only an admin"),
+        (ANN, "scontrol update JobId=2 Nice=-1", "only an admin"),
+        (ANN, "sbatch --nice=-1 --wrap true", "only an admin"),
+        (ANN, "scontrol update JobId=2 QOS=high", "no QOS high"),
+        (ANN, "sbatch --qos=high --wrap true", "no QOS high"),
+        (ANN, "scontrol update JobId=2 Reservation=class", "not for turno-ann"),
+        (ANN, "sbatch --reservation=class --wrap true", "not for turno-ann"),
+        (ANN, "scontrol update NodeName=n1 State=DRAIN Reason=mine", "only an admin"),
+        (ANN, "scontrol create res Nodes=n1 Duration=60 Users=turno-ann", "only an admin"),
+        (ANN, "scontrol update ReservationName=class Users+=turno-ann", "only an admin"),
+        (ANN, "scontrol delete ReservationName=class", "only an admin"),
+        (ANN, "turno report --user turno-bob", "only an admin"),
+    ] {
+        assert!(sh(&lab, user, command).refused().contains(cause), "{command}");
+    }
+    sh(&lab, ANN, "scontrol update JobId=1 TimeLimit=9").ok();
+    sh(&lab, BOB, "sbatch --qos=high --reservation=class --wrap true").ok();
+    assert!(!sh(&lab, BOB, "sacct -j 1 -o all -P; turno why 1").ok().contains("private"));
+    lab.sh("scontrol uhold 2").ok();
+    sh(&lab, ANN, "scontrol release 2").ok();
+}

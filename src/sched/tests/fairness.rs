@@ -128,7 +128,7 @@ proptest! {
     ) {
         const HOUR: i64 = 60;
         let members = format!("[[account]]\nname = 'lab'\nusers = ['ann:{}', 'bobby:{}']", shares.0, shares.1);
-        let mut lab = Lab::with(&format!("[scheduler]\nhalf_life = '1d'\nmax_age = '1d'\n{FOUR_NODES}\n{members}"));
+        let mut lab = Lab::with(&format!("[scheduler]\nmax_age = '1d'\n{FOUR_NODES}\n{members}"));
         let flood = |user, (size, limit)| Spec { array: "1-100000%20".parse().ok(), ..by(user, minutes(limit, cpus(size))) };
         lab.submit(flood("ann", shapes[0]));
         let (mut used, mut joined) = ([0.0; 2], false);
@@ -137,7 +137,7 @@ proptest! {
             let run = *lab.runs.keys().min_by_key(|run| limit(run)).unwrap();
             lab.now = limit(&run);
             let job = lab.stored[&run.job].clone();
-            if lab.now > at_minute(120 * HOUR) {
+            if lab.now > at_minute(192 * HOUR) {
                 let request = &job.spec.request;
                 used[usize::from(job.spec.owner.name != "ann")] += f64::from(request.cpus_min()) * request.time_limit_s.unwrap() as f64;
             }

@@ -141,7 +141,8 @@ impl Lab {
             if !(self.plans && self.cluster.wants_backfill()) {
                 break;
             }
-            self.cluster.backfill(self.now);
+            // The smallest slices, so that the quick pass comes between any two jobs.
+            self.cluster.backfill(self.now, || true);
         }
         let effects = self.cluster.take_effects();
         for job in effects.changed.iter().filter_map(|id| self.cluster.job(*id)).chain(&effects.ended) {
