@@ -185,16 +185,16 @@ pub async fn script(
 
 /// Cancel a job
 ///
-/// An array's id cancels all its tasks. Cancelling an ended job does nothing.
-#[utoipa::path(delete, path = "/api/v1/jobs/{id}", params(("id" = i64, Path)),
+/// An array's id cancels all its tasks, and `12_3` one. Cancelling an ended job does nothing.
+#[utoipa::path(delete, path = "/api/v1/jobs/{id}", params(("id" = String, Path)),
     responses((status = 200, description = "The cancel is stored", body = Cancelled)))]
 pub async fn cancel_one(
     State(app): Shared,
     identity: Identity,
-    Path(id): Path<JobId>,
+    Path(id): Path<JobSelector>,
 ) -> Result<Json<Cancelled>, Problem> {
     let cancellation =
-        Cancellation { filter: JobFilter { ids: vec![id.into()], ..JobFilter::default() }, ..Cancellation::default() };
+        Cancellation { filter: JobFilter { ids: vec![id], ..JobFilter::default() }, ..Cancellation::default() };
     Ok(Json(Cancelled { jobs: app.head.cancel(&identity.caller, cancellation).await? }))
 }
 

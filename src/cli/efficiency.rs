@@ -92,7 +92,7 @@ impl<'a> Efficiency<'a> {
                 format!(
                     "CPU Efficiency: {:.2}% of {} core-walltime",
                     percent(self.cpu_efficiency),
-                    time::long(self.cpu_s_held.round() as u64)
+                    time::long(job.elapsed_s * u64::from(size.cpus))
                 ),
                 wall_clock,
                 format!("Memory Utilized: {}", gigabytes(usage.peak_memory_kib)),

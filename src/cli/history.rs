@@ -71,6 +71,7 @@ struct Choice {
     since: Option<Timestamp>,
     until: Option<Timestamp>,
     is_period: bool,
+    with_earlier_runs: bool,
     /// The steps that were named, as in `12.0`.
     steps: Vec<(JobSelector, String)>,
     whole_jobs: Vec<JobSelector>,
@@ -108,10 +109,19 @@ impl Choice {
         if states.contains(&StateName::Running) {
             states.push(StateName::Completing);
         }
-        if start.is_none() || !states.iter().any(|state| state.is_live()) {
+        if !arguments.has("duplicates") && (start.is_none() || !states.iter().any(|state| state.is_live())) {
             filter.states.clone_from(&states);
         }
-        Ok(Some(Self { filter, states, since, until, is_period: start.is_some(), steps, whole_jobs }))
+        Ok(Some(Self {
+            filter,
+            states,
+            since,
+            until,
+            is_period: start.is_some(),
+            with_earlier_runs: arguments.has("duplicates"),
+            steps,
+            whole_jobs,
+        }))
     }
 
     /// Whether the job was there, and in one of the states, at some time in the period.
@@ -127,6 +137,11 @@ impl Choice {
             _ => *state == job.state && job.ended.is_none_or(|ended| meets(ended, Some(ended))),
         };
         meets(job.submitted, job.ended) && (self.states.is_empty() || self.states.iter().any(was))
+    }
+
+    fn earlier_runs(&self, job: &JobView) -> impl Iterator<Item = Row> {
+        let runs = job.earlier_runs.iter().filter(|_| self.with_earlier_runs);
+        runs.map(|run| Row::of_earlier_run(job, run)).filter(|row| self.has(&row.job))
     }
 
     fn has_step(&self, row: &Row) -> bool {
@@ -182,16 +197,15 @@ fn main(invocation: &Invocation) -> Status {
             uid_of: &uid_of,
         };
         let (mut lines, alone) = (Vec::new(), arguments.has("allocations"));
-        for job in &jobs {
-            let earlier = job.earlier_runs.iter().filter(|_| arguments.has("duplicates"));
+        for (choice, job) in choice.iter().flat_map(|choice| jobs.iter().map(move |job| (choice, job))) {
             let mut rows: Vec<_> =
-                earlier.map(|run| Row::of_earlier_run(job, run)).chain([Row::of_job(job, alone)]).collect();
-            if !alone {
+                choice.earlier_runs(job).chain(choice.has(job).then(|| Row::of_job(job, alone))).collect();
+            if !alone && choice.has(job) {
                 let numbered = if job.steps > 0 { client.steps(job.id).await? } else { Vec::new() };
                 let steps = Row::of_main_step(job)
                     .into_iter()
                     .chain(numbered.iter().filter_map(|step| Row::of_step(job, step, &clock)));
-                rows.extend(steps.filter(|row| choice.as_ref().is_some_and(|choice| choice.has_step(row))));
+                rows.extend(steps.filter(|row| choice.has_step(row)));
             }
             lines.extend(rows.iter().map(|row| table.cells(row, |cell, row| cell(row, &context))));
         }
@@ -205,7 +219,7 @@ async fn fetch(client: &Client, choice: &Choice, one_line_a_task: bool, clock: &
     let ended_within_s =
         choice.since.map(|since| (clock.now.duration_since(since).as_secs() + MARGIN_S).clamp(0, u32::MAX.into()));
     let mut jobs = client.jobs(&JobQuery { filter: choice.filter.clone(), ended_within_s }).await?;
-    jobs.retain(|job| choice.has(job));
+    jobs.retain(|job| choice.has(job) || choice.earlier_runs(job).next().is_some());
     let mut jobs = filter::narrow_arrays(jobs, &choice.filter.ids, one_line_a_task);
     jobs.sort_by_cached_key(|job| (job.label().id, job.label().tasks.and_then(|tasks| tasks.first())));
     Ok(jobs)

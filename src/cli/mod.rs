@@ -164,7 +164,8 @@ fn finish(runtime: tokio::runtime::Runtime, command: impl Future<Output = Status
 }
 
 fn clock() -> Clock {
-    Clock { now: jiff::Timestamp::now(), zone: jiff::tz::TimeZone::system() }
+    let format = std::env::var("SLURM_TIME_FORMAT").ok().filter(|format| format.contains('%'));
+    Clock { now: jiff::Timestamp::now(), zone: jiff::tz::TimeZone::system(), format }
 }
 
 fn operand_texts(arguments: &Parsed) -> Vec<String> {

@@ -46,11 +46,12 @@ impl Head {
         let is_script = has_script && step == StepId::Main;
         let warning = job.spec.warning.filter(|warning| is_script == (warning.to_script && has_script));
         let warning = warning.zip(allocation.time_limit_s).and_then(|(warning, limit_s)| {
-            let after_ms =
-                limit_s.checked_sub(warning.before_s.into()).filter(|s| *s > 0).map_or(limit_s * 500, |s| s * 1000);
             let late_ms =
                 record.map_or(0, |record| record.started.duration_since(allocation.started).as_millis().max(0));
-            Some((after_ms.checked_sub(late_ms as u64)?, Signal { number: warning.signal, whole_tree: !is_script }))
+            Some((
+                warning.after_ms(limit_s).checked_sub(late_ms as u64)?,
+                Signal { number: warning.signal, whole_tree: !is_script },
+            ))
         });
         Timing { limit_ms: limit_s.map(|seconds| seconds * 1000), warning }
     }

@@ -54,10 +54,10 @@ impl Head {
             Ok(()) => tracing::info!("the worker on {node} has left"),
             Err(e) => tracing::warn!("the link to {node} is lost: {e:#}"),
         }
-        self.send(Event::without_answer(move |state, _| {
+        self.send(Event::without_answer(move |state, now| {
             if state.is_current(&node, id) {
                 state.links.remove(&node);
-                state.cluster.node_left(&node);
+                state.cluster.node_left(&node, now);
             }
         }))
         .await;

@@ -91,7 +91,7 @@ impl Head {
     }
 
     fn clock(&self) -> Clock {
-        Clock { now: Timestamp::now(), zone: self.zone.clone() }
+        Clock { now: Timestamp::now(), zone: self.zone.clone(), format: None }
     }
 
     /// Runs `act` on the owner's task. The answer comes only once whatever it changed, or saw

@@ -156,6 +156,8 @@ impl Head {
         let case = why::Case {
             job: &self.view(caller, &job, diagnosis.as_ref().map(|diagnosis| diagnosis.standing.clone())),
             diagnosis,
+            asked: &selector,
+            warning: job.spec.warning,
             eviction: job.running().and_then(|running| running.eviction.clone()),
             task_counts: if whole_array {
                 self.store.count_tasks(selector.id).await.map_err(database_problem)?

@@ -51,7 +51,11 @@ impl Sums<'_> {
             let account = allocation.account.as_ref().or(job.spec.account.as_ref()).cloned().unwrap_or_default();
             let passes = |list: &[String], name| list.is_empty() || list.contains(name);
             let (mut from, to) = (allocation.started.max(query.from), ended.unwrap_or(now).min(query.to));
-            if from > to || from == query.to || !passes(&query.users, user) || !passes(&query.accounts, &account) {
+            if from > to
+                || from == query.to
+                || !(passes(&query.users, user) || query.users.contains(&job.spec.owner.uid.to_string()))
+                || !passes(&query.accounts, &account)
+            {
                 continue;
             }
             let price = allocation.account.as_ref().and_then(|account| self.prices.accounts.get(account));
@@ -95,7 +99,7 @@ impl Sums<'_> {
 impl Head {
     /// Admins get every user's hours, and others their own.
     pub async fn report(&self, caller: &Caller, mut query: ReportQuery) -> Result<Vec<ReportRow>, Problem> {
-        if query.users.iter().any(|user| *user != caller.user.name) {
+        if query.users.iter().any(|user| *user != caller.user.name && *user != caller.user.uid.to_string()) {
             policy::authorize(caller, Action::ReportOnOthers)?;
         } else if !policy::may(caller, Action::ReportOnOthers) {
             query.users = vec![caller.user.name.clone()];

@@ -26,7 +26,6 @@ impl Head {
         let (reason, priorities, estimate, dependency) = standing
             .map(|standing| (Some(standing.reason), standing.priorities, standing.estimate, standing.dependency))
             .unwrap_or_default();
-        let default_account = || Some(self.config.scheduling.accounts_of(&spec.owner.name).next()?.name.clone());
         let array = spec.array.as_ref().zip(job.status.tasks.clone());
         JobView {
             id: job.id,
@@ -39,10 +38,7 @@ impl Head {
             exit_code: outcome.map(|outcome| outcome.exit_code),
             signal: outcome.map(|outcome| outcome.signal).filter(|signal| *signal != 0),
             cancelled_by: job.status.cancelled_by.clone(),
-            account: spec
-                .account
-                .clone()
-                .or_else(|| allocation.map_or_else(default_account, |held| held.account.clone())),
+            account: job.account().cloned(),
             array: array.map(|(array, tasks)| ArrayView { id: spec.id, tasks, running_max: array.running_max }),
             request: spec.request.clone(),
             partition: allocation.map(|allocation| allocation.partition.clone()),

@@ -23,7 +23,7 @@ impl Indices {
         Self::from_sorted(&[index])
     }
 
-    fn from_sorted(mut rest: &[u32]) -> Self {
+    pub fn from_sorted(mut rest: &[u32]) -> Self {
         let mut strides = VecDeque::new();
         while let [first, others @ ..] = rest {
             let step = others.first().map_or(1, |second| second - first);
@@ -86,9 +86,24 @@ impl Indices {
         Some(stride.first)
     }
 
-    /// The indices that are in `other` too, and those that are not.
-    pub fn partition(&self, other: &Self) -> (Self, Self) {
-        (self.filter(|index| other.contains(index)), self.filter(|index| !other.contains(index)))
+    /// Takes out the indices that are in `other` too, and gives them.
+    pub fn take(&mut self, other: &Self) -> Self {
+        // Beyond this, going through all indices once is quicker than cutting out each.
+        const CUTS_MAX: u32 = 256;
+        if other.len() > CUTS_MAX {
+            let taken = self.filter(|index| other.contains(index));
+            *self = self.filter(|index| !other.contains(index));
+            return taken;
+        }
+        let taken = other.filter(|index| self.contains(index));
+        for index in taken.iter() {
+            let position = self.0.partition_point(|s| s.last < index);
+            let Some(stride) = self.0.remove(position) else { continue };
+            let after = (index < stride.last).then(|| Stride { first: index + stride.step, ..stride });
+            let before = (index > stride.first).then(|| Stride { last: index - stride.step, ..stride });
+            after.into_iter().chain(before).for_each(|part| self.0.insert(position, part));
+        }
+        taken
     }
 
     pub fn filter(&self, keep: impl Fn(u32) -> bool) -> Self {
@@ -187,6 +202,9 @@ mod tests {
             prop_assert!((0..61).all(|i| indices.contains(i) == set.contains(&i)));
             let reread: Indices = indices.to_string().parse().unwrap();
             prop_assert_eq!(&reread.iter().collect::<BTreeSet<_>>(), &set);
+            let (mut rest, thirds) = (indices.clone(), "0-60:3".parse().unwrap());
+            prop_assert!(rest.take(&thirds).iter().eq(set.iter().copied().filter(|i| i % 3 == 0)));
+            prop_assert!(rest.iter().eq(set.iter().copied().filter(|i| i % 3 != 0)));
             prop_assert!(std::iter::from_fn(|| indices.pop_first()).eq(set));
         }
     }

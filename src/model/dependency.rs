@@ -48,10 +48,7 @@ const EVENTS: [(&str, Event); 5] = [
 
 impl Dependency {
     pub fn targets(&self) -> impl Iterator<Item = JobId> {
-        self.conditions.iter().filter_map(|condition| match condition {
-            Condition::After(_, id, _) => Some(*id),
-            Condition::Singleton => None,
-        })
+        self.conditions.iter().filter_map(Condition::target)
     }
 
     pub fn separator(&self) -> &'static str {
@@ -60,6 +57,13 @@ impl Dependency {
 }
 
 impl Condition {
+    pub fn target(&self) -> Option<JobId> {
+        match self {
+            Self::After(_, id, _) => Some(*id),
+            Self::Singleton => None,
+        }
+    }
+
     pub fn is_paired(&self) -> bool {
         matches!(self, Self::After(Event::PairedSuccess, _, None))
     }

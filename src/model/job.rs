@@ -194,6 +194,11 @@ impl Job {
         self.spec.begin.into_iter().chain(self.status.freed).fold(self.spec.submitted, Timestamp::max)
     }
 
+    /// As listings show it: what it named, or else what is charged.
+    pub fn account(&self) -> Option<&String> {
+        self.spec.account.as_ref().or_else(|| self.allocation()?.account.as_ref())
+    }
+
     /// What it still waits for in other jobs.
     pub fn open_dependency(&self) -> Option<&Dependency> {
         self.spec.dependency.as_deref().filter(|_| !self.status.dependency_met)

@@ -34,7 +34,7 @@ pub const STEPS_PER_JOB_MAX: u32 = 100_000;
 pub const RESTARTS_MAX: usize = 1000;
 pub const DEPENDENCIES_MAX: usize = 10_000;
 /// Each `aftercorr` is checked for every task.
-pub const PAIRED_DEPENDENCIES_MAX: usize = 16;
+pub const PAIRED_DEPENDENCIES_MAX: usize = 4;
 pub const RESERVATIONS_MAX: usize = 1000;
 /// One bit each in the scheduler's books.
 pub const NODE_GPUS_MAX: usize = 128;

@@ -20,6 +20,8 @@ pub struct Scheduling {
     pub max_age_s: u64,
     /// From the warning signal to the stop of a preempted job.
     pub preempt_grace_s: u64,
+    /// How much longer the stop itself may take.
+    pub kill_wait_s: u64,
     pub weights: Weights,
     pub billing: Billing,
     /// Each comes after its parent.
@@ -34,6 +36,7 @@ impl Default for Scheduling {
             half_life_s: 7 * DAY_S,
             max_age_s: 7 * DAY_S,
             preempt_grace_s: 30,
+            kill_wait_s: 30,
             weights: Weights::default(),
             billing: Billing::default(),
             accounts: Vec::new(),

@@ -50,6 +50,9 @@ pub struct Spec {
     pub qos: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reservation: Option<String>,
+    /// It may use its reservation without being on its list.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admitted_by_admin: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub warning: Option<Warning>,
     /// Set if this is not what was submitted.
@@ -82,6 +85,7 @@ impl Spec {
             nice: 0,
             qos: None,
             reservation: None,
+            admitted_by_admin: false,
             warning: None,
             updated: false,
         }
@@ -97,6 +101,13 @@ pub struct Warning {
     /// To the batch script alone, and not to what `srun` started.
     #[serde(default)]
     pub to_script: bool,
+}
+
+impl Warning {
+    /// When it is due in a run with this limit. One that would come before the start comes halfway.
+    pub fn after_ms(self, limit_s: u64) -> u64 {
+        limit_s.checked_sub(self.before_s.into()).filter(|s| *s > 0).map_or(limit_s * 500, |s| s * 1000)
+    }
 }
 
 /// What a step runs, and in which surroundings.

@@ -229,7 +229,7 @@ impl JobFilter {
         passes(&self.states, |state| *state == job.state_name())
             && passes(&self.users, |user| *user == spec.owner.name || user.parse() == Ok(spec.owner.uid.0))
             && passes(&self.names, |name| *name == spec.name)
-            && passes(&self.accounts, |account| Some(account) == spec.account.as_ref())
+            && passes(&self.accounts, |account| Some(account) == job.account())
             && passes(&self.qos, |name| name == spec.qos.as_deref().unwrap_or(DEFAULT_QOS))
             && passes(&self.reservations, |name| Some(name) == spec.reservation.as_ref())
             && passes(&self.partitions, |name| partitions.iter().any(|partition| **partition == **name))

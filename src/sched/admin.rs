@@ -48,6 +48,7 @@ impl Cluster {
                 let cause = format!("{by} set the node {} down: {reason}", node.config.name);
                 for id in node.tenants.keys().copied().collect::<Vec<_>>() {
                     self.evict(id, Ending::NodeFailed, cause.clone(), Duration::ZERO, now);
+                    self.write_off_if_unreachable(id, now);
                 }
             }
         }

@@ -101,7 +101,7 @@ impl Cluster {
         };
         let may_fit = !turn.rank.ordinary
             || claim.end(at) <= pass.plan.gap_end(self, turn.partition, place::least_on_a_node(claim.request), at);
-        if let Some(shares) = may_fit.then(|| pass.plan.fit_now(self, &claim, Tenure::Leaving, at)).flatten() {
+        if let Some(shares) = may_fit.then(|| pass.plan.fit_now(self, &claim, at)).flatten() {
             if turn.rank.ordinary {
                 pass.plan.take(self, &claim, at, &shares);
             }

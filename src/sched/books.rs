@@ -33,7 +33,7 @@ impl Cluster {
         match spec.begin.filter(|begin| *begin > now) {
             _ if is_running => self.occupy(id),
             _ if depends => {
-                self.set_wait(id, Wait::Dependency { due: None });
+                self.set_wait(id, Wait::Dependency { due: None, scanned: None });
                 self.await_targets(id);
             }
             _ if held => {}
@@ -61,7 +61,7 @@ impl Cluster {
         self.remove_namesake(&job);
         if let Some(array) = self.arrays.get_mut(&spec.id) {
             array.jobs.remove(&id);
-            array.throttled.remove(&id);
+            array.throttled.values_mut().for_each(|records| _ = records.remove(&id));
             array.running -= u32::from(running.is_some());
             self.unthrottle(spec.id);
         }

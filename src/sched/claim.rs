@@ -44,6 +44,14 @@ impl Cluster {
         self.claim_with(spec, &spec.request, partition)
     }
 
+    /// The reservation that the job names, if there is one and it is still for the job's owner.
+    pub(super) fn reservation_of(&self, spec: &Spec) -> Option<&Reservation> {
+        let admits = |own: &&Reservation| {
+            spec.admitted_by_admin || self.settings.lists(&spec.owner.name, &own.users, &own.accounts)
+        };
+        self.reservation(spec.reservation.as_ref()?).filter(admits)
+    }
+
     /// As if the job had asked for `request`.
     pub(super) fn claim_with<'a>(
         &'a self,
@@ -53,7 +61,7 @@ impl Cluster {
     ) -> Option<Claim<'a>> {
         let partition = &self.partitions[partition];
         let reservation = match &spec.reservation {
-            Some(name) => Some(self.reservation(name)?),
+            Some(_) => Some(self.reservation_of(spec)?),
             None => None,
         };
         partition.allows_time(request).then_some(Claim { cluster: self, spec, request, partition, reservation })
@@ -84,9 +92,9 @@ impl<'a> Claim<'a> {
         node.suits(self.request, self.spec.owner.uid) && self.reservation.is_none_or(is_own)
     }
 
-    /// The positions of the partition's nodes that are in service and suit the job.
+    /// The positions of the partition's nodes that suit the job and are in service, or soon will be again.
     pub fn nodes(&self) -> impl Iterator<Item = usize> + Clone {
-        self.partition.nodes.iter().copied().filter(|&n| self.node(n).in_service() && self.suits(self.node(n)))
+        self.partition.nodes.iter().copied().filter(|&n| self.node(n).is_planned_on() && self.suits(self.node(n)))
     }
 
     /// Someone else's reservation of the node that the job would run into.
@@ -111,20 +119,39 @@ impl<'a> Claim<'a> {
         self.opening(self.node(position), now) == Some(now)
     }
 
-    /// Fits the job into the room that `room` gives for each node open to it now.
-    pub fn place_now(&self, now: Ms, room: impl Fn(usize) -> Room) -> Option<Vec<Share>> {
-        let rooms = self.partition.nodes.iter().map(|&n| (n, room(n))).filter(|(_, room)| room.cpus > 0);
-        let usable = |n| self.node(n).in_service() && self.suits(self.node(n)) && self.is_open(n, now);
-        place::place(self.request, rooms.filter(|(n, _)| usable(*n)).map(|(n, room)| (self.node(n), room)))
+    /// The nodes that are open to the job now, each with what `room` gives for it, if that is anything.
+    pub fn rooms_now(
+        &self,
+        now: Ms,
+        room: impl Fn(usize) -> Room + Clone,
+    ) -> impl Iterator<Item = (usize, Room)> + Clone {
+        let rooms = self.partition.nodes.iter().map(move |&n| (n, room(n))).filter(|(_, room)| room.cpus > 0);
+        rooms.filter(move |&(n, _)| self.node(n).in_service() && self.suits(self.node(n)) && self.is_open(n, now))
     }
 
-    /// The nodes that the job keeps later jobs off while it waits.
-    pub fn awaited_nodes(&self, now: Ms) -> impl Iterator<Item = usize> {
+    pub fn place_now(&self, now: Ms, room: impl Fn(usize) -> Room + Clone) -> Option<Vec<Share>> {
+        place::place(self.request, self.rooms_now(now, room).map(|(n, room)| (self.node(n), room)))
+    }
+
+    /// Whether the job would take no nodes but those that its `--nodelist` names.
+    pub fn needs_only_listed_nodes(&self) -> bool {
         let mandatory = self.request.mandatory_nodes();
-        let listed = move |n: &usize| mandatory.contains(&self.node(*n).config.name);
-        let list_suffices = !mandatory.is_empty()
-            && place::place_on_empty(self.request, self.nodes().filter(listed).map(|n| self.node(n))).is_some();
-        let usable = move |n: &usize| self.is_open(*n, now) && place::could_use(self.request, self.node(*n));
-        self.nodes().filter(move |n| (!list_suffices || listed(n)) && usable(n))
+        let listed =
+            self.partition.nodes.iter().map(|&n| self.node(n)).filter(|node| mandatory.contains(&node.config.name));
+        !mandatory.is_empty() && place::place_on_empty(self.request, listed).is_some()
+    }
+
+    /// Of the nodes that pass `test`, those that the job could use. None, if they would not do even when empty.
+    pub fn awaited_nodes(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
+        let (only_listed, mandatory) = (self.needs_only_listed_nodes(), self.request.mandatory_nodes());
+        let wanted = |node: &Node| {
+            (!only_listed || mandatory.contains(&node.config.name)) && place::could_use(self.request, node)
+        };
+        let nodes: Vec<_> = self.nodes().filter(|&n| test(n) && wanted(self.node(n))).collect();
+        if place::place_on_empty(self.request, nodes.iter().map(|&n| self.node(n))).is_some() {
+            nodes
+        } else {
+            Vec::new()
+        }
     }
 }

@@ -20,12 +20,17 @@ impl Cluster {
     /// The record that stands for just `tasks` of a job's, which is made if need be.
     pub fn split(&mut self, id: JobId, tasks: &Indices, now: Timestamp) -> Option<JobId> {
         let job = self.jobs.get_mut(&id)?;
-        let (chosen, others) = job.status.tasks.as_ref()?.partition(tasks);
-        if chosen.is_empty() || others.is_empty() {
-            return others.is_empty().then_some(id);
+        let rest = job.status.tasks.as_mut()?;
+        let chosen = rest.take(tasks);
+        if rest.is_empty() {
+            *rest = chosen;
+            return Some(id);
+        }
+        if chosen.is_empty() {
+            return None;
         }
         let (spec, status) = (job.spec.clone(), Status { tasks: Some(chosen), ..job.status.clone() });
-        job.status.tasks = Some(others);
+
         let part = self.take_id();
         self.effects.changed.extend([id, part]);
         self.add(Job { id: part, spec, status }, now);
@@ -69,15 +74,22 @@ impl Cluster {
     }
 
     /// Gives a job a spec that has passed [`Self::check_update`]. `retime`: its run gets the spec's time limit.
-    pub fn update(&mut self, id: JobId, spec: Arc<Spec>, retime: bool, now: Timestamp) {
+    pub fn update(&mut self, id: JobId, mut spec: Arc<Spec>, retime: bool, now: Timestamp) {
         self.effects.changed.insert(id);
+        let time_limit_s = spec.request.time_limit_s.filter(|seconds| *seconds > 0);
+        // An admin may give one run more than any partition allows, but the next run must still fit.
+        if !self.partitions_of(&spec.request).any(|p| self.partitions[p].allows_time(&spec.request)) {
+            Arc::make_mut(&mut spec).request.time_limit_s = self.jobs[&id].spec.request.time_limit_s;
+        }
         self.amend(id, now, |job| {
             job.status.dependency_met &= spec.dependency == job.spec.dependency;
-            if job.open_dependency().is_some() && spec.dependency.is_none() {
+            // The time for which it did not want to run is no part of its age.
+            let was_deferred = job.spec.begin.is_some_and(|begin| begin > now) && spec.begin != job.spec.begin;
+            if was_deferred || (job.open_dependency().is_some() && spec.dependency.is_none()) {
                 job.status.freed = Some(now);
             }
             if let (State::Running(running), true) = (&mut job.status.state, retime) {
-                running.allocation.time_limit_s = spec.request.time_limit_s.filter(|seconds| *seconds > 0);
+                running.allocation.time_limit_s = time_limit_s;
             }
             job.spec = spec;
         });

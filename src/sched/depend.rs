@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Cluster, Refusal, Wait};
+use crate::model::array::Indices;
 use crate::model::dependency::{Condition, Dependency, Event, Results};
 use crate::model::ids::JobId;
 use crate::model::job::Job;
@@ -21,11 +22,53 @@ pub enum Truth {
     Met,
 }
 
+impl Truth {
+    fn join(self, other: Self, any: bool) -> Self {
+        if any { self.max(other) } else { self.min(other) }
+    }
+}
+
+/// How far an awaited job has come.
+struct Progress<'a> {
+    results: Option<&'a Results>,
+    live: bool,
+}
+
+impl Progress<'_> {
+    /// Whether one task, or all, is over, and whether it or any has failed.
+    fn of(&self, task: Option<u32>) -> (bool, bool) {
+        match (task, self.results) {
+            (_, None) => (task.is_none() && !self.live, false),
+            (Some(index), Some(results)) => (results.ended.contains(index), results.failed.contains(index)),
+            (None, Some(results)) => (!self.live, !results.failed.is_empty()),
+        }
+    }
+
+    /// A task with no partner waits for the whole array.
+    fn paired(&self, index: u32) -> Truth {
+        match Some(self.of(Some(index))).filter(|(over, _)| *over || self.live).unwrap_or_else(|| self.of(None)) {
+            (_, true) => Truth::Never,
+            (true, _) => Truth::Met,
+            _ => Truth::NotYet,
+        }
+    }
+}
+
+/// All that the tasks of a waiting array have in common: the truth of its other conditions, and
+/// how many of its partners are live. While this stays the same, only the tasks whose partners
+/// have just ended need a look.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Outlook(Truth, usize);
+
 #[derive(Default)]
 pub struct Dependencies {
     /// For each array that is live, and each job that is awaited.
     results: HashMap<JobId, Results>,
     dependants: HashMap<JobId, BTreeSet<JobId>>,
+    /// Those that wait in vain. They need the results to say why, and no waking.
+    disappointed: HashMap<JobId, BTreeSet<JobId>>,
+    /// The tasks of awaited arrays that have ended since the last review.
+    just_ended: HashMap<JobId, Vec<u32>>,
     /// Those whose results may no longer be needed.
     unneeded: Vec<JobId>,
     /// Every live job, by a hash of its owner and name, and then by its submission.
@@ -114,23 +157,40 @@ impl Cluster {
     }
 
     pub(super) fn forget_targets(&mut self, id: JobId) {
-        let Dependencies { dependants, unneeded, .. } = &mut self.dependencies;
+        let Dependencies { dependants, disappointed, unneeded, .. } = &mut self.dependencies;
         for target in self.jobs[&id].open_dependency().into_iter().flat_map(Dependency::targets) {
-            if dependants.get_mut(&target).is_some_and(|waiting| waiting.remove(&id) && waiting.is_empty()) {
-                dependants.remove(&target);
-                unneeded.push(target);
+            for index in [&mut *dependants, &mut *disappointed] {
+                if index.get_mut(&target).is_some_and(|waiting| waiting.remove(&id) && waiting.is_empty()) {
+                    index.remove(&target);
+                    unneeded.push(target);
+                }
             }
+        }
+    }
+
+    fn disappoint(&mut self, id: JobId) {
+        self.set_wait(id, Wait::Unsatisfiable);
+        self.forget_targets(id);
+        for target in self.jobs[&id].open_dependency().into_iter().flat_map(Dependency::targets) {
+            self.dependencies.disappointed.entry(target).or_default().insert(id);
         }
     }
 
     /// The job has started or ended.
     pub(super) fn wake_dependants(&mut self, job: &Job) {
-        let Dependencies { results, dependants, unneeded, .. } = &mut self.dependencies;
+        let Dependencies { results, dependants, disappointed, just_ended, unneeded, .. } = &mut self.dependencies;
         for id in [job.spec.id].into_iter().chain(Some(job.id).filter(|id| *id != job.spec.id)) {
             let waiting = dependants.get(&id);
             self.to_review.extend(waiting.into_iter().flatten());
-            if job.ended().is_some() && (waiting.is_some() || (id == job.spec.id && job.spec.array.is_some())) {
+            if job.ended().is_some()
+                && (waiting.is_some()
+                    || disappointed.contains_key(&id)
+                    || (id == job.spec.id && job.spec.array.is_some()))
+            {
                 results.entry(id).or_default().add(&job.status);
+                if let Some(tasks) = job.status.tasks.as_ref().filter(|_| waiting.is_some()) {
+                    just_ended.entry(id).or_default().extend(tasks.iter());
+                }
                 unneeded.push(id);
             }
         }
@@ -157,14 +217,11 @@ impl Cluster {
         let Condition::After(event, id, task) = *condition else {
             return met_if(self.earlier_namesake(&job.spec).is_none());
         };
-        let results = self.results(id);
-        let has_ended = |index| results.is_some_and(|results| results.ended.contains(index));
-        // A task with no partner waits for the whole array.
-        let partner = index.filter(|index| condition.is_paired() && (has_ended(*index) || self.is_live(id)));
-        let (over, failed) = match task.or(partner) {
-            Some(index) => (has_ended(index), results.is_some_and(|results| results.failed.contains(index))),
-            None => (!self.is_live(id), results.is_some_and(|results| !results.failed.is_empty())),
-        };
+        let progress = Progress { results: self.results(id), live: self.is_live(id) };
+        if let Some(index) = index.filter(|_| condition.is_paired()) {
+            return progress.paired(index);
+        }
+        let (over, failed) = progress.of(task);
         match event {
             Event::Start { delay_min: 0 } => met_if(self.due(condition).is_some()),
             Event::Start { .. } => met_if(self.due(condition).is_some_and(|due| due <= now)),
@@ -176,57 +233,77 @@ impl Cluster {
 
     pub(super) fn review_dependencies(&mut self, now: Timestamp) {
         while let Some(id) = self.to_review.pop_first() {
-            if matches!(self.waits.get(&id), Some(Wait::Dependency { .. } | Wait::Unsatisfiable)) {
-                self.review(id, now);
+            if let Some(&Wait::Dependency { scanned, .. }) = self.waits.get(&id) {
+                self.review(id, scanned, now);
             }
         }
+        self.dependencies.just_ended.clear();
         for id in std::mem::take(&mut self.dependencies.unneeded) {
-            if !self.is_live(id) && !self.dependencies.dependants.contains_key(&id) {
+            let Dependencies { dependants, disappointed, .. } = &self.dependencies;
+            if !self.is_live(id) && !dependants.contains_key(&id) && !disappointed.contains_key(&id) {
                 self.dependencies.results.remove(&id);
             }
         }
     }
 
-    fn review(&mut self, id: JobId, now: Timestamp) {
+    fn review(&mut self, id: JobId, scanned: Option<Outlook>, now: Timestamp) {
         let job = &self.jobs[&id];
         let Some(dependency) = job.open_dependency() else { return };
-        let join = |a: Truth, b: Truth| if dependency.any { a.max(b) } else { a.min(b) };
-        let (paired, plain): (Vec<_>, Vec<_>) =
-            dependency.conditions.iter().partition(|condition| condition.is_paired());
-        let neutral = if dependency.any { Truth::Never } else { Truth::Met };
-        let common = plain.iter().map(|condition| self.truth(condition, job, None, now)).fold(neutral, join);
-        let truth = |index| paired.iter().map(|condition| self.truth(condition, job, index, now)).fold(common, join);
+        let is_paired = |condition: &&Condition| condition.is_paired() && job.status.tasks.is_some();
+        let (paired, plain): (Vec<_>, Vec<_>) = dependency.conditions.iter().partition(is_paired);
+        let truths = plain.iter().map(|condition| self.truth(condition, job, None, now));
+        let common =
+            truths.fold(if dependency.any { Truth::Never } else { Truth::Met }, |a, b| a.join(b, dependency.any));
         let due = plain.iter().filter_map(|condition| self.due(condition)).filter(|due| *due > now).min();
-        let cancel = job.spec.cancel_if_unsatisfiable;
-        let verdict = match job.status.tasks.as_ref().filter(|_| !paired.is_empty()) {
-            None => truth(None),
-            Some(tasks) => {
-                let decided = |wanted| tasks.filter(|index| truth(Some(index)) == wanted);
-                let (met, never) = (decided(Truth::Met), decided(Truth::Never));
-                match [met.len(), never.len()].map(|count| count == tasks.len()) {
-                    [true, _] => Truth::Met,
-                    [_, true] => Truth::Never,
-                    _ if met.is_empty() && (never.is_empty() || !cancel) => Truth::NotYet,
-                    _ => {
-                        // The part that is split off is reviewed as it enters the books.
-                        self.split(id, if met.is_empty() { &never } else { &met }, now);
-                        self.to_review.insert(id);
-                        return;
-                    }
-                }
-            }
+        let partners: Vec<_> = paired.iter().filter_map(|condition| condition.target()).collect();
+        let outlook = Outlook(common, partners.iter().filter(|partner| self.is_live(**partner)).count());
+        let decided = match job.status.tasks.as_ref().filter(|_| !partners.is_empty()) {
+            Some(tasks) => self.decided_tasks(tasks, &partners, dependency.any, outlook, scanned == Some(outlook)),
+            None => vec![(common, None)],
         };
-        match verdict {
-            Truth::Met => {
-                self.effects.changed.insert(id);
-                self.amend(id, now, |job| (job.status.dependency_met, job.status.freed) = (true, Some(now)));
+        self.set_wait(id, Wait::Dependency { due, scanned: Some(outlook) });
+        for (verdict, tasks) in decided {
+            let Some(id) = tasks.map_or(Some(id), |tasks| self.split(id, &tasks, now)) else { continue };
+            match verdict {
+                Truth::Met => {
+                    self.effects.changed.insert(id);
+                    self.amend(id, now, |job| (job.status.dependency_met, job.status.freed) = (true, Some(now)));
+                }
+                Truth::Never if self.jobs[&id].spec.cancel_if_unsatisfiable => {
+                    let cause = "its dependency could no longer be met";
+                    self.end(id, Outcome { exit_code: 0, ..Outcome::failed(Ending::Cancelled, cause) }, now);
+                }
+                Truth::Never => self.disappoint(id),
+                Truth::NotYet => {}
             }
-            Truth::Never if cancel => {
-                let cause = "its dependency could no longer be met";
-                self.end(id, Outcome { exit_code: 0, ..Outcome::failed(Ending::Cancelled, cause) }, now);
-            }
-            Truth::Never => self.set_wait(id, Wait::Unsatisfiable),
-            Truth::NotYet => self.set_wait(id, Wait::Dependency { due }),
         }
+    }
+
+    /// The tasks that are met and those that never will be, if there are any.
+    fn decided_tasks(
+        &self,
+        tasks: &Indices,
+        partners: &[JobId],
+        any: bool,
+        Outlook(common, _): Outlook,
+        only_news: bool,
+    ) -> Vec<(Truth, Option<Indices>)> {
+        let progress: Vec<_> =
+            partners.iter().map(|&id| Progress { results: self.results(id), live: self.is_live(id) }).collect();
+        let (mut met, mut never) = (Vec::new(), Vec::new());
+        let mut judge =
+            |index| match progress.iter().fold(common, |truth, partner| truth.join(partner.paired(index), any)) {
+                Truth::Met => met.push(index),
+                Truth::Never => never.push(index),
+                Truth::NotYet => {}
+            };
+        if only_news {
+            let news = partners.iter().filter_map(|id| self.dependencies.just_ended.get(id)).flatten().copied();
+            news.filter(|index| tasks.contains(*index)).collect::<BTreeSet<_>>().into_iter().for_each(judge);
+        } else {
+            tasks.iter().for_each(&mut judge);
+        }
+        let decided = [(Truth::Met, met), (Truth::Never, never)].into_iter().filter(|(_, indices)| !indices.is_empty());
+        decided.map(|(verdict, indices)| (verdict, Some(Indices::from_sorted(&indices)))).collect()
     }
 }

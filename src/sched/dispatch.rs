@@ -3,11 +3,13 @@
 //! Jobs start in order of rank. One that must wait keeps later jobs off the nodes that it could
 //! use; they may still start elsewhere. Starting them there all the same is for `backfill`.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::claim::Claim;
 use super::node::{Room, Tenant, Tenure};
-use super::queue::{Turn, Walk};
+use super::queue::{self, Turn, Walk};
 use super::{Cluster, Notice, Order, Wait};
 use crate::model::array::Indices;
 use crate::model::ids::JobId;
@@ -25,7 +27,7 @@ impl Cluster {
     pub fn next_wake(&self) -> Option<Timestamp> {
         let at_once = (self.needs_pass || !self.to_review.is_empty()).then_some(Timestamp::MIN);
         let job = self.timers.first().map(|(at, _)| *at);
-        [at_once, job, self.next_reservation_change].into_iter().flatten().min()
+        [at_once, job, self.next_reservation_change, self.next_absence].into_iter().flatten().min()
     }
 
     /// Has the queue looked at again, since time alone changes priorities.
@@ -47,6 +49,9 @@ impl Cluster {
         }
         if self.next_reservation_change.is_some_and(|at| at <= now) {
             self.settle_reservations(now);
+        }
+        if self.next_absence.is_some_and(|at| at <= now) {
+            self.give_up_on_absent_nodes(now);
         }
         self.review_dependencies(now);
         if self.needs_pass {
@@ -83,34 +88,32 @@ impl Cluster {
                 }
                 continue;
             }
-            let claim = claim.filter(|claim| self.fits_empty(claim, now));
-            let first = claim
-                .iter()
-                .flat_map(|claim| claim.awaited_nodes(at))
-                .filter(|&n| !std::mem::replace(&mut awaited[n], true))
-                .count()
-                > 0;
-            let obstacle = if claim.is_some() { None } else { self.obstacle(&spec, now) };
+            // A job that a reservation keeps out for now is booked for later, which only backfill may go round.
+            let nodes = claim.map(|claim| claim.awaited_nodes(|_| true)).unwrap_or_default();
+            let obstacle = self.obstacle(&spec, now);
             self.queue.set_obstacle(&spec, obstacle);
-            self.first_in_line.extend(first.then_some(turn.rank.id()));
+            if obstacle.is_none() && nodes.iter().any(|&n| !awaited[n]) {
+                self.first_in_line.push(turn.rank.id());
+            }
             waiting[turn.partition] += 1;
-            walk.open[turn.partition] = waiting[turn.partition] < PASS_DEPTH_MAX
-                && self.partitions[turn.partition].nodes.iter().any(|&n| self.nodes[n].in_service() && !awaited[n]);
+            // Nobody knows what the lines that go unseen are waiting for.
+            let all = &self.partitions[turn.partition].nodes;
+            (if waiting[turn.partition] < PASS_DEPTH_MAX { &nodes } else { all })
+                .iter()
+                .for_each(|&n| awaited[n] = true);
+            walk.open[turn.partition] = all.iter().any(|&n| self.nodes[n].in_service() && !awaited[n]);
         }
         true
     }
 
-    pub(super) fn fits_empty(&self, claim: &Claim, now: Timestamp) -> bool {
-        claim.place_now(now.as_millisecond(), |n| self.nodes[n].whole).is_some()
-    }
-
     /// What would keep the job from starting now even if no other ran.
     pub(super) fn obstacle(&self, spec: &Spec, now: Timestamp) -> Option<Reason> {
-        if spec.reservation.as_ref().is_some_and(|name| self.reservation(name).is_none_or(|own| !own.is_active(now))) {
+        if spec.reservation.is_some() && self.reservation_of(spec).is_none_or(|own| !own.is_active(now)) {
             return Some(Reason::Reservation);
         }
         let mut claims = self.partitions_of(&spec.request).filter_map(|partition| self.claim(spec, partition));
-        (!claims.any(|claim| self.fits_empty(&claim, now))).then_some(Reason::ReqNodeNotAvail)
+        let fits = claims.any(|claim| claim.place_now(now.as_millisecond(), |n| self.nodes[n].whole).is_some());
+        (!fits).then_some(Reason::ReqNodeNotAvail)
     }
 
     /// How many more of the job's array may run now. None: any number.
@@ -121,20 +124,23 @@ impl Cluster {
 
     pub(super) fn set_aside_if_throttled(&mut self, turn: Turn, walk: &mut Walk, now: Timestamp) -> bool {
         let job = &self.jobs[&turn.rank.id()];
-        let (id, array) = (job.id, job.spec.id);
+        let (id, array, line) = (job.id, job.spec.id, queue::line_hash(&job.spec));
         if self.throttle_room(&job.spec) != Some(0) {
             return false;
         }
         walk.include(self, self.queue.next_in_line(job), now);
         self.leave_line(id);
         self.waits.insert(id, Wait::Throttle);
-        self.arrays.entry(array).or_default().throttled.insert(id);
+        self.arrays.entry(array).or_default().throttled.entry(line).or_default().insert(id);
         true
     }
 
-    /// Lets the array's next record back into its line. When that one leaves, the next follows.
+    /// Lets the first of each kind of the array's records back into line. When one leaves, the next follows.
     pub(super) fn unthrottle(&mut self, array: JobId) {
-        if let Some(id) = self.arrays.get_mut(&array).and_then(|array| array.throttled.pop_first()) {
+        let Some(throttled) = self.arrays.get_mut(&array).map(|array| &mut array.throttled) else { return };
+        let firsts: Vec<_> = throttled.values_mut().filter_map(BTreeSet::pop_first).collect();
+        throttled.retain(|_, rest| !rest.is_empty());
+        for id in firsts {
             self.waits.remove(&id);
             self.join_line(id);
         }

@@ -1,12 +1,12 @@
 //! Takes running jobs off their nodes, to go back to the queue: preemption, requeue and a node set down.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Cluster;
-use super::node::{Room, Tenure};
+use super::claim::Ms;
+use super::node::{Room, Tenure, gpu_positions};
 use crate::model::ids::JobId;
 use crate::model::job::{Eviction, Job, State};
 use crate::model::limits::RESTARTS_MAX;
@@ -36,25 +36,54 @@ impl Eviction {
 }
 
 impl Cluster {
+    /// The longest that a preempted job takes to go.
+    pub(super) fn clearing_ms(&self) -> Ms {
+        (self.settings.preempt_grace_s + self.settings.kill_wait_s) as Ms * 1000
+    }
+
+    /// The CPU time that these running jobs have had, and how many they are.
+    pub(super) fn work_lost(&self, jobs: &[JobId], now: Ms) -> (i128, usize) {
+        let allocations = jobs.iter().filter_map(|id| self.jobs[id].allocation());
+        (
+            allocations.map(|held| i128::from(held.cpus()) * i128::from(now - held.started.as_millisecond())).sum(),
+            jobs.len(),
+        )
+    }
+
+    /// The share with those of the `allowed` GPUs whose holders, if any, would lose the least.
+    pub(super) fn with_cheapest_gpus(&self, node: usize, mut share: Share, allowed: u128, now: Ms) -> Share {
+        let mut gpus: Vec<_> = gpu_positions(allowed).collect();
+        gpus.sort_by_cached_key(|gpu| {
+            let mut tenants = self.nodes[node].tenants.iter();
+            let holder = tenants.find(|(_, tenant)| tenant.room.gpus >> gpu & 1 == 1);
+            holder.map(|(id, tenant)| (tenant.tenure == Tenure::Preemptible, self.work_lost(&[*id], now)))
+        });
+        gpus.truncate(share.gpus.len());
+        gpus.sort_unstable();
+        share.gpus = gpus;
+        share
+    }
+
+    /// The jobs to preempt so that `wanted` of a node will be free. Older ones are spared first.
+    pub(super) fn victims(&self, node: usize, wanted: Room) -> Vec<JobId> {
+        let node = &self.nodes[node];
+        let mut victims: Vec<_> =
+            node.tenants.iter().filter(|(_, tenant)| tenant.tenure == Tenure::Preemptible).collect();
+        victims.sort_by_key(|(id, _)| (self.jobs[id].allocation().map(|allocation| allocation.started), **id));
+        let mut free = node.free_beside(Tenure::Firm);
+        victims.retain(|(_, tenant)| {
+            let needed = !wanted.minus(free.minus(tenant.room)).is_empty();
+            free = if needed { free } else { free.minus(tenant.room) };
+            needed
+        });
+        victims.into_iter().map(|(id, _)| *id).collect()
+    }
+
     /// Preempts jobs on the nodes of `shares` until all that `clearing` lists there will be free.
-    /// The youngest go first, since they lose the least work.
     pub(super) fn preempt_for(&mut self, needy: JobId, shares: &[Share], clearing: &[Room], now: Timestamp) {
         for share in shares {
-            let position = self.node_positions[&share.node];
-            let tenants =
-                self.nodes[position].tenants.iter().filter(|(_, tenant)| tenant.tenure == Tenure::Preemptible);
-            let mut tenants: Vec<_> = tenants.map(|(id, tenant)| (*id, tenant.room)).collect();
-            tenants
-                .sort_by_key(|(id, _)| Reverse((self.jobs[id].allocation().map(|allocation| allocation.started), *id)));
-            let mut lack = clearing[position].minus(self.nodes[position].free_beside(Tenure::Preemptible));
-            // Only its holder can give up a GPU, and what else it holds may be enough.
-            tenants.sort_by_key(|(_, room)| room.gpus & lack.gpus == 0);
-            for (id, room) in tenants {
-                if !lack.meet(room).is_empty() {
-                    lack = lack.minus(room);
-                    self.preempt(id, needy, now);
-                }
-            }
+            let node = self.node_positions[&share.node];
+            self.victims(node, clearing[node]).into_iter().for_each(|id| self.preempt(id, needy, now));
         }
     }
 
@@ -72,10 +101,14 @@ impl Cluster {
     pub(super) fn evict(&mut self, id: JobId, ending: Ending, cause: String, delay: Duration, now: Timestamp) {
         let Some(State::Running(running)) = self.jobs.get_mut(&id).map(|job| &mut job.status.state) else { return };
         let at = now.checked_add(delay).unwrap_or(now);
-        let stop_at =
-            running.eviction.as_ref().map_or(Some(at), |earlier| earlier.stop_at.map(|earlier| earlier.min(at)));
-        running.eviction = Some(Eviction { ending, cause, since: now, stop_at });
-        self.timers.extend(stop_at.map(|at| (at, id)));
+        // The first reason stands unless a requeue is asked for, and the stop can only come sooner.
+        let eviction =
+            running.eviction.get_or_insert(Eviction { ending, cause: cause.clone(), since: now, stop_at: Some(at) });
+        if ending == Ending::Requeued {
+            (eviction.ending, eviction.cause) = (ending, cause);
+        }
+        eviction.stop_at = eviction.stop_at.map(|earlier| earlier.min(at));
+        self.timers.extend(eviction.stop_at.map(|at| (at, id)));
         self.effects.changed.insert(id);
         self.occupy(id);
     }

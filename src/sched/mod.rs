@@ -8,6 +8,7 @@ mod admit;
 mod backfill;
 mod books;
 mod claim;
+mod contest;
 mod control;
 mod depend;
 mod dispatch;
@@ -34,7 +35,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use self::backfill::{Bookings, Pass};
-use self::depend::Dependencies;
+use self::depend::{Dependencies, Outlook};
 use self::fairshare::Fairshare;
 use self::node::Node;
 use self::queue::Queue;
@@ -53,7 +54,8 @@ use crate::model::spec::{Spec, Task};
 pub use self::admit::Refusal;
 pub use self::backfill::BOOKINGS_MAX;
 pub use self::claim::time_limit_in;
-pub use self::explain::{AHEAD_MAX, Contest, Diagnosis, Standing, Unmet};
+pub use self::contest::{AHEAD_MAX, Contest};
+pub use self::explain::{Diagnosis, Standing, Unmet};
 pub use self::fairshare::Ledger;
 pub use self::lifecycle::StepRefusal;
 pub use self::plan::Basis;
@@ -69,6 +71,8 @@ pub struct Cluster {
     partitions: Vec<Partition>,
     reservations: Vec<Reservation>,
     next_reservation_change: Option<Timestamp>,
+    /// When the first node that is expected back will be given up on.
+    next_absence: Option<Timestamp>,
     fairshare: Fairshare,
 
     jobs: BTreeMap<JobId, Job>,
@@ -108,15 +112,15 @@ struct LiveArray {
     jobs: BTreeSet<JobId>,
     began: bool,
     running: u32,
-    /// Pending jobs held back by the array's `%N`.
-    throttled: BTreeSet<JobId>,
+    /// Pending jobs held back by the array's `%N`, by a hash of their line.
+    throttled: BTreeMap<u64, BTreeSet<JobId>>,
 }
 
 /// What keeps a pending job out of the queue.
 #[derive(Clone, Copy)]
 enum Wait {
     Begin(Timestamp),
-    Dependency { due: Option<Timestamp> },
+    Dependency { due: Option<Timestamp>, scanned: Option<Outlook> },
     Unsatisfiable,
     Throttle,
 }
@@ -125,7 +129,7 @@ impl Wait {
     fn until(self) -> Option<Timestamp> {
         match self {
             Self::Begin(at) => Some(at),
-            Self::Dependency { due } => due,
+            Self::Dependency { due, .. } => due,
             Self::Unsatisfiable | Self::Throttle => None,
         }
     }
@@ -242,6 +246,7 @@ impl Cluster {
             partitions,
             reservations: stored.reservations,
             next_reservation_change: None,
+            next_absence: None,
             jobs: BTreeMap::new(),
             jobs_by_user: HashMap::new(),
             arrays: HashMap::new(),
@@ -266,6 +271,7 @@ impl Cluster {
         for (name, incarnation) in stored.incarnations {
             if let Some(&position) = cluster.node_positions.get(&name) {
                 cluster.nodes[position].incarnation = Some(incarnation);
+                cluster.expect_back(position, now);
             }
         }
         let mut stranded = Vec::new();

@@ -54,6 +54,10 @@ impl Room {
     }
 }
 
+pub fn gpu_positions(bits: u128) -> impl Iterator<Item = u32> {
+    (0..u128::BITS).filter(move |position| bits >> position & 1 == 1)
+}
+
 fn gpu_bits(positions: impl Iterator<Item = u32>) -> u128 {
     positions.fold(0, |bits, position| bits | 1u128.checked_shl(position).unwrap_or(0))
 }
@@ -78,6 +82,8 @@ pub struct Tenant {
 pub struct Node {
     pub config: NodeConfig,
     pub up: bool,
+    /// While its worker has only just gone, jobs are still planned on it.
+    pub expected_until: Option<Timestamp>,
     pub drain: Option<Drain>,
     pub only_user: Option<Uid>,
     /// As of the last time its worker joined.
@@ -100,6 +106,7 @@ impl Node {
             },
             config,
             up: false,
+            expected_until: None,
             drain: None,
             only_user: None,
             incarnation: None,
@@ -111,6 +118,10 @@ impl Node {
 
     pub fn in_service(&self) -> bool {
         self.up && self.drain.is_none()
+    }
+
+    pub fn is_planned_on(&self) -> bool {
+        (self.up || self.expected_until.is_some()) && self.drain.is_none()
     }
 
     pub fn held(&self) -> Room {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::node::{Node, Room};
+use super::node::{Node, Room, gpu_positions};
 use crate::model::request::{GpusPer, Memory, Request, Share};
 
 /// The most that one node could take of a request.
@@ -35,6 +35,13 @@ pub fn place<'a>(request: &Request, nodes: impl Iterator<Item = (&'a Node, Room)
 
 pub fn place_on_empty<'a>(request: &Request, nodes: impl Iterator<Item = &'a Node> + Clone) -> Option<Vec<Share>> {
     place(request, nodes.map(|node| (node, node.whole)))
+}
+
+/// The most of the request that would go into this room.
+pub fn largest_share(request: &Request, node: &Node, room: Room) -> Option<Share> {
+    let fit = Fit { request };
+    let offer = fit.offer(node, room)?;
+    fit.share(&offer, offer.tasks, offer.gpus)
 }
 
 /// Whether the node, once empty, could hold any part of the request.
@@ -186,7 +193,7 @@ impl Fit<'_> {
     fn share(&self, &Offer { node, room, .. }: &Offer, tasks: u32, job_gpus: u32) -> Option<Share> {
         let gpus = job_gpus.max(gpus_needed(self.request, tasks));
         let (cpus, memory_mib) = self.amounts(node, room, tasks, gpus)?;
-        let gpus = (0..u128::BITS).filter(|position| room.gpus >> position & 1 == 1).take(gpus as usize).collect();
+        let gpus = gpu_positions(room.gpus).take(gpus as usize).collect();
         Some(Share { node: node.config.name.clone(), tasks, cpus, memory_mib, gpus })
     }
 

@@ -38,8 +38,10 @@ pub enum Basis {
 }
 
 impl Booking {
-    pub fn estimate(&self) -> Option<Estimate> {
-        let start = Timestamp::from_millisecond(self.start).ok().filter(|_| self.basis != Basis::Endless)?;
+    /// None also while one of its nodes is away.
+    pub fn estimate(&self, cluster: &Cluster) -> Option<Estimate> {
+        let all_up = self.shares.iter().all(|share| cluster.nodes[cluster.node_positions[&share.node]].up);
+        let start = Timestamp::from_millisecond(self.start).ok().filter(|_| all_up && self.basis != Basis::Endless)?;
         Some(Estimate { start, nodes: self.shares.iter().map(|share| share.node.clone()).collect() })
     }
 }
@@ -76,26 +78,60 @@ impl Plan {
         })
     }
 
-    /// How the job could start now, if only the tenants at least as firm as `weakest` stayed.
-    pub fn fit_now(&self, cluster: &Cluster, claim: &Claim, weakest: Tenure, now: Ms) -> Option<Vec<Share>> {
-        let (end, cpus_min) = (claim.end(now), place::least_on_a_node(claim.request).0);
+    /// What the job could have of a node from `now` to `end`, if only the tenants at least as firm as `weakest` stayed.
+    fn room(&self, cluster: &Cluster, n: usize, weakest: Tenure, (now, end): (Ms, Ms), cpus_min: u32) -> Room {
+        // The plan may be a moment old, so the node's own books have the last word.
+        let free = cluster.nodes[n].free_beside(weakest).minus(self.clearing[n]);
+        if free.cpus < cpus_min || (!cluster.settings.backfill && self.awaited_until[n] > now) {
+            return Room::default();
+        }
+        self.timelines[n].window(now, end, cpus_min).0.unwrap_or_default().meet(free)
+    }
+
+    /// How the job could start now.
+    pub fn fit_now(&self, cluster: &Cluster, claim: &Claim, now: Ms) -> Option<Vec<Share>> {
+        let cpus_min = place::least_on_a_node(claim.request).0;
+        if !claim.partition.config.preemptible {
+            return claim.place_now(now, |n| self.room(cluster, n, Tenure::Leaving, (now, claim.end(now)), cpus_min));
+        }
+        // It delays no booking, since it can be preempted; but for one that is due it is not worth starting.
+        let end = claim.end(now).min(now + cluster.clearing_ms());
         claim.place_now(now, |n| {
-            // The plan may be a moment old, so the node's own books have the last word.
-            let free = cluster.nodes[n].free_beside(weakest).minus(self.clearing[n]);
-            if free.cpus < cpus_min || claim.partition.config.preemptible {
-                return free;
-            }
-            let overtakes = self.awaited_until[n] > now;
-            let window = self.timelines[n].window(now, end, cpus_min).0;
-            window.filter(|_| cluster.settings.backfill || !overtakes).unwrap_or_default().meet(free)
+            let unbooked = self.timelines[n].window(now, end, cpus_min).0.unwrap_or_default();
+            cluster.nodes[n].free().minus(self.clearing[n]).meet(unbooked)
         })
     }
 
-    /// How the job could start once preemptible jobs have left. Those already leaving are used first.
+    /// How the job could start once preemptible jobs have left. Those already leaving are used
+    /// first, and then the nodes where the least work would be lost.
     pub fn fit_by_preempting(&self, cluster: &Cluster, claim: &Claim, now: Ms) -> Option<Vec<Share>> {
-        let possible = !claim.partition.config.preemptible && cluster.partitions.iter().any(|p| p.config.preemptible);
-        let tries = [Tenure::Preemptible, Tenure::Firm].into_iter().filter(|_| possible);
-        tries.into_iter().find_map(|weakest| self.fit_now(cluster, claim, weakest, now))
+        if !cluster.partitions.iter().any(|partition| partition.config.preemptible) {
+            return None;
+        }
+        let (request, cpus_min) = (claim.request, place::least_on_a_node(claim.request).0);
+        if let Some(shares) =
+            claim.place_now(now, |n| self.room(cluster, n, Tenure::Preemptible, (now, claim.end(now)), cpus_min))
+        {
+            return Some(shares);
+        }
+        // No job is preempted for one that would no longer fit by the time that it has gone.
+        let late = now + cluster.clearing_ms();
+        let rooms = claim.rooms_now(now, |n| self.room(cluster, n, Tenure::Firm, (now, claim.end(late)), cpus_min));
+        let mut rooms: Vec<_> = rooms.filter(|(n, _)| claim.is_open(*n, late)).collect();
+        let on = |rooms: &[(usize, Room)]| place::place(request, rooms.iter().map(|&(n, room)| (claim.node(n), room)));
+        on(&rooms)?;
+        let cheapest = |n: usize, room: Room, share| {
+            cluster.with_cheapest_gpus(n, share, room.gpus & claim.node(n).gpus_for(request), now)
+        };
+        rooms.sort_by_cached_key(|&(n, room)| {
+            let share = cheapest(n, room, place::largest_share(request, claim.node(n), room)?);
+            Some(cluster.work_lost(&cluster.victims(n, self.clearing[n].plus(Room::of(&share))), now))
+        });
+        let position = |share: &Share| cluster.node_positions[&share.node];
+        let mut shares = on(&rooms)?;
+        shares.sort_by_key(position);
+        let room_of = |n| rooms.iter().find(|(other, _)| *other == n).map(|(_, room)| *room);
+        shares.into_iter().map(|share| Some(cheapest(position(&share), room_of(position(&share))?, share))).collect()
     }
 
     /// Where the job would start if it overtook no job that is booked.
@@ -130,10 +166,8 @@ impl Plan {
         self.take(cluster, claim, booking.start, &booking.shares);
 
         // A job that a reservation keeps out for now holds up no other until then.
-        if claim.place_now(now, |n| cluster.nodes[n].whole).is_some() {
-            for n in claim.awaited_nodes(now) {
-                self.awaited_until[n] = self.awaited_until[n].max(booking.start);
-            }
+        for n in claim.awaited_nodes(|n| claim.is_open(n, now)) {
+            self.awaited_until[n] = self.awaited_until[n].max(booking.start);
         }
     }
 }

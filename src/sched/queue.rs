@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet};
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,13 +21,25 @@ use crate::model::ids::JobId;
 use crate::model::job::{Job, Reason, State};
 use crate::model::spec::Spec;
 
+/// How far the search for an overdue job goes past a payer's jobs that cannot start at all.
+const STUCK_LINES_MAX: usize = 32;
+
 /// All that placement and priority look at. It borrows a job's spec, so that a line copies no request.
 struct LineKey(Arc<Spec>);
 
 impl LineKey {
     fn parts(&self) -> impl Hash + Eq {
         let spec = &self.0;
-        (spec.owner.uid, &spec.owner.name, &spec.request, &spec.account, &spec.qos, &spec.reservation, spec.nice)
+        (
+            spec.owner.uid,
+            &spec.owner.name,
+            &spec.request,
+            &spec.account,
+            &spec.qos,
+            &spec.reservation,
+            spec.admitted_by_admin,
+            spec.nice,
+        )
     }
 }
 
@@ -43,6 +55,10 @@ impl Hash for LineKey {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.parts().hash(state);
     }
+}
+
+pub fn line_hash(spec: &Arc<Spec>) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(LineKey(spec.clone()))
 }
 
 /// When a job became eligible, and its id.
@@ -169,8 +185,10 @@ impl Cluster {
     /// greatest age, so that a long backlog does not undo fairshare.
     pub(super) fn is_overdue(&self, id: JobId, payer: Payer, partition: usize) -> bool {
         let aged = self.queue.groups[partition].get(&GroupKey { payer, aged: true });
-        aged.and_then(BTreeSet::first).is_some_and(|(_, first)| *first == id)
-            && self.queue.rescued.get(&payer).is_none_or(|at| *at <= self.queue.aged_until)
+        // One that could not start even on empty nodes must not use up the turn of those behind it.
+        let is_best = |other: &JobId| *other == id || self.queue.obstacle(&self.jobs[other].spec).is_none();
+        self.queue.rescued.get(&payer).is_none_or(|at| *at <= self.queue.aged_until)
+            && aged.into_iter().flatten().take(STUCK_LINES_MAX).map(|(_, other)| *other).find(is_best) == Some(id)
     }
 
     pub(super) fn note_start(&mut self, id: JobId, payer: Payer, partition: usize, now: Timestamp) {

@@ -1,13 +1,18 @@
 //! Brings the head's and a node's accounts together when its worker comes and goes.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::{Cluster, Order};
 use crate::model::ids::{JobId, NodeName, RunId, StepId};
+use crate::model::job::Running;
 use crate::model::link::{Hello, Incarnation};
 use crate::model::outcome::{Ending, Outcome};
+
+/// Enough for a daemon to restart and connect again.
+const RETURN_TIME: Duration = Duration::from_secs(30);
 
 /// What a node's silence about a run means.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,10 +38,12 @@ impl Memory {
 impl Cluster {
     pub fn node_joined(&mut self, name: &NodeName, hello: Hello, now: Timestamp) {
         let Some(&position) = self.node_positions.get(name) else { return };
-        self.node_left(name);
+        self.forget_orders_for(name);
         self.set_up(position, true);
+        // Whom it serves may have changed too.
+        self.needs_pass = true;
         let node = &mut self.nodes[position];
-        node.only_user = hello.only_user;
+        (node.only_user, node.expected_until) = (hello.only_user, None);
         let memory = Memory::between(node.incarnation.as_ref(), &hello.incarnation);
         if memory != Memory::Whole {
             node.incarnation = Some(hello.incarnation.clone());
@@ -54,12 +61,39 @@ impl Cluster {
     }
 
     /// Its jobs go on without the worker, and keep their resources.
-    pub fn node_left(&mut self, name: &NodeName) {
+    pub fn node_left(&mut self, name: &NodeName, now: Timestamp) {
         if let Some(&position) = self.node_positions.get(name) {
+            self.expect_back(position, now);
             self.set_up(position, false);
         }
-        // They were meant for the old link. Whatever still matters is worked out again at the next join.
+        self.forget_orders_for(name);
+    }
+
+    /// They were meant for the old link. Whatever still matters is worked out again at the next join.
+    fn forget_orders_for(&mut self, name: &NodeName) {
         self.effects.orders.retain(|(node, _)| node != name);
+    }
+
+    /// A restart of the head or a worker must not cost a wide job the nodes that were kept for it.
+    pub(super) fn expect_back(&mut self, position: usize, now: Timestamp) {
+        let until = now.checked_add(RETURN_TIME).ok();
+        self.nodes[position].expected_until = until;
+        self.next_absence = self.next_absence.or(until);
+    }
+
+    pub(super) fn give_up_on_absent_nodes(&mut self, now: Timestamp) {
+        self.nodes.iter_mut().for_each(|node| _ = node.expected_until.take_if(|until| *until <= now));
+        self.next_absence = self.nodes.iter().filter_map(|node| node.expected_until).min();
+        self.needs_pass = true;
+    }
+
+    /// Ends a job's run without word from its node. If the node comes back with it, it is stopped then.
+    pub(super) fn write_off_if_unreachable(&mut self, id: JobId, now: Timestamp) {
+        let job = self.jobs[&id].clone();
+        let is_away = |running: &&Running| !self.nodes[self.node_positions[running.allocation.first_node()]].up;
+        for &step in job.running().filter(is_away).iter().flat_map(|running| running.live_steps.iter().rev()) {
+            self.finish_step(job.run(step), Outcome::cancelled(), None, now);
+        }
     }
 
     fn set_up(&mut self, position: usize, up: bool) {

@@ -1,7 +1,6 @@
 //! Looks for a smaller request with which a waiting job would start now.
 
 use super::claim::{Ms, time_limit_in};
-use super::node::Tenure;
 use super::plan::Plan;
 use super::{Cluster, place};
 use crate::model::job::Job;
@@ -70,7 +69,7 @@ impl Cluster {
             // A gap shrinks while the user reads, so a shorter limit is offered with a minute to spare.
             request.time_limit_s = change.time_limit_s.map(|seconds| seconds + 60).or(request.time_limit_s);
             let mut claims = self.partitions_of(&request).filter_map(|p| self.claim_with(spec, &request, p));
-            claims.any(|claim| plan.fit_now(self, &claim, Tenure::Leaving, now).is_some())
+            claims.any(|claim| plan.fit_now(self, &claim, now).is_some())
         };
         let Some(first) = self.partitions_of(&spec.request).next().filter(|_| !starts(&nothing)) else {
             return Vec::new();
@@ -97,6 +96,8 @@ impl Cluster {
             changes.push(change);
         }
 
+        let anywhere = JobChange { required_nodes: Some(Vec::new()), ..nothing.clone() };
+        changes.extend(Some(anywhere).filter(|change| !spec.request.required_nodes.is_empty() && starts(change)));
         // A job that needs no GPU is not sent to take the CPUs that go with them.
         let spares_gpus =
             |nodes: &[usize]| spec.request.gpus.is_some() || nodes.iter().any(|&n| self.nodes[n].whole.gpus == 0);

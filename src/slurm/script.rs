@@ -180,7 +180,7 @@ mod tests {
     use super::*;
 
     fn script(text: impl AsRef<[u8]>) -> Result<Script, String> {
-        read("job.sh", text.as_ref(), &Clock { now: Timestamp::UNIX_EPOCH, zone: TimeZone::UTC })
+        read("job.sh", text.as_ref(), &Clock { now: Timestamp::UNIX_EPOCH, zone: TimeZone::UTC, format: None })
     }
 
     #[test]

@@ -15,6 +15,8 @@ const DAY: u64 = 24 * HOUR;
 pub struct Clock {
     pub now: Timestamp,
     pub zone: TimeZone,
+    /// A `strftime` format in place of the usual one for dates.
+    pub format: Option<String>,
 }
 
 fn number(text: &str) -> Option<u64> {
@@ -181,7 +183,11 @@ pub fn long(seconds: u64) -> String {
 
 impl Clock {
     pub fn date(&self, moment: Timestamp) -> String {
-        self.zone.to_datetime(moment).strftime("%Y-%m-%dT%H:%M:%S").to_string()
+        let chosen = self
+            .format
+            .as_ref()
+            .and_then(|format| jiff::fmt::strtime::format(format, &moment.to_zoned_datetime(self.zone.clone())).ok());
+        chosen.unwrap_or_else(|| self.zone.to_datetime(moment).strftime("%Y-%m-%dT%H:%M:%S").to_string())
     }
 
     /// The line above a long listing.
@@ -219,7 +225,7 @@ mod tests {
     #[test]
     fn moments_are_read_in_the_local_zone() {
         let zone = TimeZone::fixed(jiff::tz::offset(-3));
-        let clock = Clock { now: "2030-06-15T14:00:00-03".parse().unwrap(), zone };
+        let clock = Clock { now: "2030-06-15T14:00:00-03".parse().unwrap(), zone, format: None };
         for (text, local) in [
             ("now+90", "2030-06-15T14:01:30"),
             ("now+2hour", "2030-06-15T16:00:00"),

@@ -9,7 +9,7 @@ use crate::model::request::{GpusPer, Memory};
 use crate::model::reservation::Reservation;
 use crate::model::submission::{JobChange, NodeChange, NodeOrder};
 use crate::model::text;
-use crate::model::view::ClusterView;
+use crate::model::view::{ClusterView, JobView};
 
 pub struct Setting<'a> {
     pub key: &'a str,
@@ -28,10 +28,6 @@ impl<'a> Setting<'a> {
 
     pub fn plain(key: &'a str, value: &'a str) -> Self {
         Self { key, value, sign: None }
-    }
-
-    pub fn is_difference(&self) -> bool {
-        self.signed().0.is_some()
     }
 
     /// The first name of the entry that the key is, or alone is the start of. An entry has its names between `|`.
@@ -120,6 +116,7 @@ const JOB_KEYS: &[&str] = &[
     "Dependency",
     "Partition",
     "NumNodes|ReqNodes",
+    "NumCPUs",
     "NumTasks",
     "TasksPerNode",
     "CPUsPerTask",
@@ -135,9 +132,9 @@ const JOB_KEYS: &[&str] = &[
     "Features",
 ];
 
-/// `present_limit_s` is the job's time limit, for one given as a difference.
-pub fn job_change(settings: &[Setting], present_limit_s: Option<u64>, clock: &Clock) -> Result<JobChange, String> {
-    let mut change = JobChange::default();
+/// Some settings count from what the job is at `present`.
+pub fn job_change(settings: &[Setting], present: &JobView, clock: &Clock) -> Result<JobChange, String> {
+    let (mut change, mut all_cpus) = (JobChange::default(), None);
     for setting in settings {
         let key = setting.among(JOB_KEYS)?;
         if setting.sign.is_some() && key != "TimeLimit" {
@@ -154,7 +151,7 @@ pub fn job_change(settings: &[Setting], present_limit_s: Option<u64>, clock: &Cl
         match key {
             "JobName" => change.name = text,
             "Comment" => change.comment = text,
-            "TimeLimit" => change.time_limit_s = Some(setting.seconds(present_limit_s)?),
+            "TimeLimit" => change.time_limit_s = Some(setting.seconds(present.time_limit_s)?),
             "Requeue" => change.requeue = Some(setting.parse(values::parse_yes)?),
             "MailType" => {
                 _ = setting.parse(|list| values::parse_mail_types(list, change.mail_on.insert(Vec::new())))?
@@ -172,6 +169,7 @@ pub fn job_change(settings: &[Setting], present_limit_s: Option<u64>, clock: &Cl
             "Dependency" => change.dependency = Some(setting.parse(str::parse)?),
             "Partition" => change.partitions = Some(values::items(setting.value).map(PartitionName::from).collect()),
             "NumNodes" => change.nodes = Some(setting.parse(values::parse_node_count)?),
+            "NumCPUs" => all_cpus = count()?,
             "NumTasks" => change.tasks = count()?,
             "TasksPerNode" => change.tasks_per_node = count()?,
             "CPUsPerTask" => change.cpus_per_task = count()?,
@@ -190,6 +188,11 @@ pub fn job_change(settings: &[Setting], present_limit_s: Option<u64>, clock: &Cl
             _ => change.constraint = text,
         }
     }
+    let tasks = change.applied_to(&present.request).tasks_min();
+    if all_cpus.is_some_and(|cpus| !cpus.is_multiple_of(tasks)) {
+        return Err(format!("NumCPUs must be a multiple of the job's {tasks} tasks; or set NumTasks and CPUsPerTask"));
+    }
+    change.cpus_per_task = change.cpus_per_task.or(all_cpus.map(|cpus| cpus / tasks));
     Ok(change)
 }
 
@@ -214,6 +217,7 @@ pub fn words(change: &JobChange) -> String {
             format!("TimeLimit={}", if seconds % 60 == 0 { time::long(seconds) } else { format!("{seconds}s") })
         }),
         change.exclusive.map(|exclusive| format!("OverSubscribe={}", if exclusive { "NO" } else { "YES" })),
+        change.required_nodes.as_ref().map(|names| format!("ReqNodeList={}", hostlist::fold(names))),
         change.partitions.as_ref().map(|names| format!("Partition={}", names.join(","))),
     ];
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")

@@ -5,6 +5,7 @@ use crate::model::environment::{Environment, Variables};
 use crate::model::ids::StepId;
 use crate::model::job::{Allocation, Job};
 use crate::model::request::{GpusPer, Memory};
+use crate::model::scheduling::DEFAULT_QOS;
 
 /// A job submitted from another must not see its parent's array index, memory or GPUs as its own.
 pub fn forget_parent_job(variables: &mut Variables) {
@@ -75,8 +76,9 @@ pub fn add(environment: &mut Environment, cluster: &str, job: &Job, allocation: 
         Memory::MibPerGpu(mib) => set(&["SLURM_MEM_PER_GPU"], &mib),
         Memory::MibPerNode(_) | Memory::WholeNode => set(&["SLURM_MEM_PER_NODE"], &here.memory_mib),
     }
-    if let Some(account) = &spec.account {
-        set(&["SLURM_JOB_ACCOUNT"], account);
+    set(&["SLURM_JOB_QOS"], &spec.qos.as_deref().unwrap_or(DEFAULT_QOS));
+    for (name, text) in [("SLURM_JOB_ACCOUNT", job.account()), ("SLURM_JOB_RESERVATION", spec.reservation.as_ref())] {
+        text.inspect(|text| set(&[name], text));
     }
     if let Some(gpus) = &request.gpus {
         let asked = match gpus.per {

@@ -76,13 +76,13 @@ impl Store {
             options.connect(url)
         };
         let store = Self { writer: pool(1).await?, readers: pool(4).await?, is_sqlite };
-        store.migrate().await?;
+        store.migrate(MIGRATIONS).await?;
         Ok(store)
     }
 
-    async fn migrate(&self) -> anyhow::Result<()> {
+    async fn migrate(&self, migrations: &[(i64, &'static str, &str)]) -> anyhow::Result<()> {
         let (id, bytes) = if self.is_sqlite { ("INTEGER", "BLOB") } else { ("BIGINT", "BYTEA") };
-        let migrations = MIGRATIONS.iter().map(|&(version, name, text)| {
+        let migrations = migrations.iter().map(|&(version, name, text)| {
             let sql = AssertSqlSafe(text.replace("{id}", id).replace("{bytes}", bytes)).into_sql_str();
             Migration::new(version, name.into(), MigrationType::Simple, sql, false)
         });

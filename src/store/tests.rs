@@ -48,6 +48,7 @@ on_both!(
     live_jobs_come_back_and_ended_ones_are_history,
     a_dropped_transaction_leaves_nothing,
     rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside,
+    rows_of_the_second_format_are_read,
     a_newer_format_is_refused,
     contents_are_bytes_and_modules_go_when_old_and_unneeded,
     tokens_expire_and_are_limited,
@@ -122,28 +123,45 @@ async fn a_dropped_transaction_leaves_nothing(store: Store) {
     assert_eq!(store.cluster_id().await.unwrap(), id);
 }
 
-async fn rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside(store: Store) {
-    sqlx::raw_sql(include_str!("../../tests/stored/format-1.sql")).execute(&store.writer).await.unwrap();
-    let rows: Vec<(i64, String, String)> =
-        sqlx::query_as("SELECT j.id, j.status, s.spec FROM jobs j JOIN submissions s ON s.id = j.submission")
-            .fetch_all(&store.readers)
-            .await
-            .unwrap();
+/// Makes the database anew as that format had it, fills it, migrates it, and compares each job with its rows.
+async fn upgrade_from(store: &Store, format: usize, rows: &'static str) {
+    let tables = MIGRATIONS.iter().flat_map(|(.., sql)| sql.split("CREATE TABLE ").skip(1));
+    for table in tables.filter_map(|rest| rest.split(' ').next()).chain(["_sqlx_migrations"]) {
+        sqlx::raw_sql(AssertSqlSafe(format!("DROP TABLE {table}"))).execute(&store.writer).await.unwrap();
+    }
+    store.migrate(&MIGRATIONS[..format]).await.unwrap();
+    sqlx::raw_sql(rows).execute(&store.writer).await.unwrap();
+    store.migrate(MIGRATIONS).await.unwrap();
+    let rows: Vec<(i64, i64, String, String)> =
+        sqlx::query_as(jobs::SELECT_JOBS).fetch_all(&store.readers).await.unwrap();
     assert!(rows.len() > 5);
-    for (id, status, spec) in rows {
+    for (id, _, status, spec) in rows {
         let job = store.job(JobId(id)).await.unwrap().unwrap();
         let value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
         assert_eq!(serde_json::json!([job.status, *job.spec]), serde_json::json!([value(&status), value(&spec)]));
     }
+}
+
+async fn rows_of_the_second_format_are_read(store: Store) {
+    upgrade_from(&store, 2, include_str!("../../tests/stored/format-2.sql")).await;
+    let stored = store.load().await.unwrap();
+    assert_eq!((stored.drains[0].1.reason.as_str(), stored.reservations[0].repeat_days), ("new disk", Some(7)));
+    assert!((stored.ledgers[0].1.by_account["physics"] - 0.025).abs() < 1e-6);
+    assert_eq!(store.job(JobId(5)).await.unwrap().unwrap().spec.name, "renamed");
+    assert_eq!(store.steps(JobId(1), Default::default()).await.unwrap()[0].name, "true");
+}
+
+async fn rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside(store: Store) {
+    upgrade_from(&store, 1, include_str!("../../tests/stored/format-1.sql")).await;
     let live = store.load().await.unwrap().jobs;
     sqlx::query("UPDATE jobs SET status = '{' WHERE id = $1").bind(live[0].id.0).execute(&store.writer).await.unwrap();
     assert_eq!(store.load().await.unwrap().jobs.len(), live.len() - 1);
 }
 
 async fn a_newer_format_is_refused(store: Store) {
-    store.migrate().await.unwrap();
+    store.migrate(MIGRATIONS).await.unwrap();
     sqlx::raw_sql("UPDATE _sqlx_migrations SET version = 999 WHERE version = 1").execute(&store.writer).await.unwrap();
-    assert!(store.migrate().await.unwrap_err().to_string().contains("from a newer turno"));
+    assert!(store.migrate(MIGRATIONS).await.unwrap_err().to_string().contains("from a newer turno"));
 }
 
 async fn contents_are_bytes_and_modules_go_when_old_and_unneeded(store: Store) {

@@ -8,6 +8,7 @@ use crate::model::config::PartitionConfig;
 use crate::model::outcome::Ending;
 use crate::model::text::{self, count};
 use crate::model::view::Runtime;
+use crate::sched::time_limit_in;
 use crate::slurm::{hostlist, time, values};
 
 /// A job that ran for less says little of what it needs.
@@ -52,6 +53,10 @@ impl Case<'_> {
             cause.map_or(".".to_owned(), |cause| format!(": {cause}{}", if cause.contains('\n') { "" } else { "." }));
         match (job.ending.unwrap_or(Ending::Exited), job.signal, job.exit_code.unwrap_or(0)) {
             (Ending::Exited, None, 0) => return self.explain_success(answer),
+            (Ending::Exited, signal, code) if self.was_warned_with(signal.unwrap_or(code.wrapping_sub(128))) => {
+                answer.say("It was killed by the warning that it asked for with --signal, because nothing in it catches that signal.");
+                return answer.advise("Catch the signal (in a script, with trap), or leave out --signal.");
+            }
             (Ending::Exited, Some(number), _) => {
                 let (signal, meaning) = signal_meaning(number);
                 answer.say(format!("It was killed by {signal}{meaning}."));
@@ -106,12 +111,23 @@ impl Case<'_> {
         });
     }
 
+    fn was_warned_with(&self, signal: u8) -> bool {
+        self.warning.zip(self.job.time_limit_s).is_some_and(|(warning, limit_s)| {
+            warning.signal == signal && self.job.elapsed_s + 1 >= warning.after_ms(limit_s) / 1000
+        })
+    }
+
     fn partition(&self) -> Option<&PartitionConfig> {
         self.config.partitions.iter().find(|partition| Some(&partition.name) == self.job.partition.as_ref())
     }
 
     fn explain_timeout(&self, answer: &mut Explanation) {
         let limit = self.job.time_limit_s.unwrap_or(self.job.elapsed_s);
+        let asked = self.partition().and_then(|own| time_limit_in(own, &self.job.request));
+        if let Some(name) = self.job.reservation.as_ref().filter(|_| asked.is_none_or(|asked| asked > limit)) {
+            answer.say(format!("It was stopped when its reservation {name} ended."));
+            return answer.advise("Submit it earlier in the reservation, or without --reservation.");
+        }
         answer.say(format!("It was stopped at its time limit of {}.", time::long(limit)));
         let (wanted, most) =
             (round_time(2 * limit), |partition: &PartitionConfig| partition.max_time_s.unwrap_or(u64::MAX));

@@ -9,7 +9,9 @@ use jiff::Timestamp;
 
 use crate::model::accounting::Explanation;
 use crate::model::config::Config;
+use crate::model::ids::JobSelector;
 use crate::model::job::{Eviction, StateName};
+use crate::model::spec::Warning;
 use crate::model::text::count;
 use crate::model::view::JobView;
 use crate::sched::Diagnosis;
@@ -21,7 +23,9 @@ pub struct Case<'a> {
     /// As the one who asks may see it.
     pub job: &'a JobView,
     pub diagnosis: Option<Diagnosis>,
+    pub asked: &'a JobSelector,
     pub eviction: Option<Eviction>,
+    pub warning: Option<Warning>,
     /// If a whole array is asked about, its number of tasks in each state.
     pub task_counts: Vec<(String, i64)>,
     pub config: &'a Config,
@@ -102,10 +106,19 @@ impl Case<'_> {
         answer
     }
 
-    /// The id as a shell takes it.
+    /// For a command that acts on just what was asked about, as a shell takes it.
     fn id(&self) -> String {
         let label = self.job.label();
-        if label.tasks.as_ref().is_some_and(|tasks| tasks.len() > 1) { label.id.to_string() } else { label.to_string() }
+        let tasks = label.tasks.as_ref().map_or(1, |tasks| tasks.len());
+        let live =
+            self.task_counts.iter().filter(|(state, _)| StateName::LIVE.iter().any(|name| name.as_str() == state));
+        let named = match &self.asked.tasks {
+            _ if tasks == 1 => label,
+            Some(asked) => JobSelector { tasks: label.tasks.map(|mut tasks| tasks.take(asked)), ..label },
+            None if live.map(|(_, tasks)| tasks).sum::<i64>() == i64::from(tasks) => label.id.into(),
+            None => label,
+        };
+        Some(named.to_string()).filter(|text| !text.contains('[')).unwrap_or_else(|| format!("'{named}'"))
     }
 
     fn date(&self, moment: Timestamp) -> String {

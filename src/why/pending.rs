@@ -46,6 +46,7 @@ fn describe_change(change: &JobChange) -> String {
         memory,
         change.time_limit_s.map(|seconds| format!("a time limit of {}", time::long(seconds))),
         change.exclusive.map(|_| "a shared node".to_owned()),
+        change.required_nodes.as_ref().map(|_| "any node, and no --nodelist,".to_owned()),
         change.partitions.as_ref().map(|names| format!("the partition {}", names.join(","))),
     ];
     list(parts.into_iter().flatten().collect())
@@ -85,7 +86,8 @@ impl Case<'_> {
             Reason::Reservation => {
                 let name = job.reservation.as_deref().unwrap_or_default();
                 answer.say(match &diagnosis.reservation {
-                    Some(own) => format!("Its reservation {name} begins at {}.", self.when(own.start)),
+                    Some((own, true)) => format!("Its reservation {name} begins at {}.", self.when(own.start)),
+                    Some(_) => format!("Its reservation {name} is no longer for {}, so it cannot start.", job.user),
                     None => format!("Its reservation {name} has ended or was deleted, so it cannot start."),
                 });
                 answer.advise(format!("To run outside the reservation: scontrol update JobId={id} ReservationName="));
@@ -95,6 +97,9 @@ impl Case<'_> {
             | Reason::Resources
             | Reason::Priority
             | Reason::ReqNodeNotAvail => {}
+        }
+        if let Some(end) = diagnosis.reservation.as_ref().and_then(|(own, _)| own.end) {
+            answer.say(format!("It will be stopped by {}, when its reservation ends.", self.date(end)));
         }
         self.explain_dependency(diagnosis, answer);
         match (&diagnosis.misfit, &diagnosis.contest) {
@@ -158,9 +163,9 @@ impl Case<'_> {
                 "It should start by {when} on {nodes}: sooner if other jobs end early, and later only if a job of higher priority comes."
             ),
             (Some(Basis::Partial), Some((when, _))) => format!("Only the first {BOOKINGS_MAX} waiting jobs are planned, and its turn comes after {when}."),
-            (Some(_), _) => "Its start cannot be foreseen, because it waits for a job that has no time limit.".to_owned(),
+            (Some(Basis::Endless), _) => "Its start cannot be foreseen, because it waits for a job that has no time limit.".to_owned(),
             _ if contest.only_preemptible => "It is preemptible, so it starts only on nodes that no other job wants, and has no planned start.".to_owned(),
-            _ if reason == Reason::ReqNodeNotAvail => "It has no planned start until those nodes are back.".to_owned(),
+            (basis, _) if basis.is_some() || reason == Reason::ReqNodeNotAvail => "It has no planned start until those nodes are back.".to_owned(),
             _ => format!("It has no planned start yet, since only the first {BOOKINGS_MAX} waiting jobs are planned."),
         });
         for change in &contest.would_start_with {
@@ -197,6 +202,11 @@ impl Case<'_> {
             (false, 1) => String::new(),
             (false, nodes) => format!(" on {nodes} nodes"),
         };
+        let nodes = if request.mandatory_nodes().is_empty() {
+            nodes
+        } else {
+            format!("{nodes}, with {},", hostlist::fold(request.mandatory_nodes()))
+        };
         let time =
             self.job.time_limit_s.map_or("with no time limit".to_owned(), |limit| format!("for {}", time::long(limit)));
         let each = if squeue::array_tasks(self.job).is_some() { "Each task" } else { "It" };
@@ -227,7 +237,7 @@ impl Case<'_> {
                 (hostlist::fold(nodes.iter().map(|(name, _)| name)), if nodes.len() == 1 { "is" } else { "are" });
             answer.say(match &nodes[0].1 {
                 Some(drain) => format!(
-                    "{names} {verb} drained since {}: {}.",
+                    "{names} {verb} out of service since {}: {}.",
                     self.date(drain.at),
                     drain.reason.trim_end_matches('.')
                 ),

@@ -41,6 +41,9 @@ fn a_report_prices_an_outside_account_and_keeps_labels_text() {
     lab.start("head");
     assert!(lab.sh("sbatch -QW -A free -c 2 --gres=gpu:1 --wrap 'sleep 1'").err.contains("charged to acme"));
 
+    lab.submit("-H --wrap true");
+    assert_eq!(lab.sh("squeue -h -A acme -o %a; SLURM_TIME_FORMAT=%% sacct -XnP -j 1 -o Start").ok(), "acme\n%\n");
+
     let rows = lab.json("turno report --json --by account,user");
     let (label, acme) = (&rows[0], &rows[1]);
     assert_eq!((&label["cost"], &acme["account"], &acme["jobs"]), (&Value::Null, &json!("acme"), &json!(1)));

@@ -7,7 +7,7 @@ use crate::lab::{Lab, Ran, eventually};
 /// Masks what depends on the clock or the user.
 fn steady(text: &str) -> String {
     let script = r#"sed -E 's/[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{5}/DATE/g; s/(less than a second|[0-9]+ seconds?)/MOMENTS/g
-        s/\(in [^)]*\)/(in A WHILE)/g; s/00:5[0-9]:00/00:5N:00/g' <<<$0 | sed "s/\b$(id -un)\b/USER/g""#;
+        s/\(in [^),]*\)/(in A WHILE)/g; s/00:5[0-9]:00/00:5N:00/g' <<<$0 | sed "s/\b$(id -un)\b/USER/g""#;
     Ran::of(std::process::Command::new("bash").args(["-c", script, text])).ok()
 }
 
@@ -52,6 +52,7 @@ fn why_explains_each_kind_of_end() {
         "-p long --wrap 'kill -SEGV $$'",
         "-p long -e errors --wrap no-such-program",
         "-p long -D /no/such/folder -o /dev/null --wrap true",
+        "-p long -t 600s --signal=B:USR1@599 --wrap 'sleep 600'",
         "-d afterok:1 --kill-on-invalid-dep=yes --wrap true",
     ];
     let ids = jobs.map(|job| lab.submit(job));
@@ -76,7 +77,8 @@ fn a_preempted_job_is_warned_and_runs_again() {
     eventually("it runs again", || lab.read("log").contains("run 1"));
     let log = lab.read("log").replace("Terminated\n", "");
     assert_eq!(log, "run 0\nwarned\nturno: job 1 was CANCELLED DUE TO PREEMPTION\nrun 1\n");
-    assert_eq!(lab.sh(&format!("sacct -DXnP -j {spare} -o State")).ok(), "PREEMPTED\nRUNNING\n");
+    let runs = lab.sh(&format!("sacct -DXnP -j {spare} -o State; sacct -DnP -s PREEMPTED -o JobID")).ok();
+    assert_eq!(runs, "PREEMPTED\nRUNNING\n1\n");
 }
 
 #[test]

@@ -115,12 +115,20 @@ async fn update(client: &Client, words: &[String], outcomes: &mut Outcomes<'_>) 
     match subject {
         Some((Some("JobId"), ids)) => {
             for selector in jobs(client, ids).await? {
-                let present = match settings.iter().any(Setting::is_difference) {
-                    true => filter::named(client, &selector).await?.into_iter().find(|job| job.state.is_live()),
-                    false => None,
+                let filter =
+                    JobFilter { ids: vec![selector.clone()], states: StateName::LIVE.to_vec(), ..JobFilter::default() };
+                // With no live job, the head says what has become of it.
+                let present = match client.jobs(&JobQuery { filter, ended_within_s: None }).await?.into_iter().next() {
+                    Some(job) => job,
+                    None => match client.job(selector.id).await {
+                        Ok(job) => job,
+                        Err(error) => {
+                            outcomes.add(Err(error))?;
+                            continue;
+                        }
+                    },
                 };
-                let change = update::job_change(&settings, present.and_then(|job| job.time_limit_s), &clock())
-                    .map_err(Error::msg)?;
+                let change = update::job_change(&settings, &present, &clock()).map_err(Error::msg)?;
                 outcomes.add(client.update(&selector, &change).await)?;
             }
             Ok(())

@@ -146,6 +146,7 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
     let memory_per_cpu = nodes.iter().map(|node| node.memory_mib / u64::from(node.cpus)).fold(1024, u64::min).max(1);
     let gpu_models: Vec<_> = nodes.iter().flat_map(|node| &node.gpus).map(String::as_str).collect();
     let (scheduling, prices) = scheduling::check(&file, &gpu_models)?;
+    let kill_wait_s = scheduling.kill_wait_s;
     Ok(Config {
         scheduling,
         prices,
@@ -155,7 +156,7 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         database: database.transpose()?,
         default_memory_mib_per_cpu: size("default_memory_per_cpu", &file.default_memory_per_cpu, memory_per_cpu)?,
         run_limits: RunLimits {
-            kill_wait_s: duration("kill_wait", &file.kill_wait, 30)?,
+            kill_wait_s,
             guest_output_mib: size("max_output", &file.wasi.max_output, 256)?,
             compile_time_s: duration("max_compile_time", &file.wasi.max_compile_time, 300)?,
             compile_memory_mib: size("max_compile_memory", &file.wasi.max_compile_memory, 4096)?,

@@ -161,6 +161,7 @@ pub fn check(file: &File, gpu_models: &[&str]) -> Result<(Scheduling, Prices), M
             .preempt_grace
             .as_ref()
             .map_or(Ok(usual.preempt_grace_s), |grace| duration_s("preempt_grace", grace))?,
+        kill_wait_s: file.kill_wait.as_ref().map_or(Ok(usual.kill_wait_s), |wait| duration_s("kill_wait", wait))?,
         weights: file.priority,
         billing: Billing {
             cpu: weight("cpu", &billing.cpu, usual.billing.cpu)?,

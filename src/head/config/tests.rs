@@ -57,6 +57,13 @@ fn mistakes_are_refused_with_file_line_and_cause() {
         ("\"2s\"", "\"2s\"\n[mail]\nsmtp = \"mail.example.org\""),
         ("\"2s\"", "\"2s\"\n[mail]\nfrom = \"nobody\""),
         ("\"2s\"", "\"2s\"\n[mail]\nsmtp = \"smtp://ann@mail.example.org\""),
+        ("simulate = true", "simulate = true\nscheduler.half_life = 7"),
+        ("simulate = true", "simulate = true\nbilling.gpu = -1"),
+        ("simulate = true", "simulate = true\nbilling.gpu_models.h100 = 40"),
+        ("simulate = true", "simulate = true\naccount = [{ name = 'a', parent = 'b' }]"),
+        ("simulate = true", "simulate = true\naccount = [{ name = 'a', users = ['ann, bob'] }]"),
+        ("simulate = true", "simulate = true\naccount = [{ name = 'root' }]"),
+        ("simulate = true", "simulate = true\nqos = [{ name = 'high', priority = 1, accounts = ['a'] }]"),
     ];
     let complaints = changes.map(|(right, wrong)| read(LAB.replace(right, wrong)).err().unwrap());
     insta::assert_snapshot!(complaints.join("\n"));

@@ -75,6 +75,7 @@ impl Head {
         if !task.streams.attached {
             task.streams.output.get_or_insert_with(|| pattern::default_output(rest.array.is_some()));
         }
+        let names_reservation = rest.reservation.is_some();
         let default_name = name_after(&task);
         let mut spec = Spec {
             id: JobId::default(),
@@ -99,12 +100,13 @@ impl Head {
             nice: rest.nice.unwrap_or(0),
             qos: label("the QOS", rest.qos)?,
             reservation: label("the reservation", rest.reservation)?,
+            admitted_by_admin: names_reservation && terms::needs_no_listing(caller),
             warning: rest.warning,
             updated: false,
             task,
         };
         check_mail(&mut spec, &self.config, &mut warnings)?;
-        terms::check_account(&spec, &self.config.scheduling, &mut warnings)?;
+        terms::check_account(&mut spec, &self.config.scheduling, &mut warnings)?;
         terms::check_qos(&mut spec, &self.config.scheduling, caller, &mut warnings)?;
         terms::check_nice(rest.nice, caller)?;
         terms::check_warning(&spec, &mut warnings)?;

@@ -11,9 +11,14 @@ use crate::policy::{self, Action, Caller};
 use crate::sched::Cluster;
 use crate::slurm::time;
 
-pub fn check_account(spec: &Spec, settings: &Scheduling, warnings: &mut Vec<String>) -> Result<(), Problem> {
-    let (user, Some(name)) = (&spec.owner.name, &spec.account) else { return Ok(()) };
+/// Fills in the owner's default account.
+pub fn check_account(spec: &mut Spec, settings: &Scheduling, warnings: &mut Vec<String>) -> Result<(), Problem> {
+    let user = &spec.owner.name;
     let own: Vec<_> = settings.accounts_of(user).map(|account| account.name.as_str()).collect();
+    let Some(name) = &spec.account else {
+        spec.account = own.first().map(ToString::to_string);
+        return Ok(());
+    };
     match (settings.account(name), own.first()) {
         _ if own.contains(&name.as_str()) => {}
         (Some(_), None) => {
@@ -25,7 +30,8 @@ pub fn check_account(spec: &Spec, settings: &Scheduling, warnings: &mut Vec<Stri
         (None, Some(default)) => {
             warnings.push(format!("the account {name} is only a label; the job is charged to {default}"))
         }
-        (None, None) => {}
+        (None, None) if settings.accounts.is_empty() => {}
+        (None, None) => warnings.push(format!("the account {name} is only a label; the job is charged to {user}")),
     }
     Ok(())
 }
@@ -74,6 +80,10 @@ pub fn check_warning(spec: &Spec, warnings: &mut Vec<String>) -> Result<(), Prob
     Ok(())
 }
 
+pub fn needs_no_listing(caller: &Caller) -> bool {
+    policy::may(caller, Action::UsePrivilege { listed: false })
+}
+
 pub fn check_reservation(
     spec: &Spec,
     settings: &Scheduling,
@@ -113,7 +123,7 @@ pub fn revise(
     }
     if change.account.is_some() {
         spec.account = label("the account", change.account)?;
-        check_account(&spec, settings, warnings)?;
+        check_account(&mut spec, settings, &mut Vec::new())?;
     }
     if change.qos.is_some() {
         spec.qos = label("the QOS", change.qos)?;
@@ -121,6 +131,7 @@ pub fn revise(
     }
     if change.reservation.is_some() {
         spec.reservation = label("the reservation", change.reservation)?;
+        spec.admitted_by_admin = spec.reservation.is_some() && needs_no_listing(caller);
         check_reservation(&spec, settings, caller, cluster)?;
     }
     match (&mut spec.array, change.running_max) {
@@ -143,7 +154,7 @@ pub fn revise(
     spec.requeue = change.requeue.unwrap_or(spec.requeue);
     spec.begin = change.begin.or(spec.begin);
     // At submission these go on with a warning. Here they would be a change that does not happen.
-    match warnings.pop().filter(|_| spec.account == old.account) {
+    match warnings.pop() {
         Some(complaint) => refuse(complaint),
         None => Ok(spec),
     }

@@ -91,6 +91,43 @@ fn every_smaller_request_that_is_offered_does_start() {
     }
 }
 
+#[test]
+fn a_wide_job_keeps_its_nodes_through_a_restart_but_not_for_a_node_that_stays_away() {
+    let mut lab = Lab::new();
+    lab.submit(spec(minutes(10, on("g1", cpus(8)))));
+    let wide = lab.submit(spec(minutes(5, Request { nodes: Some(NodeCount { min: 3, max: 3 }), ..cpus(4) })));
+    let long = lab.submit(spec(minutes(60, cpus(4))));
+    lab.restart_head();
+    assert_eq!((lab.planned_start(wide), lab.state(long)), (Some(at_minute(10)), waits(Reason::Priority)));
+    lab.cluster.node_left(&"g1".into(), lab.now);
+    lab.commit(true);
+    assert_eq!((lab.state(wide), lab.state(long).0), (waits(Reason::ReqNodeNotAvail), StateName::Pending));
+    lab.wait_until(at_minute(1));
+    assert_eq!(lab.state(long), RUNNING);
+}
+
+#[test]
+fn a_job_that_is_booked_for_after_a_reservation_is_not_overtaken_meanwhile() {
+    let mut lab = Lab::new();
+    lab.cluster.reserve(reservation("a1", 0, 5), lab.now).unwrap();
+    let wide = lab
+        .submit(spec(minutes(10, Request { nodes: Some(NodeCount { min: 3, max: 3 }), exclusive: true, ..cpus(1) })));
+    let [long, short] = [60, 5].map(|limit| lab.submit(spec(minutes(limit, cpus(1)))));
+    assert_eq!(
+        (lab.planned_start(wide), lab.state(long).0, lab.state(short)),
+        (Some(at_minute(5)), StateName::Pending, RUNNING)
+    );
+}
+
+#[test]
+fn a_job_for_one_named_node_is_told_of_that_node_alone() {
+    let mut lab = Lab::new();
+    let [_, id] = [(); 2].map(|()| lab.submit(spec(on("a1", cpus(4)))));
+    let contest = lab.contest(id);
+    assert_eq!((contest.supply.nodes, contest.supply.cpus), (1, 0));
+    assert_eq!(contest.would_start_with, [JobChange { required_nodes: Some(Vec::new()), ..JobChange::default() }]);
+}
+
 fn any_request() -> impl Strategy<Value = Request> {
     let maybe = |range| prop::option::weighted(0.3, range);
     (1..5u32, maybe(1..9u32), maybe(1..4u32), maybe(1..3u32), 1..50u64).prop_map(|(each, tasks, nodes, gpus, limit)| {

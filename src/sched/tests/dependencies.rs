@@ -48,6 +48,10 @@ fn each_task_follows_its_partner() {
     lab.end_task(first, 2, 0);
     lab.end_task(first, 3, 1);
     assert_eq!(lab.running_tasks(second), [2]);
+    let reason = |index| {
+        lab.cluster.telling_job(&format!("{second}_{index}").parse().unwrap()).and_then(|job| lab.cluster.reason(job))
+    };
+    assert_eq!([1, 3].map(reason), [Some(Reason::Dependency), Some(Reason::DependencyNeverSatisfied)]);
     lab.end_task(first, 1, 0);
     assert_eq!((lab.running_tasks(second), lab.state(second)), (vec![2, 1], waits(Reason::DependencyNeverSatisfied)));
 }

@@ -106,6 +106,19 @@ fn qos_partition_size_and_nice_reorder_one_users_jobs() {
     });
 }
 
+#[test]
+fn a_job_that_cannot_start_does_not_keep_the_next_from_being_overdue_and_a_deferred_one_has_no_age() {
+    let mut lab = Lab::with(&format!("[scheduler]\nmax_age = '1h'\n{CONFIG}"));
+    lab.cluster.set_drain(&["a2".into()], Some(drain()), false, lab.now).unwrap();
+    let [_, _, next] = ["a1", "a2", "a1"].map(|node| lab.submit(spec(on(node, cpus(4)))));
+    let deferred = lab.submit(Spec { begin: Some(at_minute(9999)), ..by("other", on("a1", cpus(4))) });
+    lab.wait_until(at_minute(60));
+    let backdated = Spec { begin: Some(at_minute(0)), ..Spec::clone(&lab.stored[&deferred].spec) };
+    lab.cluster.update(deferred, Arc::new(backdated), false, lab.now);
+    lab.commit(true);
+    assert_eq!([next, deferred].map(|id| lab.contest(id).overdue), [true, false]);
+}
+
 fn arrival(minute: u64, user: &str, request: Request, run_minutes: u64) -> Arrival {
     Arrival {
         at: at_minute(minute as i64),

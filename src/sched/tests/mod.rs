@@ -50,7 +50,7 @@ fn drain() -> Drain {
 
 /// Named after its node.
 fn reservation(node: &str, from_minute: i64, to_minute: i64) -> Reservation {
-    let (users, accounts, maintenance, repeat_days) = Default::default();
+    let (users, (accounts, maintenance, repeat_days)) = (vec!["ann".into()], Default::default());
     let (start, end) = (at_minute(from_minute), Some(at_minute(to_minute)));
     Reservation { name: node.into(), start, end, nodes: vec![node.into()], users, accounts, maintenance, repeat_days }
 }

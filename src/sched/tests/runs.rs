@@ -43,7 +43,7 @@ fn a_step_that_never_arrived_is_started_when_asked_for_again_and_a_stop_is_repea
 #[test]
 fn jobs_for_a_down_node_hold_up_no_others() {
     let mut lab = Lab::new();
-    lab.cluster.node_left(&"g1".into());
+    lab.cluster.node_left(&"g1".into(), lab.now);
     let stuck: Vec<_> = (0..250).map(|_| lab.submit(spec(cpus(8)))).collect();
     let small = lab.submit(spec(cpus(1)));
     assert_eq!((lab.state(stuck[0]).1, lab.state(small)), (Some(Reason::ReqNodeNotAvail), RUNNING));
