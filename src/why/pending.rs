@@ -160,7 +160,7 @@ impl Case<'_> {
         answer.say(match (contest.basis, contest.estimate.as_ref().map(|estimate| (self.when(estimate.start), hostlist::fold(&estimate.nodes)))) {
             (Some(Basis::Preemption), Some((when, nodes))) => format!("Preemptible jobs are making way for it on {nodes}, so it should start by {when}."),
             (Some(Basis::Whole), Some((when, nodes))) => format!(
-                "It should start by {when} on {nodes}: sooner if other jobs end early, and later only if a job of higher priority comes."
+                "It should start by {when} on {nodes}: sooner if other jobs end early, and later if one of higher priority needs its nodes."
             ),
             (Some(Basis::Partial), Some((when, _))) => format!("Only the first {BOOKINGS_MAX} waiting jobs are planned, and its turn comes after {when}."),
             (Some(Basis::Endless), _) => "Its start cannot be foreseen, because it waits for a job that has no time limit.".to_owned(),
