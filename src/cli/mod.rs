@@ -1,6 +1,6 @@
 //! The command line, one file a verb. The binary answers to the name it is called by.
 
-mod accounts;
+mod associations;
 mod cancel;
 mod control;
 mod daemon;
@@ -61,7 +61,7 @@ const SLURM_COMMANDS: &[SlurmCommand] = &[
     efficiency::COMMAND,
     share::COMMAND,
     priority::COMMAND,
-    accounts::COMMAND,
+    associations::COMMAND,
 ];
 
 struct Invocation {

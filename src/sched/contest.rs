@@ -88,7 +88,7 @@ impl Cluster {
             basis: booking.map(|booking| booking.basis),
             estimate: booking.and_then(|booking| booking.estimate(self)),
             share: self.share_of(spec, now),
-            would_start_with: self.smaller_requests(job, &self.plan_ahead_of(rank, now), at),
+            would_start_with: self.smaller_requests(job, &self.plan_ahead_of(rank, false, now), at),
             ..Contest::default()
         };
         let mut suitable = vec![false; self.nodes.len()];
@@ -141,11 +141,13 @@ impl Cluster {
         Some((job.label().id, booking.estimate(self).map(|estimate| estimate.start)))
     }
 
-    /// The plan as the last backfill pass had it when it came to a job of this rank.
-    fn plan_ahead_of(&self, rank: Rank, now: Timestamp) -> Plan {
+    /// The plan as the last backfill pass had it when it came to a job of this rank. Unless it is
+    /// `for_later` too, it serves only to tell what could start now.
+    fn plan_ahead_of(&self, rank: Rank, for_later: bool, now: Timestamp) -> Plan {
         let mut plan = Plan::new(self, now.as_millisecond());
         for (booking, job) in self.bookings_ahead_of(rank, now) {
-            plan.book(self, &job.spec, booking, now.as_millisecond());
+            let enter = if for_later || !self.settings.backfill { Plan::book } else { Plan::keep_room };
+            enter(&mut plan, self, &job.spec, booking, now.as_millisecond());
         }
         plan
     }
@@ -191,7 +193,7 @@ impl Cluster {
         let (job, at) = (Job { id: spec.id, spec: spec.clone(), status: Status::default() }, now.as_millisecond());
         let begin = job.eligible().as_millisecond();
         let starts = self.partitions_of(&spec.request).filter(|_| spec.dependency.is_none()).filter_map(|p| {
-            let (claim, plan) = (self.claim(&spec, p)?, self.plan_ahead_of(self.rank(&job, p, now), now));
+            let (claim, plan) = (self.claim(&spec, p)?, self.plan_ahead_of(self.rank(&job, p, now), true, now));
             let (start, shares): (Ms, _) = match plan.fit_now(self, &claim, at).filter(|_| begin <= at) {
                 Some(shares) => (at, shares),
                 None => {

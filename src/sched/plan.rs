@@ -154,7 +154,20 @@ impl Plan {
         }
     }
 
+    /// Keeps the booking's room, and has later bookings come after it.
     pub fn book(&mut self, cluster: &Cluster, spec: &Spec, booking: &Booking, now: Ms) {
+        self.keep_room(cluster, spec, booking, now);
+        let Some(claim) = cluster.claim(spec, booking.partition).filter(|_| booking.basis != Basis::Preemption) else {
+            return;
+        };
+        // A job that a reservation keeps out for now holds up no other until then.
+        for n in claim.awaited_nodes(|n| claim.is_open(n, now)) {
+            self.awaited_until[n] = self.awaited_until[n].max(booking.start);
+        }
+    }
+
+    /// With backfill, this is all of a booking that bears on what can start now, and much cheaper.
+    pub fn keep_room(&mut self, cluster: &Cluster, spec: &Spec, booking: &Booking, now: Ms) {
         let Some(claim) = &cluster.claim(spec, booking.partition) else { return };
         if booking.basis == Basis::Preemption {
             for share in &booking.shares {
@@ -164,10 +177,5 @@ impl Plan {
             return self.take(cluster, claim, now, &booking.shares);
         }
         self.take(cluster, claim, booking.start, &booking.shares);
-
-        // A job that a reservation keeps out for now holds up no other until then.
-        for n in claim.awaited_nodes(|n| claim.is_open(n, now)) {
-            self.awaited_until[n] = self.awaited_until[n].max(booking.start);
-        }
     }
 }

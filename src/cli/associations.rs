@@ -29,7 +29,7 @@ const GRAMMAR: Grammar = Grammar {
 };
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
-    verb: "accounts",
+    verb: "associations",
     slurm_name: "sacctmgr",
     summary: "List users, accounts and QOS",
     grammar: &GRAMMAR,
