@@ -82,7 +82,7 @@ pub async fn report(
             Kind::Malformed.because(format!("cannot sum by {:?}; choose from {KEYS}", text::shorten(wrong, 80)))
         );
     }
-    let words = |list: &Option<String>| values::items(list.as_deref().unwrap_or_default()).map(str::to_owned).collect();
+    let words = |list: &Option<String>| values::words(list.as_deref().unwrap_or_default());
     let query = ReportQuery {
         from: period.from.unwrap_or(Timestamp::UNIX_EPOCH),
         to: period.to.unwrap_or(Timestamp::MAX),

@@ -102,7 +102,7 @@ pub async fn list(
     Query(query): Query<ListQuery>,
 ) -> Result<Json<JobPage>, Problem> {
     identity.authorize(Action::SeeCluster)?;
-    let words = |list: &Option<String>| values::items(list.as_deref().unwrap_or_default()).map(str::to_owned).collect();
+    let words = |list: &Option<String>| values::words(list.as_deref().unwrap_or_default());
     let malformed = |cause| Kind::Malformed.because(cause);
     let filter = JobFilter {
         ids: JobSelector::parse_list(&query.id.unwrap_or_default()).map_err(malformed)?,

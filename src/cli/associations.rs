@@ -9,7 +9,7 @@ use crate::client::Client;
 use crate::model::accounting::ShareView;
 use crate::model::scheduling::{DEFAULT_QOS, ROOT_ACCOUNT};
 use crate::model::view::ClusterView;
-use crate::slurm::getopt::{Grammar, ignored, opt};
+use crate::slurm::getopt::{COMMON_WITH_H, Grammar, ignored, opt};
 use crate::slurm::ruled::{self, Column, Ruled, column};
 use crate::slurm::values;
 
@@ -23,7 +23,7 @@ const GRAMMAR: Grammar = Grammar {
             ignored("-i --immediate"),
         ],
         ruled::OPTIONS,
-        listing::PLAIN,
+        COMMON_WITH_H,
     ],
     runs_program: false,
 };

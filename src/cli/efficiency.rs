@@ -3,19 +3,19 @@
 use anyhow::{Error, ensure};
 use serde::Serialize;
 
-use super::{Invocation, SlurmCommand, Status, filter, listing, print};
+use super::{Invocation, SlurmCommand, Status, filter, print};
 use crate::client::Client;
 use crate::model::ids::JobSelector;
 use crate::model::job::StateName;
 use crate::model::text;
 use crate::model::view::JobView;
-use crate::slurm::getopt::Grammar;
+use crate::slurm::getopt::{COMMON_WITH_H, Grammar};
 use crate::slurm::time;
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS] JOB_ID...",
     about: "Show how much of its CPUs and memory a job used. An array's id stands for all its tasks.",
-    tables: &[listing::PLAIN],
+    tables: &[COMMON_WITH_H],
     runs_program: false,
 };
 

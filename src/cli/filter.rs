@@ -27,8 +27,7 @@ pub const OPTIONS: &[Opt] = &[
 
 /// None if the filter can match nothing, which an empty one would not say.
 pub fn read(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>> {
-    let lists: Vec<_> =
-        arguments.options.iter().filter(|given| given.opt.name() == "jobs").map(|given| given.text()).collect();
+    let lists = arguments.texts("jobs");
     let ids = JobSelector::parse_list(&lists.join(",")).map_err(Error::msg)?;
     Ok(read_words(arguments)?.map(|filter| JobFilter { ids, ..filter }))
 }

@@ -13,7 +13,7 @@ use crate::model::job::StateName;
 use crate::model::submission::JobFilter;
 use crate::model::view::JobView;
 use crate::os::accounts;
-use crate::slurm::getopt::{Grammar, Parsed, ignored, opt, refused};
+use crate::slurm::getopt::{COMMON_WITH_H, Grammar, Parsed, ignored, opt, refused};
 use crate::slurm::ruled::{self, Ruled};
 use crate::slurm::sacct::{self, Context, Row};
 use crate::slurm::time::{self, Clock};
@@ -50,7 +50,7 @@ const GRAMMAR: Grammar = Grammar {
             refused("-g --gid|group=GROUPS"),
         ],
         ruled::OPTIONS,
-        listing::PLAIN,
+        COMMON_WITH_H,
     ],
     runs_program: false,
 };
@@ -81,7 +81,7 @@ impl Choice {
     fn read(arguments: &Parsed, clock: &Clock) -> anyhow::Result<Option<Self>> {
         let Some(mut filter) = filter::read_words(arguments)? else { return Ok(None) };
         let (mut steps, mut whole_jobs) = (Vec::new(), Vec::new());
-        for list in arguments.options.iter().filter(|given| given.opt.name() == "jobs").map(|given| given.text()) {
+        for list in arguments.texts("jobs") {
             ensure!(JobSelector::items(&list).next().is_some(), "--jobs is empty; give it a value or leave it out");
             for item in JobSelector::items(&list) {
                 let (job, step) = item.split_once('.').map_or((item, None), |(job, step)| (job, Some(step)));

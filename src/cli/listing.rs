@@ -20,13 +20,6 @@ pub const OPTIONS: &[Opt] = &[
     opt("-a --all", "all partitions (always so)"),
 ];
 
-/// For the commands in which `-h` does not mean `--noheader`.
-pub const PLAIN: &[Opt] = &[
-    opt("--json", "print the result as JSON"),
-    opt("-h --help|usage", "show this help"),
-    opt("-V --version", "show the version"),
-];
-
 /// The last value of an option, once read.
 pub fn parsed<T, E: std::fmt::Display>(
     arguments: &Parsed,
@@ -39,8 +32,7 @@ pub fn parsed<T, E: std::fmt::Display>(
 
 /// All that `--format` names, which adds up when it is repeated.
 pub fn fields(arguments: &Parsed) -> Option<String> {
-    let formats: Vec<_> =
-        arguments.options.iter().filter(|given| given.opt.name() == "format").map(|given| given.text()).collect();
+    let formats = arguments.texts("format");
     (!formats.is_empty()).then(|| formats.join(","))
 }
 

@@ -7,7 +7,7 @@ use crate::client::Client;
 use crate::model::accounting::ShareView;
 use crate::model::scheduling::ROOT_ACCOUNT;
 use crate::os::accounts;
-use crate::slurm::getopt::{Grammar, ignored, opt};
+use crate::slurm::getopt::{COMMON_WITH_H, Grammar, ignored, opt};
 use crate::slurm::ruled::{self, Column, Ruled, column};
 
 const GRAMMAR: Grammar = Grammar {
@@ -28,7 +28,7 @@ const GRAMMAR: Grammar = Grammar {
             ignored("-v --verbose"),
         ],
         ruled::OPTIONS,
-        listing::PLAIN,
+        COMMON_WITH_H,
     ],
     runs_program: false,
 };

@@ -32,17 +32,16 @@ impl Head {
             return Err(refused("give a reason, which users will see, like Reason=\"new disk\""));
         }
         let changed = Changed { count: nodes.len(), warnings: Vec::new() };
-        let done = self.ask(move |cluster, at| {
+        let done = self.ask(move |owner, at| {
             let drain = reason.map(|reason| Drain { reason, by, at });
-            cluster.cluster.set_drain(&nodes, drain, state == NodeOrder::Down, at)
+            owner.cluster.set_drain(&nodes, drain, state == NodeOrder::Down, at)
         });
         done.await?.map(|()| changed).map_err(refused)
     }
 
     /// `replace` says whether there must be one of this name, or must not.
     pub async fn reserve(&self, mut reservation: Reservation, replace: bool) -> Result<Changed, Problem> {
-        reservation.nodes.sort_by_cached_key(|name| hostlist::sort_key(name));
-        reservation.nodes.dedup();
+        reservation.nodes = hostlist::in_order(reservation.nodes);
         self.check_reservation(&reservation).map_err(refused)?;
         let strangers = reservation.users.iter().filter(|user| accounts::by_name(user).is_none());
         let mut warnings: Vec<_> = tokio::task::block_in_place(|| {

@@ -213,7 +213,7 @@ fn check_running(caller: &Caller, job: &Job, change: &JobChange, now: Timestamp)
         return conflict("is running, so only its name, comment, time limit, mail and requeue can change".into());
     }
     let Some((seconds, allocation)) = change.time_limit_s.zip(job.allocation()) else { return Ok(()) };
-    let ran_s = now.duration_since(allocation.started).as_secs().max(0) as u64;
+    let ran_s = time::seconds_between(allocation.started, now);
     if (1..=ran_s).contains(&seconds) {
         return conflict(format!("has run for {} already; give a longer limit, or cancel it", time::long(ran_s)));
     }

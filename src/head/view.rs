@@ -9,7 +9,7 @@ use crate::model::spec::Program;
 use crate::model::view::{ArrayView, EarlierRun, JobDetails, JobView, Runtime};
 use crate::policy::{self, Action, Caller};
 use crate::sched::{self, Standing};
-use crate::slurm::pattern;
+use crate::slurm::{pattern, time};
 
 impl Head {
     pub fn view(&self, caller: &Caller, job: &Job, standing: Option<Standing>) -> JobView {
@@ -47,8 +47,7 @@ impl Head {
                 Some(allocation) => allocation.time_limit_s,
                 None => asked_partition().and_then(|partition| sched::time_limit_in(partition, &spec.request)),
             },
-            elapsed_s: allocation
-                .map_or(0, |allocation| until.duration_since(allocation.started).as_secs().max(0) as u64),
+            elapsed_s: allocation.map_or(0, |allocation| time::seconds_between(allocation.started, until)),
             submitted: spec.submitted,
             begin: spec.begin,
             started: allocation.map(|allocation| allocation.started),

@@ -107,7 +107,7 @@ impl Composer {
             signal => format!("none, killed by signal {signal}"),
         });
         let run_time =
-            ended.zip(allocation).map(|(ended, allocation)| ended.at.duration_since(allocation.started).as_secs());
+            ended.zip(allocation).map(|(ended, allocation)| time::seconds_between(allocation.started, ended.at));
         let values = context! {
             cluster => self.cluster.as_str(),
             id => job.label().to_string(),
@@ -116,7 +116,7 @@ impl Composer {
             submitted => self.date(job.spec.submitted),
             started => allocation.map(|allocation| self.date(allocation.started)),
             ended => ended.map(|ended| self.date(ended.at)),
-            run_time => run_time.map(|seconds| time::long(seconds.max(0) as u64)),
+            run_time => run_time.map(time::long),
             time_limit => allocation.and_then(|allocation| allocation.time_limit_s).map_or("none".to_owned(), time::long),
             nodes => allocation.map(|allocation| hostlist::fold(allocation.shares.iter().map(|share| &share.node))),
             partition => allocation.map(|allocation| allocation.partition.to_string()),

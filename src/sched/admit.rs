@@ -80,17 +80,20 @@ impl Cluster {
                 "the time limit of {name} is {max} and the job asks for {asked}; ask for --time={max} or less"
             ));
         }
-        let mut nodes: Vec<_> = partition.nodes.iter().map(|&position| &self.nodes[position]).collect();
-        let mut place = name.to_string();
-        if let Some(reservation) = &spec.reservation {
-            nodes.retain(|node| node.reservations.iter().any(|&r| self.reservations[r].name == *reservation));
-            if nodes.is_empty() {
-                return Err(format!("the reservation {reservation} has no node in {name}; leave out --reservation"));
+        let reservation = spec.reservation.as_ref();
+        let is_in = |node: &Node, wanted: &str| node.reservations.iter().any(|&r| self.reservations[r].name == *wanted);
+        let all = partition.nodes.iter().map(|&position| &self.nodes[position]);
+        let nodes = all.filter(|node| reservation.is_none_or(|wanted| is_in(node, wanted)));
+        place::place_on_empty(request, nodes.clone().filter(|node| node.suits(request, user))).ok_or_else(|| {
+            let nodes: Vec<_> = nodes.collect();
+            match reservation {
+                None => explain(name, request, user, nodes),
+                Some(wanted) if nodes.is_empty() => {
+                    format!("the reservation {wanted} has no node in {name}; leave out --reservation")
+                }
+                Some(wanted) => explain(&format!("the reservation {wanted} in {name}"), request, user, nodes),
             }
-            place = format!("the reservation {reservation} in {name}");
-        }
-        place::place_on_empty(request, nodes.iter().copied().filter(|node| node.suits(request, user)))
-            .ok_or_else(|| explain(&place, request, user, nodes))
+        })
     }
 }
 

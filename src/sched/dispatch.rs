@@ -124,10 +124,10 @@ impl Cluster {
 
     pub(super) fn set_aside_if_throttled(&mut self, turn: Turn, walk: &mut Walk, now: Timestamp) -> bool {
         let job = &self.jobs[&turn.rank.id()];
-        let (id, array, line) = (job.id, job.spec.id, queue::line_hash(&job.spec));
         if self.throttle_room(&job.spec) != Some(0) {
             return false;
         }
+        let (id, array, line) = (job.id, job.spec.id, queue::line_hash(&job.spec));
         walk.include(self, self.queue.next_in_line(job), now);
         self.leave_line(id);
         self.waits.insert(id, Wait::Throttle);

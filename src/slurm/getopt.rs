@@ -100,6 +100,11 @@ impl Parsed {
     pub fn has(&self, name: &str) -> bool {
         self.options.iter().any(|given| given.opt.name() == name)
     }
+
+    /// The values of an option that adds up when it is repeated.
+    pub fn texts(&self, name: &str) -> Vec<String> {
+        self.options.iter().filter(|given| given.opt.name() == name).map(Given::text).collect()
+    }
 }
 
 /// A command's options and how to explain them.
@@ -239,6 +244,13 @@ pub fn take(
 pub const COMMON: &[Opt] = &[
     opt("--json", "print the result as JSON"),
     opt("--help|usage", "show this help"),
+    opt("-V --version", "show the version"),
+];
+
+/// The last options of the commands where `-h` means help.
+pub const COMMON_WITH_H: &[Opt] = &[
+    opt("--json", "print the result as JSON"),
+    opt("-h --help|usage", "show this help"),
     opt("-V --version", "show the version"),
 ];
 

@@ -1,5 +1,6 @@
 //! Lists of node names, written `compute-[1-3,7],gpu-1`.
 
+use crate::model::ids::NodeName;
 use crate::model::limits::HOSTLIST_NAMES_MAX;
 
 const NAME_BYTES_MAX: usize = 255;
@@ -65,6 +66,13 @@ fn split_number(name: &str) -> (&str, &str) {
 pub fn sort_key(name: &str) -> (String, usize, String) {
     let (stem, digits) = split_number(name);
     (stem.to_owned(), digits.len(), digits.to_owned())
+}
+
+/// Each name once, in the order of `sort_key`.
+pub fn in_order(mut names: Vec<NodeName>) -> Vec<NodeName> {
+    names.sort_by_cached_key(|name| sort_key(name));
+    names.dedup();
+    names
 }
 
 /// Folds neighbours into ranges, keeping their order.

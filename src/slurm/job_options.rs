@@ -130,7 +130,7 @@ impl JobOptions {
                 let unsent = given.parse(|list| values::parse_mail_types(list, job.mail_on.get_or_insert_default()))?;
                 self.warnings.extend(unsent.iter().map(|kind| format!("--mail-type={kind} has no effect in turno")));
             }
-            "mail-user" => job.mail_to = Some(values::items(&given.text()).map(str::to_owned).collect()),
+            "mail-user" => job.mail_to = Some(values::words(&given.text())),
             "account" => job.account = Some(given.text()),
             "comment" => job.comment = Some(given.text()),
             "dependency" => job.dependency = Some(given.parse(str::parse)?),

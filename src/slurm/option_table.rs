@@ -1,6 +1,6 @@
 //! The options of `sbatch` and `srun`, and the variables that stand in for them.
 
-use super::getopt::{Grammar, Opt, ignored, opt, refused};
+use super::getopt::{COMMON_WITH_H, Grammar, Opt, ignored, opt, refused};
 
 const SHARED: &[Opt] = &[
     opt("-J --job-name=NAME", "the name shown in the queue"),
@@ -126,17 +126,11 @@ const SRUN_ONLY: &[Opt] = &[
     refused("--task-prolog=PROGRAM"),
 ];
 
-const COMMON: &[Opt] = &[
-    opt("--json", "print the result as JSON"),
-    opt("-h --help|usage", "show this help"),
-    opt("-V --version", "show the version"),
-];
-
 pub const SBATCH: Grammar = Grammar {
     usage: "[OPTIONS] [SCRIPT | MODULE.wasm] [ARGUMENTS]",
     about: "Queue a script or a WASI module. With no file, the script is read from standard input.\n\
         Options also count on a script's #SBATCH lines and in SBATCH_* variables.",
-    tables: &[SHARED, SBATCH_ONLY, COMMON],
+    tables: &[SHARED, SBATCH_ONLY, COMMON_WITH_H],
     runs_program: true,
 };
 
@@ -144,7 +138,7 @@ pub const SRUN: Grammar = Grammar {
     usage: "[OPTIONS] (PROGRAM | MODULE.wasm) [ARGUMENTS]",
     about: "Run one task through the queue, with its input and output here.\n\
         Inside a job, it runs at once as a step of that job.",
-    tables: &[SHARED, SRUN_ONLY, COMMON],
+    tables: &[SHARED, SRUN_ONLY, COMMON_WITH_H],
     runs_program: true,
 };
 

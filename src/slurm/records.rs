@@ -132,7 +132,7 @@ pub fn reservation_times(reservation: &Reservation, clock: &Clock) -> [String; 4
         if reservation.is_active(clock.now) { "ACTIVE" } else { "INACTIVE" }.to_owned(),
         clock.date(start),
         end.map_or("Unknown".to_owned(), |end| clock.date(end)),
-        end.map_or("UNLIMITED".to_owned(), |end| time::long(end.duration_since(start).as_secs().max(0) as u64)),
+        end.map_or("UNLIMITED".to_owned(), |end| time::long(time::seconds_between(start, end))),
     ]
 }
 

@@ -36,7 +36,7 @@ impl Row {
 
     pub fn of_earlier_run(job: &JobView, run: &EarlierRun) -> Self {
         let EarlierRun { state, partition, shares, started, ended } = run.clone();
-        let elapsed_s = ended.duration_since(started).as_secs().max(0) as u64;
+        let elapsed_s = time::seconds_between(started, ended);
         let (reason, ending, exit_code, signal, cancelled_by, usage) = Default::default();
         let (partition, started, ended) = (Some(partition), Some(started), Some(ended));
         let job = JobView {
@@ -77,7 +77,7 @@ impl Row {
         (job.exit_code, job.signal) = (outcome.map(|outcome| outcome.exit_code), outcome.map(|outcome| outcome.signal));
         (job.started, job.ended, job.usage) =
             (Some(step.started), step.ended, outcome.and_then(|outcome| outcome.usage));
-        job.elapsed_s = step.ended.unwrap_or(clock.now).duration_since(step.started).as_secs().max(0) as u64;
+        job.elapsed_s = time::seconds_between(step.started, step.ended.unwrap_or(clock.now));
         Some(row)
     }
 
@@ -121,7 +121,7 @@ impl Row {
     fn waited(&self, clock: &Clock) -> String {
         self.of_job_only(|job| {
             let until = job.started.or(job.ended).unwrap_or(clock.now);
-            time::long(job.eligible.map_or(0, |eligible| until.duration_since(eligible).as_secs().max(0) as u64))
+            time::long(job.eligible.map_or(0, |eligible| time::seconds_between(eligible, until)))
         })
     }
 }

@@ -181,6 +181,11 @@ pub fn long(seconds: u64) -> String {
     }
 }
 
+/// Never negative, since clocks can step back.
+pub fn seconds_between(from: Timestamp, to: Timestamp) -> u64 {
+    to.duration_since(from).as_secs().max(0) as u64
+}
+
 impl Clock {
     pub fn date(&self, moment: Timestamp) -> String {
         let chosen = self

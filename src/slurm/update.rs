@@ -97,7 +97,7 @@ fn nodes_in(cluster: &ClusterView, list: &str) -> Result<Vec<NodeName>, String> 
 }
 
 fn names(list: &str) -> Result<Vec<String>, String> {
-    Ok(values::items(list).map(str::to_owned).collect())
+    Ok(values::words(list))
 }
 
 const JOB_KEYS: &[&str] = &[

@@ -13,6 +13,10 @@ pub fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
+pub fn words(list: &str) -> Vec<String> {
+    items(list).map(str::to_owned).collect()
+}
+
 pub fn parse_count(text: &str) -> Result<u32, String> {
     let count = text.parse().ok().filter(|count| (1..=COUNT_MAX).contains(count));
     count.ok_or_else(|| format!("write a whole number from 1 to {COUNT_MAX}"))

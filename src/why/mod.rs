@@ -66,10 +66,6 @@ fn span(seconds: u64) -> String {
     }
 }
 
-fn seconds_between(from: Timestamp, to: Timestamp) -> u64 {
-    to.duration_since(from).as_secs().max(0) as u64
-}
-
 impl Case<'_> {
     pub fn explain(&self) -> Explanation {
         let job = self.job;
@@ -99,7 +95,7 @@ impl Case<'_> {
                 StateName::NodeFail => "lost its node",
                 _ => "was requeued",
             };
-            let (restarts, ran) = (count(job.restarts, "time"), span(seconds_between(last.started, last.ended)));
+            let (restarts, ran) = (count(job.restarts, "time"), span(time::seconds_between(last.started, last.ended)));
             answer
                 .say(format!("It has gone back to the queue {restarts}; its last run before that {how} after {ran}."));
         }
@@ -127,7 +123,7 @@ impl Case<'_> {
 
     /// A moment to come, with how far off it is.
     fn when(&self, moment: Timestamp) -> String {
-        format!("{} (in {})", self.date(moment), span(seconds_between(self.clock.now, moment)))
+        format!("{} (in {})", self.date(moment), span(time::seconds_between(self.clock.now, moment)))
     }
 
     fn explain_run(&self, answer: &mut Explanation) {

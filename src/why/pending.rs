@@ -1,6 +1,6 @@
 //! Why a job waits.
 
-use super::{Case, list, seconds_between, span};
+use super::{Case, list, span};
 use crate::model::accounting::Explanation;
 use crate::model::dependency::{Condition, Event};
 use crate::model::job::Reason;
@@ -55,7 +55,7 @@ fn describe_change(change: &JobChange) -> String {
 impl Case<'_> {
     pub(super) fn explain_wait(&self, diagnosis: &Diagnosis, answer: &mut Explanation) {
         let (job, id, reason) = (self.job, self.id(), diagnosis.standing.reason);
-        let waited = span(seconds_between(job.submitted, self.clock.now));
+        let waited = span(time::seconds_between(job.submitted, self.clock.now));
         answer.say(format!("Job {} is pending ({reason:?}). It was submitted {waited} ago.", job.label()));
         match reason {
             Reason::JobHeldUser => {

@@ -2,7 +2,6 @@
 
 use super::refuse;
 use crate::model::config::Config;
-use crate::model::ids::NodeName;
 use crate::model::job::Job;
 use crate::model::limits::{COUNT_MAX, HOSTLIST_NAMES_MAX, LABEL_BYTES_MAX, MEMORY_MIB_MAX, TIME_LIMIT_S_MAX};
 use crate::model::problem::Problem;
@@ -97,8 +96,8 @@ pub fn build(given: &mut Submission, config: &Config, warnings: &mut Vec<String>
         gpus,
         exclusive: given.exclusive == Some(true),
         overcommit: given.overcommit == Some(true),
-        required_nodes: in_order(given.required_nodes.take()),
-        excluded_nodes: in_order(given.excluded_nodes.take()),
+        required_nodes: hostlist::in_order(given.required_nodes.take().unwrap_or_default()),
+        excluded_nodes: hostlist::in_order(given.excluded_nodes.take().unwrap_or_default()),
         constraint: given.constraint.take().map(Box::new),
     })
 }
@@ -130,13 +129,6 @@ pub fn revise(old: &Request, change: &JobChange, config: &Config) -> Result<Requ
         ..Submission::default()
     };
     build(&mut given, config, &mut Vec::new())
-}
-
-fn in_order(names: Option<Vec<NodeName>>) -> Vec<NodeName> {
-    let mut names = names.unwrap_or_default();
-    names.sort_by_cached_key(|name| hostlist::sort_key(name));
-    names.dedup();
-    names
 }
 
 /// The commands have checked these already; over HTTP nothing has.

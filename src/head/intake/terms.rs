@@ -75,7 +75,8 @@ pub fn check_warning(spec: &Spec, warnings: &mut Vec<String>) -> Result<(), Prob
         return refuse("warning.signal must be from 1 to 64");
     }
     if let Some(limit) = spec.request.time_limit_s.filter(|limit| (1..=warning.before_s.into()).contains(limit)) {
-        warnings.push(format!("--signal would come before the start, so it comes after {}", time::long(limit / 2)));
+        let after = time::long(warning.after_ms(limit) / 1000);
+        warnings.push(format!("--signal would come before the start, so it comes after {after}"));
     }
     Ok(())
 }
