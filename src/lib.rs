@@ -7,6 +7,7 @@ mod api;
 mod audit;
 mod cli;
 mod client;
+mod desk;
 mod head;
 mod mail;
 mod model;
@@ -17,6 +18,7 @@ mod sim;
 mod slurm;
 mod store;
 mod why;
+mod words;
 mod worker;
 
 pub use cli::main;

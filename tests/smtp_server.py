@@ -1,10 +1,11 @@
 """An SMTP server for the tests: `smtp_server.py PORT plain|starttls|tls`.
 
 It keeps mail in the Maildir `inbox`. With TLS it uses server.pem and server.key, and demands a login.
-It refuses unknown@ for good and busy@ once.
+It refuses unknown@ for good, until the file `known` exists, and busy@ once.
 """
 
 import logging
+import os
 import signal
 import ssl
 import sys
@@ -21,7 +22,7 @@ class Handler(Mailbox):
     async def handle_RCPT(self, server, session, envelope, address, options):
         if mode != "plain" and not session.authenticated:
             return "530 5.7.0 Authentication required"
-        if address.startswith("unknown@"):
+        if address.startswith("unknown@") and not os.path.exists("known"):
             return "550 5.1.1 No such user"
         if address.startswith("busy@") and not self.was_busy:
             self.was_busy = True

@@ -34,3 +34,13 @@ install_from_conda_forge() {
   command -v micromamba >/dev/null || { echo "install $2, or micromamba to fetch it" >&2; return 1; }
   micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2" >/dev/null
 }
+
+# without_services COMMAND...: the packages that it installs start no server. The tests start their own, on loopback.
+without_services() {
+  local gate=/usr/sbin/policy-rc.d status=0
+  if [[ -e $gate ]]; then "$@"; return; fi
+  printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$gate"
+  "$@" || status=$?
+  as_root rm "$gate"
+  return "$status"
+}

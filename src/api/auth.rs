@@ -10,9 +10,10 @@ use axum::http::request::Parts;
 use jiff::Timestamp;
 
 use super::App;
-use crate::head::{Credential, database_problem};
+use crate::head::Credential;
 use crate::model::audit::Act;
 use crate::model::ids::{Digest, Uid, User};
+use crate::model::policy::Breach;
 use crate::model::problem::{Kind, Problem};
 use crate::os::accounts::{self, Account};
 use crate::policy::{self, Action, Caller, Via};
@@ -127,7 +128,23 @@ impl FromRequestParts<Arc<App>> for Identity {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let peer = parts.extensions.get::<Peer>();
+        let Petitioner { identity, bar } = Petitioner::from_request_parts(parts, app).await?;
+        bar.map_or(Ok(identity), |bar| Err(bar.into()))
+    }
+}
+
+/// For tickets, where someone who is shut out must still be heard.
+pub struct Petitioner {
+    pub identity: Identity,
+    /// Why their token is good for nothing else.
+    pub bar: Option<Breach>,
+}
+
+impl FromRequestParts<Arc<App>> for Petitioner {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        let (peer, mut bar) = (parts.extensions.get::<Peer>(), None);
         let (account, via) = match peer {
             Some(Peer::Socket(uid)) => (app.accounts.by_uid(*uid), Via::Socket),
             Some(Peer::Tls) => {
@@ -143,7 +160,11 @@ impl FromRequestParts<Arc<App>> for Identity {
                 }
                 (account, via)
             }
-            None => (by_token(parts, app).await?, Via::Token),
+            None => {
+                let account;
+                (account, bar) = by_token(parts, app).await?;
+                (account, Via::Token)
+            }
         };
         let too_many = || Kind::TooMany.because(format!("you have {} requests open; let some end", app.requests.each));
         let slot = peer.is_none().then(|| app.requests.try_take(account.user.uid).ok_or_else(too_many)).transpose()?;
@@ -152,18 +173,20 @@ impl FromRequestParts<Arc<App>> for Identity {
             charter.mismatch(&account.user).map_or(Ok(()), Err)?;
         }
         let roles = charter.roles(charter.person(&account.user), Timestamp::now());
-        Ok(Self { caller: Caller::new(account.user.clone(), roles, accounts::own_uid(), via), account, _slot: slot })
+        let caller = Caller::new(account.user.clone(), roles, accounts::own_uid(), via);
+        let caller = if bar.is_some() { caller.without_powers() } else { caller };
+        Ok(Self { identity: Identity { caller, account, _slot: slot }, bar })
     }
 }
 
-async fn by_token(parts: &Parts, app: &App) -> Result<Account, Problem> {
+async fn by_token(parts: &Parts, app: &App) -> Result<(Account, Option<Breach>), Problem> {
     let unauthenticated =
         |what| Kind::Unauthenticated.because(format!("{what}; `turno token create` on the cluster gives one"));
     let Some(token) = bearer(parts) else {
         return Err(unauthenticated("send a token, as Authorization: Bearer TOKEN"));
     };
     let (digest, now) = (Digest::of(token.as_bytes()), Timestamp::now());
-    let user = app.head.store.token_user(digest, now).await.map_err(database_problem)?;
+    let user = app.head.store.token_user(digest, now).await?;
     // An account's number may be given to someone else after it is deleted.
     let account = user.and_then(|user| Some(app.accounts.by_uid(user.uid)).filter(|account| account.user == user));
     let account = account.ok_or_else(|| unauthenticated("the token is unknown, expired or revoked"))?;
@@ -175,5 +198,5 @@ async fn by_token(parts: &Parts, app: &App) -> Result<Account, Problem> {
         app.head.record(act.about(name)).await?;
         app.sign_ins.note(digest, bar.is_some());
     }
-    bar.map_or(Ok(account), |bar| Err(bar.into()))
+    Ok((account, bar))
 }

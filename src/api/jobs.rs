@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 use super::auth::Identity;
 use super::extract::{self, Path, Query};
 use super::{Shared, streams};
-use crate::head::{Listing, database_problem};
+use crate::head::Listing;
 use crate::model::ids::{Digest, JobId, JobSelector, StepId};
 use crate::model::limits::{FILTER_ITEMS_MAX, MODULE_BYTES_MAX, PAGE_JOBS_MAX};
 use crate::model::problem::{Kind, Problem};
@@ -175,9 +175,7 @@ pub async fn script(
     let (job, _) = app.head.job(id).await?;
     identity.authorize(Action::ReadJob { owner: job.spec.owner.uid })?;
     let script = match job.spec.task.program {
-        Program::Script(digest) => {
-            app.head.store.content(ContentKind::Script, digest).await.map_err(database_problem)?
-        }
+        Program::Script(digest) => app.head.store.content(ContentKind::Script, digest).await?,
         Program::Module(_) | Program::Command | Program::Nothing => None,
     };
     Ok((streams::PLAIN_TEXT, script.ok_or_else(|| Kind::NotFound.because(format!("job {id} is not a script")))?))

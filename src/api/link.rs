@@ -11,7 +11,6 @@ use serde::Deserialize;
 use super::auth::{Peer, Shown, Worker};
 use super::extract::{self, Path, Query};
 use super::{Shared, server, streams};
-use crate::head::database_problem;
 use crate::model::ids::{Digest, NodeName, Uid, User};
 use crate::model::link::{PROTOCOL, PROTOCOLS_SPOKEN};
 use crate::model::member::Joined;
@@ -65,7 +64,7 @@ pub async fn dialled(
 
 pub async fn module(State(app): Shared, worker: Worker, Path(digest): Path<Digest>) -> Result<Vec<u8>, Problem> {
     worker.of_compute_node()?;
-    let module = app.head.store.content(ContentKind::Module, digest).await.map_err(database_problem)?;
+    let module = app.head.store.content(ContentKind::Module, digest).await?;
     module.ok_or_else(|| Kind::NotFound.because("the module is missing from the head's database"))
 }
 

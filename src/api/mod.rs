@@ -3,6 +3,7 @@
 mod accounting;
 mod auth;
 mod control;
+mod desk;
 mod extract;
 mod jobs;
 mod link;
@@ -11,6 +12,7 @@ mod people;
 mod policy;
 mod server;
 mod streams;
+mod tickets;
 mod tokens;
 
 use std::net::SocketAddr;
@@ -144,6 +146,22 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(policy::entries))
         .routes(routes!(policy::verify))
         .routes(routes!(policy::report))
+        .routes(routes!(tickets::job_report))
+        .routes(routes!(tickets::open, tickets::list))
+        .routes(routes!(tickets::show, tickets::change))
+        .routes(routes!(tickets::reply))
+        .routes(routes!(tickets::attachment))
+        .routes(routes!(tickets::merge))
+        .routes(routes!(tickets::approve))
+        .routes(routes!(desk::ingest))
+        .routes(routes!(desk::strays))
+        .routes(routes!(desk::stray))
+        .routes(routes!(desk::take_stray))
+        .routes(routes!(desk::canned))
+        .routes(routes!(desk::put_canned, desk::remove_canned))
+        .routes(routes!(desk::undelivered))
+        .routes(routes!(desk::retry_letters))
+        .routes(routes!(desk::drop_letters))
         .split_for_parts();
     complete(&mut document);
     let app = Arc::new(App {

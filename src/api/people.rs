@@ -66,7 +66,7 @@ pub async fn show(State(app): Shared, identity: Identity, Path(name): Path<Strin
 
 /// Change a person
 ///
-/// People may change their own language.
+/// People may change their own language and `mail_on`.
 #[utoipa::path(patch, path = "/api/v1/users/{name}", params(("name" = String, Path)), request_body = PersonChange, operation_id = "change_user",
     responses((status = 200, description = "The person", body = PersonView)))]
 pub async fn change(State(app): Shared, identity: Identity, Path(name): Path<String>, body: Body) -> Shown {
@@ -92,7 +92,7 @@ pub async fn sanction(State(app): Shared, identity: Identity, Path(name): Path<S
     responses((status = 200, description = "The person", body = PersonView)))]
 pub async fn grant(State(app): Shared, identity: Identity, Path(name): Path<String>, body: Body) -> Shown {
     let (by, name) = (manager(&identity)?, resolve(&identity, name));
-    app.head.grant_exception(by, name.clone(), extract::json(body).await?).await?;
+    app.head.grant_exception(name.clone(), Exception { by, ..extract::json(body).await? }, None).await?;
     shown(&app, &identity, name).await
 }
 

@@ -12,7 +12,7 @@ use super::Shared;
 use super::auth::Identity;
 use super::extract::{self, Path, Query};
 use crate::audit;
-use crate::head::{ReportQuery, database_problem};
+use crate::head::ReportQuery;
 use crate::model::audit::{AuditFilter, AuditPage, AuditReport, Checkpoint, Verification};
 use crate::model::people::{Case, Consent, Verdict};
 use crate::model::policy::{Draft, DraftResult, Policy, Reloaded, RulesView};
@@ -97,7 +97,7 @@ pub async fn entries(
     Query(filter): Query<AuditFilter>,
 ) -> Result<Json<AuditPage>, Problem> {
     identity.authorize(Action::ReadAudit)?;
-    app.head.store.audit(&filter).await.map(Json).map_err(database_problem)
+    app.head.store.audit(&filter).await.map(Json).map_err(Problem::from)
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -117,7 +117,7 @@ pub async fn verify(
     Query(kept): Query<Kept>,
 ) -> Result<Json<Verification>, Problem> {
     identity.authorize(Action::ReadAudit)?;
-    audit::verify(&app.head.store, kept.checkpoint).await.map(Json).map_err(database_problem)
+    audit::verify(&app.head.store, kept.checkpoint).await.map(Json).map_err(Problem::from)
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -142,9 +142,7 @@ pub async fn report(
     if from.zip(to).is_some_and(|(from, to)| to <= from) {
         return Err(Kind::Malformed.because("the period must end after it starts"));
     }
-    let summary = audit::summarize(&app.head.store, AuditFilter { from, to, ..AuditFilter::default() })
-        .await
-        .map_err(database_problem)?;
+    let summary = audit::summarize(&app.head.store, AuditFilter { from, to, ..AuditFilter::default() }).await?;
     let (by_month, by_account, by_user, users, accounts) = Default::default();
     let (from, to) = (from.unwrap_or(Timestamp::UNIX_EPOCH), to.unwrap_or(Timestamp::MAX));
     let all = app

@@ -94,8 +94,15 @@ pub async fn output(
         .ok_or_else(|| Kind::NotFound.because(format!("job {id} has no output file: its output goes to srun")))?;
     let (run, follow) = (job.run(StepId::Main), follow && job.ended().is_none());
     let guest_folders = job.spec.task.guest_folders();
-    let read =
-        ReadFile { run, owner: job.spec.owner.clone(), path, guest_folders, offset: query.offset.unwrap_or(0), follow };
+    let read = ReadFile {
+        run,
+        owner: job.spec.owner.clone(),
+        path,
+        guest_folders,
+        offset: query.offset.unwrap_or(0),
+        tail_bytes: None,
+        follow,
+    };
     let dialled = app.head.dial(allocation.first_node(), Purpose::Read(read)).await?;
     let link_lost = Box::pin(dialled.link_lost());
 

@@ -9,7 +9,6 @@ use jiff::{SignedDuration, Timestamp};
 use super::Shared;
 use super::auth::Identity;
 use super::extract::{self, Path};
-use crate::head::database_problem;
 use crate::model::audit::Act;
 use crate::model::ids::Digest;
 use crate::model::limits::{LABEL_BYTES_MAX, TIME_LIMIT_S_MAX, TOKENS_PER_USER_MAX};
@@ -59,13 +58,7 @@ pub async fn create(State(app): Shared, identity: Identity, body: Body) -> Resul
     let act =
         Act::new("token-created", &identity.caller.user.name, format!("{}, until {:.0}", token.id, token.expires));
     let acts = Acts { acts: &[act.about(&token.user)], policy: &charter.policy.version, now: created };
-    if !app
-        .head
-        .store
-        .add_token(&token, owner.uid, digest, TOKENS_PER_USER_MAX, acts)
-        .await
-        .map_err(database_problem)?
-    {
+    if !app.head.store.add_token(&token, owner.uid, digest, TOKENS_PER_USER_MAX, acts).await? {
         return Err(Kind::TooMany.because(format!(
             "a user has at most {TOKENS_PER_USER_MAX} tokens; revoke some with `turno token revoke`"
         )));
@@ -79,7 +72,7 @@ pub async fn create(State(app): Shared, identity: Identity, body: Body) -> Resul
 #[utoipa::path(get, path = "/api/v1/tokens", operation_id = "list_tokens",
     responses((status = 200, description = "The valid tokens, without their secrets", body = Vec<TokenView>)))]
 pub async fn list(State(app): Shared, identity: Identity) -> Result<Json<Vec<TokenView>>, Problem> {
-    let tokens = app.head.store.tokens(Timestamp::now()).await.map_err(database_problem)?;
+    let tokens = app.head.store.tokens(Timestamp::now()).await?;
     let visible =
         tokens.into_iter().filter(|(owner, _)| policy::may(&identity.caller, Action::ManageToken { owner: *owner }));
     Ok(Json(visible.map(|(_, token)| token).collect()))
@@ -89,7 +82,7 @@ pub async fn list(State(app): Shared, identity: Identity) -> Result<Json<Vec<Tok
 #[utoipa::path(delete, path = "/api/v1/tokens/{id}", params(("id" = String, Path)), operation_id = "revoke_token",
     responses((status = 204, description = "It no longer works")))]
 pub async fn revoke(State(app): Shared, identity: Identity, Path(id): Path<String>) -> Result<StatusCode, Problem> {
-    let tokens = app.head.store.tokens(Timestamp::now()).await.map_err(database_problem)?;
+    let tokens = app.head.store.tokens(Timestamp::now()).await?;
     let found = tokens.into_iter().find(|(_, token)| token.id == id);
     let (owner, token) =
         found.ok_or_else(|| Kind::NotFound.because("there is no such token; `turno token list` shows their ids"))?;
@@ -99,7 +92,6 @@ pub async fn revoke(State(app): Shared, identity: Identity, Path(id): Path<Strin
     app.head
         .store
         .delete_token(&id, Acts { acts: &[act], policy: &charter.policy.version, now: Timestamp::now() })
-        .await
-        .map_err(database_problem)?;
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -8,6 +8,7 @@ mod cancel;
 mod case;
 mod control;
 mod daemon;
+mod desk;
 mod doctor;
 mod efficiency;
 mod exception;
@@ -16,6 +17,7 @@ mod head;
 mod history;
 mod listing;
 mod logs;
+mod mail;
 mod node;
 mod nodes;
 mod policy;
@@ -31,6 +33,7 @@ mod session;
 mod share;
 mod simulate;
 mod submit;
+mod ticket;
 mod token;
 mod up;
 mod user;
@@ -103,6 +106,7 @@ enum Verb {
     Logs(logs::Arguments),
     Wait(wait::Arguments),
     Why(why::Arguments),
+    Ticket(ticket::Arguments),
     Report(report::Arguments),
     Simulate(simulate::Arguments),
     Token(token::Arguments),
@@ -114,6 +118,8 @@ enum Verb {
     Policy(policy::Arguments),
     Exception(exception::Arguments),
     Case(case::Arguments),
+    Desk(desk::Arguments),
+    Mail(mail::Arguments),
     Audit(audit::Arguments),
     Node(node::Arguments),
     Doctor(doctor::Arguments),
@@ -170,6 +176,9 @@ fn run_verb() -> Status {
         Verb::Logs(arguments) => block_on(logs::main(arguments)),
         Verb::Wait(arguments) => block_on(wait::main(arguments)),
         Verb::Why(arguments) => block_on(why::main(arguments)),
+        Verb::Ticket(arguments) => block_on(ticket::main(arguments)),
+        Verb::Desk(arguments) => block_on(desk::main(arguments)),
+        Verb::Mail(arguments) => block_on(mail::main(arguments)),
         Verb::Report(arguments) => block_on(report::main(arguments)),
         Verb::Simulate(arguments) => block_on(simulate::main(arguments)),
         Verb::Token(arguments) => block_on(token::main(arguments)),

@@ -12,10 +12,12 @@ use crate::client::Client;
 use crate::model::limits::REQUEST_BYTES_MAX;
 use crate::model::people::{Import, Penalty, Person, PersonChange, PersonView, Reasoned, Role, Sanction};
 use crate::model::problem::Problem;
+use crate::model::spec::MailType;
 use crate::model::text::{self, variant_name};
 use crate::os::accounts;
 use crate::policy::roster::{self, DateOrder};
 use crate::slurm::time::Clock;
+use crate::slurm::values;
 
 const COMMAND: &str = "turno user";
 pub const ME: &str = "@me";
@@ -54,7 +56,7 @@ enum Action {
     },
     /// Register someone (admins)
     Add(Named),
-    /// Change a record; empty text clears a field (admins, or your own language)
+    /// Change a record; empty text clears a field (admins, or your own language and mail)
     Set(Named),
     /// Add or change everyone in a CSV file, or nobody if a row is wrong (admins)
     Import {
@@ -101,7 +103,7 @@ struct Asked {
     /// The account of whoever is responsible
     #[arg(long, value_name = "USER")]
     sponsor: Option<String>,
-    /// For the rules, like en, pt, es or fr
+    /// For the rules and mail, like en, pt, es or fr
     #[arg(long, value_name = "CODE")]
     language: Option<String>,
 }
@@ -114,6 +116,9 @@ struct Named {
     name: String,
     #[command(flatten)]
     asked: Asked,
+    /// The mail of batch jobs that have no --mail-type, like END,FAIL or NONE
+    #[arg(long, value_name = "TYPES", value_parser = mail_types)]
+    mail_type: Option<::std::vec::Vec<MailType>>,
     /// The last day, like 2030-12-31
     #[arg(long, value_name = "DATE")]
     expires: Option<String>,
@@ -148,6 +153,13 @@ fn role(name: &str) -> Result<Role, &'static str> {
     serde_json::from_value(name.into()).map_err(|_| "choose from user, sponsor, support, auditor and admin")
 }
 
+fn mail_types(list: &str) -> Result<Vec<MailType>, String> {
+    let mut types = Vec::new();
+    values::parse_mail_types(list, &mut types)?
+        .pop()
+        .map_or(Ok(types), |unsent| Err(format!("{unsent} has no effect in turno")))
+}
+
 impl From<Asked> for PersonChange {
     fn from(Asked { full_name, email, profile, purpose, sponsor, language }: Asked) -> Self {
         Self { full_name, email, profile, purpose, sponsor, language, ..Self::default() }
@@ -156,8 +168,17 @@ impl From<Asked> for PersonChange {
 
 impl Named {
     fn split(self) -> (String, PersonChange) {
-        let Self { name, asked, expires, account: accounts, shares, role: roles, identity: identities } = self;
-        (name, PersonChange { expires, accounts, shares, roles, identities, ..asked.into() })
+        let Self {
+            name,
+            asked,
+            mail_type: mail_on,
+            expires,
+            account: accounts,
+            shares,
+            role: roles,
+            identity: identities,
+        } = self;
+        (name, PersonChange { mail_on, expires, accounts, shares, roles, identities, ..asked.into() })
     }
 }
 
@@ -255,6 +276,7 @@ fn show(PersonView { person, standing, limits, warnings }: PersonView) -> Status
         ("Sponsor", or_dash(person.sponsor)),
         ("Expires", or_dash(person.expires.map(|at| last_day(at, &clock)))),
         ("Language", or_dash(person.language)),
+        ("Mail", joined(person.mail_on.into_iter().map(|kind| values::mail_type_name(kind).to_owned()))),
         ("Accounts", joined(person.accounts.into_iter())),
         ("Shares", or_dash(person.shares)),
         ("Roles", joined(person.roles.iter().map(variant_name))),

@@ -2,6 +2,7 @@
 
 use super::{Status, print};
 use crate::client::Client;
+use crate::model::accounting::Explanation;
 use crate::model::ids::JobSelector;
 use crate::model::text::printable_lines;
 
@@ -17,10 +18,11 @@ pub struct Arguments {
 
 pub async fn main(Arguments { job, json }: Arguments) -> Status {
     let answer = Client::from_environment()?.why(&job).await?;
-    if json {
-        return print::json(&answer);
-    }
+    if json { print::json(&answer) } else { print::text(&text(&answer)) }
+}
+
+pub fn text(answer: &Explanation) -> String {
     let steps: String = answer.next_steps.iter().map(|step| format!("\n  {step}")).collect();
     let next = if steps.is_empty() { steps } else { format!("\n\nNext:{steps}") };
-    print::text(&(printable_lines(&(answer.sentences.join("\n") + &next)) + "\n"))
+    printable_lines(&(answer.sentences.join("\n") + &next)) + "\n"
 }

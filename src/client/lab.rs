@@ -12,11 +12,11 @@ use crate::model::people::{AccountRecord, Case, Consent, Import, Imported, Perso
 use crate::model::policy::{Draft, DraftResult, Policy, Reloaded, RulesView};
 
 impl Client {
-    async fn get<T: serde::de::DeserializeOwned>(&self, path: impl Into<String>) -> Result<T, Error> {
+    pub(super) async fn get<T: serde::de::DeserializeOwned>(&self, path: impl Into<String>) -> Result<T, Error> {
         self.fetch(Call::new(Method::GET, path), Brief).await
     }
 
-    async fn post<T: serde::de::DeserializeOwned>(
+    pub(super) async fn post<T: serde::de::DeserializeOwned>(
         &self,
         path: impl Into<String>,
         body: &impl Serialize,
@@ -75,7 +75,10 @@ impl Client {
 
     /// With None, removes it.
     pub async fn set_account(&self, name: &str, record: Option<&AccountRecord>) -> Result<(), Error> {
-        let path = format!("/accounts/{}", segment(&name));
+        self.put_or_delete(format!("/accounts/{}", segment(&name)), record).await
+    }
+
+    pub(super) async fn put_or_delete(&self, path: String, record: Option<&impl Serialize>) -> Result<(), Error> {
         let call = record.map_or(Call::new(Method::DELETE, &path), |record| Call::new(Method::PUT, &path).json(record));
         self.fetch_bytes(call, Unsent).await.map(drop)
     }

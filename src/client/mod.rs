@@ -2,6 +2,7 @@
 
 mod attach;
 mod calls;
+mod desk;
 mod lab;
 
 use std::env;

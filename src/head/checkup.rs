@@ -5,10 +5,14 @@ use std::time::Duration;
 use anyhow::anyhow;
 use jiff::Timestamp;
 
+use crate::desk::rt;
 use crate::mail::Transport;
+use crate::mail::imap::Mailbox;
+use crate::mail::templates::Templates;
 use crate::model::checkup::{Finding, Level};
 use crate::model::config::Config;
 use crate::model::text::count;
+use crate::os::outside::Server;
 use crate::os::{self, paths::StateDir};
 use crate::store::Store;
 
@@ -24,6 +28,7 @@ async fn in_time<T>(limit: Duration, work: impl Future<Output = anyhow::Result<T
 pub async fn check(config: &Config, state: &StateDir, open: Option<&Store>) -> Vec<Finding> {
     let (mut findings, mail) = tokio::join!(database(config, state, open), mail(config, state));
     findings.push(mail);
+    findings.extend(desk(config).await);
     findings.extend(config.policy.as_deref().map(policy));
     let existing = state.path().ancestors().find(|folder| folder.exists()).unwrap_or(state.path());
     findings.extend(os::disk_mib(existing).map(|disk| Finding::of_disk(existing, disk, "the head refuses new jobs")));
@@ -76,7 +81,11 @@ async fn database(config: &Config, state: &StateDir, open: Option<&Store>) -> Ve
     }
     if let Some((letters, cause)) = found.failed_letters {
         let text = format!("{} could not be delivered; the last: {cause}", count(letters as u64, "letter"));
-        findings.push(Finding::warning("mail", text, "mend that; what was not refused for good is tried again"));
+        findings.push(Finding::warning(
+            "mail",
+            text,
+            "`turno mail failed` lists them; mend the cause, and `turno mail retry --all`",
+        ));
     }
     findings
 }
@@ -98,4 +107,37 @@ async fn mail(config: &Config, state: &StateDir) -> Finding {
             "start that server, or correct [mail] in the configuration",
         ),
     }
+}
+
+/// Only what is configured.
+async fn desk(config: &Config) -> Vec<Finding> {
+    let finding = |subject, what: String, section: &str, tried: anyhow::Result<()>| match tried {
+        Ok(()) => Finding::ok(subject, format!("{what} can be used")),
+        Err(cause) => Finding::failure(
+            subject,
+            format!("{what} cannot be used: {}", crate::model::text::chain(&cause)),
+            format!("mend that, or correct {section} in the configuration"),
+        ),
+    };
+    let mut findings = Vec::new();
+    if let Some(folder) = &config.mail.templates {
+        findings.push(finding(
+            "mail",
+            format!("the templates in {}", folder.display()),
+            "[mail]",
+            Templates::load(Some(folder)).map(drop),
+        ));
+    }
+    if let Some(imap) = &config.desk.imap {
+        let tried = in_time(ANSWER_TIME_MAX, async {
+            Mailbox::open(&Server::new(&imap.server)?, imap).await?.close().await;
+            Ok(())
+        });
+        findings.push(finding("desk", format!("the mailbox {}", imap.server.url), "[desk.imap]", tried.await));
+    }
+    if let Some(tracker) = &config.desk.rt {
+        let what = format!("the queue {} at {}", tracker.queue, tracker.server.url);
+        findings.push(finding("desk", what, "[desk.rt]", in_time(ANSWER_TIME_MAX, rt::greet(tracker)).await));
+    }
+    findings
 }

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 
 use super::Head;
 use super::lab::Registry;
-use crate::mail::Composer;
+
 use crate::model::ids::{Digest, JobId};
 use crate::model::job::Job;
 use crate::model::spec::{Program, Spec};
-use crate::sched::{Cluster, Effects, Notice};
+use crate::sched::{Cluster, Effects};
 use crate::store::{self, ContentKind, Idempotency, NewSubmission, Table};
 
 type Key = (ContentKind, Digest);
@@ -69,18 +69,11 @@ pub struct Batch<'a> {
 
 #[derive(Default)]
 pub struct Done {
-    pub posted_mail: bool,
     pub deleted_secrets: bool,
 }
 
 impl Batch<'_> {
-    pub async fn commit(
-        self,
-        head: &Head,
-        composer: &Composer,
-        uses: &mut Uses,
-        now: Timestamp,
-    ) -> store::Result<Done> {
+    pub async fn commit(self, head: &Head, uses: &mut Uses, now: Timestamp) -> store::Result<Done> {
         let effects = self.effects;
         let mut done = Done::default();
         let jobs: Vec<_> =
@@ -141,17 +134,8 @@ impl Batch<'_> {
             transaction.save_record(Table::Reservations, name, reservation.as_ref()).await?;
         }
 
-        let mut letters = Vec::new();
-        for notice in &effects.notices {
-            let task_counts = match notice {
-                Notice::ArrayEnded(spec) => transaction.count_tasks(spec.id).await?,
-                _ => Vec::new(),
-            };
-            letters.extend(composer.letters(notice, &task_counts, self.cluster.charter(), now));
-        }
-        transaction.post(&letters).await?;
-        done.posted_mail =
-            self.lab.save(&mut transaction, self.cluster.charter(), composer, now).await? || !letters.is_empty();
+        head.owe_tidings(&mut transaction, effects, self.cluster.charter(), now).await?;
+        self.lab.save(&mut transaction, self.cluster.charter(), &head.desk, now).await?;
         transaction.commit().await.map(|()| done)
     }
 }

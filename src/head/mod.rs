@@ -6,6 +6,7 @@ mod commit;
 pub mod config;
 mod contents;
 mod control;
+mod desk;
 mod intake;
 pub mod lab;
 mod launch;
@@ -14,6 +15,7 @@ mod members;
 mod owner;
 mod queries;
 mod report;
+mod tidings;
 mod view;
 
 use std::collections::HashMap;
@@ -24,16 +26,17 @@ use anyhow::Context;
 use hyper::upgrade::Upgraded;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use self::contents::Contents;
 use self::owner::{Event, Owner, State};
-use crate::mail::{self, Composer, Transport};
+use crate::desk::Desk;
+use crate::mail::Composer;
 use crate::model::config::Config;
 use crate::model::ids::Digest;
 use crate::model::policy::Sighting;
-use crate::model::problem::{Kind, Problem};
+use crate::model::problem::Problem;
 use crate::os::slots::Slots;
 use crate::os::{self, paths::StateDir};
 use crate::slurm::time::Clock;
@@ -60,11 +63,16 @@ pub struct Head {
     /// Who waits for the connection that a worker was asked to dial, by ticket.
     dials: Mutex<HashMap<String, oneshot::Sender<Upgraded>>>,
     reporting: tokio::sync::Mutex<()>,
-    revocations: tokio::sync::watch::Sender<()>,
+    revocations: watch::Sender<()>,
     published: RwLock<lab::Published>,
     /// What was found in each module, under a policy's version.
     modules_seen: Mutex<HashMap<(Digest, String), Vec<Sighting>>>,
     measuring: Slots,
+    desk: Desk,
+    /// Changes when an admin has failed letters tried again.
+    retried: watch::Sender<()>,
+    /// Two admins must not both grant one request.
+    approving: tokio::sync::Mutex<()>,
 }
 
 /// Keeps a head going.
@@ -90,13 +98,17 @@ impl Head {
             None => Store::open_sqlite(&state.sqlite_file()).await?,
         };
         let zone = TimeZone::system();
-        let transport = Transport::new(&config.mail, &state.maildir())?;
-        let composer = Composer::new(&config, zone.clone())?;
+        let composer =
+            Composer::new(&config, zone.clone(), &store.lasting_setting("mail_secret", os::random_hex::<32>()).await?)?;
         let (inbox, events) = mpsc::channel(INBOX_EVENTS_MAX);
         let cluster_id = store.cluster_id().await?;
         let contents = Contents::new(store.clone());
         let (config, (dials, reporting, revocations, published, modules_seen)) = (Arc::new(config), Default::default());
+        let operator = os::accounts::by_uid(os::accounts::own_uid()).user.name;
         let head = Arc::new(Self {
+            desk: Desk { config: config.clone(), composer, operator },
+            retried: watch::Sender::new(()),
+            approving: Default::default(),
             config,
             store,
             state: state.clone(),
@@ -111,13 +123,12 @@ impl Head {
             modules_seen,
             measuring: Slots::new(1),
         });
-        let posted = Arc::new(Notify::new());
-        let owner = Owner::load(head.clone(), composer, posted.clone()).await?;
+        let owner = Owner::load(head.clone()).await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(owner.run(events));
         head.begin_policy().await?;
         tasks.spawn(lab::measure_for_ever(head.clone()));
-        tasks.spawn(mail::deliver_for_ever(head.store.clone(), transport, posted));
+        desk::start_couriers(&head, &mut tasks)?;
         Ok(Running { head, tasks, _lock: lock })
     }
 
@@ -137,7 +148,7 @@ impl Head {
             Box::new(move || _ = reply.send(value))
         }))
         .await;
-        answer.await.map_err(|_| cannot_store())
+        answer.await.map_err(|_| Problem::cannot_store())
     }
 
     async fn send(&self, event: Event) {
@@ -159,14 +170,4 @@ impl Running {
         self.tasks.shutdown().await;
         _ = tokio::time::timeout(std::time::Duration::from_secs(5), self.head.store.close()).await;
     }
-}
-
-fn cannot_store() -> Problem {
-    Kind::Unavailable.because("the head cannot use its database just now; try again, and tell an admin if it lasts")
-}
-
-/// The cause goes to the log: it is for admins, and may quote the database's address.
-pub fn database_problem(error: sqlx::Error) -> Problem {
-    tracing::error!("the database failed: {error}");
-    cannot_store()
 }

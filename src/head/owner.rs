@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use super::Head;
 use super::commit::{self, Uses};
 use super::lab::Registry;
 use super::link::{Link, LinkId, Outgoing};
-use crate::mail::Composer;
+use crate::desk::webhook;
 use crate::model::ids::{Digest, JobId, NodeName};
 use crate::sched::{Cluster, Effects, Layout, Stored};
 use crate::store::{self, ContentKind};
@@ -79,8 +79,10 @@ impl State {
         let layout = Layout { scheduling: (*charter.scheduling).clone(), ..(&*head.config).into() };
         let stored = Stored { charter, ..head.store.load().await? };
         let uses = Uses::of(&stored.jobs);
+        let mut cluster = Cluster::restore(layout, head.zone.clone(), stored, Timestamp::now());
+        cluster.notices_all = webhook::any_wants(&head.config, "job");
         Ok(Self {
-            cluster: Cluster::restore(layout, head.zone.clone(), stored, Timestamp::now()),
+            cluster,
             lab,
             links: HashMap::new(),
             submissions_by_key: HashMap::new(),
@@ -122,8 +124,6 @@ impl State {
 
 pub struct Owner {
     head: Arc<Head>,
-    composer: Composer,
-    posted: Arc<Notify>,
     state: State,
     sweep_at: Instant,
     scrub_at: Option<Instant>,
@@ -134,13 +134,12 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub async fn load(head: Arc<Head>, composer: Composer, posted: Arc<Notify>) -> store::Result<Self> {
+    pub async fn load(head: Arc<Head>) -> store::Result<Self> {
         let state = State::load(&head).await?;
         let now = Instant::now();
         Ok(Self {
             head,
-            composer,
-            posted,
+
             state,
             sweep_at: now,
             scrub_at: Some(now + SCRUB_DELAY),
@@ -203,6 +202,7 @@ impl Owner {
         self.schedule(now);
         let state = &mut self.state;
         let effects = state.cluster.take_effects();
+        state.review_troubles(effects.reported.iter().chain(effects.drains.keys()).chain(effects.members.keys()));
 
         let batch = commit::Batch {
             effects: &effects,
@@ -211,12 +211,10 @@ impl Owner {
             contents: std::mem::take(&mut state.contents),
             submissions_by_key: &state.submissions_by_key,
         };
-        let done = batch.commit(&self.head, &self.composer, &mut state.uses, now).await?;
+        let done = batch.commit(&self.head, &mut state.uses, now).await?;
         state.lab.changes = Default::default();
         self.head.publish(state.cluster.charter());
-        if done.posted_mail {
-            self.posted.notify_one();
-        }
+
         if done.deleted_secrets {
             self.scrub_at.get_or_insert(Instant::now() + SCRUB_DELAY);
         }
@@ -246,6 +244,7 @@ impl Owner {
         }
         if self.sweep_at <= now {
             self.sweep_at = now + SWEEP_PERIOD;
+            self.head.store.sweep_outbox(Timestamp::now()).await?;
             let uses = &self.state.uses;
             self.head.store.sweep_modules(Timestamp::now(), |digest| uses.has(ContentKind::Module, digest)).await?;
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Head, database_problem};
+use super::Head;
 use crate::model::accounting::{Explanation, ShareView};
 use crate::model::dependency::Results;
 use crate::model::ids::{JobId, JobSelector};
@@ -15,9 +15,9 @@ use crate::model::limits::PAGE_JOBS_MAX;
 use crate::model::problem::{Kind, Problem};
 use crate::model::step::StepRecord;
 use crate::model::submission::JobFilter;
-use crate::model::view::{ClusterView, JobPage};
+use crate::model::view::{ClusterView, JobPage, JobView};
 use crate::policy::{self, Action, Caller};
-use crate::sched::{Refusal, Standing};
+use crate::sched::{Diagnosis, Refusal, Standing};
 use crate::why;
 
 pub struct Listing {
@@ -52,7 +52,7 @@ impl Head {
     }
 
     async fn ended_job(&self, id: JobId) -> Result<Job, Problem> {
-        self.store.job(id).await.map_err(database_problem)?.ok_or_else(|| no_such_job(id))
+        self.store.job(id).await?.ok_or_else(|| no_such_job(id))
     }
 
     pub async fn job(&self, id: JobId) -> Result<(Job, Option<Standing>), Problem> {
@@ -82,7 +82,7 @@ impl Head {
         while let Some(mut change) = self.ask(move |state, _| state.watch(id)).await? {
             _ = change.changed().await;
         }
-        match self.store.telling_task(id).await.map_err(database_problem)? {
+        match self.store.telling_task(id).await? {
             Some(job) => Ok(job),
             None => self.ended_job(id).await,
         }
@@ -104,8 +104,7 @@ impl Head {
             (jobs, next) = live.await?;
         }
         if wants_ended {
-            let (ended, ended_next) =
-                self.store.ended_jobs(&filter, ended_since, after, limit).await.map_err(database_problem)?;
+            let (ended, ended_next) = self.store.ended_jobs(&filter, ended_since, after, limit).await?;
             jobs.extend(ended.into_iter().map(|job| (job.id, (job, None))));
             next = next.into_iter().chain(ended_next).min();
         }
@@ -117,7 +116,7 @@ impl Head {
 
     /// What dependencies can ask of jobs that have ended. It is an error if one never existed.
     pub(super) async fn results_of(&self, ids: &[JobId]) -> Result<Vec<(JobId, Results)>, Problem> {
-        let results = self.store.results(ids).await.map_err(database_problem)?;
+        let results = self.store.results(ids).await?;
         match ids.iter().find(|id| results.binary_search_by_key(id, |(id, _)| id).is_err()) {
             Some(&id) => Err(Refusal::NeedsResults(vec![id]).into()),
             None => Ok(results),
@@ -126,7 +125,7 @@ impl Head {
 
     pub async fn steps(&self, caller: &Caller, id: JobId) -> Result<Vec<StepRecord>, Problem> {
         let (job, _) = self.job(id).await?;
-        let ended = self.store.steps(id, job.attempt()).await.map_err(database_problem)?;
+        let ended = self.store.steps(id, job.attempt()).await?;
         let live = job.running().into_iter().flat_map(|running| &running.step_records);
         let live = live.map(|record| StepRecord { outcome: None, ..record.clone() });
         let mut steps: BTreeMap<_, _> = live.chain(ended).map(|step| (step.number, step)).collect();
@@ -145,43 +144,54 @@ impl Head {
     }
 
     pub async fn why(&self, caller: &Caller, selector: JobSelector) -> Result<Explanation, Problem> {
-        self.await_plan().await?;
+        let may_read = |job: &Job| policy::may(caller, Action::ReadJob { owner: job.spec.owner.uid });
+        self.examine(&selector, may_read).await.map(|(.., why)| why)
+    }
+
+    /// Of an array: the tasks that wait, else one that runs, else the first that did not complete.
+    pub async fn telling_job(&self, selector: &JobSelector) -> Result<(Job, Option<Diagnosis>), Problem> {
         let filter = JobFilter { ids: vec![selector.clone()], ..JobFilter::default() };
         let chosen = selector.clone();
         let live = self.ask(move |state, now| {
             let job = state.cluster.telling_job(&chosen)?;
             Some((job.clone(), state.cluster.diagnose(job, now)))
         });
-
-        let (job, diagnosis) = match live.await? {
+        Ok(match live.await? {
             Some(live) => live,
             None if selector.tasks.is_none() => (self.wait_for_end(selector.id).await?, None),
-            None => (self.first_ended(&filter).await?.ok_or_else(|| no_such_job(&selector))?, None),
-        };
-        let whole_array = job.spec.array.is_some() && selector == job.spec.id.into();
+            None => (self.first_ended(&filter).await?.ok_or_else(|| no_such_job(selector))?, None),
+        })
+    }
+
+    pub(super) async fn examine(
+        &self,
+        selector: &JobSelector,
+        may_read: impl Fn(&Job) -> bool,
+    ) -> Result<(Job, JobView, Explanation), Problem> {
+        self.await_plan().await?;
+        let (job, diagnosis) = self.telling_job(selector).await?;
+        let whole_array = job.spec.array.is_some() && *selector == job.spec.id.into();
+        let view = self.view_with(&job, diagnosis.as_ref().map(|diagnosis| diagnosis.standing.clone()), may_read(&job));
         let case = why::Case {
-            job: &self.view(caller, &job, diagnosis.as_ref().map(|diagnosis| diagnosis.standing.clone())),
+            job: &view,
             diagnosis,
-            asked: &selector,
+            asked: selector,
             warning: job.spec.warning,
             eviction: job.running().and_then(|running| running.eviction.clone()),
-            task_counts: if whole_array {
-                self.store.count_tasks(selector.id).await.map_err(database_problem)?
-            } else {
-                Vec::new()
-            },
+            task_counts: if whole_array { self.store.count_tasks(selector.id).await? } else { Vec::new() },
             config: &self.config,
             nodes: if job.ended().is_some() { self.cluster_view().await?.nodes } else { Vec::new() },
             clock: &self.clock(),
+            words: self.desk.composer.words([]),
         };
-        Ok(case.explain())
+        let why = case.explain();
+        Ok((job, view, why))
     }
 
     async fn first_ended(&self, filter: &JobFilter) -> Result<Option<Job>, Problem> {
         let mut after = Some(JobId(0));
         while let Some(from) = after {
-            let (jobs, next) =
-                self.store.ended_jobs(filter, None, from, PAGE_JOBS_MAX).await.map_err(database_problem)?;
+            let (jobs, next) = self.store.ended_jobs(filter, None, from, PAGE_JOBS_MAX).await?;
             if !jobs.is_empty() {
                 return Ok(jobs.into_iter().next());
             }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use super::{Head, database_problem};
+use super::Head;
 use crate::model::accounting::ReportRow;
 use crate::model::ids::JobId;
 use crate::model::job::Job;
@@ -123,7 +123,7 @@ impl Head {
             live.remove(&job.id);
             sums.add(&job, now);
         });
-        read.await.map_err(database_problem)?;
+        read.await?;
         live.values().for_each(|job| sums.add(job, now));
         Ok(sums.into_rows())
     }

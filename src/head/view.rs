@@ -13,6 +13,15 @@ use crate::slurm::{pattern, time};
 
 impl Head {
     pub fn view(&self, caller: &Caller, job: &Job, standing: Option<Standing>) -> JobView {
+        self.view_with(job, standing, policy::may(caller, Action::ReadJob { owner: job.spec.owner.uid }))
+    }
+
+    /// As its owner sees it.
+    pub(super) fn whole_view(&self, job: &Job) -> JobView {
+        self.view_with(job, None, true)
+    }
+
+    pub(super) fn view_with(&self, job: &Job, standing: Option<Standing>, has_details: bool) -> JobView {
         let (spec, allocation, ended) = (&job.spec, job.allocation(), job.ended());
         let outcome = ended.map(|ended| &ended.outcome);
         let asked_partition =
@@ -70,7 +79,7 @@ impl Head {
             requeue: spec.requeue,
             restarts: job.attempt().0,
             runtime: if matches!(spec.task.program, Program::Module(_)) { Runtime::Wasi } else { Runtime::Native },
-            details: policy::may(caller, Action::ReadJob { owner: spec.owner.uid }).then(|| details(job)),
+            details: has_details.then(|| details(job)),
         }
     }
 }

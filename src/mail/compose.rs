@@ -1,187 +1,200 @@
-//! Decides which notices call for mail, and words it. A template's first line is the subject.
+//! Makes a finished message of a draft. Users' words reach it only as a subject or as escaped values.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use lettre::message::header::{ContentType, HeaderName, HeaderValue};
-use lettre::message::{Mailbox, Message};
-use minijinja::{Value, context};
+use lettre::Address;
+use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
+use lettre::message::{Attachment, Body, Mailbox, Message, MultiPart};
+use minijinja::context;
+use minijinja::value::Serde;
+use serde::Serialize;
 
+use super::templates::Templates;
+use super::thread::{Signer, Topic};
 use crate::model::config::Config;
-use crate::model::ids::StepId;
-use crate::model::job::{Ended, Job, StateName};
-use crate::model::outcome::Ending;
-use crate::model::spec::{MailType, Spec};
-use crate::model::text::printable;
+use crate::model::text;
+use crate::model::ticket::Upload;
 use crate::policy::Charter;
-use crate::sched::Notice;
-use crate::slurm::{hostlist, pattern, time};
-use crate::store::Letter;
+use crate::store::{Letter, MAIL_CHANNEL};
+use crate::words::{Phrase, Words};
 
 /// The address that a `--mail-user` stands for. A bare user name is completed with `domain`.
-pub fn address_of(recipient: &str, domain: &str) -> Option<lettre::Address> {
-    if recipient.contains('@') { recipient.parse().ok() } else { lettre::Address::new(recipient, domain).ok() }
+pub fn address_of(recipient: &str, domain: &str) -> Option<Address> {
+    if recipient.contains('@') { recipient.parse().ok() } else { Address::new(recipient, domain).ok() }
+}
+
+/// Sites' templates read these: rename or remove none.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Block {
+    Title(String),
+    Text(String),
+    Heading(String),
+    List(Vec<String>),
+    Facts(Vec<(String, String)>),
+    Verbatim(String),
+    /// What someone wrote.
+    Quote(String),
+    Footer(String),
+}
+
+pub struct Draft {
+    /// It chooses the template.
+    pub kind: &'static str,
+    pub language: String,
+    pub topic: Topic,
+    pub subject: String,
+    /// `good`, `bad` or empty.
+    pub tone: &'static str,
+    pub blocks: Vec<Block>,
+    /// The job or the ticket as the API gives it, for a site's templates.
+    pub data: serde_json::Value,
+}
+
+impl Draft {
+    pub fn new(kind: &'static str, words: Words, topic: Topic, subject: String, blocks: Vec<Block>) -> Self {
+        Self {
+            kind,
+            language: words.language.to_owned(),
+            topic,
+            subject,
+            tone: "",
+            blocks,
+            data: serde_json::Value::Null,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Sending<'a> {
+    pub files: &'a [Upload],
+    /// The Message-ID of the mail that this acknowledges.
+    pub answers: Option<&'a str>,
+    /// Other desks throw away what is marked as automatic.
+    pub is_for_a_desk: bool,
 }
 
 pub struct Composer {
-    templates: minijinja::Environment<'static>,
-    cluster: String,
+    templates: Templates,
+    pub signer: Signer,
+    pub cluster: String,
+    /// Whether a reply is known to reach the desk.
+    pub takes_replies: bool,
     from: Mailbox,
+    desk: Address,
+    signs_replies: bool,
     domain: String,
     zone: TimeZone,
 }
 
-/// Whether an end in this state is among those that the user asked to hear of.
-fn is_wanted(spec: &Spec, state: &str) -> bool {
-    let wants = |kind| spec.mail_on.contains(&kind);
-    wants(MailType::End)
-        || (wants(MailType::Fail) && state != StateName::Completed.as_str())
-        || (wants(MailType::TimeLimit) && state == StateName::Timeout.as_str())
-}
-
 impl Composer {
-    pub fn new(config: &Config, zone: TimeZone) -> anyhow::Result<Self> {
-        let mut templates = minijinja::Environment::new();
-        templates.add_template("job.txt", include_str!("templates/job.txt"))?;
-        templates.add_template("array.txt", include_str!("templates/array.txt"))?;
-        let (from, domain) = (config.mail.from.parse()?, config.mail.domain.clone());
-        Ok(Self { templates, cluster: config.name.clone(), from, domain, zone })
+    pub fn new(config: &Config, zone: TimeZone, secret: &str) -> anyhow::Result<Self> {
+        let from: Mailbox = config.mail.from.parse()?;
+        Ok(Self {
+            templates: Templates::load(config.mail.templates.as_deref())?,
+            signer: Signer::new(secret),
+            cluster: config.name.clone(),
+            takes_replies: config.desk.address.is_some() || config.desk.imap.is_some(),
+            desk: config.desk.address.as_deref().map_or(Ok(from.email.clone()), str::parse)?,
+            from,
+            signs_replies: config.desk.signed_replies,
+            domain: config.mail.domain.clone(),
+            zone,
+        })
     }
 
-    /// `task_counts` gives an ended array's number of tasks in each state.
-    pub fn letters(
-        &self,
-        notice: &Notice,
-        task_counts: &[(String, i64)],
-        charter: &Charter,
-        now: Timestamp,
-    ) -> Vec<Letter> {
-        let (spec, about_array) = match notice {
-            Notice::Began(job) | Notice::Requeued(job) | Notice::Ended(job) => (&job.spec, false),
-            Notice::ArrayBegan(spec) | Notice::ArrayEnded(spec) => (spec, true),
-        };
-        let wants = |kind| spec.mail_on.contains(&kind);
-        if about_array != (spec.array.is_some() && !wants(MailType::ArrayTasks)) {
-            return Vec::new();
-        }
-        let text = match notice {
-            Notice::Began(job) if wants(MailType::Begin) => self.job_text(job, "has started", None),
-            Notice::Requeued(job) if wants(MailType::Requeue) => {
-                self.job_text(job, "was requeued", job.status.earlier.last())
-            }
-            Notice::Ended(job) if is_wanted(spec, job.state_name().as_str()) => {
-                self.job_text(job, &format!("ended: {}", job.state_name().as_str()), job.ended())
-            }
-            Notice::ArrayBegan(_) if wants(MailType::Begin) => self.array_text(spec, "has started", &[], None),
-            Notice::ArrayEnded(_) if task_counts.iter().any(|(state, _)| is_wanted(spec, state)) => {
-                let counts: Vec<_> = task_counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
-                self.array_text(spec, &format!("ended: {}", counts.join(", ")), task_counts, Some(now))
-            }
-            _ => return Vec::new(),
-        };
-        let own = [charter.address_of(&spec.owner.name).to_owned()];
-        let recipients = if spec.mail_to.is_empty() { &own[..] } else { &spec.mail_to };
-        let letters = recipients
-            .iter()
-            .map(|recipient| self.letter(recipient, text.as_ref().map_err(|e| anyhow::anyhow!("{e}"))?, now));
-        letters
-            .filter_map(|letter| letter.inspect_err(|e| tracing::warn!("no mail for job {}: {e:#}", spec.id)).ok())
-            .collect()
+    pub fn words<'a>(&self, languages: impl IntoIterator<Item = &'a str>) -> Words<'_> {
+        self.templates.catalogue.words(languages)
     }
 
-    /// A message that is about no job's state.
-    pub fn note(&self, recipient: &str, subject: &str, body: &str, now: Timestamp) -> Option<Letter> {
-        let letter = self.letter(recipient, &format!("[{}] {}\n{body}", self.cluster, printable(subject)), now);
-        letter.inspect_err(|e| tracing::warn!("no mail for {recipient}: {e:#}")).ok()
-    }
-
-    fn date(&self, moment: Timestamp) -> String {
+    pub fn date(&self, moment: Timestamp) -> String {
         moment.to_zoned_datetime(self.zone.clone()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
     }
 
-    fn render(&self, template: &str, values: Value) -> Result<String, minijinja::Error> {
-        self.templates.get_template(template)?.render(values)
+    /// Of a user, or of someone who is known only by it.
+    pub fn address_of(&self, charter: &Charter, party: &str) -> Option<String> {
+        address_of(charter.address_of(party), &self.domain).map(|address| address.to_string())
     }
 
-    fn job_text(&self, job: &Job, headline: &str, ended: Option<&Ended>) -> Result<String, minijinja::Error> {
-        let allocation = ended.map_or(job.allocation(), |ended| ended.allocation.as_ref());
-        let streams = allocation.map(|_| pattern::resolve(&job.spec.task, job, StepId::Main)).unwrap_or_default();
-        let [output, error] =
-            [streams.output, streams.error].map(|path| path.map(|path| printable(&path.lossy()).into_owned()));
-        let outcome = ended.map(|ended| &ended.outcome);
-        let explanation = outcome.and_then(|outcome| match outcome.ending {
-            Ending::Cancelled if job.status.cancelled_by.is_some() => {
-                let struck = job
-                    .status
-                    .struck_for
-                    .as_ref()
-                    .map(|cause| format!("It was stopped under the lab's rules: {cause}"));
-                struck.or(job.status.cancelled_by.as_ref().map(|by| format!("It was cancelled by {by}.")))
+    /// Mail to such an address would come back to the desk.
+    pub fn is_own(&self, address: &str) -> bool {
+        let plain = |address: &str| {
+            let (name, domain) = address.rsplit_once('@').unwrap_or_default();
+            format!("{}@{domain}", name.split('+').next().unwrap_or_default()).to_lowercase()
+        };
+        let is_signed = self.signer.read(address).is_some();
+        [&self.desk, &self.from.email].iter().any(|own| {
+            address.eq_ignore_ascii_case(own.as_ref()) || (is_signed && plain(address) == plain(own.as_ref()))
+        })
+    }
+
+    pub fn subject_tag(&self, ticket: impl std::fmt::Display) -> String {
+        format!("[{} #{ticket}]", self.cluster)
+    }
+
+    /// A message that is about neither a job's state nor a ticket.
+    pub fn note(&self, charter: &Charter, user: &str, phrase: &Phrase, now: Timestamp) -> Option<Letter> {
+        let words = self.words(charter.language_of(user));
+        let blocks = vec![Block::Title(words.subject(phrase)), Block::Text(words.say(phrase))];
+        let draft = Draft::new("note", words, Topic::Other, words.subject(phrase), blocks);
+        self.letter(charter.address_of(user), &draft, &Sending::default(), now)
+    }
+
+    pub fn letter(&self, recipient: &str, draft: &Draft, sending: &Sending, now: Timestamp) -> Option<Letter> {
+        self.build(recipient, draft, sending, now)
+            .inspect_err(|e| tracing::warn!("no mail for {recipient:?}: {e:#}"))
+            .ok()
+    }
+
+    fn build(&self, recipient: &str, draft: &Draft, sending: &Sending, now: Timestamp) -> anyhow::Result<Letter> {
+        const SUBJECT_BYTES_MAX: usize = 400;
+        let to = address_of(recipient, &self.domain).ok_or_else(|| anyhow::anyhow!("that makes no address"))?;
+        let (tag, ticket) = match draft.topic {
+            Topic::Ticket(id) | Topic::Notes(id) => (self.subject_tag(id), Some(id)),
+            Topic::Job(_) | Topic::Other => (format!("[{}]", self.cluster), None),
+        };
+        // A mail program would decode what stands between `=?` and `?=`, line ends and all.
+        let subject = format!("{tag} {}", text::printable(&text::shorten(&draft.subject, SUBJECT_BYTES_MAX)))
+            .replace("=?", "= ?");
+        let mut letter = Letter::new(MAIL_CHANNEL, to.as_ref(), &subject, now);
+        let (token, domain) = (self.signer.sign(draft.topic, to.as_ref()), self.from.email.domain());
+
+        let signed = Address::new(format!("{}+{token}", self.desk.user()), self.desk.domain()).ok();
+        let reply_to =
+            signed.filter(|_| self.signs_replies && draft.topic != Topic::Other).unwrap_or(self.desk.clone());
+        let mut message = Message::builder().from(self.from.clone()).to(to.clone().into()).reply_to(reply_to.into());
+        message = message.subject(&subject).message_id(Some(format!("<{}.{token}@{domain}>", letter.id)));
+        // All of a ticket's mail to one person names the same root, so that their program makes one thread of it.
+        let root = ticket.map(|id| format!("<root.{}@{domain}>", self.signer.sign(Topic::Ticket(id), to.as_ref())));
+        let answered = sending.answers.map(|id| format!("<{id}>"));
+        if let Some(parent) = answered.as_ref().or(root.as_ref()) {
+            message = message
+                .in_reply_to(parent.clone())
+                .references(answered.iter().chain(&root).cloned().collect::<Vec<_>>().join(" "));
+        }
+        // These keep out-of-office replies away (RFC 3834). Exchange heeds only the second.
+        let automatic = if sending.answers.is_some() { "auto-replied" } else { "auto-generated" };
+        for (name, value) in [("Auto-Submitted", automatic), ("X-Auto-Response-Suppress", "OOF, AutoReply")] {
+            if !sending.is_for_a_desk {
+                message = message.raw_header(HeaderValue::new(HeaderName::new_from_ascii_str(name), value.into()));
             }
-            Ending::TimeLimit => Some("It reached its time limit. Ask for more with --time.".to_owned()),
-            Ending::Preempted => outcome.cause.as_ref().map(|cause| format!("It was preempted: {cause}.")),
-            _ => outcome.cause.as_ref().map(|cause| format!("Cause: {cause}")),
-        });
-        let exit_code = outcome.filter(|_| allocation.is_some()).map(|outcome| match outcome.signal {
-            0 => outcome.exit_code.to_string(),
-            signal => format!("none, killed by signal {signal}"),
-        });
-        let run_time =
-            ended.zip(allocation).map(|(ended, allocation)| time::seconds_between(allocation.started, ended.at));
-        let values = context! {
-            cluster => self.cluster.as_str(),
-            id => job.label().to_string(),
-            name => job.spec.name.as_str(),
-            state => job.state_name().as_str(),
-            submitted => self.date(job.spec.submitted),
-            started => allocation.map(|allocation| self.date(allocation.started)),
-            ended => ended.map(|ended| self.date(ended.at)),
-            run_time => run_time.map(time::long),
-            time_limit => allocation.and_then(|allocation| allocation.time_limit_s).map_or("none".to_owned(), time::long),
-            nodes => allocation.map(|allocation| hostlist::fold(allocation.shares.iter().map(|share| &share.node))),
-            partition => allocation.map(|allocation| allocation.partition.to_string()),
-            headline, explanation, exit_code, output, error,
-        };
-        self.render("job.txt", values)
-    }
+        }
 
-    fn array_text(
-        &self,
-        spec: &Spec,
-        headline: &str,
-        counts: &[(String, i64)],
-        ended: Option<Timestamp>,
-    ) -> Result<String, minijinja::Error> {
-        let output = spec.task.chdir.path().join(spec.task.streams.output.clone().unwrap_or_default().path());
-        let values = context! {
-            cluster => self.cluster.as_str(),
-            id => spec.id.0,
-            name => spec.name.as_str(),
-            tasks => spec.array.as_ref().map(|array| array.indices.len()),
-            counts => minijinja::value::Serde(counts),
-            submitted => self.date(spec.submitted),
-            ended => ended.map(|at| self.date(at)),
-            output => printable(&output.to_string_lossy()).into_owned(),
-            headline,
-        };
-        self.render("array.txt", values)
-    }
-
-    fn letter(&self, recipient: &str, text: &str, now: Timestamp) -> anyhow::Result<Letter> {
-        let to =
-            address_of(recipient, &self.domain).ok_or_else(|| anyhow::anyhow!("{recipient:?} makes no address"))?;
-        let (subject, body) = text.split_once('\n').unwrap_or((text, ""));
-        let id = format!("{}.{}", now.as_second(), crate::os::random_hex::<12>());
-        // Keeps out-of-office replies away (RFC 3834).
-        let automatic = HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into());
-        let message = Message::builder()
-            .from(self.from.clone())
-            .to(to.clone().into())
-            .subject(subject)
-            .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
-            .raw_header(automatic)
-            .singlepart(
-                lettre::message::SinglePart::builder().header(ContentType::TEXT_PLAIN).body(format!("{body}\n")),
-            )?;
-        Ok(Letter { id, recipient: to.to_string(), message: message.formatted(), created: now })
+        let Draft { kind, language, tone, blocks, data, .. } = draft;
+        let values = context! { cluster => self.cluster.as_str(), kind => *kind, language => language.as_str(), subject, tone => *tone, blocks => Serde(blocks), data => Serde(data) };
+        let [plain, html] = ["txt", "html"].map(|format| self.templates.render(kind, language, format, &values));
+        let mut body = MultiPart::alternative_plain_html(plain, html);
+        if !sending.files.is_empty() {
+            body = MultiPart::mixed().multipart(body);
+            for Upload { name, content } in sending.files {
+                let content = Body::new_with_encoding(content.0.clone(), ContentTransferEncoding::Base64)
+                    .unwrap_or_else(Body::new);
+                body = body.singlepart(
+                    Attachment::new(name.clone()).body(content, ContentType::parse("application/octet-stream")?),
+                );
+            }
+        }
+        letter.message = message.multipart(body)?.formatted();
+        Ok(letter)
     }
 }

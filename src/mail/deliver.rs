@@ -1,68 +1,133 @@
-//! Empties the outbox, apart from the jobs: they never wait for mail.
+//! Empties one channel of the outbox, apart from the jobs and from the other channels.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::sync::Notify;
+use tokio::sync::watch;
 
-use super::transport::{Blame, Failure, Transport};
 use crate::model::text;
-use crate::store::{self, Store};
+use crate::store::{Letter, Store};
 
 const PAUSE_MIN: Duration = Duration::from_secs(1);
 const PAUSE_MAX: Duration = Duration::from_secs(15 * 60);
 /// As long as mail servers keep trying (RFC 5321, 4.5.4.1).
 const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(5 * 24);
 
+#[derive(Debug)]
+pub struct Failure {
+    pub blame: Blame,
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blame {
+    /// No letter would get through: the server is down, or refuses our login.
+    Transport,
+    LetterForNow,
+    LetterForGood,
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self { blame: Blame::Transport, cause: text::chain(&error.into()) }
+    }
+}
+
+impl Failure {
+    /// For an answer over HTTP that is no success.
+    pub fn of_answer(status: hyper::StatusCode, body: &[u8]) -> Self {
+        let blame = match status.as_u16() {
+            400 | 410 | 413 | 422 => Blame::LetterForGood,
+            404 | 409 | 500 => Blame::LetterForNow,
+            _ => Blame::Transport,
+        };
+        Self {
+            blame,
+            cause: format!("it answered {status} {}", text::one_line(&text::shorten(&text::decode(body), 200)))
+                .trim_end()
+                .to_owned(),
+        }
+    }
+}
+
 /// Short trouble is noticed soon after it ends, and long trouble is not hammered at.
 fn pause_after(trouble: Duration) -> Duration {
     (trouble / 4).clamp(PAUSE_MIN, PAUSE_MAX)
 }
 
-/// `posted` is notified whenever letters have been stored.
-pub async fn deliver_for_ever(store: Store, transport: Transport, posted: Arc<Notify>) {
-    let mut down_since = None;
+/// None if it is given up.
+fn next_attempt(letter: &Letter, blame: Blame, now: Timestamp) -> Option<Timestamp> {
+    let age = now.duration_since(letter.created);
+    (blame != Blame::LetterForGood && age <= GIVE_UP_AFTER).then(|| now + pause_after(age.unsigned_abs()))
+}
+
+/// `retried` changes when an admin asks for another try, which ends any pause.
+pub async fn deliver_for_ever<Sent: Future<Output = Result<(), Failure>>>(
+    (store, mut retried): (Store, watch::Receiver<()>),
+    channel: String,
+    send: impl Fn(Letter) -> Sent,
+) {
+    let (mut postings, mut down_since) = (store.postings(), None);
     loop {
-        if let Err(e) = deliver_next(&store, &transport, &posted, &mut down_since).await {
-            tracing::error!("cannot read or update the outbox: {e}");
+        postings.mark_unchanged();
+        let letter = match store.next_letter(&channel).await {
+            Ok(Some((letter, due))) if due <= Timestamp::now() => letter,
+            Ok(next) => {
+                down_since = down_since.filter(|_| next.is_some());
+                let wait = next.map_or(PAUSE_MAX, |(_, due)| due.duration_since(Timestamp::now()).unsigned_abs());
+                _ = tokio::time::timeout(wait.min(PAUSE_MAX), postings.changed()).await;
+                continue;
+            }
+            Err(e) => {
+                tracing::error!("cannot read the outbox: {e}");
+                tokio::time::sleep(5 * PAUSE_MIN).await;
+                continue;
+            }
+        };
+        retried.mark_unchanged();
+        let about = Letter { message: Vec::new(), ..letter.clone() };
+        let failure = send(letter).await.err().map(|Failure { blame, cause }| {
+            let (retry, cause) = (next_attempt(&about, blame, Timestamp::now()), text::printable(&cause).into_owned());
+            let fate = if retry.is_some() { "will be tried again" } else { "is given up" };
+            tracing::warn!("{channel} to {} failed and {fate}: {cause}", about.recipient);
+            (blame, cause, retry)
+        });
+        // Until this is stored the letter would be sent again, so nothing else is tried.
+        while let Err(e) = match &failure {
+            Some((_, cause, retry)) => store.letter_failed(&about.id, cause, *retry).await,
+            None => store.letter_delivered(&about.id).await,
+        } {
+            tracing::error!("cannot update the outbox: {e}");
             tokio::time::sleep(5 * PAUSE_MIN).await;
+        }
+        match failure {
+            Some((Blame::Transport, _, Some(_))) => {
+                _ = tokio::time::timeout(
+                    pause_after(down_since.get_or_insert_with(Instant::now).elapsed()),
+                    retried.changed(),
+                )
+                .await;
+            }
+            Some(_) => {}
+            None => down_since = None,
         }
     }
 }
 
-async fn deliver_next(
-    store: &Store,
-    transport: &Transport,
-    posted: &Notify,
-    down_since: &mut Option<Instant>,
-) -> store::Result<()> {
-    let Some((letter, due)) = store.next_letter().await? else {
-        *down_since = None;
-        posted.notified().await;
-        return Ok(());
-    };
-    if let Ok(wait) = Duration::try_from(due.duration_since(Timestamp::now())) {
-        _ = tokio::time::timeout(wait, posted.notified()).await;
-        return Ok(());
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retries_back_off_and_end() {
+        let letter = Letter::new("mail", "a@b", "", Timestamp::UNIX_EPOCH);
+        let attempts: Vec<_> =
+            std::iter::successors(Some(letter.created), |at| next_attempt(&letter, Blame::LetterForNow, *at))
+                .take(10_000)
+                .collect();
+        let pauses: Vec<_> = attempts.windows(2).map(|pair| pair[1].duration_since(pair[0]).as_secs()).collect();
+        assert!(pauses.is_sorted() && pauses[0] == 1 && pauses.last() == Some(&900), "{pauses:?}");
+        assert_eq!(attempts.last().unwrap().as_second() / (24 * 3600), 5);
+        assert_eq!(next_attempt(&letter, Blame::LetterForGood, letter.created), None);
     }
-    let Err(Failure { blame, cause }) = transport.send(&letter).await else {
-        *down_since = None;
-        // Until this is stored the letter would be sent again, so nothing else is tried.
-        while let Err(e) = store.letter_delivered(&letter.id).await {
-            tracing::error!("cannot record a delivered mail: {e}");
-            tokio::time::sleep(5 * PAUSE_MIN).await;
-        }
-        return Ok(());
-    };
-    let (now, cause) = (Timestamp::now(), text::printable(&cause));
-    let age = now.duration_since(letter.created);
-    let given_up = blame == Blame::LetterForGood || age > GIVE_UP_AFTER;
-    let fate = if given_up { "is given up" } else { "will be tried again" };
-    tracing::warn!("mail to {} failed and {fate}: {cause}", letter.recipient);
-    store.letter_failed(&letter.id, &cause, (!given_up).then(|| now + pause_after(age.unsigned_abs()))).await?;
-    if blame == Blame::Transport && !given_up {
-        tokio::time::sleep(pause_after(down_since.get_or_insert_with(Instant::now).elapsed())).await;
-    }
-    Ok(())
 }

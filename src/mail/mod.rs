@@ -1,9 +1,14 @@
-//! Mail about jobs: worded when it is owed, stored in the outbox, and delivered from there.
+//! Mail: its wording and templates, its way out through the outbox, and the reading of what comes in.
 
 mod compose;
 mod deliver;
+pub mod imap;
+pub mod jobs;
+pub mod parse;
+pub mod templates;
+pub mod thread;
 mod transport;
 
-pub use self::compose::{Composer, address_of};
-pub use self::deliver::deliver_for_ever;
+pub use self::compose::{Block, Composer, Draft, Sending, address_of};
+pub use self::deliver::{Blame, Failure, deliver_for_ever};
 pub use self::transport::{Transport, is_loopback};

@@ -12,6 +12,7 @@ use lettre::message::Mailbox;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 
+use super::{Blame, Failure};
 use crate::model::config::{MailConfig, SmtpConfig, SmtpSecurity};
 use crate::os;
 use crate::store::Letter;
@@ -21,20 +22,6 @@ const DELIVERY_TIME_MAX: Duration = Duration::from_secs(60);
 pub enum Transport {
     Smtp { server: Box<AsyncSmtpTransport<Tokio1Executor>>, sender: Address },
     Maildir(PathBuf),
-}
-
-#[derive(Debug)]
-pub struct Failure {
-    pub blame: Blame,
-    pub cause: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Blame {
-    /// No letter would get through: the server is down, or refuses our login.
-    Transport,
-    LetterForNow,
-    LetterForGood,
 }
 
 fn tls(config: &SmtpConfig) -> anyhow::Result<Tls> {

@@ -29,6 +29,8 @@ pub struct Config {
     pub run_limits: RunLimits,
     pub worker: WorkerSettings,
     pub mail: MailConfig,
+    pub desk: DeskConfig,
+    pub webhooks: Vec<Webhook>,
     pub scheduling: Scheduling,
     pub prices: Prices,
     pub nodes: Vec<NodeConfig>,
@@ -131,6 +133,12 @@ pub struct MailConfig {
     pub domain: String,
     /// None: mail goes to the Maildir in the state folder.
     pub smtp: Option<SmtpConfig>,
+    /// A folder with the site's own templates and wording.
+    pub templates: Option<PathBuf>,
+    /// How many mails about jobs a reader gets at once, before they fold into digests.
+    pub burst: u32,
+    /// Of a job's output.
+    pub tail_lines: usize,
 }
 
 #[derive(Clone)]
@@ -150,4 +158,49 @@ pub enum SmtpSecurity {
     Offered,
     StartTls,
     Tls,
+}
+
+#[derive(Clone)]
+pub struct DeskConfig {
+    /// Where mail for the desk goes. None: replies go to the sender's address, and may reach nobody.
+    pub address: Option<String>,
+    /// Whether the mail server takes `NAME+ANYTHING@` for `NAME@`.
+    pub signed_replies: bool,
+    /// The account under which the mail server runs `turno desk ingest`.
+    pub ingest_user: Option<String>,
+    /// By priority, from low to urgent.
+    pub answer_within_s: [u64; 4],
+    pub forward_to: Option<String>,
+    pub imap: Option<ImapConfig>,
+    pub rt: Option<RtConfig>,
+}
+
+/// A server outside.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub url: url::Url,
+    /// Its password, token or signing secret.
+    pub secret: String,
+    pub ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct ImapConfig {
+    pub server: Endpoint,
+    pub username: String,
+    pub period_s: u64,
+}
+
+#[derive(Clone)]
+pub struct RtConfig {
+    pub server: Endpoint,
+    pub queue: String,
+    pub period_s: u64,
+}
+
+#[derive(Clone)]
+pub struct Webhook {
+    pub server: Endpoint,
+    /// Each is an event, like `job.ended`, or a family, like `job`.
+    pub events: Vec<String>,
 }

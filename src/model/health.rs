@@ -6,6 +6,10 @@ use utoipa::ToSchema;
 use super::limits::{LABEL_BYTES_MAX, NODE_GPUS_MAX};
 use super::{is_default, text};
 
+/// What a worker says before it knows. Neither is a fault.
+pub const CHECK_AWAITED: &str = "its first health check has not ended";
+pub const NVML_AWAITED: &str = "NVML has not answered yet";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Health {

@@ -41,6 +41,8 @@ number!(
     Uid(u32)
 );
 
+number!(TicketId(i64));
+
 macro_rules! name {
     ($name:ident) => {
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]

@@ -45,6 +45,9 @@ pub struct Status {
     pub hold: Option<Hold>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub dependency_met: bool,
+    /// Its owner has been told that its dependency can never be met.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disappointed: bool,
     /// When its hold or its dependency last let it go.
     #[serde(default, skip_serializing_if = "is_default")]
     pub freed: Option<Timestamp>,
@@ -170,6 +173,25 @@ impl Job {
         over.chain(self.running().map(|running| (&running.allocation, None)))
     }
 
+    /// The job as it was at the end of an earlier run, or as it is.
+    pub fn after_run(mut self, attempt: Attempt) -> Self {
+        let run = self.status.earlier.drain((attempt.0 as usize).min(self.status.earlier.len())..).next();
+        self.status.state = run.map_or(self.status.state, |ended| State::Ended(Box::new(ended)));
+        self
+    }
+
+    /// While it runs: the next warning of its time limit that it has asked for, and when that is due.
+    pub fn next_time_warning(&self) -> Option<(u8, Timestamp)> {
+        let running = self.running()?;
+        let (started, limit_s) = (running.allocation.started, running.allocation.time_limit_s?);
+        let moment = |percent: u8| started.checked_add(Duration::from_millis(limit_s * 10 * u64::from(percent))).ok();
+        let asked = self.spec.mail_on.iter().filter_map(|kind| kind.percent_of_time());
+        asked
+            .filter_map(|percent| Some((percent, moment(percent)?)))
+            .filter(|(_, at)| Some(*at) > running.time_warned)
+            .min()
+    }
+
     pub fn attempt(&self) -> Attempt {
         Attempt(self.status.earlier.len() as u32)
     }
@@ -230,6 +252,21 @@ impl Job {
             State::Ended(ended) => ended.outcome.state_name(),
         }
     }
+}
+
+/// What mail and webhooks tell of. It is stored as JSON: rename or remove none.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobEvent {
+    Began,
+    /// So many percent of its time limit have passed.
+    TimeUsed(u8),
+    Requeued,
+    /// Its dependency can never be met.
+    Disappointed,
+    Ended,
+    ArrayBegan,
+    ArrayEnded,
 }
 
 /// A state as people and tools know it.

@@ -58,3 +58,18 @@ pub const PEOPLE_MAX: usize = 100_000;
 pub const PERSON_ITEMS_MAX: usize = 1000;
 pub const ACCOUNTS_MAX: usize = 10_000;
 pub const ACCOUNT_DEPTH_MAX: usize = 32;
+
+/// Room for a pasted backtrace; longer logs belong in an attachment.
+pub const TICKET_TEXT_BYTES_MAX: usize = 64 * KIB;
+pub const TICKET_SUBJECT_BYTES_MAX: usize = 256;
+pub const TICKET_MESSAGES_MAX: usize = 1000;
+pub const TICKET_COPIES_MAX: usize = 50;
+pub const ATTACHMENT_BYTES_MAX: usize = 10 * MIB;
+/// In one message. In base64 they stay within what most mail servers take.
+pub const ATTACHMENTS_BYTES_MAX: usize = 16 * MIB;
+pub const ATTACHMENTS_MAX: usize = 20;
+/// A mail, or a request with attachments.
+pub const MAIL_BYTES_MAX: usize = 40 * MIB;
+pub const CANNED_ANSWERS_MAX: usize = 1000;
+pub const STRAYS_MAX: usize = 10_000;
+pub const STRAY_BYTES_MAX: usize = 1024 * MIB;

@@ -202,6 +202,9 @@ pub struct ReadFile {
     /// No link is followed out of these.
     pub guest_folders: Vec<ByteString>,
     pub offset: u64,
+    /// Skip all but so many bytes at the end.
+    #[serde(default)]
+    pub tail_bytes: Option<u64>,
     /// Go on until the head closes its side, which it does when the run has ended.
     pub follow: bool,
 }

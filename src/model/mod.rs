@@ -14,6 +14,7 @@ pub mod ids;
 pub mod job;
 pub mod limits;
 pub mod link;
+pub mod mail;
 pub mod member;
 pub mod outcome;
 pub mod people;
@@ -28,6 +29,7 @@ pub mod step;
 pub mod stream;
 pub mod submission;
 pub mod text;
+pub mod ticket;
 pub mod view;
 
 /// Serialises a type as the text of its `Display` and `FromStr`.

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::ids::{JobId, Uid};
 use super::is_default;
 use super::policy::{Evidence, Maxima, Measure};
+use super::spec::MailType;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
@@ -28,6 +29,9 @@ pub struct Person {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires: Option<Timestamp>,
     pub language: Option<String>,
+    /// For batch jobs that have no `--mail-type`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mail_on: Vec<MailType>,
     pub accounts: Vec<String>,
     /// Among the other members of each account. 1 by default.
     pub shares: Option<u32>,
@@ -196,6 +200,8 @@ pub struct PersonChange {
     pub expires: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub language: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mail_on: Option<Vec<MailType>>,
     #[serde(skip_serializing_if = "is_default")]
     pub accounts: Option<Vec<String>>,
     #[serde(skip_serializing_if = "is_default")]

@@ -84,6 +84,9 @@ pub struct Rule {
     pub idle_gpu: Option<IdleGpu>,
     #[serde(skip_serializing_if = "is_default")]
     pub forbids: Vec<String>,
+    /// Where `--mail-user` may send besides the owner's own addresses: these domains, and those under them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mail_domains: Option<Vec<String>>,
 }
 
 /// A rule as it stands in the way of something.

@@ -81,6 +81,10 @@ impl Problem {
         self.kind == kind.urn()
     }
 
+    pub fn cannot_store() -> Self {
+        Kind::Unavailable.because("the head cannot use its database just now; try again, and tell an admin if it lasts")
+    }
+
     /// A whole response, for a connection that gets no further.
     pub fn as_http(&self) -> String {
         let body = serde_json::json!(self).to_string();

@@ -41,6 +41,9 @@ pub struct Running {
     memory_kill: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub eviction: Option<Eviction>,
+    /// When its owner was last warned of its time limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time_warned: Option<jiff::Timestamp>,
     /// So far, by node.
     #[serde(default, skip_serializing_if = "is_default")]
     gpu_uses: Vec<(u32, GpuUse)>,
@@ -73,6 +76,7 @@ impl Running {
             steps_usage,
             memory_kill,
             eviction,
+            time_warned: None,
             gpu_uses,
         };
         running.begin(StepId::Main, (0..nodes).collect());

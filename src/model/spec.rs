@@ -257,4 +257,29 @@ pub enum MailType {
     TimeLimit,
     /// Mail about each task of an array, in place of the array as a whole.
     ArrayTasks,
+    #[serde(rename = "TIME_LIMIT_50")]
+    TimeLimit50,
+    #[serde(rename = "TIME_LIMIT_80")]
+    TimeLimit80,
+    #[serde(rename = "TIME_LIMIT_90")]
+    TimeLimit90,
+    InvalidDepend,
+}
+
+impl MailType {
+    pub fn distinct(kinds: &[Self]) -> Vec<Self> {
+        kinds.iter().fold(Vec::new(), |mut distinct, kind| {
+            distinct.extend(Some(*kind).filter(|kind| !distinct.contains(kind)));
+            distinct
+        })
+    }
+
+    pub fn percent_of_time(self) -> Option<u8> {
+        match self {
+            Self::TimeLimit50 => Some(50),
+            Self::TimeLimit80 => Some(80),
+            Self::TimeLimit90 => Some(90),
+            _ => None,
+        }
+    }
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 /// Undoes what editors do to a file: a byte-order mark, UTF-16 and other systems' line ends.
 /// Every other byte is kept, and so is all of a file that carries binary data after its text.
@@ -54,6 +56,26 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// As [`printable`], for text of several lines.
 pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// As [`printable_lines`], but it keeps tabs and drops blank ends.
+pub fn prose(text: &str) -> String {
+    let line = |line: &str| line.trim_end().split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    text.lines().map(line).collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
+}
+
+/// With single spaces, and nothing that could steer a terminal.
+pub fn one_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+}
+
+pub fn without_accents(text: &str) -> String {
+    text.nfkd().filter(|c| !is_combining_mark(*c)).collect()
+}
+
+/// For comparing without regard to case and accents.
+pub fn folded(text: &str) -> String {
+    without_accents(text).to_lowercase()
 }
 
 /// At most `bytes_max` bytes of `text`, with a mark where it was cut.

@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod frame;
 pub mod mounts;
+pub mod outside;
 pub mod paths;
 pub mod program;
 pub mod slots;

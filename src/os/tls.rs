@@ -19,7 +19,7 @@ use crate::model::ids::Digest;
 const NAME: &str = "turno-head";
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, which docs/cluster.md says; mail uses it too")]
-fn provider() -> Arc<CryptoProvider> {
+pub(super) fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }
 

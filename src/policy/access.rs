@@ -30,6 +30,10 @@ impl Caller {
         roles.retain(|_| is_direct);
         Self { is_operator: is_direct && (user.uid == Uid(0) || user.uid == head_user), roles, user, via }
     }
+
+    pub fn without_powers(self) -> Self {
+        Self { is_operator: false, roles: Vec::new(), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +84,7 @@ pub enum Action {
         is_self: bool,
         is_sponsor: bool,
     },
-    /// Change the language, record a publication or have the disk measured.
+    /// Change the language or the usual mail, record a publication or have the disk measured.
     TendPerson {
         is_self: bool,
     },
@@ -99,6 +103,25 @@ pub enum Action {
         is_own: bool,
     },
     ReadAudit,
+    /// Read it, write on it, close and reopen it.
+    UseTicket {
+        is_on_it: bool,
+    },
+    /// Change who is copied on it.
+    ShareTicket {
+        is_requester: bool,
+    },
+    ReadNotes {
+        is_requester: bool,
+    },
+    /// See every ticket, assign, merge and write notes; canned answers, stray mail and failed mail.
+    WorkAtDesk,
+    /// Hand the desk a mail.
+    IngestMail {
+        is_mail_server: bool,
+    },
+    /// Retry or drop what has failed.
+    ManageOutbox,
 }
 
 pub fn authorize(caller: &Caller, action: Action) -> Result<(), Problem> {
@@ -165,6 +188,21 @@ fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
             (admin || (support && !is_own), "only an admin may close a case, or support staff whom it is not about")
         }
         Action::ReadAudit => (auditor, "only an admin or an auditor may read the audit log"),
+        Action::UseTicket { is_on_it } => {
+            (is_on_it || support, "only its requester, those who are copied and the staff may see a ticket")
+        }
+        Action::ShareTicket { is_requester } => {
+            (is_requester || support, "only its requester and the staff may change who is on a ticket")
+        }
+        Action::ReadNotes { is_requester } => {
+            (admin || (support && !is_requester), "notes are for the staff, and not for a ticket's requester")
+        }
+        Action::WorkAtDesk => (support, "only the support staff and admins may do this, on the head or with a token"),
+        Action::IngestMail { is_mail_server } => (
+            admin || (is_mail_server && caller.via == Via::Socket),
+            "only an admin may hand in mail, or on the head the account that `ingest_user` under [desk] names",
+        ),
+        Action::ManageOutbox => (admin, "only an admin may retry or drop mail"),
         Action::ManageToken { owner } => (own(owner) || admin, "only an admin may manage another user's tokens"),
         Action::ServeAsNode => (
             caller.is_operator && caller.via == Via::Socket,

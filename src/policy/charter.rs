@@ -72,6 +72,36 @@ impl Charter {
         registered(self.named(name)).and_then(|person| person.email.as_deref()).unwrap_or(name)
     }
 
+    /// The registered person whose address this is.
+    pub fn owner_of(&self, address: &str) -> Option<&Person> {
+        let has = |person: &&Person| {
+            person.email.iter().chain(&person.identities).any(|own| own.eq_ignore_ascii_case(address))
+        };
+        self.people.values().filter_map(|person| registered(Some(person))).find(has)
+    }
+
+    /// The person's, or else the lab's.
+    pub fn language_of(&self, name: &str) -> [&str; 2] {
+        let lab = &*self.policy.language;
+        [self.named(name).and_then(|person| person.language.as_deref()).unwrap_or(lab), lab]
+    }
+
+    /// The rule that keeps this job's mail from that recipient. `domain` completes a user name.
+    pub fn mail_bar(&self, spec: &Spec, recipient: &str, domain: &str, now: Timestamp) -> Option<Breach> {
+        let complete = |name: &str| {
+            if name.contains('@') { name.to_lowercase() } else { format!("{name}@{domain}").to_lowercase() }
+        };
+        let (owner, address) = (&spec.owner.name, complete(recipient));
+        let is_outside = |domains: &Vec<String>| {
+            !domains.iter().any(|domain| address.strip_suffix(domain).is_some_and(|rest| rest.ends_with(['@', '.'])))
+        };
+        let rule = self.first_rule(spec, now, |rule| rule.mail_domains.as_ref().is_some_and(is_outside))?;
+        let is_own = address == complete(owner) || self.owner_of(&address).is_some_and(|person| person.name == *owner);
+        let others =
+            rule.mail_domains.iter().flatten().map(|domain| format!(", or use one at {domain}")).collect::<String>();
+        (!is_own).then(|| rule.breach(format!("{recipient} is not your address; leave out --mail-user{others}")))
+    }
+
     /// The job in each of the partitions that it asks for, or in the one where it runs.
     pub fn subjects<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = Subject<'a>> + Clone {
         spec.request.partitions.iter().map(move |partition| self.subject(spec, partition))

@@ -76,6 +76,7 @@ struct RuleSection {
     idle_gpu: Option<IdleSection>,
     #[serde(default)]
     forbids: Vec<Text>,
+    mail_to: Option<Spanned<Vec<Text>>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -296,6 +297,14 @@ fn rule(section: &RuleSection, policy: &Policy, signatures: &[Signature]) -> Res
             Ok(IdleGpu { warn_s, cancel_s })
         }
     });
+    let domain = |key: &str, each: &Text| match each.get_ref().trim().trim_start_matches(['*', '@', '.']) {
+        domain if text::is_plain_name(domain) && (domain == "own" || domain.contains('.')) => Ok(domain.to_lowercase()),
+        _ => mistake(
+            each,
+            format!("{key}: write \"own\" for the user's own addresses, or a domain like \"example.org\""),
+        ),
+    };
+    let mail_to = names("mail_to", &section.mail_to, domain)?;
     let kinds = || signatures.iter().map(|signature| &signature.kind);
     let rule = Rule {
         article: section.article.as_ref().map(|article| text::printable(&text::shorten(&written(article), 64)).into()),
@@ -315,6 +324,7 @@ fn rule(section: &RuleSection, policy: &Policy, signatures: &[Signature]) -> Res
         only_wasi: section.runtime == Some(Runtime::Wasi),
         idle_gpu: idle_gpu.transpose()?,
         forbids: section.forbids.iter().map(|kind| one_of("forbids", kind, kinds())).collect::<Result<_, _>>()?,
+        mail_domains: section.mail_to.as_ref().map(|_| mail_to.into_iter().filter(|each| each != "own").collect()),
         id,
         max,
     };

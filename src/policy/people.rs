@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use super::{Charter, file};
 use crate::model::limits::{LABEL_BYTES_MAX, PERSON_ITEMS_MAX};
 use crate::model::people::{Person, PersonChange, Role, Status};
+use crate::model::spec::MailType;
 use crate::model::text;
 
 pub fn check_name(name: &str) -> Result<(), String> {
@@ -17,7 +18,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
 
 /// One line, or None if it is empty.
 pub fn line(what: &str, words: &str) -> Result<Option<String>, String> {
-    let line = text::printable(&words.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
+    let line = text::one_line(words);
     if line.len() > LABEL_BYTES_MAX {
         return Err(format!("{what} is over the limit of {}; shorten it", text::size(LABEL_BYTES_MAX)));
     }
@@ -91,6 +92,9 @@ pub fn apply(mut person: Person, change: &PersonChange, charter: &Charter, zone:
             .map(|name| choose("account", name, known.clone()))
             .collect::<Result<_, _>>()?;
     }
+    if let Some(kinds) = &change.mail_on {
+        person.mail_on = MailType::distinct(kinds);
+    }
     if let Some(roles) = &change.roles {
         let distinct: std::collections::BTreeSet<_> =
             roles.iter().copied().filter(|role| *role != Role::User).collect();
@@ -131,7 +135,8 @@ pub fn check_links(changed: &[Person], before: &Charter, after: &Charter, now: T
 /// For the audit log: each field that differs, with its new value.
 pub fn difference(before: Option<&Person>, after: &Person) -> String {
     let [before, after] = [before.unwrap_or(&Person::default()), after].map(|person| serde_json::json!(person));
-    let fields =
-        after.as_object().into_iter().flatten().filter(|(key, value)| before[key] != **value && *key != "name");
-    fields.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+    let keys: std::collections::BTreeSet<_> =
+        [&before, &after].into_iter().filter_map(|each| each.as_object()).flat_map(|each| each.keys()).collect();
+    let changed = keys.into_iter().filter(|key| before[key] != after[key] && *key != "name");
+    changed.map(|key| format!("{key}={}", after[key])).collect::<Vec<_>>().join(" ")
 }

@@ -28,6 +28,7 @@ impl Cluster {
             self.fairshare.run_began(id, payer, allocation.billing, allocation.started);
             self.timers.extend(running.eviction.as_ref().and_then(|eviction| eviction.stop_at).map(|at| (at, id)));
         }
+        self.timers.extend(job.next_time_warning().map(|(_, at)| (at, id)));
         let (is_running, depends, held) =
             (running.is_some(), job.open_dependency().is_some(), job.status.hold.is_some());
         self.jobs.insert(id, job);
@@ -51,6 +52,7 @@ impl Cluster {
             self.forget_targets(id);
         }
         let job = self.jobs.remove(&id).expect("only live jobs are removed");
+        job.next_time_warning().inspect(|(_, at)| _ = self.timers.remove(&(*at, id)));
         let (spec, running) = (&job.spec, job.running());
         for share in running.iter().flat_map(|running| &running.allocation.shares) {
             self.node_positions.get(&share.node).inspect(|&&position| self.nodes[position].release(id));

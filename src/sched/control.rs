@@ -84,6 +84,7 @@ impl Cluster {
         }
         self.amend(id, now, |job| {
             job.status.dependency_met &= spec.dependency == job.spec.dependency;
+            job.status.disappointed &= spec.dependency == job.spec.dependency;
             // The time for which it did not want to run is no part of its age.
             let was_deferred = job.spec.begin.is_some_and(|begin| begin > now) && spec.begin != job.spec.begin;
             if was_deferred || (job.open_dependency().is_some() && spec.dependency.is_none()) {

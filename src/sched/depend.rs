@@ -11,7 +11,9 @@ use crate::model::array::Indices;
 use crate::model::dependency::{Condition, Dependency, Event, Results};
 use crate::model::ids::JobId;
 use crate::model::job::Job;
+use crate::model::job::JobEvent;
 use crate::model::outcome::{Ending, Outcome};
+use crate::model::spec::MailType;
 use crate::model::spec::Spec;
 
 /// In rising order of promise, so that "all" is the least and "any" the greatest.
@@ -168,6 +170,15 @@ impl Cluster {
         }
     }
 
+    fn tell_of_disappointment(&mut self, id: JobId) {
+        if let Some(job) = self.jobs.get_mut(&id).filter(|job| job.spec.mail_on.contains(&MailType::InvalidDepend))
+            && !std::mem::replace(&mut job.status.disappointed, true)
+        {
+            self.effects.changed.insert(id);
+            self.effects.notices.push((JobEvent::Disappointed, job.clone()));
+        }
+    }
+
     fn disappoint(&mut self, id: JobId) {
         self.set_wait(id, Wait::Unsatisfiable);
         self.forget_targets(id);
@@ -264,6 +275,9 @@ impl Cluster {
         self.set_wait(id, Wait::Dependency { due, scanned: Some(outlook) });
         for (verdict, tasks) in decided {
             let Some(id) = tasks.map_or(Some(id), |tasks| self.split(id, &tasks, now)) else { continue };
+            if matches!(verdict, Truth::Never) {
+                self.tell_of_disappointment(id);
+            }
             match verdict {
                 Truth::Met => {
                     self.effects.changed.insert(id);

@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use super::claim::Claim;
 use super::node::{Room, Tenant, Tenure};
 use super::queue::{self, Turn, Walk};
-use super::{Cluster, Notice, Order, Wait};
+use super::{Cluster, Order, Wait};
 use crate::model::array::Indices;
 use crate::model::ids::JobId;
-use crate::model::job::{Allocation, Job, Reason, Running, State, Status};
+use crate::model::job::{Allocation, Job, JobEvent, Reason, Running, State, Status};
 use crate::model::request::Share;
 use crate::model::spec::Spec;
 
@@ -43,7 +43,10 @@ impl Cluster {
             self.timers.pop_first();
             match self.jobs.get(&id).map(|job| &job.status.state) {
                 Some(State::Pending) => self.amend(id, now, |_| ()),
-                Some(_) => self.enforce_eviction(id, now),
+                Some(_) => {
+                    self.enforce_eviction(id, now);
+                    self.warn_of_time_limit(id, now);
+                }
                 None => {}
             }
         }
@@ -179,9 +182,7 @@ impl Cluster {
         let (id, now, node) = (turn.rank.id(), allocation.started, allocation.first_node().clone());
         let (spec, behind) = (self.jobs[&id].spec.clone(), self.queue.next_in_line(&self.jobs[&id]));
         self.payer(&spec).inspect(|payer| self.note_start(id, *payer, turn.partition, now));
-        if self.arrays.get(&spec.id).is_some_and(|array| !array.began) && !spec.mail_on.is_empty() {
-            self.effects.notices.push(Notice::ArrayBegan(spec.clone()));
-        }
+        let begins_array = self.arrays.get(&spec.id).is_some_and(|array| !array.began);
         self.effects.changed.insert(id);
         // Each task of an array leaves its record under a new id, and the last takes the record itself.
         let waiting = &mut self.jobs.get_mut(&id).expect("ready jobs are live").status;
@@ -208,7 +209,10 @@ impl Cluster {
             let shared = std::sync::Arc::new(job.clone());
             self.effects.orders.extend(others.iter().map(|share| (share.node.clone(), Order::Hold(shared.clone()))));
         }
-        self.notify(&job, Notice::Began);
+        if begins_array {
+            self.notify(&job, JobEvent::ArrayBegan);
+        }
+        self.notify(&job, JobEvent::Began);
         self.wake_dependants(&job);
         self.add(job, now);
     }

@@ -24,11 +24,18 @@ impl Cluster {
         if inventory != node.inventory {
             self.effects.inventories.insert(name.clone(), inventory.clone());
         }
+        self.effects.reported.insert(name.clone());
         node.health = Some(health);
         node.take_stock(inventory);
         if offer(node) != before {
             self.availability_changed();
         }
+    }
+
+    /// The health is unknown until the node's worker has spoken.
+    pub fn condition(&self, name: &str) -> Option<(Option<&Drain>, Option<&Health>)> {
+        let node = &self.nodes[*self.node_positions.get(name)?];
+        Some((node.drain.as_ref(), node.health.as_ref()))
     }
 
     /// Until an admin resumes the node. A drain that is there already keeps its reason.

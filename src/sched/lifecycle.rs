@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Cluster, Notice, Order, Refusal};
+use super::{Cluster, Order, Refusal};
 use crate::model::array::Indices;
 use crate::model::ids::{JobId, StepId};
-use crate::model::job::{Ended, Hold, Job, State, Status};
+use crate::model::job::{Allocation, Ended, Hold, Job, JobEvent, State, Status};
 use crate::model::link::Signal;
 use crate::model::outcome::{Outcome, Usage};
 use crate::model::spec::{Program, Spec};
@@ -81,15 +81,33 @@ impl Cluster {
         ended.outcome.cause = job.status.struck_for.clone().or(ended.outcome.cause);
         job.status.state = State::Ended(Box::new(ended));
         self.effects.changed.remove(&id);
-        self.notify(&job, Notice::Ended);
+        self.notify(&job, JobEvent::Ended);
         self.wake_dependants(&job);
         if self.arrays.get(&job.spec.id).is_none_or(|array| array.jobs.is_empty()) {
             if self.arrays.remove(&job.spec.id).is_some() {
-                self.notify(&job, |job| Notice::ArrayEnded(job.spec));
+                self.notify(&job, JobEvent::ArrayEnded);
             }
             self.effects.closed.push(job.spec.clone());
         }
         self.effects.ended.push(job);
+    }
+
+    /// Of several that are due, as after a restart, only the last is given.
+    pub(super) fn warn_of_time_limit(&mut self, id: JobId, now: Timestamp) {
+        let Some(job) = self.jobs.get_mut(&id).filter(|job| job.stopping().is_none()) else { return };
+        let mut passed = None;
+        while let (Some((percent, at)), State::Running(running)) = (job.next_time_warning(), &mut job.status.state) {
+            if at > now {
+                self.timers.insert((at, id));
+                break;
+            }
+            (running.time_warned, passed) = (Some(at), Some(percent));
+            self.effects.changed.insert(id);
+        }
+        let has_time_left = job.allocation().and_then(Allocation::limit).is_some_and(|limit| now < limit);
+        self.effects
+            .notices
+            .extend(passed.filter(|_| has_time_left).map(|percent| (JobEvent::TimeUsed(percent), job.clone())));
     }
 
     pub(super) fn requeue_or_end(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {
@@ -99,7 +117,7 @@ impl Cluster {
         let (mut job, ended) = self.retire(id, outcome, now);
         job.status.earlier.push(ended);
         self.effects.changed.insert(id);
-        self.notify(&job, Notice::Requeued);
+        self.notify(&job, JobEvent::Requeued);
         self.add(job, now);
     }
 }

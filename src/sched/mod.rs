@@ -53,7 +53,7 @@ use crate::policy::Charter;
 
 use crate::model::health::Inventory;
 use crate::model::ids::{JobId, NodeName, RunId, StepId};
-use crate::model::job::Job;
+use crate::model::job::{Job, JobEvent};
 use crate::model::link::{Incarnation, Signal};
 use crate::model::member::Member;
 use crate::model::outcome::{Ending, Outcome};
@@ -113,6 +113,7 @@ pub struct Cluster {
     /// Of the last backfill pass that came to its end.
     bookings: Bookings,
 
+    pub notices_all: bool,
     next_id: JobId,
     effects: Effects,
 }
@@ -168,18 +169,11 @@ pub struct Effects {
     pub members: BTreeMap<NodeName, Option<Member>>,
     pub drains: BTreeMap<NodeName, Option<Drain>>,
     pub reservations: BTreeMap<String, Option<Reservation>>,
-    /// Only for jobs that asked for some mail.
-    pub notices: Vec<Notice>,
+    /// Only for jobs that asked for some mail, unless [`Cluster::notices_all`]. An array's events have one of its tasks.
+    pub notices: Vec<(JobEvent, Job)>,
+    /// The nodes whose worker has said how they are.
+    pub reported: BTreeSet<NodeName>,
     pub orders: Vec<(NodeName, Order)>,
-}
-
-#[derive(Debug)]
-pub enum Notice {
-    Began(Job),
-    Requeued(Job),
-    Ended(Job),
-    ArrayBegan(Arc<Spec>),
-    ArrayEnded(Arc<Spec>),
 }
 
 #[derive(Debug)]
@@ -271,6 +265,7 @@ impl Cluster {
             needs_plan: true,
             backfill: None,
             bookings: Bookings::default(),
+            notices_all: false,
             next_id: JobId(stored.last_id.0 + 1),
             effects: Effects::default(),
         };
@@ -340,9 +335,9 @@ impl Cluster {
         JobId(self.next_id.0 - 1)
     }
 
-    fn notify(&mut self, job: &Job, notice: impl FnOnce(Job) -> Notice) {
-        if !job.spec.mail_on.is_empty() {
-            self.effects.notices.push(notice(job.clone()));
+    fn notify(&mut self, job: &Job, event: JobEvent) {
+        if self.notices_all || !job.spec.mail_on.is_empty() {
+            self.effects.notices.push((event, job.clone()));
         }
     }
 }

@@ -205,12 +205,16 @@ pub fn parse_states(list: &str) -> Result<Vec<StateName>, String> {
     Ok(states)
 }
 
-const MAIL_TYPES: [(&str, MailType); 6] = [
+const MAIL_TYPES: [(&str, MailType); 10] = [
     ("BEGIN", MailType::Begin),
     ("END", MailType::End),
     ("FAIL", MailType::Fail),
     ("REQUEUE", MailType::Requeue),
     ("TIME_LIMIT", MailType::TimeLimit),
+    ("TIME_LIMIT_50", MailType::TimeLimit50),
+    ("TIME_LIMIT_80", MailType::TimeLimit80),
+    ("TIME_LIMIT_90", MailType::TimeLimit90),
+    ("INVALID_DEPEND", MailType::InvalidDepend),
     ("ARRAY_TASKS", MailType::ArrayTasks),
 ];
 
@@ -228,15 +232,16 @@ pub fn parse_mail_types(list: &str, types: &mut Vec<MailType>) -> Result<Vec<Str
                 types.clear();
                 vec![]
             }
-            "ALL" => vec![MailType::Begin, MailType::End, MailType::Fail, MailType::Requeue],
-            "TIME_LIMIT_50" | "TIME_LIMIT_80" | "TIME_LIMIT_90" | "INVALID_DEPEND" | "STAGE_OUT" => {
+            "ALL" => vec![MailType::Begin, MailType::End, MailType::Fail, MailType::Requeue, MailType::InvalidDepend],
+            // There are no burst buffers to stage out of.
+            "STAGE_OUT" => {
                 unsent.push(word.to_owned());
                 vec![]
             }
             _ => match MAIL_TYPES.iter().find(named) {
                 Some((_, kind)) => vec![*kind],
                 None => {
-                    return Err("choose from NONE, BEGIN, END, FAIL, REQUEUE, ALL, TIME_LIMIT and ARRAY_TASKS".into());
+                    return Err(format!("choose from NONE, ALL, {}", MAIL_TYPES.map(|(name, _)| name).join(", ")));
                 }
             },
         };

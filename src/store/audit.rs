@@ -23,7 +23,7 @@ impl Transaction {
             return Ok(());
         }
         let last = sqlx::query_as("SELECT number, hash FROM audit ORDER BY number DESC LIMIT 1");
-        let (mut number, mut previous): (i64, String) = last.fetch_optional(&mut *self.0).await?.unwrap_or_default();
+        let (mut number, mut previous): (i64, String) = last.fetch_optional(&mut *self.sql).await?.unwrap_or_default();
         let chain = |act: &Act| {
             number += 1;
             let entry = Entry { number, at: now, act: act.clone(), policy: policy.to_owned(), hash: String::new() };

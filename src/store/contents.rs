@@ -59,7 +59,7 @@ impl Store {
         )
         .bind(i64::from(user.0))
         .bind(digest.to_string())
-        .fetch_one(&mut *transaction.0)
+        .fetch_one(&mut *transaction.sql)
         .await?;
         if others as usize + module.len() > bytes_max {
             return Ok(false);
@@ -72,7 +72,7 @@ impl Store {
         .bind(digest.to_string())
         .bind(module.len() as i64)
         .bind(now.as_millisecond())
-        .execute(&mut *transaction.0)
+        .execute(&mut *transaction.sql)
         .await?;
         transaction.add_content(ContentKind::Module, digest, module).await?;
         transaction.commit().await.map(|()| true)
@@ -84,16 +84,16 @@ impl Store {
         let mut transaction = self.begin().await?;
         let old: Vec<String> = sqlx::query_scalar("SELECT DISTINCT digest FROM module_uploads WHERE uploaded_ms < $1")
             .bind(before)
-            .fetch_all(&mut *transaction.0)
+            .fetch_all(&mut *transaction.sql)
             .await?;
         for digest in old.iter().filter(|digest| !digest.parse().is_ok_and(&is_needed)) {
             let forget = sqlx::query("DELETE FROM module_uploads WHERE digest = $1 AND uploaded_ms < $2");
-            forget.bind(digest).bind(before).execute(&mut *transaction.0).await?;
+            forget.bind(digest).bind(before).execute(&mut *transaction.sql).await?;
             sqlx::query(
                 "DELETE FROM modules WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM module_uploads WHERE digest = $1)",
             )
             .bind(digest)
-            .execute(&mut *transaction.0)
+            .execute(&mut *transaction.sql)
             .await?;
         }
         transaction.commit().await
@@ -103,13 +103,13 @@ impl Store {
 impl Transaction {
     pub async fn add_content(&mut self, kind: ContentKind, digest: Digest, content: Vec<u8>) -> Result<()> {
         let sql = format!("INSERT INTO {} (digest, content) VALUES ($1, $2) ON CONFLICT DO NOTHING", kind.table());
-        sqlx::query(AssertSqlSafe(sql)).bind(digest.to_string()).bind(content).execute(&mut *self.0).await.map(drop)
+        sqlx::query(AssertSqlSafe(sql)).bind(digest.to_string()).bind(content).execute(&mut *self.sql).await.map(drop)
     }
 
     pub async fn delete_environment(&mut self, digest: Digest) -> Result<()> {
         sqlx::query("DELETE FROM environments WHERE digest = $1")
             .bind(digest.to_string())
-            .execute(&mut *self.0)
+            .execute(&mut *self.sql)
             .await
             .map(drop)
     }

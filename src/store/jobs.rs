@@ -172,7 +172,7 @@ impl Transaction {
         let digest = Digest::of(text.as_bytes()).to_string();
         let insert =
             sqlx::query("INSERT INTO revisions (digest, name, spec) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-        insert.bind(&digest).bind(&spec.name).bind(text).execute(&mut *self.0).await.map(|_| digest)
+        insert.bind(&digest).bind(&spec.name).bind(text).execute(&mut *self.sql).await.map(|_| digest)
     }
 
     pub async fn add_steps(&mut self, steps: &[(RunId, StepRecord)]) -> Result<()> {
@@ -191,13 +191,13 @@ impl Transaction {
         .bind(node.to_string())
         .bind(&incarnation.boot_id)
         .bind(&incarnation.spool_id)
-        .execute(&mut *self.0)
+        .execute(&mut *self.sql)
         .await
         .map(drop)
     }
 
     /// How many of an array's tasks are in each state, as of this transaction.
     pub async fn count_tasks(&mut self, array: JobId) -> Result<Vec<(String, i64)>> {
-        sqlx::query_as(COUNT_TASKS).bind(array.0).fetch_all(&mut *self.0).await
+        sqlx::query_as(COUNT_TASKS).bind(array.0).fetch_all(&mut *self.sql).await
     }
 }

@@ -1,15 +1,19 @@
 //! All SQL. Each query is written once and runs on SQLite and PostgreSQL through sqlx's `Any`,
 //! which carries only integers, text and bytes.
 
+mod allowances;
 mod audit;
 mod contents;
 mod examine;
 mod history;
+mod inbox;
 mod jobs;
+mod notices;
 mod outbox;
 mod records;
 #[cfg(test)]
 mod tests;
+mod tickets;
 mod tokens;
 
 use std::path::Path;
@@ -20,12 +24,19 @@ use jiff::Timestamp;
 use sqlx::any::{AnyArguments, AnyPoolOptions};
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
+use tokio::sync::watch;
 
+use crate::model::problem::Problem;
+
+pub use self::allowances::Allowance;
 pub use self::audit::Acts;
 pub use self::contents::ContentKind;
+pub use self::inbox::Mark;
 pub use self::jobs::{Idempotency, NewSubmission};
-pub use self::outbox::Letter;
+pub use self::notices::{OwedNotice, Pile, Reader};
+pub use self::outbox::{Letter, MAIL_CHANNEL};
 pub use self::records::Table;
+pub use self::tickets::Sight;
 
 pub type Result<T> = std::result::Result<T, sqlx::Error>;
 type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
@@ -37,6 +48,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     (3, "inventories", include_str!("../../migrations/0003_inventories.sql")),
     (4, "members", include_str!("../../migrations/0004_members.sql")),
     (5, "policy", include_str!("../../migrations/0005_policy.sql")),
+    (6, "desk", include_str!("../../migrations/0006_desk.sql")),
 ];
 
 #[derive(Clone)]
@@ -45,10 +57,23 @@ pub struct Store {
     writer: AnyPool,
     readers: AnyPool,
     is_sqlite: bool,
+    posted: watch::Sender<()>,
 }
 
 /// Changes that are stored together or not at all.
-pub struct Transaction(sqlx::Transaction<'static, Any>);
+pub struct Transaction {
+    sql: sqlx::Transaction<'static, Any>,
+    has_posted: bool,
+    posted: watch::Sender<()>,
+}
+
+/// The cause goes to the log: it is for admins, and may quote the database's address.
+impl From<sqlx::Error> for Problem {
+    fn from(error: sqlx::Error) -> Self {
+        tracing::error!("the database failed: {error}");
+        Self::cannot_store()
+    }
+}
 
 impl Store {
     pub async fn open_sqlite(file: &Path) -> anyhow::Result<Self> {
@@ -98,7 +123,7 @@ impl Store {
             });
             options.connect(url)
         };
-        Ok(Self { writer: pool(1).await?, readers: pool(4).await?, is_sqlite })
+        Ok(Self { writer: pool(1).await?, readers: pool(4).await?, is_sqlite, posted: watch::Sender::new(()) })
     }
 
     async fn migrate(&self, migrations: &[(i64, &'static str, &str)]) -> anyhow::Result<()> {
@@ -127,7 +152,12 @@ impl Store {
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
-        self.writer.begin().await.map(Transaction)
+        Ok(Transaction { sql: self.writer.begin().await?, has_posted: false, posted: self.posted.clone() })
+    }
+
+    /// Changes whenever letters or notices have been stored.
+    pub fn postings(&self) -> watch::Receiver<()> {
+        self.posted.subscribe()
     }
 
     /// Empties SQLite's log, where rows live on after they are deleted.
@@ -146,7 +176,15 @@ impl Store {
 
 impl Transaction {
     pub async fn commit(self) -> Result<()> {
-        self.0.commit().await
+        self.sql.commit().await?;
+        self.posted.send_if_modified(|()| self.has_posted);
+        Ok(())
+    }
+
+    /// Writers take turns, so no other can be given the same.
+    async fn next_id(&mut self, table: &'static str) -> Result<i64> {
+        let sql = AssertSqlSafe(format!("SELECT COALESCE(MAX(id), 0) + 1 FROM {table}"));
+        sqlx::query_scalar(sql).fetch_one(&mut *self.sql).await
     }
 
     /// Runs `START VALUES (…), (…) END` over all the rows, several to a statement.
@@ -161,7 +199,7 @@ impl Transaction {
         for rows in rows.chunks(ROWS_PER_STATEMENT) {
             let values: Vec<_> = (0..rows.len()).map(|row| placeholders(row * columns, columns)).collect();
             let query = sqlx::query(AssertSqlSafe(format!("{start} VALUES {} {end}", values.join(", "))));
-            rows.iter().fold(query, &bind).execute(&mut *self.0).await?;
+            rows.iter().fold(query, &bind).execute(&mut *self.sql).await?;
         }
         Ok(())
     }
@@ -184,4 +222,8 @@ fn moment(milliseconds: i64) -> Timestamp {
 
 fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("stored types have only text keys")
+}
+
+fn parse<T: serde::de::DeserializeOwned>(record: String) -> Result<T> {
+    serde_json::from_str(&record).map_err(|e| sqlx::Error::Decode(e.into()))
 }

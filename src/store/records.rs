@@ -17,6 +17,9 @@ pub enum Table {
     Accounts,
     Cases,
     Policies,
+    CannedAnswers,
+    Troubles,
+    Bookmarks,
 }
 
 impl Table {
@@ -31,6 +34,9 @@ impl Table {
             Self::Accounts => "accounts",
             Self::Cases => "cases",
             Self::Policies => "policies",
+            Self::CannedAnswers => "canned_answers",
+            Self::Troubles => "troubles",
+            Self::Bookmarks => "bookmarks",
         }
     }
 
@@ -73,6 +79,6 @@ impl Transaction {
                 sqlx::query(AssertSqlSafe(sql)).bind(name).bind(json(record))
             }
         };
-        query.execute(&mut *self.0).await.map(drop)
+        query.execute(&mut *self.sql).await.map(drop)
     }
 }

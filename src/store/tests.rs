@@ -251,14 +251,17 @@ async fn tokens_expire_and_are_limited(store: Store) {
 
 async fn letters_come_in_order_until_delivered_or_given_up(store: Store) {
     let at = |seconds| NOW + SignedDuration::from_secs(seconds);
-    let letters =
-        [0, 1].map(|n| Letter { id: n.to_string(), recipient: "a@b".into(), message: vec![0xff, 0], created: at(n) });
+    let letters = [0, 1].map(|n| Letter {
+        id: n.to_string(),
+        message: vec![0xff, 0],
+        ..Letter::new(MAIL_CHANNEL, "a@b", "s", at(n))
+    });
     let mut transaction = store.begin().await.unwrap();
     transaction.post(&letters).await.and(transaction.commit().await).unwrap();
     store.letter_failed("0", "busy", Some(at(9))).await.unwrap();
-    assert_eq!(store.next_letter().await.unwrap(), Some((letters[1].clone(), at(1))));
+    assert_eq!(store.next_letter(MAIL_CHANNEL).await.unwrap(), Some((letters[1].clone(), at(1))));
     store.letter_delivered("1").await.unwrap();
-    assert_eq!(store.next_letter().await.unwrap(), Some((letters[0].clone(), at(9))));
+    assert_eq!(store.next_letter(MAIL_CHANNEL).await.unwrap(), Some((letters[0].clone(), at(9))));
     store.letter_failed("0", "unknown", None).await.unwrap();
-    assert_eq!(store.next_letter().await.unwrap(), None);
+    assert_eq!(store.next_letter(MAIL_CHANNEL).await.unwrap(), None);
 }

@@ -18,9 +18,9 @@ impl Store {
     ) -> Result<bool> {
         let mut transaction = self.begin().await?;
         let expired = sqlx::query("DELETE FROM tokens WHERE expires_ms <= $1").bind(token.created.as_millisecond());
-        expired.execute(&mut *transaction.0).await?;
+        expired.execute(&mut *transaction.sql).await?;
         let count = sqlx::query_scalar("SELECT COUNT(*) FROM tokens WHERE uid = $1").bind(i64::from(owner.0));
-        let count: i64 = count.fetch_one(&mut *transaction.0).await?;
+        let count: i64 = count.fetch_one(&mut *transaction.sql).await?;
         if count as usize >= tokens_max {
             return Ok(false);
         }
@@ -32,7 +32,7 @@ impl Store {
             .bind(&token.name)
             .bind(token.created.as_millisecond())
             .bind(token.expires.as_millisecond())
-            .execute(&mut *transaction.0)
+            .execute(&mut *transaction.sql)
             .await?;
         transaction.record(acts).await?;
         transaction.commit().await.map(|()| true)
@@ -66,7 +66,7 @@ impl Store {
 
     pub async fn delete_token(&self, id: &str, acts: Acts<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
-        sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id).execute(&mut *transaction.0).await?;
+        sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id).execute(&mut *transaction.sql).await?;
         transaction.record(acts).await?;
         transaction.commit().await
     }
@@ -74,6 +74,6 @@ impl Store {
 
 impl Transaction {
     pub async fn delete_tokens_of(&mut self, user: &str) -> Result<()> {
-        sqlx::query("DELETE FROM tokens WHERE user_name = $1").bind(user).execute(&mut *self.0).await.map(drop)
+        sqlx::query("DELETE FROM tokens WHERE user_name = $1").bind(user).execute(&mut *self.sql).await.map(drop)
     }
 }

@@ -7,10 +7,11 @@ use crate::model::accounting::Explanation;
 use crate::model::audit::SYSTEM;
 use crate::model::config::PartitionConfig;
 use crate::model::outcome::Ending;
-use crate::model::text::{self, count};
+use crate::model::text;
 use crate::model::view::Runtime;
 use crate::sched::time_limit_in;
 use crate::slurm::{hostlist, time, values};
+use crate::words::{Words, say};
 
 /// A job that ran for less says little of what it needs.
 const TELLING_RUN_S: u64 = 60;
@@ -24,17 +25,24 @@ fn round_memory(mib: u64) -> u64 {
     mib.max(1).next_multiple_of(if mib >= 1024 { 1024 } else { 64 })
 }
 
-fn signal_meaning(number: u8) -> (String, &'static str) {
-    let signal = Signal::try_from(i32::from(number)).ok();
-    let meaning = match signal {
-        Some(Signal::SIGSEGV | Signal::SIGBUS) => ", which means that it touched memory it does not have",
-        Some(Signal::SIGABRT) => ", which a program raises when it finds a fault in itself",
-        Some(Signal::SIGILL) => ", which often means that it was built for another kind of CPU",
-        Some(Signal::SIGFPE) => ", which often means a division by zero",
-        Some(Signal::SIGKILL) => ", which people and programs send to end a process at once",
-        _ => "",
-    };
-    (signal.map_or(format!("signal {number}"), |signal| format!("signal {number} ({signal})")), meaning)
+/// With what it means, where that is known.
+fn describe_signal(words: Words, number: u8) -> String {
+    let Ok(name) = Signal::try_from(i32::from(number)) else { return say!(words, "signal-numbered", number) };
+    let signal = say!(words, "signal-named", number, name);
+    match name {
+        Signal::SIGSEGV | Signal::SIGBUS => say!(words, "signal-memory", signal),
+        Signal::SIGABRT => say!(words, "signal-abort", signal),
+        Signal::SIGILL => say!(words, "signal-instruction", signal),
+        Signal::SIGFPE => say!(words, "signal-arithmetic", signal),
+        Signal::SIGKILL => say!(words, "signal-kill", signal),
+        _ => signal,
+    }
+}
+
+/// The end of a sentence that may give a cause.
+pub fn because(words: Words, cause: Option<&str>) -> String {
+    let stop = if cause.is_some_and(|cause| cause.contains('\n')) { "" } else { "." };
+    cause.map(|cause| say!(words, "because", cause)).unwrap_or_default() + stop
 }
 
 impl Case<'_> {
@@ -49,75 +57,66 @@ impl Case<'_> {
             ),
             None => format!("Job {} ended {state} at {ended}, before it started.", job.label()),
         });
+        self.explain_outcome(answer);
+    }
+
+    /// Mail says this too, so it is in the reader's language.
+    pub(super) fn explain_outcome(&self, answer: &mut Explanation) {
+        let (job, id, words) = (self.job, self.id(), self.words);
         let cause = job.details.as_ref().and_then(|details| details.cause.as_deref());
-        let because =
-            cause.map_or(".".to_owned(), |cause| format!(": {cause}{}", if cause.contains('\n') { "" } else { "." }));
+        let because = because(words, cause);
         match (job.ending.unwrap_or(Ending::Exited), job.signal, job.exit_code.unwrap_or(0)) {
             (Ending::Exited, None, 0) => return self.explain_success(answer),
             (Ending::Exited, signal, code) if self.was_warned_with(signal.unwrap_or(code.wrapping_sub(128))) => {
-                answer.say("It was killed by the warning that it asked for with --signal, because nothing in it catches that signal.");
-                return answer.advise("Catch the signal (in a script, with trap), or leave out --signal.");
+                answer.say(say!(words, "why-warned"));
+                return answer.advise(say!(words, "next-catch"));
             }
             (Ending::Exited, Some(number), _) => {
-                let (signal, meaning) = signal_meaning(number);
-                answer.say(format!("It was killed by {signal}{meaning}."));
+                answer.say(say!(words, "why-killed", signal = describe_signal(words, number)))
             }
             (Ending::Exited, None, code) => answer.say(match code {
-                126 => "It exited with code 126, which a shell gives for a file that it may not run.".to_owned(),
-                127 => "It exited with code 127, which a shell gives for a command that it cannot find.".to_owned(),
-                129..=159 => {
-                    let (signal, meaning) = signal_meaning(code - 128);
-                    format!(
-                        "It exited with code {code}, which a shell gives when a program is killed by {signal}{meaning}."
-                    )
-                }
-                _ => format!("Its program gave up with exit code {code}; the cluster did not stop it."),
+                126 => say!(words, "why-not-runnable"),
+                127 => say!(words, "why-not-found"),
+                129..=159 => say!(words, "why-program-killed", code, signal = describe_signal(words, code - 128)),
+                _ => say!(words, "why-gave-up", code),
             }),
             (Ending::TimeLimit, ..) => return self.explain_timeout(answer),
             (Ending::OutOfMemory, ..) => return self.explain_memory(answer),
-            (Ending::Trapped, ..) => answer.say(format!("Its WASI guest trapped{because}")),
+            (Ending::Trapped, ..) => answer.say(say!(words, "why-trapped", because)),
             (Ending::NotStarted, ..) => {
-                answer.say(format!("Its program could not be started{because}"));
-                return answer.advise("Mend that and submit it again, with the same resources.");
+                answer.say(say!(words, "why-not-started", because));
+                return answer.advise(say!(words, "next-mend"));
             }
             (Ending::Cancelled | Ending::Requeued, ..) => {
                 answer.say(match (&job.cancelled_by, cause) {
-                    (Some(by), Some(cause)) if by == SYSTEM => format!("It was stopped under the lab's rules: {cause}"),
-                    (Some(by), _) => format!("{by} cancelled it."),
-                    (None, None) if job.attached => "It was cancelled when its srun or salloc went away.".to_owned(),
-                    (None, _) => format!("It was cancelled{because}"),
+                    (Some(by), Some(cause)) if by == SYSTEM => say!(words, "why-struck", cause),
+                    (Some(by), _) => say!(words, "why-cancelled-by", by),
+                    (None, None) if job.attached => say!(words, "why-abandoned"),
+                    (None, _) => say!(words, "why-cancelled", because),
                 });
                 let is_struck = job.cancelled_by.as_deref() == Some(SYSTEM);
                 return answer.advise(if is_struck {
-                    "If that is a mistake, tell the staff."
+                    say!(words, "next-appeal", id)
                 } else {
-                    "Submit it again if it is still wanted."
+                    say!(words, "next-if-wanted")
                 });
             }
             (Ending::NodeFailed, ..) => {
-                answer.say(format!("Its node failed{because} That is no fault of the job's."));
-                return answer.advise(match job.requeue {
-                    true => "Submit it again as it is, and tell an admin if this happens again.",
-                    false => "Submit it again; without --no-requeue, sbatch reruns such a job by itself.",
-                });
+                answer.say(say!(words, "why-node-failed", because));
+                return answer.advise(say!(words, if job.requeue { "next-as-it-is" } else { "next-allow-requeue" }));
             }
             (Ending::Preempted, ..) => {
-                answer.say(format!("It was preempted{because}"));
-                return answer.advise(
-                    "Submit it with sbatch --requeue so that it runs again, or to a partition that is not preemptible.",
-                );
+                answer.say(say!(words, "why-preempted", because));
+                return answer.advise(say!(words, "next-not-preemptible"));
             }
         }
         if let Some(cause) = cause.filter(|_| job.ending == Some(Ending::Exited)) {
-            answer.say(format!("Before that, {cause}."));
+            answer.say(say!(words, "why-before", cause));
         }
         let split = job.details.as_ref().is_some_and(|details| details.error != details.output);
         answer.advise(match job.attached {
-            true => "Its last words went to srun's terminal; look there for the fault.".to_owned(),
-            false => format!(
-                "Look for the fault at the end of its output: turno logs {}{id}",
-                if split { "-e " } else { "" }
-            ),
+            true => say!(words, "next-terminal"),
+            false => say!(words, "next-output", command = format!("turno logs {}{id}", if split { "-e " } else { "" })),
         });
     }
 
@@ -135,62 +134,65 @@ impl Case<'_> {
         let limit = self.job.time_limit_s.unwrap_or(self.job.elapsed_s);
         let asked = self.partition().and_then(|own| time_limit_in(own, &self.job.request));
         if let Some(name) = self.job.reservation.as_ref().filter(|_| asked.is_none_or(|asked| asked > limit)) {
-            answer.say(format!("It was stopped when its reservation {name} ended."));
-            return answer.advise("Submit it earlier in the reservation, or without --reservation.");
+            answer.say(say!(self.words, "why-reservation", name));
+            return answer.advise(say!(self.words, "next-reservation"));
         }
-        answer.say(format!("It was stopped at its time limit of {}.", time::long(limit)));
+        answer.say(say!(self.words, "why-time-limit", limit = time::long(limit)));
         if let Some(cause) = self.job.details.as_ref().and_then(|details| details.cause.as_ref()) {
-            answer.say(format!("It may have hung, because earlier {cause}."));
+            answer.say(say!(self.words, "why-hung", cause));
         }
         let (wanted, most) =
             (round_time(2 * limit), |partition: &PartitionConfig| partition.max_time_s.unwrap_or(u64::MAX));
         let Some(own) = self.partition().filter(|own| most(own) <= limit) else {
             let next = wanted.min(self.partition().map_or(u64::MAX, most));
-            return answer.advise(format!("Ask for more time, such as --time={}.", time::long(next)));
+            return answer.advise(say!(self.words, "next-more-time", time = time::long(next)));
         };
-        answer.say(format!("That is the most that the partition {} allows.", own.name));
+        answer.say(say!(self.words, "why-partition-time", partition = own.name));
         let has_gpus = |partition: &PartitionConfig| {
             self.nodes.iter().any(|node| !node.config.gpus.is_empty() && node.partitions.contains(&partition.name))
         };
         let alike = |other: &&PartitionConfig| !other.preemptible && (has_gpus(other) == has_gpus(own));
         if let Some(other) = self.config.partitions.iter().filter(alike).find(|other| most(other) > limit) {
-            answer.advise(format!("Use --partition={} --time={}.", other.name, time::long(wanted.min(most(other)))));
+            answer.advise(say!(
+                self.words,
+                "next-partition",
+                partition = other.name,
+                time = time::long(wanted.min(most(other)))
+            ));
         }
-        answer.advise("Have it save its state when warned (--signal=B:USR1@300), and go on in another job.");
+        answer.advise(say!(self.words, "next-checkpoint"));
     }
 
     fn explain_memory(&self, answer: &mut Explanation) {
         let had = self.job.shares.first().map_or(0, |share| share.memory_mib);
         let cause = self.job.details.as_ref().and_then(|details| details.cause.as_ref()?.split(';').next());
         answer.say(match cause.filter(|_| self.job.runtime == Runtime::Native) {
-            Some(cause) => format!("It ran out of memory: {cause}."),
-            None => format!("It was stopped because it needed more than its {} of memory.", values::memory(had)),
+            Some(cause) => say!(self.words, "why-memory-cause", cause),
+            None => say!(self.words, "why-memory", memory = values::memory(had)),
         });
         if self.job.exit_code == Some(0) && self.job.signal.is_none() {
-            answer.say("Its script went on after that and exited with 0, so its results may be incomplete.");
+            answer.say(say!(self.words, "why-went-on"));
         }
         let nodes =
             self.nodes.iter().filter(|node| self.partition().is_none_or(|own| node.partitions.contains(&own.name)));
         let most = nodes.map(|node| node.config.memory_mib).max().unwrap_or(0);
         answer.advise(match most > had {
-            true => format!("Ask for more, such as --mem={}.", values::memory(round_memory(2 * had).min(most))),
-            false => {
-                "No node in its partition has more; make the problem smaller, or see `sinfo -Nl` for larger nodes."
-                    .to_owned()
-            }
+            true => say!(self.words, "next-more-memory", memory = values::memory(round_memory(2 * had).min(most))),
+            false => say!(self.words, "next-no-more-memory"),
         });
     }
 
     fn explain_success(&self, answer: &mut Explanation) {
         let (job, size) = (self.job, self.job.size());
-        let Some(usage) = job.total_usage() else { return answer.advise("Nothing went wrong.") };
+        let Some(usage) = job.total_usage() else { return answer.advise(say!(self.words, "next-nothing")) };
         let (busy_cpus, peak) = (usage.cpu_ms() as f64 / 1000.0 / job.elapsed_s.max(1) as f64, usage.peak_memory_kib);
-        let whose = if job.runtime == Runtime::Wasi { "its guest" } else { "it" };
-        answer.say(format!(
-            "It kept {busy_cpus:.1} of {} busy, and {whose} took {} of the {} of memory.",
-            count(size.cpus, "CPU"),
-            text::size(peak as usize * 1024),
-            values::memory(size.memory_mib)
+        answer.say(say!(
+            self.words,
+            if job.runtime == Runtime::Wasi { "why-guest-use" } else { "why-use" },
+            busy = self.words.number(&format!("{busy_cpus:.1}")),
+            cpus = say!(self.words, "count-cpus", count = size.cpus),
+            peak = self.words.number(&text::size(peak as usize * 1024)),
+            memory = values::memory(size.memory_mib)
         ));
         let (cpus, seconds) = ((busy_cpus * 1.2).ceil().max(1.0) as u32, round_time(job.elapsed_s * 3 / 2));
         let less = [
@@ -207,8 +209,8 @@ impl Case<'_> {
             return;
         }
         answer.advise(match less.is_empty() {
-            true => "Nothing went wrong.".to_owned(),
-            false => format!("Nothing went wrong. A job like it would start sooner with {}.", less.join(" ")),
+            true => say!(self.words, "next-nothing"),
+            false => say!(self.words, "next-less", options = less.join(" ")),
         });
     }
 }

@@ -17,6 +17,9 @@ use crate::model::view::{JobView, NodeView};
 use crate::sched::Diagnosis;
 use crate::slurm::time::{self, Clock};
 use crate::slurm::{hostlist, squeue, values};
+use crate::words::{Words, say};
+
+pub use self::ended::because;
 
 /// All that is known of one job.
 pub struct Case<'a> {
@@ -32,6 +35,8 @@ pub struct Case<'a> {
     /// Only for a job that has ended.
     pub nodes: Vec<NodeView>,
     pub clock: &'a Clock,
+    /// Only how a job ended is said in them. The rest is in English.
+    pub words: Words<'a>,
 }
 
 impl Explanation {
@@ -69,10 +74,10 @@ fn span(seconds: u64) -> String {
 }
 
 impl Case<'_> {
-    pub fn explain(&self) -> Explanation {
+    fn blank(&self) -> Explanation {
         let job = self.job;
         let (sentences, next_steps, would_start_with) = Default::default();
-        let mut answer = Explanation {
+        Explanation {
             id: job.id,
             state: job.state,
             reason: job.reason,
@@ -81,7 +86,23 @@ impl Case<'_> {
             jobs_ahead: None,
             estimate: None,
             would_start_with,
-        };
+        }
+    }
+
+    /// For an ended job's mail, which gives the figures itself.
+    pub fn outcome(&self) -> Explanation {
+        let mut answer = self.blank();
+        self.explain_outcome(&mut answer);
+        if self.job.state == StateName::Completed {
+            answer.sentences.clear();
+            answer.next_steps.retain(|step| *step != say!(self.words, "next-nothing"));
+        }
+        self.judge_gpus(&mut answer);
+        answer
+    }
+
+    pub fn explain(&self) -> Explanation {
+        let (job, mut answer) = (self.job, self.blank());
         if self.task_counts.iter().map(|(_, tasks)| tasks).sum::<i64>() > 1 {
             let counts = self.task_counts.iter().map(|(state, tasks)| format!("{tasks} {state}"));
             answer.say(format!("The tasks of array {} are {}.", job.label().id, list(counts.collect())));
@@ -130,8 +151,6 @@ impl Case<'_> {
     }
 
     fn explain_gpus(&self, answer: &mut Explanation) {
-        /// A minute's worth, at the usual period. Loading data can take that long.
-        const TELLING_SAMPLES: u64 = 30;
         let Some(gpu) = &self.job.gpu_use else { return };
         let (gpus, tense) =
             (self.job.size().gpus, if self.job.state.is_live() { "So far it has kept" } else { "It kept" });
@@ -146,11 +165,18 @@ impl Case<'_> {
         if gpu.idle_s >= 60 && self.job.state.is_live() {
             answer.say(format!("One has been idle for the last {}.", span(gpu.idle_s)));
         }
+        self.judge_gpus(answer);
+    }
+
+    fn judge_gpus(&self, answer: &mut Explanation) {
+        /// A minute's worth, at the usual period. Loading data can take that long.
+        const TELLING_SAMPLES: u64 = 30;
+        let Some(gpu) = &self.job.gpu_use else { return };
         if let Some(fault) = &gpu.fault {
-            answer.say(format!("One of its GPUs was taken out of service while it held it ({fault})."));
-            answer.advise("Check its results; if they are wrong or missing, submit it again as it is.");
-        } else if gpu.samples >= TELLING_SAMPLES * u64::from(gpus) && gpu.busy_percent < 10.0 {
-            answer.advise("Its GPUs were mostly idle: check that the program uses them and gets its data fast enough, or ask for fewer.");
+            answer.say(say!(self.words, "why-gpu-fault", fault));
+            answer.advise(say!(self.words, "next-gpu-fault"));
+        } else if gpu.samples >= TELLING_SAMPLES * u64::from(self.job.size().gpus) && gpu.busy_percent < 10.0 {
+            answer.advise(say!(self.words, "next-gpu-idle"));
         }
     }
 

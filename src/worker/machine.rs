@@ -243,7 +243,7 @@ impl Machine {
 
     fn ailment(&self) -> Option<String> {
         let checked = match &self.checked {
-            None => Some("its first health check has not ended".to_owned()),
+            None => Some(crate::model::health::CHECK_AWAITED.to_owned()),
             Some(checked) => checked.clone().err(),
         };
         self.abilities.lack.clone().or(self.ailing.values().next().cloned()).or(self.scratch.clone().err()).or(checked)

@@ -34,7 +34,8 @@ fn copy(read: &ReadFile, pieces: &mut impl Write) -> anyhow::Result<()> {
     ensure!(file.metadata()?.is_file(), "the job's output goes to {}, which keeps nothing", read.path);
     frame::send(&mut *pieces, &FilePiece::Opened)?;
     let mut buffer = vec![0; CHUNK_BYTES_MAX];
-    let (mut offset, mut more_may_come) = (read.offset, read.follow);
+    let tail_start = file.metadata()?.len().saturating_sub(read.tail_bytes.unwrap_or(u64::MAX));
+    let (mut offset, mut more_may_come) = (read.offset.max(tail_start), read.follow);
     loop {
         // Up to a length taken beforehand, or a fast writer would keep this going for ever.
         let length = file.metadata()?.len();

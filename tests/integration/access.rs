@@ -20,7 +20,7 @@ fn every_route_is_in_the_table() {
 #[ignore = "needs root and two users"]
 fn each_role_may_do_what_the_table_says_and_no_more() {
     let (lab, table, mut wrong) = (Lab::up(""), table(), Vec::new());
-    lab.sh_as(ANN, "sbatch -W --wrap true").ok();
+    lab.sh_as(ANN, "sbatch -W --wrap true; turno ticket open x -m x").ok();
     lab.sh(&format!("turno user add {BOB} --role sponsor; turno user add {ANN} --sponsor {BOB}")).ok();
     for (column, &kind) in table[0].iter().enumerate().skip(2) {
         let (user, role) = match kind {
@@ -34,7 +34,7 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
         for row in &table[1..] {
             let route = row[0].replace("tokens/{id}", &format!("tokens/{token}")).replace("{name}", ANN);
             let answer = http.send(
-                &route.replace("{id}", "1").replace("{step}", "0").replace("{rule}", "a"),
+                &route.replace("{id}", "1").replace("{step}", "0").replace("{attachment}", "1").replace("{rule}", "a"),
                 "",
                 row[1].as_bytes(),
             );

@@ -152,8 +152,9 @@ fn use_is_sampled_for_each_job_and_outlives_the_worker() {
     let before = samples(&lab);
     lab.start_worker();
     eventually("it is sampled again", || samples(&lab) >= before + 2);
-    lab.write("go", "");
+    lab.sh("scontrol update JobId=1 MailType=END; touch go").ok();
     let gpu_use = lab.ended(id)["gpu_use"].take();
+    assert!(lab.steady(&lab.mail_about("ended")).contains("GPU efficiency     N% of 1 GPU\nGPU memory         N% ("));
     assert!(
         (21.0..79.0).contains(&gpu_use["busy_percent"].as_f64().unwrap()) && gpu_use["fault"].is_null(),
         "{gpu_use}"
@@ -189,11 +190,19 @@ fn a_faulty_gpu_is_out_alone_until_an_admin_resumes_the_node() {
 
     lab.start("up");
     wait_out(&lab, ["Xid 48", "", "ECC"]);
+    let about_gpus =
+        |lab: &Lab| lab.tickets().into_iter().filter(|ticket| ticket.starts_with("GPU ")).collect::<Vec<_>>();
+    assert!(
+        matches!(&about_gpus(&lab)[..], [one, other] if one.ends_with("open") && other.ends_with("open")),
+        "{:?}",
+        lab.tickets()
+    );
     lab.sh("scontrol update NodeName=n1 State=RESUME").ok();
     assert_eq!(lab.ended(wide)["state"], "COMPLETED");
     set(&lab, 0, "busy", 7);
     eventually("it is read again", || states(&lab)[2]["sample"]["busy_percent"] == 7);
     wait_out(&lab, [""; 3]);
+    assert!(about_gpus(&lab).iter().all(|ticket| ticket.ends_with("closed")));
 }
 
 #[test]

@@ -1,60 +1,124 @@
 //! Mail about jobs, into the Maildir and through a real SMTP server.
 
-use std::fs;
-use std::net::{TcpListener, TcpStream};
-use std::path::Path;
-use std::process::Command;
+use crate::lab::{ANN, BOB, Lab, Process, eventually, own_name};
+use crate::post::{DESK, Mail, free_port, mails};
 
-use mail_parser::MessageParser;
-
-use crate::lab::{Lab, Process, REPOSITORY, eventually, provided};
-
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mail {
-    pub subject: String,
-    pub to: String,
-    pub body: String,
-}
-
-/// Waits for so many mails in a folder, and gives all that are there, by subject.
-pub fn mails(folder: &Path, count: usize) -> Vec<Mail> {
-    let files = || fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    eventually(&format!("{count} mails have come"), || files().count() >= count);
-    let mut mails: Vec<_> = files()
-        .map(|file| {
-            let bytes = fs::read(file).unwrap();
-            let message = MessageParser::default().parse(&bytes).unwrap();
-            assert!(message.message_id().is_some() && message.header("Auto-Submitted").is_some());
-            let to = message.to().unwrap().first().unwrap().address().unwrap().to_owned();
-            Mail {
-                subject: message.subject().unwrap().to_owned(),
-                to,
-                body: message.body_text(0).unwrap().replace('\r', ""),
-            }
-        })
-        .collect();
-    mails.sort();
-    mails
+#[test]
+#[ignore = "needs root and two users"]
+fn whole_mails_in_each_language() {
+    for language in ["en", "pt", "es", "fr"] {
+        let lab = Lab::with_desk("", "");
+        let job = "-J 'simulação <b>' -t 5 -e err --wrap 'echo \"epoch 1 <i>\"; echo API_KEY=hunter22 >&2; exit 127'";
+        lab.sh_as(ANN, &format!("turno user set --language {language} --mail-type END; sbatch -W {job} || true")).ok();
+        lab.sh_as(ANN, "sbatch -W -J sweep --array=0-4 --wrap 'exit $((SLURM_ARRAY_TASK_ID % 2))' -d afterany:1 --cpus-per-task=4 || true").ok();
+        lab.sh_as(ANN, "turno ticket open 'Help <b>' -m Why").ok();
+        lab.sh_as(BOB, "turno ticket close 1 -m 'Load the <module> first.'").ok();
+        lab.sh(&format!("turno user warn {ANN} --reason noise")).ok();
+        let hers: Vec<_> = lab.mails(6).into_iter().filter(|mail| mail.to == "ann@example.org").collect();
+        let text = |mail: &Mail| format!("Subject: {}\n\n{}\n", mail.subject, mail.body);
+        let end_mail = hers.iter().find(|mail| mail.subject.contains("simulação")).unwrap();
+        insta::assert_snapshot!(
+            format!("mail_in_{language}"),
+            lab.steady(&(hers.iter().map(text).collect::<String>() + &end_mail.html))
+        );
+        assert!(hers.iter().all(|mail| mail.head.contains("Auto-Submitted: auto-generated")
+            && !["<b>", "<i>", "<module>"].iter().any(|tag| mail.html.contains(tag))));
+    }
 }
 
 #[test]
-fn the_end_mail_says_what_happened_and_where_the_output_is() {
-    let lab = Lab::up("name = 'lab'");
-    lab.complete("--mail-type=END --mail-user=ann@example.org -J 'simulação <b>' -t 5 -e err --wrap 'exit 3'");
-    let [mail] = &mails(&lab.state().join("mail/new"), 1)[..] else { panic!("one mail is owed") };
-    let body = mail.body.replace(lab.work().to_str().unwrap(), "WORK");
-    let lines = body.lines().map(|line| match line.split_once(": ") {
-        Some(("Submitted" | "Started" | "Ended" | "Run time", _)) => {
-            line.replace(|c: char| c.is_ascii_digit(), "N").chars().take(31).collect()
-        }
-        _ => line.to_owned(),
-    });
-    insta::assert_snapshot!(format!(
-        "To: {}\nSubject: {}\n\n{}",
-        mail.to,
-        mail.subject,
-        lines.collect::<Vec<_>>().join("\n")
-    ));
+fn warnings_of_the_time_limit_and_of_a_lost_dependency_come_once() {
+    let mut lab = Lab::up("");
+    lab.submit("-J slow -t 1000m --mail-type=TIME_LIMIT_50,TIME_LIMIT_90,REQUEUE --wrap \"echo >began; $GATE\"");
+    lab.complete("--wrap false");
+    lab.submit("-J lost --mail-type=INVALID_DEPEND -d afterok:2 --wrap true");
+    lab.written("began");
+    let waited = lab.job(1)["elapsed_s"].as_u64().unwrap();
+    lab.sh(&format!("scontrol update JobId=1 TimeLimit={}s", 2 * waited + 30)).ok();
+    lab.mails(2);
+    lab.start("up");
+    lab.sh("scontrol update JobId=1 TimeLimit=1000; scontrol requeue 1").ok();
+    lab.mails(3);
+    lab.write("go", "");
+    lab.complete("-J last --mail-type=END --wrap true");
+    let sent = lab.mails(4);
+    insta::assert_snapshot!(
+        lab.steady(
+            &sent
+                .iter()
+                .map(|mail| format!(
+                    "{}\n{}\n",
+                    mail.subject,
+                    mail.body.split("\n\n").nth(1).unwrap().lines().next().unwrap()
+                ))
+                .collect::<String>()
+        )
+    );
+    assert!(sent[0].subject.contains("50%"));
+}
+
+#[test]
+fn an_array_that_never_starts_sends_one_summary_and_a_burst_folds_into_digests() {
+    let lab = Lab::up("[mail]\nburst = 2");
+    lab.sh("scancel $(sbatch --parsable --mail-type=ALL --array=1-500 --hold --wrap true)").ok();
+    assert_eq!(lab.mails(1)[0].subject, "[turno] Job array 1 (wrap) ended: 500 CANCELLED");
+    lab.sh("for n in $(seq 30); do sbatch -J burst$n. --mail-type=END --wrap \"exit $((n / 30))\"; done").ok();
+    let all = || lab.mails(0).iter().map(|mail| &*mail.body).collect::<String>();
+    eventually("every job is told of", || (1..=30).all(|number| all().contains(&format!("(burst{number}.) ended"))));
+    assert!(
+        all().matches(".) ended").count() == 30 && all().contains("(burst30.) ended: FAILED") && lab.mails(0).len() < 8,
+        "{}",
+        all()
+    );
+}
+
+#[test]
+fn the_policy_limits_where_mail_goes_and_a_users_default_yields_to_the_job() {
+    let lab = Lab::with_rule("", "mail_to = ['own', 'uni.example']");
+    lab.sh(&format!("turno user add {} --email me@home.example --mail-type END", own_name())).ok();
+    for address in ["x@evil.example", "x@eviluni.example", "x@uni.example.evil.example", "someone"] {
+        let said =
+            lab.sh(&format!("sbatch --mail-type=END --mail-user=me@home.example,{address} --wrap true")).refused();
+        assert!(said.contains(&format!("{address} is not your address")) && said.contains("(rule it)"), "{said}");
+    }
+    lab.submit("--hold --mail-type=NONE --wrap true");
+    assert!(lab.sh("scontrol update JobId=1 MailType=END MailUser=x@evil.example").refused().contains("(rule it)"));
+    lab.sh("scancel 1; srun true; sbatch -W --mail-user=x@evil.example --wrap true; sbatch -W --mail-user=x@cs.UNI.example --wrap true").ok();
+    assert_eq!(
+        lab.mails(2).into_iter().map(|mail| mail.to).collect::<Vec<_>>(),
+        ["me@home.example", "x@cs.UNI.example"]
+    );
+}
+
+#[test]
+fn a_site_overrides_templates_and_wording_and_its_mistakes_lose_no_mail() {
+    let mut lab = Lab::up("");
+    lab.sh("turno mail templates own; echo 'job-ended = Done: { $name }' >own/en.ftl").ok();
+    lab.write("own/job.en.html", "<p>{{ data.name }} on {{ cluster }}</p>{% include 'built-in/mail.html' %}");
+    lab.write("own/job.txt", "{{ data.name.nothing.here }}");
+    lab.configure(&DESK.replace("[desk]", "templates = 'work/own'\n[desk]"));
+    lab.start("up");
+    lab.complete("--mail-type=END -J '<i> =?utf-8?q?=0ABcc:_x?= {{ 1 }}' --wrap true");
+    let [mail] = &lab.mails(1)[..] else { panic!("one is owed") };
+    assert_eq!(mail.subject, "[lab] Done: <i> = ?utf-8?q?=0ABcc:_x?= {{ 1 }}");
+    assert!(
+        mail.html.starts_with("<p>&lt;i&gt;") && mail.body.contains("COMPLETED") && lab.log().contains("job.txt fails"),
+        "{mail:#?}"
+    );
+    lab.head = None;
+    for (name, source, cause) in [
+        ("job.txt", "\n{% if %}", "job.txt:2: "),
+        ("jobs.txt", "x", "would never be used"),
+        ("pt.ftl", "jb-ended = x", "pt.ftl:1: "),
+    ] {
+        lab.sh("rm own/*").ok();
+        lab.write(format!("own/{name}"), source);
+        assert!(
+            !lab.daemon("head").arg("--config").arg(lab.config()).status().unwrap().success()
+                && lab.log().contains(cause),
+            "{cause}"
+        );
+    }
 }
 
 #[test]
@@ -72,31 +136,24 @@ fn mail_types_choose_the_events() {
         lab.complete(&format!("--mail-user=ann {job}"));
     }
     lab.sh("scancel $(sbatch --parsable -J never --mail-type=END --mail-user=ann --begin=tomorrow --wrap true)").ok();
-    let mails = mails(&lab.state().join("mail/new"), 8);
+    let mails = lab.mails(8);
     assert!(mails.iter().all(|mail| mail.to == "ann@example.org"));
     insta::assert_snapshot!(mails.iter().map(|mail| format!("{}\n", mail.subject)).collect::<String>());
 }
 
 /// A lab that sends to a server of the test's own, which is not started yet.
 fn smtp_lab(scheme: &str, settings: &str) -> (Lab, u16) {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     let mut lab = Lab::new(&format!(
         "[mail]\nsmtp = '{scheme}://localhost:{port}'\nfrom = 'Lab <turno@example.org>'\n{settings}"
     ));
-    let subject = "-subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-    for name in ["server", "other"] {
-        lab.sh(&format!("openssl req -x509 -newkey ed25519 -nodes {subject} -keyout {name}.key -out {name}.pem")).ok();
-    }
+    lab.make_certificates();
     lab.start("up");
     (lab, port)
 }
 
 fn start_server(lab: &Lab, port: u16, mode: &str) -> Process {
-    let mut server = Command::new(provided("TURNO_TEST_PYTHON"));
-    server.arg(format!("{REPOSITORY}/tests/smtp_server.py")).args([&port.to_string(), mode]).current_dir(lab.work());
-    let server = Process(server.spawn().unwrap());
-    eventually("the SMTP server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-    server
+    lab.start_server("smtp_server.py", port, mode)
 }
 
 const LOGIN: &str = "username = 'turno'\npassword = 'p@ss word'\nca_file = 'work/server.pem'";
@@ -137,6 +194,12 @@ fn a_refused_recipient_holds_up_no_other_and_a_busy_one_is_retried() {
     let recipients: Vec<_> = mails(&lab.work().join("inbox/new"), 2).into_iter().map(|mail| mail.to).collect();
     assert_eq!(recipients, ["ann@example.org", "busy@example.org"]);
     assert_eq!(lab.log().matches("unknown@example.org failed and is given up").count(), 1);
+
+    eventually("one has failed for good", || lab.json("turno mail failed --json").as_array().unwrap().len() == 1);
+    let failed = lab.json("turno mail failed --json")[0].take();
+    assert!(failed["next_attempt"].is_null() && failed["error"].as_str().unwrap().contains("No such user"));
+    lab.sh(&format!("touch known; turno mail retry {}", failed["id"])).ok();
+    assert!(mails(&lab.work().join("inbox/new"), 3)[2].id.starts_with(failed["id"].as_str().unwrap()));
 }
 
 #[test]

@@ -22,16 +22,18 @@ fn a_newcomer_asks_is_confirmed_and_approved_and_accepts_the_rules() {
         &format!("turno user request --purpose 'My thesis' --sponsor {BOB} --email ann@example.org --language pt"),
     )
     .ok();
-    assert!(
-        lab.mail_about("names you as sponsor")
-            .starts_with("bob@example.org: turno-ann asks to use the cluster, for: My thesis")
-    );
+    assert!(lab.mail_about("names you as sponsor").starts_with(
+        "bob@example.org: turno-ann names you as sponsor.\n\nturno-ann asks to use the cluster, for: My thesis"
+    ));
     assert!(lab.refuses(ANN, "", "true", "registration").contains("not approved yet"));
     assert!(lab.sh(&format!("turno user approve {ANN}")).refused().contains("has not confirmed"));
     lab.sh_as(BOB, &format!("turno user confirm {ANN}")).ok();
-    lab.mail_about("waits for approval");
+    assert!(
+        lab.mail_about("asks for access").contains("waits for approval")
+            && lab.tickets() == ["turno-ann asks for access: open"]
+    );
     lab.own_http().post(&format!("/access-requests/{ANN}/approve"), &json!({"expires": "2099-12-31"})).json();
-    assert!(lab.mail_about("access is approved").starts_with("ann@example.org"));
+    assert!(lab.mail_about("acesso foi aprovado").starts_with("ann@example.org") && lab.ticket(1)["state"] == "closed");
 
     lab.refuses(ANN, "", "true", "acceptance");
     assert!(lab.sh_as(ANN, "turno rules accept").ok().starts_with("# Regras do cluster"));

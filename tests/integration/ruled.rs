@@ -78,11 +78,7 @@ impl Lab {
     /// Waits for a mail with this in its subject, and gives it as `TO: BODY`.
     #[track_caller]
     pub fn mail_about(&self, subject: &str) -> String {
-        let find = || {
-            crate::mail::mails(&self.state().join("mail/new"), 0)
-                .into_iter()
-                .find(|mail| mail.subject.contains(subject))
-        };
+        let find = || self.mails(0).into_iter().find(|mail| mail.subject.contains(subject));
         eventually(&format!("a mail about {subject:?} has come"), || find().is_some());
         find().map(|mail| format!("{}: {}", mail.to, mail.body)).unwrap()
     }

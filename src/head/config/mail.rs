@@ -1,9 +1,10 @@
 //! The `[mail]` section.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
+use toml::Spanned;
 
 use super::{Mistake, Text, mistake, read_value};
 use crate::mail;
@@ -21,6 +22,9 @@ pub struct Section {
     password: Option<Text>,
     password_file: Option<Text>,
     ca_file: Option<Text>,
+    templates: Option<Text>,
+    burst: Option<Spanned<u32>>,
+    tail_lines: Option<Spanned<u32>>,
 }
 
 pub fn check(section: &Section, folder: &Path) -> Result<MailConfig, Mistake> {
@@ -40,7 +44,19 @@ pub fn check(section: &Section, folder: &Path) -> Result<MailConfig, Mistake> {
     if let Some(stray) = for_smtp.into_iter().flatten().next().filter(|_| section.smtp.is_none()) {
         return mistake(stray, "this setting needs a server; add smtp = \"smtp://HOST:PORT\"");
     }
+    let templates = section.templates.as_ref().map(|name| {
+        read_value("templates", name, |name| {
+            Some(folder.join(name)).filter(|path| path.is_dir()).ok_or(format!("there is no folder {name}"))
+        })
+    });
+    let number = |key, value: &Option<Spanned<u32>>, most, default| match value {
+        Some(value) if *value.get_ref() > most => mistake(value, format!("{key} is at most {most}")),
+        value => Ok(value.as_ref().map_or(default, |value| *value.get_ref())),
+    };
     Ok(MailConfig {
+        templates: templates.transpose()?,
+        burst: number("burst", &section.burst, 100, 8)?,
+        tail_lines: number("tail_lines", &section.tail_lines, 200, 20)? as usize,
         from: from.transpose()?.unwrap_or_else(|| "turno@localhost".to_owned()),
         domain: domain.transpose()?.unwrap_or_else(|| "localhost".to_owned()),
         smtp: section.smtp.as_ref().map(|url| smtp(url, section, folder)).transpose()?,
@@ -68,14 +84,9 @@ fn smtp(written: &Text, section: &Section, folder: &Path) -> Result<SmtpConfig, 
     let host = host.trim_matches(['[', ']']).to_owned();
     let setting = |value: &Option<Text>| value.as_ref().map(|value| value.get_ref().clone());
     let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
-    let stored_password = section.password_file.as_ref().map(|file| {
-        read_value("password_file", file, |file| match std::fs::read(folder.join(file)) {
-            Ok(bytes) => Ok(text::decode(&text::normalize(&bytes)).trim_end_matches('\n').to_owned()),
-            Err(e) => Err(format!("cannot read {file}: {e}")),
-        })
-    });
     let username = setting(&section.username).or(Some(decoded(url.username())).filter(|name| !name.is_empty()));
-    let password = stored_password.transpose()?.or(setting(&section.password)).or(url.password().map(decoded));
+    let password =
+        secret("password_file", &section.password, &section.password_file, folder)?.or(url.password().map(decoded));
     if username.is_some() != password.is_some() {
         return mistake(written, "a login needs both username and password (or password_file)");
     }
@@ -92,16 +103,31 @@ fn smtp(written: &Text, section: &Section, folder: &Path) -> Result<SmtpConfig, 
         None if username.is_some() && !mail::is_loopback(&host) => (SmtpSecurity::StartTls, 587),
         None => (SmtpSecurity::Offered, 25),
     };
-    let ca_file = section.ca_file.as_ref().map(|file| {
-        read_value("ca_file", file, |file| {
-            Some(folder.join(file)).filter(|path| path.is_file()).ok_or(format!("there is no file {file}"))
-        })
-    });
     Ok(SmtpConfig {
         host,
         port: url.port().unwrap_or(usual_port),
         security,
         login: username.zip(password),
-        ca_file: ca_file.transpose()?,
+        ca_file: ca_file(&section.ca_file, folder)?,
     })
+}
+
+/// From its file, or as it is written.
+pub fn secret(
+    key: &str,
+    written: &Option<Text>,
+    file: &Option<Text>,
+    folder: &Path,
+) -> Result<Option<String>, Mistake> {
+    let Some(file) = file else { return Ok(written.as_ref().map(|secret| secret.get_ref().clone())) };
+    read_value(key, file, |file| match std::fs::read(folder.join(file)) {
+        Ok(bytes) => Ok(Some(text::decode(&text::normalize(&bytes)).trim_end_matches('\n').to_owned())),
+        Err(e) => Err(format!("cannot read {file}: {e}")),
+    })
+}
+
+pub fn ca_file(file: &Option<Text>, folder: &Path) -> Result<Option<PathBuf>, Mistake> {
+    let find =
+        |file: &str| Some(folder.join(file)).filter(|path| path.is_file()).ok_or(format!("there is no file {file}"));
+    file.as_ref().map(|file| read_value("ca_file", file, find)).transpose()
 }

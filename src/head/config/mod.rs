@@ -1,5 +1,6 @@
 //! Reads the configuration file, and refuses a wrong one with its file, line and cause.
 
+mod desk;
 mod layout;
 mod mail;
 mod scheduling;
@@ -45,6 +46,8 @@ struct File {
     worker: worker::Section,
     gpu: worker::GpuSection,
     mail: mail::Section,
+    desk: desk::Section,
+    webhook: Vec<desk::WebhookSection>,
     scheduler: scheduling::SchedulerSection,
     priority: Weights,
     billing: scheduling::BillingSection,
@@ -182,6 +185,8 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         },
         worker: worker::check(&file.worker, &file.gpu, file.simulate)?,
         mail: mail::check(&file.mail, folder)?,
+        desk: desk::check(&file.desk, folder)?,
+        webhooks: desk::webhooks(&file.webhook, folder)?,
         partitions: layout::partitions(&file.partition, &nodes)?,
         nodes,
     })

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
+use super::Head;
 use super::owner::{Event, State};
-use super::{Head, cannot_store, database_problem};
 use crate::mail;
 use crate::model::audit::Act;
 use crate::model::config::Config;
@@ -21,12 +21,13 @@ use crate::model::job::Hold;
 use crate::model::limits::{LABEL_BYTES_MAX, MAIL_RECIPIENTS_MAX, MODULE_BYTES_PER_USER_MAX};
 use crate::model::policy::{Evidence, Sighting};
 use crate::model::problem::{Kind, Problem};
-use crate::model::spec::{Isolation, Program, Spec, Task, is_wasm};
+use crate::model::spec::{Isolation, MailType, Program, Spec, Task, is_wasm};
 use crate::model::submission::Submission;
 use crate::model::text;
 use crate::model::view::Receipt;
 use crate::os::accounts::Account;
 use crate::policy::Caller;
+use crate::policy::Charter;
 use crate::sched::Refusal;
 use crate::slurm::pattern;
 use crate::store::{ContentKind, Idempotency};
@@ -97,6 +98,10 @@ impl Head {
         }
         let (names_reservation, names_partition) =
             (rest.reservation.is_some(), rest.partitions.as_ref().is_some_and(|names| !names.is_empty()));
+        // Whoever sits at an srun or salloc needs no mail about it.
+        let usual_mail =
+            charter.person(&account.user).filter(|_| !task.streams.attached && task.program != Program::Nothing);
+        let asks_for_mail = rest.mail_on.as_ref().is_some_and(|kinds| !kinds.is_empty());
         let default_name = name_after(&task);
         let mut spec = Spec {
             id: JobId::default(),
@@ -114,7 +119,7 @@ impl Head {
             account: label("the account", rest.account)?,
             // Workflow tools put whole descriptions here.
             comment: label("the comment", rest.comment.map(|comment| text::printable(&comment).into_owned()))?,
-            mail_on: rest.mail_on.unwrap_or_default(),
+            mail_on: rest.mail_on.or(usual_mail.map(|own| own.mail_on.clone())).unwrap_or_default(),
             mail_to: rest.mail_to.unwrap_or_default(),
             dependency: rest.dependency.filter(|dependency| !dependency.conditions.is_empty()).map(Box::new),
             cancel_if_unsatisfiable: rest.cancel_if_unsatisfiable.unwrap_or(task.streams.attached),
@@ -132,7 +137,7 @@ impl Head {
             task,
         };
         task::check_private_tmp(&spec.task, spec.isolation.with(self.config.worker.isolation))?;
-        check_mail(&mut spec, &self.config, &mut warnings)?;
+
         terms::check_account(&mut spec, &charter.scheduling, &mut warnings)?;
         terms::check_qos(&mut spec, &charter.scheduling, caller, &mut warnings)?;
         terms::check_nice(rest.nice, caller)?;
@@ -142,6 +147,7 @@ impl Head {
             screen::choose_open_partition(charter, &mut spec, &self.config, clock.now);
         }
         screen::check_owner(charter, &spec, clock.now)?;
+        check_mail(&mut spec, asks_for_mail, &self.config, charter, &mut warnings)?;
         if let Some(rule) = charter.first_rule(&spec, clock.now, |rule| rule.only_wasi) {
             if !(spec.task.program == Program::Nothing && names_module) {
                 check_sandbox(rule, &spec.task, &script, skipped_lines)?;
@@ -174,7 +180,7 @@ impl Head {
             event.idempotency_key = idempotency.map(|idempotency| idempotency.key);
             self.send(event).await;
             let result;
-            (result, entry) = answer.await.map_err(|_| cannot_store())?;
+            (result, entry) = answer.await.map_err(|_| Problem::cannot_store())?;
             match result? {
                 Err(Refusal::NeedsResults(ids)) => entry.results.extend(self.results_of(&ids).await?),
                 receipt => return Ok(Receipt { warnings, ..receipt? }),
@@ -188,7 +194,7 @@ impl Head {
         }
         let digest = tokio::task::block_in_place(|| Digest::of(&module));
         let stored = self.store.upload_module(user, digest, module, MODULE_BYTES_PER_USER_MAX, self.clock().now).await;
-        if stored.map_err(database_problem)? {
+        if stored? {
             return Ok(digest);
         }
         let limit = text::size(MODULE_BYTES_PER_USER_MAX);
@@ -200,7 +206,7 @@ impl Head {
     /// Makes sure that a module is stored and the user's to run. `inline` is the module, or empty.
     async fn require_module(&self, user: Uid, program: Program, inline: &[u8]) -> Result<(), Problem> {
         let Program::Module(digest) = program else { return Ok(()) };
-        if self.store.has_uploaded(user, digest, self.clock().now).await.map_err(database_problem)? {
+        if self.store.has_uploaded(user, digest, self.clock().now).await? {
             return Ok(());
         }
         if inline.is_empty() {
@@ -211,24 +217,32 @@ impl Head {
     }
 }
 
-fn check_mail(spec: &mut Spec, config: &Config, warnings: &mut Vec<String>) -> Result<(), Problem> {
+fn check_mail(
+    spec: &mut Spec,
+    asks_for_mail: bool,
+    config: &Config,
+    charter: &Charter,
+    warnings: &mut Vec<String>,
+) -> Result<(), Problem> {
     if spec.mail_to.len() > MAIL_RECIPIENTS_MAX {
         return refuse(format!("--mail-user takes at most {MAIL_RECIPIENTS_MAX} addresses"));
     }
-    let kinds = std::mem::take(&mut spec.mail_on);
-    for kind in kinds {
-        if !spec.mail_on.contains(&kind) {
-            spec.mail_on.push(kind);
-        }
-    }
-    let wrong = spec.mail_to.iter().find(|recipient| mail::address_of(recipient, &config.mail.domain).is_none());
-    let Some(wrong) = wrong else { return Ok(()) };
-    let complaint = format!("--mail-user={}: write an address like name@example.org", text::shorten(wrong, 80));
-    if !spec.mail_on.is_empty() {
-        return refuse(complaint);
+    spec.mail_on = MailType::distinct(&spec.mail_on);
+    let domain = &config.mail.domain;
+    let fault =
+        |recipient: &String| match mail::address_of(recipient, domain) {
+            Some(_) => charter.mail_bar(spec, recipient, domain, jiff::Timestamp::now()).map(Problem::from),
+            None => Some(Kind::Refused.because(format!(
+                "--mail-user={}: write an address like name@example.org",
+                text::shorten(recipient, 80)
+            ))),
+        };
+    let Some(complaint) = spec.mail_to.iter().find_map(fault) else { return Ok(()) };
+    if asks_for_mail {
+        return Err(complaint);
     }
     // Templates leave a placeholder here, which does no harm while no mail is asked for.
-    warnings.push(complaint);
+    warnings.push(complaint.detail);
     spec.mail_to.clear();
     Ok(())
 }

@@ -4,8 +4,8 @@ use std::sync::PoisonError;
 
 use jiff::Timestamp;
 
+use crate::head::Head;
 use crate::head::lab::Published;
-use crate::head::{Head, database_problem};
 use crate::model::config::Config;
 use crate::model::limits::KIB;
 use crate::model::policy::{Breach, Rule, Sighting};
@@ -92,7 +92,7 @@ impl Head {
             if let Some(inside) = known().get(&key) {
                 return Ok([found, inside.clone()].concat());
             }
-            if let Some(module) = self.store.content(ContentKind::Module, digest).await.map_err(database_problem)? {
+            if let Some(module) = self.store.content(ContentKind::Module, digest).await? {
                 let (inside, mut known) =
                     (tokio::task::block_in_place(|| scanner.in_file("the module's data", &module)), known());
                 if known.len() >= MODULES_REMEMBERED_MAX {

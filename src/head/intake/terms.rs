@@ -150,7 +150,7 @@ pub fn revise(
     check_nice(change.nice, caller)?;
     if change.mail_on.is_some() || change.mail_to.is_some() {
         (spec.mail_on, spec.mail_to) = (change.mail_on.unwrap_or(spec.mail_on), change.mail_to.unwrap_or(spec.mail_to));
-        check_mail(&mut spec, config, warnings)?;
+        check_mail(&mut spec, true, config, cluster.charter(), warnings)?;
     }
     if let Some(dependency) = change.dependency {
         spec.dependency = (!dependency.conditions.is_empty()).then(|| Box::new(dependency));

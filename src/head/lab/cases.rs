@@ -3,16 +3,19 @@
 use jiff::Timestamp;
 
 use super::refused;
+use crate::desk::{Matter, Step};
 use crate::head::Head;
 use crate::head::owner::State;
 use crate::model::audit::{Act, SYSTEM};
 use crate::model::ids::{JobId, NodeName, RunId};
-use crate::model::people::{Case, Exception, Person, Role, Verdict};
+use crate::model::people::{Case, Exception, Person, Verdict};
 use crate::model::policy::{Breach, Evidence, Sighting};
 use crate::model::problem::{Kind, Problem};
 use crate::model::spec::Spec;
+use crate::model::ticket::TicketKind;
 use crate::policy::{self, Action, Caller, people};
 use crate::slurm::time;
+use crate::words::phrase;
 
 impl State {
     /// Opens a case, unless its user has one about the same. Gives the breach if the evidence is strong.
@@ -32,16 +35,10 @@ impl State {
                     .in_job(job)
                     .under(rule.id.clone()),
             );
-            let body = format!(
-                "{what}.\n{}\n\n`turno case list` shows it, and `turno case close` or `exempt` answers it.",
-                rule.message
-            );
-            self.mail_staff(
-                &[Role::Support, Role::Admin],
-                &format!("Case {id}: {user} and the rule {}", rule.id),
-                &body,
-                now,
-            );
+            let text = phrase!("matter-case", case = id, user, rule = rule.id, what, message = rule.message);
+            let step =
+                Step::Raise { kind: TicketKind::Case, subject: text.clone(), requester: None, job, waits: false };
+            self.raise(Matter { cause: format!("case {id}"), step, text });
             self.lab.latest_cases.insert((user.clone(), signature.clone()), id);
             let (closed, closed_through) = Default::default();
             self.lab.cases.insert(
@@ -56,7 +53,7 @@ impl State {
     fn strike(&mut self, spec: &Spec, job: JobId, Breach { rule, words }: Breach, now: Timestamp) {
         if self.cluster.strike(job, &words, now) {
             self.record(Act::new("stopped", SYSTEM, &words).about(&spec.owner.name).in_job(job).under(rule));
-            self.mail(&spec.owner.name, format!("Job {job} was stopped"), format!("Job {job} was stopped: {words}"));
+            self.mail(&spec.owner.name, phrase!("note-stopped", job, breach = words));
         }
     }
 
@@ -91,9 +88,16 @@ impl State {
                 let threat = notice_s.map_or(String::new(), |seconds| {
                     format!(", and the job is cancelled if it stays so for {}", time::long(seconds))
                 });
+                let (id, time) = (
+                    if notice_s.is_some() { "note-idle-last" } else { "note-idle" },
+                    time::long(notice_s.unwrap_or(0)),
+                );
+                self.mail(
+                    &spec.owner.name,
+                    phrase!(id, job, idle = time::long(idle_s), time, message = rule.message, rule = rule.id),
+                );
                 let Breach { rule, words } = rule.breach(format!("{cause}{threat}"));
                 self.record(Act::new("idle-warning", SYSTEM, &words).about(&spec.owner.name).in_job(job).under(rule));
-                self.mail(&spec.owner.name, format!("Job {job} holds an idle GPU"), format!("Job {job}: {words}"));
             }
         }
     }
@@ -147,6 +151,11 @@ impl Head {
                     .in_job(case.job)
                     .under(case.rule.clone()),
             );
+            state.raise(Matter {
+                cause: format!("case {id}"),
+                step: Step::Settle,
+                text: phrase!("matter-case-closed", by, reason),
+            });
             let case =
                 Case { closed: Some(format!("{by}: {reason}")), closed_through: state.cluster.last_id(), ..case };
             state.lab.cases.insert(id, case.clone());

@@ -18,6 +18,7 @@ use crate::model::problem::{Kind, Problem};
 use crate::model::text;
 use crate::os::frame::Decoder;
 use crate::slurm::time;
+use crate::words::phrase;
 
 const MEASURE_TIME_MAX: Duration = Duration::from_secs(3600);
 /// How often it is looked whose turn it is, and how soon a failure is tried again.
@@ -33,12 +34,7 @@ impl State {
         let over_since = excess.as_ref().map(|_| warned.unwrap_or(now));
         if let Some((grace_s, breach)) = excess.filter(|_| warned.is_none()) {
             self.record(Act::new("disk-warning", SYSTEM, &breach.words).about(name).under(breach.rule));
-            let body = format!(
-                "{}\n\nIf that is still so in {}, your jobs will wait until it is not.",
-                breach.words,
-                time::long(grace_s)
-            );
-            self.mail(name, "You use too much disk space", body);
+            self.mail(name, phrase!("note-disk", breach = breach.words, time = time::long(grace_s)));
         }
         self.save_people([Person { disk: Some(DiskUse { measured: now, over_since, ..found }), ..person }]);
         Ok(())

@@ -6,6 +6,7 @@ mod disk;
 mod people;
 pub mod policy;
 mod standing;
+mod troubles;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, PoisonError};
@@ -14,7 +15,7 @@ use jiff::Timestamp;
 
 use super::Head;
 use super::owner::State;
-use crate::mail::Composer;
+use crate::desk::{Clerk, Desk, Matter, webhook};
 use crate::model::audit::Act;
 use crate::model::ids::{JobId, RunId};
 use crate::model::people::{AccountRecord, Case, Person};
@@ -25,9 +26,12 @@ use crate::model::text;
 use crate::policy::scanner::Scanner;
 use crate::policy::{Caller, Charter, file};
 use crate::store::{self, Acts, Store, Table, Transaction};
+use crate::words::Phrase;
 
 pub use self::disk::measure_for_ever;
 pub use self::people::Answer;
+pub use self::standing::check_exception;
+use self::troubles::Troubles;
 
 /// The name in the table of policies under which the last one is kept again.
 const IN_FORCE: &str = "in force";
@@ -36,14 +40,15 @@ const IN_FORCE: &str = "in force";
 pub struct Registry {
     /// As the configuration has them.
     configured: Scheduling,
-    /// The head's own user.
-    operator: String,
+
     accounts: BTreeMap<String, AccountRecord>,
     cases: BTreeMap<u64, Case>,
     /// The latest for each user and signature.
     latest_cases: HashMap<(String, String), u64>,
     /// When each run was warned of its idle GPU, and on which terms.
     idle_warnings: HashMap<RunId, (Timestamp, IdleGpu)>,
+    /// By node.
+    troubles: BTreeMap<String, Troubles>,
     pub changes: Changes,
 }
 
@@ -57,8 +62,11 @@ pub struct Changes {
     policy: Option<PolicyFiles>,
     /// The users whose tokens end.
     tokens: Vec<String>,
-    /// Each with its user, subject and text.
-    notes: Vec<[String; 3]>,
+    /// Each with the user whom it is mailed to.
+    notes: Vec<(String, Phrase)>,
+    matters: Vec<Matter>,
+    /// The nodes whose troubles have changed.
+    troubles: BTreeSet<String>,
 }
 
 /// The charter as it was last stored, for what is decided off the owner's task.
@@ -74,6 +82,11 @@ impl Default for Published {
     }
 }
 
+/// For a note, in the head's time zone.
+fn date(moment: Timestamp) -> String {
+    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
+}
+
 fn refused(cause: impl ToString) -> Problem {
     Kind::Refused.because(cause)
 }
@@ -86,7 +99,7 @@ impl Registry {
             store.records::<Case>(Table::Cases).await?.into_iter().map(|(_, case)| (case.id, case)).collect();
         let registry = Self {
             configured: configured.clone(),
-            operator: crate::os::accounts::by_uid(crate::os::accounts::own_uid()).user.name,
+            troubles: store.records(Table::Troubles).await?.into_iter().collect(),
             accounts: store.records(Table::Accounts).await?.into_iter().collect(),
             latest_cases: cases.values().map(|case| ((case.user.clone(), case.signature.clone()), case.id)).collect(),
             cases,
@@ -104,18 +117,17 @@ impl Registry {
     }
 
     pub fn has_changes(&self) -> bool {
-        !self.changes.acts.is_empty() || !self.changes.people.is_empty()
+        !self.changes.acts.is_empty() || !self.changes.people.is_empty() || !self.changes.matters.is_empty()
     }
 
-    /// Says whether it posted mail.
     pub async fn save(
         &self,
         transaction: &mut Transaction,
         charter: &Charter,
-        composer: &Composer,
+        desk: &Desk,
         now: Timestamp,
-    ) -> store::Result<bool> {
-        let Changes { acts, people, accounts, cases, policy, tokens, notes } = &self.changes;
+    ) -> store::Result<()> {
+        let Changes { acts, people, accounts, cases, policy, tokens, notes, matters, troubles } = &self.changes;
         for name in people {
             transaction.save_record(Table::People, name, charter.named(name)).await?;
         }
@@ -132,8 +144,25 @@ impl Registry {
             transaction.delete_tokens_of(user).await?;
         }
         transaction.record(Acts { acts, policy: &charter.policy.version, now }).await?;
-        let letter = |[user, subject, body]: &[String; 3]| composer.note(charter.address_of(user), subject, body, now);
-        transaction.post(&notes.iter().filter_map(letter).collect::<Vec<_>>()).await.map(|()| !notes.is_empty())
+        for node in troubles {
+            transaction.save_record(Table::Troubles, node, self.troubles.get(node)).await?;
+        }
+        let mut letters: Vec<_> =
+            notes.iter().filter_map(|(user, note)| desk.composer.note(charter, user, note, now)).collect();
+        for act in acts.iter().filter(|_| webhook::any_wants(&desk.config, "policy")) {
+            letters.extend(webhook::letters(
+                &desk.config,
+                &format!("policy.{}", act.event),
+                || serde_json::json!(act),
+                now,
+            ));
+        }
+        transaction.post(&letters).await?;
+        let mut clerk = Clerk { desk, transaction, charter, now };
+        for matter in matters {
+            clerk.attend(matter).await?;
+        }
+        Ok(())
     }
 }
 
@@ -143,8 +172,12 @@ impl State {
         self.lab.changes.acts.push(act);
     }
 
-    fn mail(&mut self, user: &str, subject: impl ToString, body: impl ToString) {
-        self.lab.changes.notes.push([user.to_owned(), subject.to_string(), body.to_string()]);
+    fn mail(&mut self, user: &str, note: Phrase) {
+        self.lab.changes.notes.push((user.to_owned(), note));
+    }
+
+    fn raise(&mut self, matter: Matter) {
+        self.lab.changes.matters.push(matter);
     }
 
     fn person(&self, name: &str) -> Result<Person, Problem> {

@@ -7,17 +7,20 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::refused;
+use crate::desk::{Matter, Step};
 use crate::head::Head;
 use crate::head::owner::State;
 use crate::model::audit::Act;
 use crate::model::ids::{Uid, User};
 use crate::model::limits::PEOPLE_MAX;
-use crate::model::people::{Import, Imported, Penalty, Person, PersonChange, PersonView, Role, Status};
+use crate::model::people::{Import, Imported, Penalty, Person, PersonChange, PersonView, Status};
 use crate::model::policy::Requirement;
 use crate::model::problem::{Kind, Problem};
 use crate::model::text;
+use crate::model::ticket::TicketKind;
 use crate::os::accounts;
 use crate::policy::{self, Action, Caller, Charter, Subject, people};
+use crate::words::{Phrase, phrase};
 
 const CREATE_TIME_MAX: Duration = Duration::from_secs(120);
 
@@ -46,15 +49,12 @@ fn sight(caller: &Caller, name: &str, person: Option<&Person>) -> Action {
     Action::SeePerson { is_self: name == caller.user.name, is_sponsor }
 }
 
-fn wish(person: &Person, charter: &Charter) -> String {
-    let profile =
-        person.profile.as_ref().or(charter.policy.default_profile.as_ref()).map(|own| format!("\nProfile: {own}"));
-    format!(
-        "{} asks to use the cluster, for: {}{}",
-        person.name,
-        person.purpose.as_deref().unwrap_or("(no purpose given)"),
-        profile.unwrap_or_default()
-    )
+/// `id` is one of the messages about a request for access.
+fn wish(id: &'static str, person: &Person, charter: &Charter) -> Phrase {
+    let profile = person.profile.as_ref().or(charter.policy.default_profile.as_ref());
+    let [purpose, profile, sponsor] =
+        [person.purpose.as_ref(), profile, person.sponsor.as_ref()].map(|value| value.map_or("-", |value| value));
+    phrase!(id, name = person.name, purpose, profile, sponsor)
 }
 
 fn uid_of(name: &str) -> Option<Uid> {
@@ -109,21 +109,24 @@ impl State {
         self.save_people(changed);
     }
 
-    /// While nobody has one of the roles, the head's own user is mailed.
-    pub(super) fn mail_staff(&mut self, roles: &[Role], subject: &str, body: &str, now: Timestamp) {
+    /// Opens the request's ticket, or adds to it. The staff hear of it once it waits for no sponsor.
+    fn pass_on_request(&mut self, name: &str) {
         let charter = self.cluster.charter().clone();
-        let staff =
-            charter.people.values().filter(|own| charter.roles(Some(own), now).iter().any(|role| roles.contains(role)));
-        let names: Vec<_> = staff.map(|person| &person.name).collect();
-        let operator = names.is_empty().then(|| self.lab.operator.clone());
-        names.into_iter().chain(&operator).for_each(|name| self.mail(name, subject, body));
+        let Some(person) = charter.named(name) else { return };
+        let (subject, waits) =
+            (wish("matter-access", person, &charter), person.status == Status::Requested && person.sponsor.is_some());
+        let text = if waits { subject.clone() } else { wish("matter-approval", person, &charter) };
+        if let Some(sponsor) = person.sponsor.as_ref().filter(|_| waits) {
+            self.mail(sponsor, wish("note-sponsor", person, &charter));
+        }
+        let step =
+            Step::Raise { kind: TicketKind::Access, subject, requester: Some(name.to_owned()), job: None, waits };
+        self.raise(Matter { cause: format!("access {name}"), step, text });
     }
 
-    fn ask_admins(&mut self, name: &str, now: Timestamp) {
-        let charter = self.cluster.charter();
-        let wish = charter.named(name).map(|person| wish(person, charter)).unwrap_or_default();
-        let body = format!("{wish}\n\nAnswer with `turno user approve {name}` or `decline`.");
-        self.mail_staff(&[Role::Admin], &format!("{name} waits for approval"), &body, now);
+    fn settle_request(&mut self, name: &str, note: Phrase, text: Phrase) {
+        self.mail(name, note);
+        self.raise(Matter { cause: format!("access {name}"), step: Step::Settle, text });
     }
 }
 
@@ -137,6 +140,7 @@ impl Head {
 
     pub async fn show_person(&self, caller: &Caller, name: String) -> Result<PersonView, Problem> {
         policy::authorize(caller, sight(caller, &name, self.charter().named(&name)))?;
+        let mail_trouble = self.mail_trouble(&name).await?;
         let stranger = (name == caller.user.name).then(|| Person { name: name.clone(), ..Person::default() });
         self.ask(move |state, now| {
             let (person, charter) =
@@ -153,6 +157,7 @@ impl Head {
                 .into_iter()
                 .chain(void)
                 .chain(unmet.into_iter().chain(full).map(|breach| breach.words))
+                .chain(mail_trouble)
                 .collect();
             Ok(PersonView { limits: state.cluster.limit_views(&person, now), warnings, ..view(&person, now) })
         })
@@ -174,20 +179,22 @@ impl Head {
             for (name, (uid, change)) in named {
                 let before = charter.named(&name);
                 if before.and_then(|before| before.uid).zip(uid).is_some_and(|(old, new)| old != new) {
-return Err(refused(format!("{name} has another uid than before; if it is the same person, run `turno user set {name}` first")));
-}
-let start = match before {
-Some(Person { status: Status::Requested | Status::Confirmed, .. }) => {
-return Err(Kind::Conflict.because(format!("a request of {name} waits; answer it with `turno user approve {name}` or `decline` first")));
-}
-// What was asked for and declined is not taken over.
-Some(declined @ Person { status: Status::Declined, .. }) => {
-done.warnings.push(format!("a request of {name} was declined before"));
-Person { profile: None, purpose: None, sponsor: None, email: None, ..declined.clone() }
-}
-before => before.cloned().unwrap_or_default(),
-};
-let start = Person { name: name.clone(), status: Status::Registered, ..start };
+                    let advice = format!("if it is the same person, run `turno user set {name}` first");
+                    return Err(refused(format!("{name} has another uid than before; {advice}")));
+                }
+                let start = match before {
+                    Some(Person { status: Status::Requested | Status::Confirmed, .. }) => {
+                        let advice = format!("answer it with `turno user approve {name}` or `decline` first");
+                        return Err(Kind::Conflict.because(format!("a request of {name} waits; {advice}")));
+                    }
+                    // What was asked for and declined is not taken over.
+                    Some(declined @ Person { status: Status::Declined, .. }) => {
+                        done.warnings.push(format!("a request of {name} was declined before"));
+                        Person { profile: None, purpose: None, sponsor: None, email: None, ..declined.clone() }
+                    }
+                    before => before.cloned().unwrap_or_default(),
+                };
+                let start = Person { name: name.clone(), status: Status::Registered, ..start };
                 let person = people::apply(Person { uid: uid.or(start.uid), ..start }, &change, &charter, &zone);
                 let person = person.map_err(|cause| refused(format!("{name}: {cause}")))?;
                 done.warnings.extend(
@@ -196,7 +203,8 @@ let start = Person { name: name.clone(), status: Status::Registered, ..start };
                     }),
                 );
                 done.warnings.extend(person.has_expired(now).then(|| format!("the last day of {name} is past")));
-match before { Some(before) if *before == person => done.unchanged += 1,
+                match before {
+                    Some(before) if *before == person => done.unchanged += 1,
                     Some(before) if before.status == Status::Registered => done.changed.push(name),
                     _ => done.added.push(name),
                 }
@@ -212,7 +220,7 @@ match before { Some(before) if *before == person => done.unchanged += 1,
     }
 
     pub async fn change_person(&self, caller: &Caller, name: String, change: PersonChange) -> Result<(), Problem> {
-        let is_own_affair = PersonChange { language: None, ..change.clone() } == PersonChange::default();
+        let is_own_affair = PersonChange { language: None, mail_on: None, ..change.clone() } == PersonChange::default();
         let is_self = name == caller.user.name;
         policy::authorize(caller, if is_own_affair { Action::TendPerson { is_self } } else { Action::ManagePeople })?;
         // Only an admin's word links another account of the same name.
@@ -288,15 +296,9 @@ match before { Some(before) if *before == person => done.unchanged += 1,
             // Asking again must not mail anyone again.
             let is_news =
                 charter.named(&name).is_none_or(|before| (before.status, &before.sponsor) != (status, &person.sponsor));
-            let (sponsor, wish) = (person.sponsor.clone().filter(|_| !is_sponsor), wish(&person, charter));
             state.register(vec![person], &by, Some("access-requested"));
-            match sponsor {
-                _ if !is_news => {}
-                Some(sponsor) => {
-                    let body = format!("{wish}\n\nAnswer with `turno user confirm {name}` or `decline`.");
-                    state.mail(&sponsor, format!("{name} names you as sponsor"), body)
-                }
-                None => state.ask_admins(&name, now),
+            if is_news {
+                state.pass_on_request(&name);
             }
             Ok(name)
         })
@@ -346,21 +348,21 @@ match before { Some(before) if *before == person => done.unchanged += 1,
             match answer {
                 Answer::Confirm => {
                     state.register(vec![person], &by, Some("access-confirmed"));
-                    state.ask_admins(&name, now);
+                    state.pass_on_request(&name);
                 }
                 Answer::Approve(_) => {
                     state.register(vec![person], &by, Some("access-approved"));
-                    state.mail(
-                        &name,
-                        "Your access is approved",
-                        format!("Your account is {name}. Begin with `turno rules accept`."),
-                    );
+                    state.settle_request(&name, phrase!("note-approved", name), phrase!("matter-approved", by));
                 }
                 Answer::Decline(reason) => {
                     let reason = people::reason(&reason).map_err(refused)?;
                     state.record(Act::new("access-declined", &by, &reason).about(&name));
                     state.save_people([person]);
-                    state.mail(&name, "Your request for access is declined", reason);
+                    state.settle_request(
+                        &name,
+                        phrase!("note-declined", reason),
+                        phrase!("matter-declined", by, reason),
+                    );
                 }
             }
             Ok(())

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::refused;
 use crate::head::link::Outgoing;
 use crate::head::owner::State;
-use crate::head::{Head, database_problem, intake};
+use crate::head::{Head, intake};
 use crate::model::audit::{Act, SYSTEM};
 use crate::model::ids::JobId;
 use crate::model::limits::{PAGE_JOBS_MAX, POLICY_FILE_BYTES_MAX};
@@ -179,7 +179,7 @@ impl Head {
             DraftResult { warnings: self.ask(move |state, _| state.doubts(&policy)).await?, ..DraftResult::default() };
         let mut after = Some(JobId(0));
         while let Some(from) = after {
-            let (specs, next) = self.store.submissions(from).await.map_err(database_problem)?;
+            let (specs, next) = self.store.submissions(from).await?;
             let (mut page, mut last) = (Vec::new(), HashMap::new());
             for mut spec in specs.into_iter().filter(|spec| since.is_none_or(|since| spec.submitted >= since)) {
                 let key = match spec.task.program {
@@ -188,9 +188,7 @@ impl Head {
                     Program::Command | Program::Nothing => None,
                 };
                 if let Some(key) = key.filter(|key| !last.contains_key(key)) {
-                    last =
-                        [(key, self.store.content(key.0, key.1).await.map_err(database_problem)?.unwrap_or_default())]
-                            .into();
+                    last = [(key, self.store.content(key.0, key.1).await?.unwrap_or_default())].into();
                 }
                 let content = key.and_then(|key| last.get(&key)).map_or(&[][..], Vec::as_slice);
                 page.push((

@@ -2,19 +2,21 @@
 
 use jiff::Timestamp;
 
-use super::refused;
+use super::{date, refused};
+use crate::desk::{Matter, Step};
 use crate::head::Head;
 use crate::head::owner::State;
 use crate::model::audit::Act;
-use crate::model::ids::{JobId, User};
+use crate::model::ids::{JobId, TicketId, User};
 use crate::model::limits::{PERSON_ITEMS_MAX, TIME_LIMIT_S_MAX};
 use crate::model::people::{Acceptance, Exception, Penalty, Person, Publication, Sanction};
 use crate::model::policy::{Policy, Rule, RulesView};
 use crate::model::problem::{Kind, Problem};
 use crate::model::text;
 use crate::os::accounts;
-use crate::policy::people;
+use crate::policy::{Charter, people};
 use crate::slurm::time;
+use crate::words::phrase;
 
 fn add<T>(list: &mut Vec<T>, item: T, what: &str) -> Result<(), Problem> {
     if list.len() >= PERSON_ITEMS_MAX {
@@ -35,6 +37,40 @@ fn check_end(until: Timestamp, now: Timestamp) -> Result<(), Problem> {
     is_near.then_some(()).ok_or_else(|| refused("it must end in the future, and within ten years"))
 }
 
+/// Gives its rule.
+pub fn check_exception<'a>(
+    charter: &'a Charter,
+    person: &Person,
+    exception: &Exception,
+    now: Timestamp,
+) -> Result<&'a Rule, Problem> {
+    let policy = &charter.policy;
+    let rule = rule(policy, &exception.rule)?;
+    if !rule.profiles.is_empty() && charter.profile(Some(person)).is_none_or(|own| !rule.profiles.contains(own)) {
+        return Err(refused(format!(
+            "the rule {} is not for the profile of {}; `turno user show {1}` names those that are",
+            rule.id, person.name
+        )));
+    }
+    check_end(exception.until, now)?;
+    if let Some(other) = exception.max.keys().find(|measure| !rule.max.contains_key(measure)) {
+        return Err(refused(format!(
+            "the rule {} has no limit {}; `turno policy show` lists its own",
+            rule.id,
+            other.name()
+        )));
+    }
+    let is_known =
+        |id: &String| policy.watchlist.signatures.iter().any(|own| own.id == *id && rule.forbids.contains(&own.kind));
+    if !exception.signature.iter().all(is_known) {
+        return Err(refused(format!(
+            "the rule {} has no such signature; `turno case list` shows those that were met",
+            rule.id
+        )));
+    }
+    Ok(rule)
+}
+
 impl State {
     /// Someone who has a Unix account need not have run a job yet.
     fn person_or_account(&mut self, name: &str, account: Option<&User>) -> Result<Person, Problem> {
@@ -48,39 +84,22 @@ impl State {
         mut exception: Exception,
         now: Timestamp,
     ) -> Result<(), Problem> {
-        let policy = self.cluster.charter().policy.clone();
-        let rule = rule(&policy, &exception.rule)?;
-        if !rule.profiles.is_empty()
-            && self.cluster.charter().profile(Some(&person)).is_none_or(|own| !rule.profiles.contains(own))
-        {
-            return Err(refused(format!(
-                "the rule {} is not for the profile of {}; `turno user show {1}` names those that are",
-                rule.id, person.name
-            )));
-        }
+        let charter = self.cluster.charter().clone();
+        let rule = check_exception(&charter, &person, &exception, now)?;
         exception.reason = people::reason(&exception.reason).map_err(refused)?;
-        check_end(exception.until, now)?;
-        if let Some(other) = exception.max.keys().find(|measure| !rule.max.contains_key(measure)) {
-            return Err(refused(format!(
-                "the rule {} has no limit {}; `turno policy show` lists its own",
-                rule.id,
-                other.name()
-            )));
-        }
-        let is_known = |id: &String| {
-            policy.watchlist.signatures.iter().any(|own| own.id == *id && rule.forbids.contains(&own.kind))
-        };
-        if !exception.signature.iter().all(is_known) {
-            return Err(refused(format!(
-                "the rule {} has no such signature; `turno case list` shows those that were met",
-                rule.id
-            )));
-        }
         let limits =
             exception.max.iter().map(|(measure, max)| format!("{} is {}", measure.name(), measure.show(*max as f64)));
         let what = limits
             .chain(exception.signature.iter().map(|id| format!("the signature {id} is excused")))
             .collect::<Vec<_>>();
+        let note = phrase!(
+            if what.is_empty() { "note-lifted" } else { "note-exception" },
+            rule = rule.id,
+            message = rule.message,
+            until = date(exception.until),
+            limits = what.join(", "),
+            reason = exception.reason
+        );
         let what = if what.is_empty() { "it is lifted".to_owned() } else { what.join(", ") };
         let detail = format!("until {:.0}, {what}: {}", exception.until, exception.reason);
         let act = Act::new("exception-granted", &exception.by, &detail).about(&person.name).under(rule.id.clone());
@@ -90,11 +109,7 @@ impl State {
         };
         person.exceptions.retain(|earlier| now < earlier.until && !is_replaced(earlier));
         add(&mut person.exceptions, exception, "exceptions")?;
-        self.mail(
-            &person.name,
-            format!("You have an exception to the rule {}", rule.id),
-            format!("{}\n\nFor you, {detail}", rule.message),
-        );
+        self.mail(&person.name, note);
         self.record(act);
         self.save_people([person]);
         Ok(())
@@ -177,13 +192,17 @@ impl Head {
                     .under(sanction.rule.clone()),
             );
             state.save_people([person]);
-            let (subject, cause) = match sanction.kind {
-                Penalty::Warning => ("A warning about your use of the cluster", None),
-                Penalty::Suspension => ("Your access is suspended", Some("its owner was suspended")),
-                Penalty::Revocation => ("Your access is revoked", Some("its owner's access was revoked")),
-                Penalty::Reinstatement => ("Your access is restored", None),
+            let (note, cause) = match sanction.kind {
+                Penalty::Warning => ("note-warning", None),
+                Penalty::Suspension => (
+                    if sanction.until.is_some() { "note-suspension-until" } else { "note-suspension" },
+                    Some("its owner was suspended"),
+                ),
+                Penalty::Revocation => ("note-revocation", Some("its owner's access was revoked")),
+                Penalty::Reinstatement => ("note-reinstatement", None),
             };
-            state.mail(&name, subject, [Some(detail), message].into_iter().flatten().collect::<Vec<_>>().join("\n\n"));
+            let grounds = [sanction.reason.clone()].into_iter().chain(message).collect::<Vec<_>>().join("\n\n");
+            state.mail(&name, phrase!(note, grounds, until = sanction.until.map(date).unwrap_or_default()));
             state.lab.changes.tokens.extend((sanction.kind == Penalty::Revocation).then(|| name.clone()));
             Ok(cause.and_then(|cause| Some((cause, state.cluster.strike_page(&name, JobId(0), cause, now)?))))
         });
@@ -196,11 +215,23 @@ impl Head {
         Ok(())
     }
 
-    pub async fn grant_exception(&self, by: String, name: String, exception: Exception) -> Result<(), Problem> {
+    /// `ticket` is the request that it grants.
+    pub async fn grant_exception(
+        &self,
+        name: String,
+        exception: Exception,
+        ticket: Option<TicketId>,
+    ) -> Result<(), Problem> {
         let account = user_named(&name);
         self.ask(move |state, now| {
             let person = state.person_or_account(&name, account.as_ref())?;
-            state.grant(person, Exception { by, ..exception }, now)
+            let text =
+                phrase!("matter-granted", by = exception.by, rule = exception.rule, until = date(exception.until));
+            state.grant(person, exception, now)?;
+            ticket
+                .into_iter()
+                .for_each(|id| state.raise(Matter { cause: String::new(), step: Step::Grant(id), text: text.clone() }));
+            Ok(())
         })
         .await?
     }

@@ -215,7 +215,7 @@ impl Gpus {
             return Some("the node has no such GPU".to_owned());
         };
         entry.as_ref().and_then(|entry| entry.fault.clone()).or_else(|| match (&self.reading, entry) {
-            (None, _) => Some("NVML has not answered yet".to_owned()),
+            (None, _) => Some(crate::model::health::NVML_AWAITED.to_owned()),
             (Some(Err(absence)), _) => Some(absence.to_string()),
             _ if self.found(position).is_some_and(|gpu| gpu.is_split) => Some(
                 "it is in MIG mode, which turno does not support; turn that off with `nvidia-smi -mig 0`".to_owned(),

@@ -1,5 +1,7 @@
 //! The heaviest tests, which only `tests/run --full` runs.
 
+mod request_tracker;
+
 use std::io::ErrorKind;
 use std::net::TcpListener;
 

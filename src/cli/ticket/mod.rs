@@ -1,0 +1,273 @@
+//! `turno ticket`: asking for help, and giving it.
+
+mod show;
+pub mod write;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use self::write::{Opening, Words};
+use super::{Status, exception, print};
+use crate::client::Client;
+use crate::model::ids::TicketId;
+use crate::model::policy::Measure;
+use crate::model::text::{printable, variant_name};
+use crate::model::ticket::{
+    Merge, Reply, TicketChange, TicketFilter, TicketKind, TicketState, TicketView, Urgency, Wish,
+};
+
+const COMMAND: &str = "turno ticket";
+
+/// Ask the staff for help, and follow your tickets
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Open a ticket
+    Open(Box<Opening>),
+    /// List the tickets that you may see and that are not closed
+    List(Listing),
+    /// Find the tickets, closed ones too, that have all these words
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+    },
+    /// Print a ticket with its messages
+    Show {
+        id: i64,
+        /// Also what mails quote of earlier ones
+        #[arg(long)]
+        full: bool,
+    },
+    /// Write on a ticket, which reopens it if it is closed
+    Reply {
+        #[command(flatten)]
+        answer: Answer,
+        /// Write a note that only the staff see
+        #[arg(long)]
+        internal: bool,
+    },
+    /// Close a ticket
+    Close(Turning),
+    /// Reopen a ticket
+    Reopen(Turning),
+    /// Save a ticket's attachments
+    Save {
+        id: i64,
+        /// Their names or numbers [default: all]
+        names: Vec<String>,
+        /// Into this folder; - prints one
+        #[arg(long, value_name = "DIR", default_value = ".")]
+        to: PathBuf,
+    },
+    /// Change who is copied, or as staff its priority, kind or subject
+    Set {
+        id: i64,
+        /// Copy these users, who then see all of it but the notes
+        #[arg(long, value_name = "USERS", value_delimiter = ',')]
+        cc: Vec<String>,
+        /// Take these off
+        #[arg(long, value_name = "USERS", value_delimiter = ',')]
+        no_cc: Vec<String>,
+        /// low, normal, high or urgent
+        #[arg(long, value_parser = named::<Urgency>)]
+        priority: Option<Urgency>,
+        #[arg(long, value_parser = named::<TicketKind>)]
+        kind: Option<TicketKind>,
+        #[arg(long)]
+        subject: Option<String>,
+        /// open, or waiting if it is not the staff's turn
+        #[arg(long, value_parser = named::<TicketState>)]
+        state: Option<TicketState>,
+    },
+    /// Write a note that only the staff see (staff)
+    Note(Answer),
+    /// Give a ticket to someone (staff)
+    Assign {
+        id: i64,
+        /// Empty text is nobody [default: you]
+        #[arg(default_value = super::user::ME, hide_default_value = true)]
+        user: String,
+    },
+    /// Move all of a ticket into another (staff)
+    Merge {
+        id: i64,
+        into: i64,
+        /// Even if people then see messages that they did not before
+        #[arg(long)]
+        share: bool,
+    },
+    /// Grant a limit request as it was asked, or as given here, and close it (admins)
+    Approve {
+        id: i64,
+        #[command(flatten)]
+        wish: Asked,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Listing {
+    /// Also the closed ones
+    #[arg(long, short)]
+    all: bool,
+    /// Only those that have waited too long for an answer
+    #[arg(long)]
+    overdue: bool,
+    /// open, waiting or closed
+    #[arg(long, value_parser = named::<TicketState>)]
+    state: Option<TicketState>,
+    #[arg(long, value_parser = named::<TicketKind>)]
+    kind: Option<TicketKind>,
+    /// Only those that this user is on
+    #[arg(long, short)]
+    user: Option<String>,
+    /// Only those of this assignee; @me is you, and empty text nobody
+    #[arg(long, value_name = "USER")]
+    assignee: Option<String>,
+    /// Only those with all these words
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Answer {
+    id: i64,
+    /// The same as --message
+    #[arg(conflicts_with = "message")]
+    text: Option<String>,
+    #[command(flatten)]
+    words: Words,
+    /// Begin with this canned answer (staff)
+    #[arg(long, value_name = "NAME")]
+    canned: Option<String>,
+    /// And close the ticket
+    #[arg(long)]
+    close: bool,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Turning {
+    id: i64,
+    /// With this reply
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Asked {
+    /// For a limit request: the rule, from `turno user show`
+    #[arg(long, value_name = "ID")]
+    rule: Option<String>,
+    /// The limit that is wanted, like job_gpus=4; may be repeated [default: none at all]
+    #[arg(long, value_name = "LIMIT=VALUE", value_parser = exception::limit)]
+    max: Vec<(Measure, u64)>,
+    /// How long, like 14d, or the last day
+    #[arg(long = "for", visible_alias = "until", value_name = "TIME", value_parser = super::end_moment)]
+    until: Option<Timestamp>,
+}
+
+impl From<Asked> for Wish {
+    fn from(Asked { rule, max, until }: Asked) -> Self {
+        Self { rule, max: max.into_iter().collect(), until }
+    }
+}
+
+fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
+    let choices = |e: serde_json::Error| e.to_string().rsplit("expected ").next().unwrap_or_default().replace('`', "");
+    serde_json::from_value(name.to_lowercase().into()).map_err(|e| format!("choose {}", choices(e)))
+}
+
+async fn answer(
+    client: &Client,
+    Answer { id, text, mut words, canned, close }: Answer,
+    internal: bool,
+) -> anyhow::Result<TicketView> {
+    words.message = words.message.or(text).or(canned.as_ref().map(|_| String::new()));
+    let attachments = words.attachments()?;
+    // Before anything is typed in vain.
+    client.ticket(id).await?;
+    let written = words.text()?;
+    let reply = Reply { text: written.text.clone(), canned, internal, close, attachments };
+    written.keep_if_failed(client.add_to_ticket(id, "messages", &reply).await)
+}
+
+async fn turn(
+    client: &Client,
+    Turning { id, message }: Turning,
+    state: TicketState,
+) -> anyhow::Result<Option<TicketView>> {
+    if let Some(text) = message {
+        client
+            .add_to_ticket(id, "messages", &Reply { text, close: state == TicketState::Closed, ..Reply::default() })
+            .await?;
+    }
+    Ok(client.change_ticket(id, &TicketChange { state: Some(state), ..TicketChange::default() }).await?)
+}
+
+pub async fn main(Arguments { action, json }: Arguments) -> Status {
+    let client = Client::from_environment()?;
+    let ticket = match action {
+        Action::List(Listing { all, overdue, state, kind, user, assignee, search }) => {
+            return show::list(
+                client.tickets(TicketFilter { all, state, kind, user, assignee, overdue, search, after: None }).await?,
+                json,
+            );
+        }
+        Action::Search { words } => {
+            return show::list(
+                client
+                    .tickets(TicketFilter { all: true, search: Some(words.join(" ")), ..TicketFilter::default() })
+                    .await?,
+                json,
+            );
+        }
+        Action::Show { id, full } if !json => return show::whole(client.ticket(id).await?, full),
+        Action::Show { id, .. } => Some(client.ticket(id).await?),
+        Action::Save { id, names, to } => return show::save(&client, id, &names, &to, json).await,
+        Action::Open(opening) => match write::open(&client, *opening, json).await? {
+            None => return Ok(0),
+            opened => opened,
+        },
+        Action::Reply { answer: given, internal } => Some(answer(&client, given, internal).await?),
+        Action::Note(given) => Some(answer(&client, given, true).await?),
+        Action::Close(turning) => turn(&client, turning, TicketState::Closed).await?,
+        Action::Reopen(turning) => turn(&client, turning, TicketState::Open).await?,
+        Action::Set { id, cc: copy, no_cc: uncopy, priority, kind, subject, state } => {
+            client
+                .change_ticket(id, &TicketChange { state, copy, uncopy, subject, kind, priority, assignee: None })
+                .await?
+        }
+        Action::Assign { id, user } => {
+            client.change_ticket(id, &TicketChange { assignee: Some(user), ..TicketChange::default() }).await?
+        }
+        Action::Merge { id, into, share } => {
+            Some(client.add_to_ticket(id, "merge", &Merge { into: TicketId(into), share }).await?)
+        }
+        Action::Approve { id, wish } => Some(client.add_to_ticket(id, "approve", &Wish::from(wish)).await?),
+    };
+    match ticket {
+        _ if json => print::json(&ticket),
+        None => print::text("You are off the ticket.\n"),
+        Some(TicketView { ticket, warnings, .. }) => {
+            print::warnings(COMMAND, &warnings);
+            print::text(&format!(
+                "Ticket {} is {}: {}\n",
+                ticket.id,
+                variant_name(&ticket.state),
+                printable(&ticket.subject)
+            ))
+        }
+    }
+}

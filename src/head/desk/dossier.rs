@@ -1,0 +1,81 @@
+//! Gathers what is known of a job, for its ticket or its mail.
+
+use std::time::Duration;
+
+use hyper_util::rt::TokioIo;
+
+use crate::desk::report::Dossier;
+use crate::desk::secrets;
+use crate::head::Head;
+use crate::mail::jobs::Tails;
+use crate::model::bytes::ByteString;
+use crate::model::ids::{JobSelector, StepId};
+use crate::model::job::Job;
+use crate::model::limits::KIB;
+use crate::model::link::{FilePiece, Purpose, ReadFile};
+use crate::model::outcome::Ending;
+use crate::model::problem::Problem;
+use crate::model::spec::Program;
+use crate::os::frame::Decoder;
+use crate::slurm::pattern;
+use crate::store::ContentKind;
+
+const TAIL_BYTES: usize = 32 * KIB;
+const REPORT_TAIL_LINES: usize = 50;
+/// A node or its file server may hang, and then the rest is worth more than the wait.
+const TAIL_TIME_MAX: Duration = Duration::from_secs(5);
+
+impl Head {
+    /// A node reads it, as the job's owner.
+    async fn tail(&self, job: &Job, path: Option<&ByteString>, lines: usize) -> Option<String> {
+        let (path, node) = (path?.clone(), job.allocation()?.first_node());
+        let (owner, guest_folders) = (job.spec.owner.clone(), job.spec.task.guest_folders());
+        let request = ReadFile {
+            run: job.run(StepId::Main),
+            owner,
+            path,
+            guest_folders,
+            offset: 0,
+            tail_bytes: Some(TAIL_BYTES as u64),
+            follow: false,
+        };
+        let read = async {
+            let mut connection = TokioIo::new(self.dial(node, Purpose::Read(request)).await.ok()?.connection);
+            let (mut end, mut decoder) = (Vec::new(), Decoder::default());
+            loop {
+                match decoder.receive_async(&mut connection).await.ok()? {
+                    FilePiece::Opened => {}
+                    FilePiece::Data(bytes) => end.extend(bytes.0),
+                    FilePiece::End => return Some(end),
+                    FilePiece::Failed(_) => return None,
+                }
+                end.drain(..end.len().saturating_sub(TAIL_BYTES));
+            }
+        };
+        let end = tokio::time::timeout(TAIL_TIME_MAX, read).await.ok()??;
+        tokio::task::spawn_blocking(move || secrets::tail(&end, end.len() >= TAIL_BYTES, lines)).await.ok()?
+    }
+
+    pub(super) async fn tails(&self, job: &Job, lines: usize) -> Tails {
+        // The file would be some earlier job's.
+        if lines == 0 || job.ended().is_some_and(|ended| ended.outcome.ending == Ending::NotStarted) {
+            return Tails::default();
+        }
+        let streams = pattern::resolve(&job.spec.task, job, StepId::Main);
+        let errors = streams.error.as_ref().filter(|_| streams.error != streams.output);
+        let (output, errors) =
+            tokio::join!(self.tail(job, streams.output.as_ref(), lines), self.tail(job, errors, lines));
+        Tails { output, errors }
+    }
+
+    /// For whoever may read the job.
+    pub async fn job_report(&self, selector: &JobSelector) -> Result<String, Problem> {
+        let (job, view, why) = self.examine(selector, |_| true).await?;
+        let script = match job.spec.task.program {
+            Program::Script(digest) => self.store.content(ContentKind::Script, digest).await?,
+            Program::Module(_) | Program::Command | Program::Nothing => None,
+        };
+        let (nodes, tails) = (self.cluster_view().await?.nodes, self.tails(&job, REPORT_TAIL_LINES).await);
+        Ok(tokio::task::block_in_place(|| Dossier { job: view, why, script, nodes, tails }.text(&self.desk.composer)))
+    }
+}

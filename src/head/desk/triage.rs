@@ -1,0 +1,189 @@
+//! Changing a ticket: its state, its people and the staff's own fields; merging, and approving a limit request.
+
+use jiff::Timestamp;
+
+use super::tickets::{check_copies, check_rate};
+use super::{refused, visible};
+use crate::desk::{Audience, checks};
+use crate::head::Head;
+use crate::head::lab::check_exception;
+use crate::model::audit::Act;
+use crate::model::ids::TicketId;
+use crate::model::limits::TICKET_MESSAGES_MAX;
+use crate::model::people::{Exception, Person};
+use crate::model::problem::{Kind, Problem};
+use crate::model::text::{self, variant_name};
+use crate::model::ticket::{Merge, Origin, Ticket, TicketChange, TicketKind, TicketState, Wish};
+use crate::policy::{self, Action, Caller, Charter};
+use crate::store::Acts;
+use crate::words::phrase;
+
+fn exception(wish: &Wish, reason: String, by: &str) -> Result<Exception, Problem> {
+    let (Some(rule), Some(until)) = (wish.rule.clone(), wish.until) else {
+        return Err(refused(
+            "say which rule and for how long, as with --rule ID --for 14d; `turno user show` names the rules",
+        ));
+    };
+    Ok(Exception { rule, reason, until, max: wish.max.clone(), signature: None, by: by.to_owned() })
+}
+
+/// So that the requester, and not the admin, hears of a slip.
+pub fn check_wish(charter: &Charter, requester: &str, wish: &Wish, kind: TicketKind) -> Result<(), Problem> {
+    if kind != TicketKind::Limit {
+        return Err(refused("only a ticket of the kind limit asks for an exception"));
+    }
+    let stranger = Person { name: requester.to_owned(), ..Person::default() };
+    check_exception(
+        charter,
+        charter.named(requester).unwrap_or(&stranger),
+        &exception(wish, String::new(), "")?,
+        Timestamp::now(),
+    )
+    .map(drop)
+}
+
+impl Head {
+    pub async fn change_ticket(&self, caller: &Caller, id: TicketId, change: TicketChange) -> Result<(), Problem> {
+        let TicketChange { state, copy, uncopy, subject, kind, priority, assignee } = change;
+        let (charter, name) = (self.charter(), &caller.user.name);
+        if subject.is_some()
+            || kind.is_some()
+            || priority.is_some()
+            || assignee.is_some()
+            || state == Some(TicketState::Waiting)
+        {
+            policy::authorize(caller, Action::WorkAtDesk)?;
+        }
+        let copy = self.parties(caller, &charter, &copy)?;
+        let assignee = assignee
+            .map(|given| self.parties(caller, &charter, Some(given).filter(|given| !given.is_empty()).as_slice()))
+            .transpose()?;
+
+        let mut transaction = self.store.begin().await?;
+        let before = visible(caller, id, transaction.ticket(id).await?)?;
+        let (mut ticket, mut clerk, mut events) = (before.clone(), self.clerk(&mut transaction, &charter), Vec::new());
+        // Anyone may leave.
+        if !copy.is_empty() || uncopy.iter().any(|party| party != name) {
+            policy::authorize(caller, Action::ShareTicket { is_requester: ticket.is_from(name) })?;
+        }
+        for party in &uncopy {
+            let absent = || refused(format!("{:?} is not copied on ticket {id}", text::shorten(party, 80)));
+            let party = ticket
+                .copied
+                .remove(ticket.copied.iter().position(|own| own.eq_ignore_ascii_case(party)).ok_or_else(absent)?);
+            events.push((format!("took {party} off it"), false));
+        }
+        for party in copy.into_iter().filter(|party| !before.has(party)) {
+            events.push((format!("copied {party}"), false));
+            ticket.copied.push(party);
+        }
+        check_copies(ticket.copied.len())?;
+        if let Some(subject) = subject {
+            ticket.subject = Some(checks::subject(&subject)?)
+                .filter(|subject| !subject.is_empty())
+                .ok_or_else(|| refused("the subject is empty"))?;
+        }
+        (ticket.kind, ticket.priority) = (kind.unwrap_or(ticket.kind), priority.unwrap_or(ticket.priority));
+        ticket.assignee = assignee.map_or(ticket.assignee, |mut named| named.pop());
+        let assigned = ticket.assignee.clone().filter(|_| ticket.assignee != before.assignee);
+        if let Some(outsider) = assigned.as_ref().filter(|party| !clerk.is_staff(party)) {
+            return Err(refused(format!(
+                "{outsider} is not on the staff; choose someone with the role support or admin"
+            )));
+        }
+        let of_staff = [
+            (ticket.subject != before.subject, format!("renamed it to {}", ticket.subject)),
+            (ticket.kind != before.kind, format!("set its kind to {}", variant_name(&ticket.kind))),
+            (ticket.priority != before.priority, format!("set its priority to {}", variant_name(&ticket.priority))),
+            (
+                ticket.assignee != before.assignee,
+                format!("assigned it to {}", ticket.assignee.as_deref().unwrap_or("nobody")),
+            ),
+        ];
+        events.extend(of_staff.into_iter().filter(|(is_new, _)| *is_new).map(|(_, text)| (text, true)));
+
+        check_rate(&mut clerk, caller, &[]).await?;
+        if ticket != before {
+            ticket.updated = clerk.now;
+            clerk.save(&mut ticket).await?;
+            for (text, internal) in events {
+                clerk.note_event(&ticket, name, Origin::Turno, text, internal).await?;
+            }
+            let news = phrase!("ticket-assigned", ticket = ticket.id, author = name);
+            clerk.tell(&ticket, assigned.filter(|party| party != name).into_iter().collect(), &news).await?;
+            clerk.publish("ticket.changed", &ticket, None).await?;
+        }
+        if let Some(state) = state {
+            clerk.set_state(&mut ticket, state, name, Origin::Turno, Audience::All).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn merge_tickets(
+        &self,
+        caller: &Caller,
+        id: TicketId,
+        Merge { into, share }: Merge,
+    ) -> Result<(), Problem> {
+        let (charter, name) = (self.charter(), &caller.user.name);
+        let mut transaction = self.store.begin().await?;
+        let source = visible(caller, id, transaction.ticket(id).await?)?;
+        let mut target = visible(caller, into, transaction.ticket(into).await?)?;
+        if source.id == target.id || source.id != id {
+            return Err(Kind::Conflict.because(format!("ticket {id} is one with ticket {} already", source.id)));
+        }
+        // Its notes would come to be on a ticket that is not their own.
+        for ticket in [&source, &target] {
+            policy::authorize(caller, Action::ReadNotes { is_requester: ticket.is_from(name) })?;
+        }
+        let outsiders =
+            |of: &Ticket, to: &Ticket| of.people().filter(|party| !to.has(party)).cloned().collect::<Vec<_>>();
+        let (joining, gaining) = (
+            outsiders(&source, &target),
+            [outsiders(&source, &target), outsiders(&target, &source)].concat().join(", "),
+        );
+        if !share && !gaining.is_empty() {
+            return Err(Kind::Conflict.because(format!(
+                "{gaining} would come to see the other ticket's messages; if that is meant, add --share"
+            )));
+        }
+        check_copies(target.copied.len() + joining.len())?;
+        if transaction.count_messages(source.id).await? + transaction.count_messages(target.id).await?
+            >= TICKET_MESSAGES_MAX
+        {
+            return Err(Kind::TooMany
+                .because(format!("together they would pass {TICKET_MESSAGES_MAX} messages; close one instead")));
+        }
+        let act = (!gaining.is_empty()).then(|| {
+            Act::new("ticket-shared", name, format!("ticket {id} is merged into {}, for {gaining} to see", target.id))
+        });
+        transaction
+            .record(Acts { acts: act.as_slice(), policy: &charter.policy.version, now: Timestamp::now() })
+            .await?;
+        self.clerk(&mut transaction, &charter).merge(source, &mut target, name).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// What `given` sets takes the place of what the ticket asks for.
+    pub async fn approve_ticket(&self, caller: &Caller, id: TicketId, given: Wish) -> Result<(), Problem> {
+        let _turn = self.approving.lock().await;
+        let ticket = visible(caller, id, self.store.ticket(id).await?)?;
+        let requester = ticket.requester.clone().unwrap_or_default();
+        let hindrance = match (ticket.kind, ticket.state) {
+            (TicketKind::Access, _) => {
+                Some(format!("it asks for access; answer that with `turno user approve {requester}`"))
+            }
+            (TicketKind::Limit, TicketState::Closed) => Some("it is closed; reopen it first".to_owned()),
+            (TicketKind::Limit, _) => None,
+            _ => Some(format!("it is no limit request; `turno ticket set {id} --kind limit` makes it one")),
+        };
+        if let Some(hindrance) = hindrance {
+            return Err(Kind::Conflict.because(format!("ticket {id} cannot be approved: {hindrance}")));
+        }
+        let asked = ticket.wish.filter(|asked| given.rule.is_none() || given.rule == asked.rule).unwrap_or_default();
+        let max = if given.max.is_empty() { asked.max } else { given.max };
+        let wish = Wish { rule: given.rule.or(asked.rule), max, until: given.until.or(asked.until) };
+        let exception = exception(&wish, format!("ticket {}: {}", ticket.id, ticket.subject), &caller.user.name)?;
+        self.grant_exception(requester, exception, Some(ticket.id)).await
+    }
+}

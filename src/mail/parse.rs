@@ -1,0 +1,290 @@
+//! Reads a mail as people and programs really send it. Nothing in it is trusted.
+
+use mail_parser::decoders::{base64, html, quoted_printable};
+use mail_parser::{Address, Encoding, HeaderValue, Message, MessageParser, MessagePart, MimeHeaders, PartType};
+
+use crate::model::ids::Digest;
+use crate::model::limits::{MIB, TICKET_SUBJECT_BYTES_MAX};
+use crate::model::text;
+use crate::model::ticket::Upload;
+
+/// Of each kind: addresses, and the ids of earlier mails.
+const LISTED_MAX: usize = 100;
+/// Parts can be nested, and freeing them takes the stack.
+const PARTS_MAX: usize = 500;
+/// The careful reader of HTML takes time by the square of the nesting, so more than this gets the plain one.
+const HTML_TAGS_MAX: usize = 2000;
+
+#[derive(Debug)]
+pub struct Mail {
+    /// The same however it travelled.
+    pub digest: Digest,
+    pub id: Option<String>,
+    /// In lower case, and fit to be written to.
+    pub from: Option<String>,
+    /// Every address that it was sent or delivered to.
+    pub recipients: Vec<String>,
+    /// The Message-IDs of what it answers, the nearest first.
+    pub ancestors: Vec<String>,
+    pub subject: String,
+    pub text: String,
+    pub files: Vec<Upload>,
+    pub is_automatic: bool,
+    /// It came through a list, or asks not to be answered.
+    pub wants_no_answer: bool,
+    /// The address that has failed, and what the server said.
+    pub bounce: Option<(String, String)>,
+}
+
+pub fn html_to_text(source: &str) -> String {
+    let is_tame = source.len() <= MIB && source.bytes().filter(|byte| *byte == b'<').count() <= HTML_TAGS_MAX;
+    let reader = html2text::config::plain_no_decorate().raw_mode(true).link_footnotes(true).allow_width_overflow();
+    let careful = is_tame.then(|| reader.string_from_read(source.as_bytes(), 1 << 16).ok()).flatten();
+    careful.unwrap_or_else(|| html::html_to_text(source)).replace('\u{a0}', " ")
+}
+
+/// As it was before its transfer encoding. The parser's own copy of a text has been converted.
+fn bytes_of(message: &Message, part: &MessagePart) -> Vec<u8> {
+    let written = message.raw_message.get(part.offset_body as usize..part.offset_end as usize);
+    let decoded = written.filter(|_| part.is_text()).and_then(|written| match part.encoding {
+        Encoding::None => Some(written.to_vec()),
+        Encoding::Base64 => base64::base64_decode(written),
+        Encoding::QuotedPrintable => quoted_printable::quoted_printable_decode(written),
+    });
+    decoded.unwrap_or_else(|| part.contents().to_vec())
+}
+
+fn text_of(message: &Message, part: &MessagePart) -> Option<String> {
+    let (PartType::Text(read) | PartType::Html(read)) = &part.body else { return None };
+    // Its character set is missing or wrong.
+    let is_garbled = read.contains(char::REPLACEMENT_CHARACTER);
+    let read = if is_garbled { text::decode(&bytes_of(message, part)).into_owned() } else { read.to_string() };
+    Some(text::prose(&if matches!(part.body, PartType::Html(_)) { html_to_text(&read) } else { read }))
+        .filter(|text| !text.is_empty())
+}
+
+fn addresses<'a>(field: Option<&'a Address>) -> impl Iterator<Item = String> + 'a {
+    field.into_iter().flat_map(Address::iter).filter_map(|each| each.address()).map(str::to_lowercase)
+}
+
+fn message_ids<'a>(field: &'a HeaderValue) -> impl Iterator<Item = String> + 'a {
+    field.as_text_list().into_iter().flatten().rev().map(|id| id.to_string())
+}
+
+/// The first failure in a delivery report (RFC 3464).
+fn bounce(message: &Message) -> Option<(String, String)> {
+    let is_report = |part: &&MessagePart| {
+        ["delivery-status", "global-delivery-status"].iter().any(|kind| part.is_content_type("message", kind))
+    };
+    let report = text::decode(message.parts.iter().find(is_report)?.contents())
+        .replace('\r', "")
+        .replace("\n ", " ")
+        .replace("\n\t", " ");
+    report.split("\n\n").find_map(|group| {
+        let field = |name: &str| {
+            let (_, value) = group
+                .lines()
+                .filter_map(|line| line.split_once(':'))
+                .find(|(own, _)| own.eq_ignore_ascii_case(name))?;
+            Some(value.split_once(';').map_or(value, |(_, value)| value).trim())
+        };
+        field("Action").filter(|action| action.to_lowercase().starts_with("failed"))?;
+        let address = field("Original-Recipient").or(field("Final-Recipient"))?.trim_matches(['<', '>']).to_lowercase();
+        let said = field("Diagnostic-Code").map(str::to_owned).or_else(|| text_of(message, message.text_part(0)?));
+        Some((address, format!("{} {}", field("Status").unwrap_or_default(), said.unwrap_or_default())))
+    })
+}
+
+/// None if it has no header that a mail has.
+pub fn parse(mut raw: &[u8]) -> Option<Mail> {
+    raw = raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw).trim_ascii_start();
+    // A pipe from a mail server begins with the envelope's sender, as a mailbox file does.
+    let mut envelope = "";
+    if raw.starts_with(b"From ") && !raw[4..].trim_ascii_start().starts_with(b":") {
+        let (line, rest) = raw.split_at(memchr::memchr(b'\n', raw)? + 1);
+        (envelope, raw) =
+            (str::from_utf8(line).unwrap_or_default().split_whitespace().nth(1).unwrap_or_default(), rest);
+    }
+    let is_tame = memchr::memmem::find_iter(&raw.to_ascii_lowercase(), b"content-type").count() <= PARTS_MAX;
+    let message =
+        if is_tame { MessageParser::default().parse(raw) } else { MessageParser::default().parse_headers(raw) }?;
+    let raw_headers = |name: &'static str| {
+        let named = message.headers().iter().filter(move |header| header.name().eq_ignore_ascii_case(name));
+        named
+            .filter_map(|header| raw.get(header.offset_start as usize..header.offset_end as usize))
+            .map(|value| text::one_line(&text::decode(value)))
+    };
+    let header = |name| raw_headers(name).next().map(|value| value.to_lowercase());
+    ["From", "To", "Subject", "Message-ID"].into_iter().find_map(header)?;
+
+    let texts = |parts: &[u32]| {
+        parts.iter().filter_map(|part| text_of(&message, message.part(*part)?)).collect::<Vec<_>>().join("\n\n")
+    };
+    let text =
+        Some(texts(&message.text_body)).filter(|text| !text.is_empty()).unwrap_or_else(|| texts(&message.html_body));
+    let file = |part: &MessagePart| {
+        let usual = if part.is_message() { "message.eml" } else { "attachment" };
+        Upload { name: part.attachment_name().unwrap_or(usual).to_owned(), content: bytes_of(&message, part).into() }
+    };
+    let mut files: Vec<_> = message.attachments().map(file).collect();
+    files.extend((!is_tame).then(|| Upload { name: "message.eml".to_owned(), content: raw.into() }));
+    let subject = message.subject().filter(|read| !read.contains(char::REPLACEMENT_CHARACTER)).map(str::to_owned);
+    let subject = text::one_line(&subject.or_else(|| raw_headers("Subject").next()).unwrap_or_default());
+
+    let from = addresses(message.from())
+        .chain(addresses(message.sender()))
+        .find(|address| address.parse::<lettre::Address>().is_ok() && address.len() <= 254);
+    let sender_name = from.as_deref().and_then(|from| from.split('@').next()).unwrap_or_default();
+    let precedence = header("Precedence").or(header("X-Precedence")).unwrap_or_default();
+    let is_list = precedence == "list" || header("List-Id").is_some();
+    let failed =
+        header("X-Failed-Recipients").map(|list| (list.split(',').next().unwrap_or_default().to_owned(), text.clone()));
+    let is_automatic = header("Auto-Submitted").is_some_and(|value| value.split([';', ' ', '(']).next() != Some("no"))
+        || ["X-Autoreply", "X-Autorespond", "X-Failed-Recipients"].into_iter().any(|name| header(name).is_some())
+        || ["bulk", "junk", "auto_reply"].contains(&&*precedence)
+        || header("Return-Path").is_some_and(|path| path.trim_matches(['<', '>', ' ']).is_empty())
+        || [envelope, sender_name].iter().any(|name| ["mailer-daemon", "<>"].contains(&&*name.to_lowercase()))
+        || message.root_part().is_content_type("multipart", "report");
+    let line = |words: &str, bytes_max| text::shorten(&text::one_line(words), bytes_max).into_owned();
+
+    let id = message
+        .message_id()
+        .filter(|id| id.len() <= 256 && id.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte)));
+    let delivered = ["Delivered-To", "X-Original-To", "Envelope-To"].into_iter().flat_map(raw_headers);
+    let recipients = delivered
+        .map(|address| address.trim_matches(['<', '>']).to_owned())
+        .chain(addresses(message.to()))
+        .chain(addresses(message.cc()));
+    // Line ends in a text file depend on the way it came.
+    let contents: Vec<_> = files
+        .iter()
+        .map(|file| Digest::of(&file.content.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>()))
+        .collect();
+    Some(Mail {
+        digest: Digest::of(
+            &serde_json::to_vec(&(
+                id,
+                &from,
+                header("Date"),
+                &subject,
+                &text,
+                contents.iter().filter(|_| is_tame).collect::<Vec<_>>(),
+            ))
+            .ok()?,
+        ),
+        id: id.map(str::to_owned),
+        recipients: recipients.take(LISTED_MAX).collect(),
+        ancestors: message_ids(message.in_reply_to())
+            .chain(message_ids(message.references()))
+            .take(LISTED_MAX)
+            .collect(),
+        wants_no_answer: is_list
+            || header("X-Auto-Response-Suppress")
+                .is_some_and(|kinds| kinds.contains("all") || kinds.contains("autoreply"))
+            || sender_name.replace(['-', '_', '.'], "").ends_with("reply"),
+        bounce: bounce(&message)
+            .or(failed)
+            .filter(|_| is_automatic)
+            .map(|(address, said)| (line(&address, 254), line(&said, 500))),
+        subject: line(&subject, TICKET_SUBJECT_BYTES_MAX),
+        from,
+        text,
+        files,
+        is_automatic,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(rest: impl AsRef<[u8]>) -> Mail {
+        parse(&[b"From: Ann <Ann@Example.org>\n", rest.as_ref()].concat()).unwrap()
+    }
+
+    #[test]
+    fn text_survives_a_missing_or_wrong_character_set() {
+        for label in [
+            "",
+            "Content-Type: text/plain\n",
+            "Content-Type: text/plain; charset=utf-8\n",
+            "Content-Type: text/plain; charset=x-odd\n",
+        ] {
+            let mail = read([b"Subject: a\xe7\xe3o\n", label.as_bytes(), b"\nma\xf1ana\x1b[2J\r\n\tok\r\n"].concat());
+            assert_eq!(
+                (&*mail.subject, &*mail.text, mail.from.as_deref()),
+                ("ação", "mañana?[2J\n\tok", Some("ann@example.org"))
+            );
+        }
+        assert_eq!(read(b"Content-Type: text/plain; charset=shift_jis\n\n\x93\xfa\x96\x7b").text, "日本");
+    }
+
+    #[test]
+    fn html_keeps_its_lines_quotes_and_links() {
+        let page = "<div>one</div><div><a href='https://example.org/a'>two</a></div><style>p{}</style><blockquote>old</blockquote>";
+        insta::assert_snapshot!(read(format!("Content-Type: text/html\n\n{page}")).text);
+    }
+
+    #[test]
+    fn an_attached_text_keeps_its_bytes() {
+        let part = "Content-Type: text/plain; charset=latin1\nContent-Disposition: attachment; filename=a.csv\nContent-Transfer-Encoding: base64\n\n5w0K";
+        let mail = read(format!("Content-Type: multipart/mixed; boundary=b\n\n--b\n\nhi\n--b\n{part}\n--b--\n"));
+        assert_eq!(mail.files, [Upload { name: "a.csv".into(), content: b"\xe7\r\n".into() }]);
+    }
+
+    #[test]
+    fn a_mail_is_the_same_by_any_route_and_another_with_its_id_is_not() {
+        let mail = "From: a@b.c\nMessage-ID: <1@b>\nSubject: s\n\none\ntwo\n";
+        let digest = |raw: String| parse(raw.as_bytes()).unwrap().digest;
+        let piped = format!("From a@b.c  Tue Mar  3 09:15:00 2026\nReceived: by x\n{}", mail.replace('\n', "\r\n"));
+        assert!(digest(piped) == digest(mail.into()) && digest(mail.replace("two", "three")) != digest(mail.into()));
+    }
+
+    #[test]
+    fn automatic_mail_is_known_by_any_of_its_signs() {
+        for sign in [
+            "Auto-Submitted: Auto-Replied (vacation)",
+            "X-Autoreply: yes",
+            "Precedence: BULK",
+            "Return-Path: <>",
+            "X-Failed-Recipients: b@c.d",
+        ] {
+            assert!(read(format!("{sign}\n\nx")).is_automatic, "{sign}");
+        }
+        for sign in ["Auto-Submitted: no", "Return-Path: <a@b.c>", "List-Id: <help.example.org>"] {
+            assert!(!read(format!("{sign}\n\nx")).is_automatic, "{sign}");
+        }
+        assert!(read("List-Id: <help.example.org>\n\nx").wants_no_answer && parse(b"just words\n").is_none());
+    }
+
+    #[test]
+    fn endless_nesting_is_survived_and_kept() {
+        assert_eq!(read("Content-Type: message/rfc822\n\n".repeat(100_000)).files[0].name, "message.eml");
+        read("Content-Type: multipart/digest; boundary=b\n\n--b\n\n".repeat(PARTS_MAX));
+        for (tag, depth) in [
+            ("<div>", 100_000),
+            ("<blockquote>", HTML_TAGS_MAX),
+            ("<table><tr><td>", HTML_TAGS_MAX / 3),
+            ("<ul><li>", HTML_TAGS_MAX / 2),
+        ] {
+            assert!(
+                read(format!("Content-Type: text/html\n\n{}deep", tag.repeat(depth))).text.ends_with("deep"),
+                "{tag}"
+            );
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_damage_makes_it_panic(edits in proptest::collection::vec((0..2000usize, proptest::num::u8::ANY), 1..12), sample in 0..3usize) {
+            let samples = [include_str!("../../tests/mail/attachment.eml"), include_str!("../../tests/mail/bounce.eml"), include_str!("../../tests/mail/html-only.eml")];
+            let mut raw = samples[sample].as_bytes().to_vec();
+            for (at, byte) in edits {
+                let at = at % raw.len();
+                raw[at] = byte;
+            }
+            let is_plain = |mail: Mail| !format!("{}{}", mail.subject, mail.text).contains(|c: char| c.is_control() && !"\n\t".contains(c));
+            proptest::prop_assert!(parse(&raw).is_none_or(is_plain));
+        }
+    }
+}

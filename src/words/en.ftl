@@ -1,0 +1,238 @@
+decimal-mark = .
+
+## Why a job ended
+
+because = : { $cause }
+signal-named = signal { $number } ({ $name })
+signal-numbered = signal { $number }
+signal-memory = { $signal }, which means that it touched memory it does not have
+signal-abort = { $signal }, which a program raises when it finds a fault in itself
+signal-instruction = { $signal }, which often means that it was built for another kind of CPU
+signal-arithmetic = { $signal }, which often means a division by zero
+signal-kill = { $signal }, which people and programs send to end a process at once
+why-killed = It was killed by { $signal }.
+why-warned = It was killed by the warning that it asked for with --signal, because nothing in it catches that signal.
+next-catch = Catch the signal (in a script, with trap), or leave out --signal.
+why-not-runnable = It exited with code 126, which a shell gives for a file that it may not run.
+why-not-found = It exited with code 127, which a shell gives for a command that it cannot find.
+why-program-killed = It exited with code { $code }, which a shell gives when a program is killed by { $signal }.
+why-gave-up = Its program gave up with exit code { $code }; the cluster did not stop it.
+why-trapped = Its WASI guest trapped{ $because }
+why-not-started = Its program could not be started{ $because }
+next-mend = Mend that and submit it again, with the same resources.
+why-struck = It was stopped under the lab's rules: { $cause }
+why-cancelled-by = { $by } cancelled it.
+why-abandoned = It was cancelled when its srun or salloc went away.
+why-cancelled = It was cancelled{ $because }
+next-appeal = If that is a mistake, tell the staff: turno ticket open --kind appeal --job { $id }
+next-if-wanted = Submit it again if it is still wanted.
+why-node-failed = Its node failed{ $because } That is no fault of the job's.
+next-as-it-is = Submit it again as it is, and tell an admin if this happens again.
+next-allow-requeue = Submit it again; without --no-requeue, sbatch reruns such a job by itself.
+why-preempted = It was preempted{ $because }
+next-not-preemptible = Submit it with sbatch --requeue so that it runs again, or to a partition that is not preemptible.
+why-before = Before that, { $cause }.
+next-terminal = Its last words went to srun's terminal; look there for the fault.
+next-output = Look for the fault at the end of its output: { $command }
+why-reservation = It was stopped when its reservation { $name } ended.
+next-reservation = Submit it earlier in the reservation, or without --reservation.
+why-time-limit = It was stopped at its time limit of { $limit }.
+why-hung = It may have hung, because earlier { $cause }.
+next-more-time = Ask for more time, such as --time={ $time }.
+why-partition-time = That is the most that the partition { $partition } allows.
+next-partition = Use --partition={ $partition } --time={ $time }.
+next-checkpoint = Have it save its state when warned (--signal=B:USR1@300), and go on in another job.
+why-memory-cause = It ran out of memory: { $cause }.
+why-memory = It was stopped because it needed more than its { $memory } of memory.
+why-went-on = Its script went on after that and exited with 0, so its results may be incomplete.
+next-more-memory = Ask for more, such as --mem={ $memory }.
+next-no-more-memory = No node in its partition has more; make the problem smaller, or see `sinfo -Nl` for larger nodes.
+count-cpus =
+    { $count ->
+        [one] { $count } CPU
+       *[other] { $count } CPUs
+    }
+why-use = It kept { $busy } of { $cpus } busy, and it took { $peak } of the { $memory } of memory.
+why-guest-use = It kept { $busy } of { $cpus } busy, and its guest took { $peak } of the { $memory } of memory.
+next-nothing = Nothing went wrong.
+next-less = Nothing went wrong. A job like it would start sooner with { $options }.
+why-gpu-fault = One of its GPUs was taken out of service while it held it ({ $fault }).
+next-gpu-fault = Check its results; if they are wrong or missing, submit it again as it is.
+next-gpu-idle = Its GPUs were mostly idle: check that the program uses them and gets its data fast enough, or ask for fewer.
+
+## Mail about jobs
+
+job-began = Job { $id } ({ $name }) has started
+job-ended = Job { $id } ({ $name }) ended: { $state }
+job-requeued = Job { $id } ({ $name }) was requeued
+job-time-used = Job { $id } ({ $name }) has used { $percent }% of its time limit
+job-disappointed = Job { $id } ({ $name }) can never start
+array-began = Job array { $id } ({ $name }) has started
+array-ended = Job array { $id } ({ $name }) ended: { $state }
+about-requeue = Its run ended as { $state }{ $because } It will start again from the beginning, with no action from you.
+about-time-used = It will be stopped at { $end }. If it needs longer, have it save its state, or ask the staff for more time now.
+about-dependency = Its dependency ({ $dependency }) can no longer be met.
+next-dependency = Cancel it with `scancel { $id }`, or let it run with `scontrol update JobId={ $id } Dependency=`.
+next-failed-tasks = To run again only the tasks that did not complete, submit it with --array={ $tasks }
+next-list-tasks = To list the tasks: sacct --jobs={ $id }
+heading-failed-task = The first task that did not complete
+heading-some-task = One of its tasks
+heading-next = What to do next
+heading-output = The end of its output
+heading-errors = The end of its errors
+fact-job = Job
+fact-name = Name
+fact-state = State
+fact-tasks = Tasks
+fact-exit-code = Exit code
+fact-signal = Signal
+fact-submitted = Submitted
+fact-started = Started
+fact-ended = Ended
+fact-run-time = Run time
+fact-time-limit = Time limit
+fact-restarts = Restarts
+fact-partition = Partition
+fact-nodes = Nodes
+fact-cpu = CPU efficiency
+fact-memory = Memory efficiency
+fact-gpu = GPU efficiency
+fact-gpu-memory = GPU memory
+fact-output = Output
+fact-errors = Errors
+count-gpus =
+    { $count ->
+        [one] { $count } GPU
+       *[other] { $count } GPUs
+    }
+share-of = { $percent }% of { $whole }
+share-at-peak = { $percent }% ({ $peak } of { $whole })
+help-by-reply = Need help? Reply to this mail, and the staff get a ticket with this job attached.
+help-by-command = Need help? Run: turno ticket open --job { $id }
+digest-subject = { $count } updates on your jobs: { $summary }
+digest = Much happened to your jobs in a short time, so it is all in one mail.
+digest-began =
+    { $count ->
+        [one] { $count } start
+       *[other] { $count } starts
+    }
+digest-requeued = { $count } requeued
+digest-warned =
+    { $count ->
+        [one] { $count } warning
+       *[other] { $count } warnings
+    }
+digest-more = And { $count } more, which `sacct` lists.
+digest-help = `turno why ID` explains any of them, and `turno logs ID` shows its output.
+
+## Mail about tickets
+
+ticket-received = We have your request, as ticket { $ticket }. The staff will answer as soon as they can.
+ticket-opened = { $author } opened ticket { $ticket }:
+ticket-written = { $author } wrote on ticket { $ticket }:
+ticket-noted = { $author } wrote an internal note on ticket { $ticket }. A reply to this mail is internal too.
+ticket-closed = Ticket { $ticket } is closed. If the matter is not settled, a reply opens it again.
+ticket-reopened = { $author } reopened ticket { $ticket }.
+ticket-assigned = { $author } assigned ticket { $ticket } to you.
+ticket-unproven = This came by mail, and only its From line says who wrote it.
+ticket-attached = Attached: { $names }
+ticket-left-out = Left out, as too large or too many (at most { $size } each): { $names }
+ticket-by-reply = To answer, reply to this mail. On the cluster: turno ticket show { $ticket }
+ticket-by-command = To read it all and answer: turno ticket show { $ticket }, turno ticket reply { $ticket }
+
+## The lab's rules and its people
+
+note-stopped-subject = Job { $job } was stopped
+note-stopped =
+    Job { $job } was stopped: { $breach }
+
+    To appeal: turno ticket open --kind appeal --job { $job }
+note-idle-subject = Job { $job } holds an idle GPU
+note-idle = A GPU of job { $job } has been idle for { $idle }. { $message } (rule { $rule })
+note-idle-last-subject = Job { $job } holds an idle GPU
+note-idle-last = A GPU of job { $job } has been idle for { $idle }, and the job is cancelled if it stays so for { $time }. { $message } (rule { $rule })
+note-disk-subject = You use too much disk space
+note-disk =
+    { $breach }
+
+    If that is still so in { $time }, your jobs will wait until it is not.
+note-exception-subject = You have an exception to the rule { $rule }
+note-exception =
+    { $message }
+
+    For you, until { $until }, { $limits }: { $reason }
+note-lifted-subject = You have an exception to the rule { $rule }
+note-lifted =
+    { $message }
+
+    For you, until { $until }, it is lifted: { $reason }
+note-warning-subject = A warning about your use of the cluster
+note-warning =
+    You have a warning: { $grounds }
+
+    To appeal: turno ticket open --kind appeal
+note-suspension-subject = Your access is suspended
+note-suspension =
+    Your access is suspended: { $grounds }
+
+    To appeal: turno ticket open --kind appeal
+note-suspension-until-subject = Your access is suspended
+note-suspension-until =
+    Your access is suspended until { $until }: { $grounds }
+
+    To appeal: turno ticket open --kind appeal
+note-revocation-subject = Your access is revoked
+note-revocation =
+    Your access is revoked: { $grounds }
+
+    To appeal: turno ticket open --kind appeal
+note-reinstatement-subject = Your access is restored
+note-reinstatement = Your access is restored: { $grounds }
+note-sponsor-subject = { $name } names you as sponsor
+note-sponsor =
+    { $name } asks to use the cluster, for: { $purpose }
+    Profile: { $profile }
+
+    Answer with `turno user confirm { $name }` or `decline`.
+note-approved-subject = Your access is approved
+note-approved = Your account is { $name }. Begin with `turno rules accept`.
+note-declined-subject = Your request for access is declined
+note-declined = The reason: { $reason }
+
+## Tickets that turno opens
+
+matter-access-subject = { $name } asks for access
+matter-access =
+    { $name } asks to use the cluster, for: { $purpose }
+    Profile: { $profile }
+    Sponsor: { $sponsor }
+matter-approval =
+    { $name } waits for approval, to use the cluster for: { $purpose }
+
+    An admin answers with `turno user approve { $name }` or `decline`.
+matter-approved = { $by } approved it.
+matter-declined = { $by } declined it: { $reason }
+matter-case-subject = Case { $case }: { $user } and the rule { $rule }
+matter-case =
+    { $what }.
+    { $message }
+
+    `turno case close { $case }` or `turno case exempt { $case }` answers it.
+matter-case-closed = { $by } closed the case: { $reason }
+matter-drain-subject = { $nodes } drained: { $reason }
+matter-drain =
+    { $by } drained { $nodes }: { $reason }
+
+    When it is mended: scontrol update NodeName={ $nodes } State=RESUME
+matter-ailment-subject = { $nodes } drained: { $reason }
+matter-ailment =
+    No job starts on { $nodes } while this lasts: { $reason }
+
+    `turno doctor` there says more.
+matter-gpu-subject = GPU { $gpu } of { $nodes } is out: { $reason }
+matter-gpu =
+    GPU { $gpu } of { $nodes } is given to no job: { $reason }
+
+    When it is mended: scontrol update NodeName={ $nodes } State=RESUME
+matter-over = That is over on { $nodes }.
+matter-granted = { $by } granted an exception to the rule { $rule }, until { $until }.

@@ -1,0 +1,230 @@
+decimal-mark = ,
+
+## Pourquoi un job s’est terminé
+
+because = {" "}: { $cause }
+signal-named = le signal { $number } ({ $name })
+signal-numbered = le signal { $number }
+signal-memory = { $signal }, ce qui signifie qu’il a accédé à de la mémoire qui n’est pas la sienne
+signal-abort = { $signal }, qu’un programme émet quand il détecte une erreur interne
+signal-instruction = { $signal }, ce qui signifie souvent qu’il a été compilé pour un autre type de CPU
+signal-arithmetic = { $signal }, ce qui indique souvent une division par zéro
+signal-kill = { $signal }, qui sert à arrêter un processus sur-le-champ
+why-killed = Il a été tué par { $signal }.
+why-warned = Il a été tué par l’avertissement demandé avec --signal, car rien n’y intercepte ce signal.
+next-catch = Interceptez le signal (dans un script, avec trap) ou retirez --signal.
+why-not-runnable = Il s’est terminé avec le code 126, que le shell renvoie pour un fichier qu’il ne peut pas exécuter.
+why-not-found = Il s’est terminé avec le code 127, que le shell renvoie pour une commande introuvable.
+why-program-killed = Il s’est terminé avec le code { $code }, que le shell renvoie quand un programme est tué par { $signal }.
+why-gave-up = Son programme a abandonné avec le code de sortie { $code } ; le cluster ne l’a pas arrêté.
+why-trapped = Son module WASI a planté{ $because }
+why-not-started = Son programme n’a pas pu démarrer{ $because }
+next-mend = Corrigez cela et soumettez-le de nouveau, avec les mêmes ressources.
+why-struck = Il a été arrêté en vertu des règles du laboratoire : { $cause }
+why-cancelled-by = { $by } l’a annulé.
+why-abandoned = Il a été annulé quand son srun ou salloc a disparu.
+why-cancelled = Il a été annulé{ $because }
+next-appeal = Si c’est une erreur, prévenez l’équipe : turno ticket open --kind appeal --job { $id }
+next-if-wanted = Soumettez-le de nouveau s’il est encore utile.
+why-node-failed = Son nœud est tombé en panne{ $because } Le job n’y est pour rien.
+next-as-it-is = Soumettez-le de nouveau tel quel, et prévenez un administrateur si cela se reproduit.
+next-allow-requeue = Soumettez-le de nouveau ; sans --no-requeue, un tel job est relancé tout seul.
+why-preempted = Il a été préempté{ $because }
+next-not-preemptible = Soumettez-le avec sbatch --requeue pour qu’il soit relancé, ou dans une partition sans préemption.
+why-before = Auparavant : { $cause }.
+next-terminal = Ses derniers messages sont dans le terminal de srun ; cherchez-y l’erreur.
+next-output = Cherchez l’erreur à la fin de sa sortie : { $command }
+why-reservation = Il a été arrêté à la fin de sa réservation { $name }.
+next-reservation = Soumettez-le plus tôt dans la réservation, ou sans --reservation.
+why-time-limit = Il a été arrêté à sa limite de temps de { $limit }.
+why-hung = Il s’est peut-être bloqué, car ceci s’est produit avant : { $cause }.
+next-more-time = Demandez plus de temps, par exemple --time={ $time }.
+why-partition-time = C’est le maximum que permet la partition { $partition }.
+next-partition = Utilisez --partition={ $partition } --time={ $time }.
+next-checkpoint = Faites-lui enregistrer son état quand il est averti (--signal=B:USR1@300), et continuez dans un autre job.
+why-memory-cause = Il a manqué de mémoire : { $cause }.
+why-memory = Il a été arrêté car il lui fallait plus que ses { $memory } de mémoire.
+why-went-on = Son script a continué et s’est terminé avec 0 : ses résultats sont peut-être incomplets.
+next-more-memory = Demandez-en plus, par exemple --mem={ $memory }.
+next-no-more-memory = Aucun nœud de sa partition n’en a plus ; réduisez le problème, ou cherchez de plus gros nœuds avec `sinfo -Nl`.
+count-cpus = { $count } CPU
+why-use = Il a occupé { $busy } sur { $cpus } et utilisé { $peak } sur { $memory } de mémoire.
+why-guest-use = Il a occupé { $busy } sur { $cpus }, et son module a utilisé { $peak } sur { $memory } de mémoire.
+next-nothing = Tout s’est bien passé.
+next-less = Tout s’est bien passé. Un job semblable démarrerait plus tôt avec { $options }.
+why-gpu-fault = Un de ses GPU a été mis hors service pendant qu’il l’utilisait ({ $fault }).
+next-gpu-fault = Vérifiez ses résultats ; s’ils manquent ou sont faux, soumettez-le de nouveau tel quel.
+next-gpu-idle = Ses GPU sont restés presque inactifs : vérifiez que le programme les utilise et reçoit ses données assez vite, ou demandez-en moins.
+
+## Courriels sur les jobs
+
+job-began = Le job { $id } ({ $name }) a démarré
+job-ended = Le job { $id } ({ $name }) est terminé : { $state }
+job-requeued = Le job { $id } ({ $name }) a été remis en file d’attente
+job-time-used = Le job { $id } ({ $name }) a utilisé { $percent } % de sa limite de temps
+job-disappointed = Le job { $id } ({ $name }) ne pourra jamais démarrer
+array-began = Le tableau de jobs { $id } ({ $name }) a démarré
+array-ended = Le tableau de jobs { $id } ({ $name }) est terminé : { $state }
+about-requeue = Son exécution s’est terminée en { $state }{ $because } Il recommencera depuis le début, sans action de votre part.
+about-time-used = Il sera arrêté le { $end }. S’il lui faut plus, faites-lui enregistrer son état ou demandez dès maintenant du temps à l’équipe.
+about-dependency = Sa dépendance ({ $dependency }) ne peut plus être satisfaite.
+next-dependency = Annulez-le avec `scancel { $id }`, ou laissez-le démarrer avec `scontrol update JobId={ $id } Dependency=`.
+next-failed-tasks = Pour relancer seulement les tâches qui n’ont pas abouti, soumettez-le avec --array={ $tasks }
+next-list-tasks = Pour lister les tâches : sacct --jobs={ $id }
+heading-failed-task = La première tâche qui n’a pas abouti
+heading-some-task = Une de ses tâches
+heading-next = Que faire ensuite
+heading-output = La fin de sa sortie
+heading-errors = La fin de ses erreurs
+fact-job = Job
+fact-name = Nom
+fact-state = État
+fact-tasks = Tâches
+fact-exit-code = Code de sortie
+fact-signal = Signal
+fact-submitted = Soumis
+fact-started = Début
+fact-ended = Fin
+fact-run-time = Durée
+fact-time-limit = Limite de temps
+fact-restarts = Relances
+fact-partition = Partition
+fact-nodes = Nœuds
+fact-cpu = Efficacité CPU
+fact-memory = Efficacité mémoire
+fact-gpu = Efficacité GPU
+fact-gpu-memory = Mémoire GPU
+fact-output = Sortie
+fact-errors = Erreurs
+count-gpus = { $count } GPU
+share-of = { $percent } % de { $whole }
+share-at-peak = { $percent } % ({ $peak } sur { $whole })
+help-by-reply = Besoin d’aide ? Répondez à ce courriel : l’équipe recevra un ticket avec ce job en pièce jointe.
+help-by-command = Besoin d’aide ? Lancez : turno ticket open --job { $id }
+digest-subject = { $count } nouvelles de vos jobs : { $summary }
+digest = Vos jobs ont beaucoup bougé en peu de temps : tout est réuni dans un seul courriel.
+digest-began =
+    { $count ->
+        [one] { $count } démarrage
+       *[other] { $count } démarrages
+    }
+digest-requeued = { $count } remis en file
+digest-warned =
+    { $count ->
+        [one] { $count } avertissement
+       *[other] { $count } avertissements
+    }
+digest-more = Et { $count } de plus, à voir avec `sacct`.
+digest-help = `turno why ID` explique chacun d’eux, et `turno logs ID` affiche sa sortie.
+
+## Courriels sur les tickets
+
+ticket-received = Nous avons bien reçu votre demande, sous le numéro { $ticket }. L’équipe vous répondra dès que possible.
+ticket-opened = { $author } a ouvert le ticket { $ticket } :
+ticket-written = { $author } a écrit sur le ticket { $ticket } :
+ticket-noted = { $author } a écrit une note interne sur le ticket { $ticket }. Une réponse à ce courriel sera interne elle aussi.
+ticket-closed = Le ticket { $ticket } est fermé. Si ce n’est pas réglé, une réponse le rouvre.
+ticket-reopened = { $author } a rouvert le ticket { $ticket }.
+ticket-assigned = { $author } vous a attribué le ticket { $ticket }.
+ticket-unproven = Ce message est arrivé par courriel, et seule sa ligne From en indique l’auteur.
+ticket-attached = Pièces jointes : { $names }
+ticket-left-out = Écartés, car trop gros ou trop nombreux ({ $size } au plus chacun) : { $names }
+ticket-by-reply = Pour écrire à votre tour, répondez à ce courriel. Sur le cluster : turno ticket show { $ticket }
+ticket-by-command = Pour tout lire et répondre : turno ticket show { $ticket }, turno ticket reply { $ticket }
+
+## Les règles du laboratoire et ses membres
+
+note-stopped-subject = Le job { $job } a été arrêté
+note-stopped =
+    Le job { $job } a été arrêté : { $breach }
+
+    Pour contester : turno ticket open --kind appeal --job { $job }
+note-idle-subject = Le job { $job } bloque un GPU inactif
+note-idle = Un GPU du job { $job } est inactif depuis { $idle }. { $message } (règle { $rule })
+note-idle-last-subject = Le job { $job } bloque un GPU inactif
+note-idle-last = Un GPU du job { $job } est inactif depuis { $idle }, et le job sera annulé s’il le reste encore { $time }. { $message } (règle { $rule })
+note-disk-subject = Vous utilisez trop d’espace disque
+note-disk =
+    Vous dépassez une limite de disque : { $breach }
+
+    Si c’est encore le cas dans { $time }, vos jobs attendront que vous libériez de la place.
+note-exception-subject = Vous avez une dérogation à la règle { $rule }
+note-exception =
+    { $message }
+
+    Pour vous, jusqu’au { $until }, { $limits } : { $reason }
+note-lifted-subject = Vous avez une dérogation à la règle { $rule }
+note-lifted =
+    { $message }
+
+    Pour vous, jusqu’au { $until }, elle est levée : { $reason }
+note-warning-subject = Un avertissement sur votre usage du cluster
+note-warning =
+    Vous avez un avertissement : { $grounds }
+
+    Pour contester : turno ticket open --kind appeal
+note-suspension-subject = Votre accès est suspendu
+note-suspension =
+    Votre accès est suspendu : { $grounds }
+
+    Pour contester : turno ticket open --kind appeal
+note-suspension-until-subject = Votre accès est suspendu
+note-suspension-until =
+    Votre accès est suspendu jusqu’au { $until } : { $grounds }
+
+    Pour contester : turno ticket open --kind appeal
+note-revocation-subject = Votre accès est révoqué
+note-revocation =
+    Votre accès est révoqué : { $grounds }
+
+    Pour contester : turno ticket open --kind appeal
+note-reinstatement-subject = Votre accès est rétabli
+note-reinstatement = Votre accès est rétabli : { $grounds }
+note-sponsor-subject = { $name } vous désigne comme responsable
+note-sponsor =
+    { $name } demande à utiliser le cluster, pour : { $purpose }
+    Profil : { $profile }
+
+    Répondez avec `turno user confirm { $name }` ou `decline`.
+note-approved-subject = Votre accès est approuvé
+note-approved = Votre compte est { $name }. Commencez par `turno rules accept`.
+note-declined-subject = Votre demande d’accès est refusée
+note-declined = Le motif : { $reason }
+
+## Tickets ouverts par turno
+
+matter-access-subject = { $name } demande un accès
+matter-access =
+    { $name } demande à utiliser le cluster, pour : { $purpose }
+    Profil : { $profile }
+    Responsable : { $sponsor }
+matter-approval =
+    { $name } attend l’approbation, pour utiliser le cluster pour : { $purpose }
+
+    Un administrateur répond avec `turno user approve { $name }` ou `decline`.
+matter-approved = { $by } l’a approuvée.
+matter-declined = { $by } l’a refusée : { $reason }
+matter-case-subject = Dossier { $case } : { $user } et la règle { $rule }
+matter-case =
+    { $what }.
+    { $message }
+
+    `turno case close { $case }` ou `turno case exempt { $case }` le règle.
+matter-case-closed = { $by } a clos le dossier : { $reason }
+matter-drain-subject = { $nodes } hors service : { $reason }
+matter-drain =
+    { $by } a mis { $nodes } hors service : { $reason }
+
+    Une fois réparé : scontrol update NodeName={ $nodes } State=RESUME
+matter-ailment-subject = { $nodes } hors service : { $reason }
+matter-ailment =
+    Aucun job ne démarre sur { $nodes } tant que ceci dure : { $reason }
+
+    `turno doctor` sur place en dit plus.
+matter-gpu-subject = GPU { $gpu } de { $nodes } hors service : { $reason }
+matter-gpu =
+    Le GPU { $gpu } de { $nodes } n’est attribué à aucun job : { $reason }
+
+    Une fois réparé : scontrol update NodeName={ $nodes } State=RESUME
+matter-over = C’est terminé sur { $nodes }.
+matter-granted = { $by } a accordé une dérogation à la règle { $rule }, jusqu’au { $until }.

@@ -1,0 +1,238 @@
+decimal-mark = ,
+
+## Por que um job terminou
+
+because = : { $cause }
+signal-named = o sinal { $number } ({ $name })
+signal-numbered = o sinal { $number }
+signal-memory = { $signal }, o que significa que acessou memória que não é sua
+signal-abort = { $signal }, que um programa emite ao detectar uma falha interna
+signal-instruction = { $signal }, o que costuma significar que foi compilado para outro tipo de CPU
+signal-arithmetic = { $signal }, o que costuma indicar uma divisão por zero
+signal-kill = { $signal }, que pessoas e programas enviam para encerrar um processo na hora
+why-killed = Foi encerrado ao receber { $signal }.
+why-warned = Foi encerrado pelo aviso que pediu com --signal, porque nada nele captura esse sinal.
+next-catch = Capture o sinal (em um script, com trap) ou retire --signal.
+why-not-runnable = Saiu com o código 126, que o shell dá para um arquivo que não pode executar.
+why-not-found = Saiu com o código 127, que o shell dá para um comando que não encontra.
+why-program-killed = Saiu com o código { $code }, que o shell dá quando um programa é encerrado ao receber { $signal }.
+why-gave-up = O programa terminou com o código de saída { $code }; o cluster não o interrompeu.
+why-trapped = O módulo WASI falhou{ $because }
+why-not-started = Não foi possível iniciar o programa{ $because }
+next-mend = Corrija isso e submeta de novo, com os mesmos recursos.
+why-struck = Foi interrompido pelas regras do laboratório: { $cause }
+why-cancelled-by = { $by } o cancelou.
+why-abandoned = Foi cancelado quando seu srun ou salloc terminou.
+why-cancelled = Foi cancelado{ $because }
+next-appeal = Se foi um engano, avise a equipe: turno ticket open --kind appeal --job { $id }
+next-if-wanted = Submeta de novo se ainda precisar dele.
+why-node-failed = O nó falhou{ $because } A culpa não é do job.
+next-as-it-is = Submeta de novo como está, e avise um administrador se isso se repetir.
+next-allow-requeue = Submeta de novo; sem --no-requeue, um job assim é repetido sozinho.
+why-preempted = Cedeu o lugar a outro job{ $because }
+next-not-preemptible = Submeta com sbatch --requeue para que rode de novo, ou a uma partição sem preempção.
+why-before = Antes disso: { $cause }.
+next-terminal = As últimas mensagens foram para o terminal do srun; procure a falha lá.
+next-output = Procure a falha no fim da saída: { $command }
+why-reservation = Foi interrompido quando a reserva { $name } acabou.
+next-reservation = Submeta mais cedo dentro da reserva, ou sem --reservation.
+why-time-limit = Foi interrompido no limite de tempo de { $limit }.
+why-hung = Pode ter travado, porque antes ocorreu isto: { $cause }.
+next-more-time = Peça mais tempo, por exemplo --time={ $time }.
+why-partition-time = É o máximo que a partição { $partition } permite.
+next-partition = Use --partition={ $partition } --time={ $time }.
+next-checkpoint = Faça-o salvar o estado ao ser avisado (--signal=B:USR1@300) e continue em outro job.
+why-memory-cause = Ficou sem memória: { $cause }.
+why-memory = Foi interrompido porque precisou de mais que seus { $memory } de memória.
+why-went-on = O script continuou e saiu com 0, então os resultados podem estar incompletos.
+next-more-memory = Peça mais, por exemplo --mem={ $memory }.
+next-no-more-memory = Nenhum nó da partição tem mais; reduza o problema ou procure nós maiores com `sinfo -Nl`.
+count-cpus =
+    { $count ->
+        [one] { $count } CPU
+       *[other] { $count } CPUs
+    }
+why-use = Ocupou { $busy } de { $cpus } e usou { $peak } dos { $memory } de memória.
+why-guest-use = Ocupou { $busy } de { $cpus }, e o módulo usou { $peak } dos { $memory } de memória.
+next-nothing = Tudo correu bem.
+next-less = Tudo correu bem. Um job assim começaria mais cedo com { $options }.
+why-gpu-fault = Uma de suas GPUs foi tirada de serviço enquanto ele a usava ({ $fault }).
+next-gpu-fault = Confira os resultados; se faltarem ou estiverem errados, submeta de novo como está.
+next-gpu-idle = As GPUs ficaram quase sempre ociosas: confira se o programa as usa e recebe os dados a tempo, ou peça menos.
+
+## E-mails sobre jobs
+
+job-began = O job { $id } ({ $name }) começou
+job-ended = O job { $id } ({ $name }) terminou: { $state }
+job-requeued = O job { $id } ({ $name }) voltou para a fila
+job-time-used = O job { $id } ({ $name }) usou { $percent }% do limite de tempo
+job-disappointed = O job { $id } ({ $name }) nunca poderá começar
+array-began = O array de jobs { $id } ({ $name }) começou
+array-ended = O array de jobs { $id } ({ $name }) terminou: { $state }
+about-requeue = A execução terminou como { $state }{ $because } Ele recomeçará do início, sem que você precise fazer nada.
+about-time-used = Ele será interrompido em { $end }. Se precisar de mais, faça-o salvar o estado ou peça já mais tempo à equipe.
+about-dependency = A dependência ({ $dependency }) não pode mais ser satisfeita.
+next-dependency = Cancele com `scancel { $id }`, ou deixe-o rodar com `scontrol update JobId={ $id } Dependency=`.
+next-failed-tasks = Para repetir só as tarefas que não foram concluídas, submeta com --array={ $tasks }
+next-list-tasks = Para listar as tarefas: sacct --jobs={ $id }
+heading-failed-task = A primeira tarefa que não foi concluída
+heading-some-task = Uma das tarefas
+heading-next = O que fazer agora
+heading-output = O fim da saída
+heading-errors = O fim dos erros
+fact-job = Job
+fact-name = Nome
+fact-state = Estado
+fact-tasks = Tarefas
+fact-exit-code = Código de saída
+fact-signal = Sinal
+fact-submitted = Submetido
+fact-started = Início
+fact-ended = Fim
+fact-run-time = Duração
+fact-time-limit = Limite de tempo
+fact-restarts = Reinícios
+fact-partition = Partição
+fact-nodes = Nós
+fact-cpu = Eficiência de CPU
+fact-memory = Eficiência de memória
+fact-gpu = Eficiência de GPU
+fact-gpu-memory = Memória de GPU
+fact-output = Saída
+fact-errors = Erros
+count-gpus =
+    { $count ->
+        [one] { $count } GPU
+       *[other] { $count } GPUs
+    }
+share-of = { $percent }% de { $whole }
+share-at-peak = { $percent }% ({ $peak } de { $whole })
+help-by-reply = Precisa de ajuda? Responda a este e-mail, e a equipe recebe um chamado com este job anexado.
+help-by-command = Precisa de ajuda? Execute: turno ticket open --job { $id }
+digest-subject = { $count } novidades dos seus jobs: { $summary }
+digest = Muita coisa aconteceu com seus jobs em pouco tempo, então está tudo em um só e-mail.
+digest-began =
+    { $count ->
+        [one] { $count } início
+       *[other] { $count } inícios
+    }
+digest-requeued = { $count } de volta à fila
+digest-warned =
+    { $count ->
+        [one] { $count } aviso
+       *[other] { $count } avisos
+    }
+digest-more = E mais { $count }, que o `sacct` lista.
+digest-help = `turno why ID` explica qualquer um deles, e `turno logs ID` mostra a saída.
+
+## E-mails sobre chamados
+
+ticket-received = Recebemos sua solicitação, como chamado { $ticket }. A equipe responderá assim que puder.
+ticket-opened = { $author } abriu o chamado { $ticket }:
+ticket-written = { $author } escreveu no chamado { $ticket }:
+ticket-noted = { $author } escreveu uma nota interna no chamado { $ticket }. A resposta a este e-mail também será interna.
+ticket-closed = O chamado { $ticket } foi fechado. Se o assunto não estiver resolvido, uma resposta o reabre.
+ticket-reopened = { $author } reabriu o chamado { $ticket }.
+ticket-assigned = { $author } atribuiu o chamado { $ticket } a você.
+ticket-unproven = Isto chegou por e-mail, e só a linha From diz quem o escreveu.
+ticket-attached = Anexos: { $names }
+ticket-left-out = Descartados por tamanho ou quantidade (no máximo { $size } cada): { $names }
+ticket-by-reply = Para escrever de volta, responda a este e-mail. No cluster: turno ticket show { $ticket }
+ticket-by-command = Para ler tudo e responder: turno ticket show { $ticket }, turno ticket reply { $ticket }
+
+## As regras do laboratório e as pessoas
+
+note-stopped-subject = O job { $job } foi interrompido
+note-stopped =
+    O job { $job } foi interrompido: { $breach }
+
+    Para recorrer: turno ticket open --kind appeal --job { $job }
+note-idle-subject = O job { $job } ocupa uma GPU ociosa
+note-idle = Uma GPU do job { $job } está ociosa há { $idle }. { $message } (regra { $rule })
+note-idle-last-subject = O job { $job } ocupa uma GPU ociosa
+note-idle-last = Uma GPU do job { $job } está ociosa há { $idle }, e o job será cancelado se continuar assim por { $time }. { $message } (regra { $rule })
+note-disk-subject = Você está usando espaço demais em disco
+note-disk =
+    Você passou de um limite de disco: { $breach }
+
+    Se continuar assim daqui a { $time }, seus jobs vão esperar até você liberar espaço.
+note-exception-subject = Você tem uma exceção à regra { $rule }
+note-exception =
+    { $message }
+
+    Para você, até { $until }, { $limits }: { $reason }
+note-lifted-subject = Você tem uma exceção à regra { $rule }
+note-lifted =
+    { $message }
+
+    Para você, até { $until }, ela não se aplica: { $reason }
+note-warning-subject = Uma advertência sobre seu uso do cluster
+note-warning =
+    Você recebeu uma advertência: { $grounds }
+
+    Para recorrer: turno ticket open --kind appeal
+note-suspension-subject = Seu acesso está suspenso
+note-suspension =
+    Seu acesso está suspenso: { $grounds }
+
+    Para recorrer: turno ticket open --kind appeal
+note-suspension-until-subject = Seu acesso está suspenso
+note-suspension-until =
+    Seu acesso está suspenso até { $until }: { $grounds }
+
+    Para recorrer: turno ticket open --kind appeal
+note-revocation-subject = Seu acesso foi revogado
+note-revocation =
+    Seu acesso foi revogado: { $grounds }
+
+    Para recorrer: turno ticket open --kind appeal
+note-reinstatement-subject = Seu acesso foi restabelecido
+note-reinstatement = Seu acesso foi restabelecido: { $grounds }
+note-sponsor-subject = { $name } indicou você como responsável
+note-sponsor =
+    { $name } pede para usar o cluster, para: { $purpose }
+    Perfil: { $profile }
+
+    Responda com `turno user confirm { $name }` ou `decline`.
+note-approved-subject = Seu acesso foi aprovado
+note-approved = Sua conta é { $name }. Comece com `turno rules accept`.
+note-declined-subject = Seu pedido de acesso foi recusado
+note-declined = O motivo: { $reason }
+
+## Chamados que o turno abre
+
+matter-access-subject = { $name } pede acesso
+matter-access =
+    { $name } pede para usar o cluster, para: { $purpose }
+    Perfil: { $profile }
+    Responsável: { $sponsor }
+matter-approval =
+    { $name } aguarda aprovação, para usar o cluster para: { $purpose }
+
+    Um administrador responde com `turno user approve { $name }` ou `decline`.
+matter-approved = { $by } aprovou.
+matter-declined = { $by } recusou: { $reason }
+matter-case-subject = Caso { $case }: { $user } e a regra { $rule }
+matter-case =
+    { $what }.
+    { $message }
+
+    Resolva com `turno case close { $case }` ou `turno case exempt { $case }`.
+matter-case-closed = { $by } encerrou o caso: { $reason }
+matter-drain-subject = { $nodes } fora de serviço: { $reason }
+matter-drain =
+    { $by } tirou { $nodes } de serviço: { $reason }
+
+    Quando estiver resolvido: scontrol update NodeName={ $nodes } State=RESUME
+matter-ailment-subject = { $nodes } fora de serviço: { $reason }
+matter-ailment =
+    Nenhum job começa em { $nodes } enquanto isto durar: { $reason }
+
+    O `turno doctor` lá dá mais detalhes.
+matter-gpu-subject = GPU { $gpu } de { $nodes } fora de serviço: { $reason }
+matter-gpu =
+    A GPU { $gpu } de { $nodes } não é dada a nenhum job: { $reason }
+
+    Quando estiver resolvido: scontrol update NodeName={ $nodes } State=RESUME
+matter-over = Isso acabou em { $nodes }.
+matter-granted = { $by } concedeu uma exceção à regra { $rule }, até { $until }.

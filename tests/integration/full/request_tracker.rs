@@ -1,0 +1,111 @@
+//! The bridge, against a real Request Tracker.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use nix::sys::signal::{SIGKILL, killpg};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use crate::lab::{ANN, Lab, OnDrop, REPOSITORY, eventually};
+use crate::post::{DESK, free_port, mail_from};
+
+fn start(lab: &Lab, port: u16) -> OnDrop<impl FnMut() + use<>> {
+    let mut command = Command::new(format!("{REPOSITORY}/tests/rt-server"));
+    let mut server = command
+        .arg(lab.work().join("rt"))
+        .arg(port.to_string())
+        .stdout(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .unwrap();
+    let stop = OnDrop(move || {
+        _ = killpg(Pid::from_raw(server.id() as i32), SIGKILL);
+        _ = server.wait();
+    });
+    crate::post::await_port(port);
+    stop
+}
+
+/// As someone who works in it.
+fn call(lab: &Lab, port: u16, request: &str, body: Value) -> Value {
+    let (mut stream, mut answer, body) =
+        (TcpStream::connect(("127.0.0.1", port)).unwrap(), Vec::new(), body.to_string());
+    let (request, token) = (request.replacen(' ', " /REST/2.0/", 1), lab.read("rt/helper.token"));
+    let headers =
+        format!("Authorization: token {token}\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
+    write!(stream, "{request} HTTP/1.0\r\nHost: 127.0.0.1\r\n{headers}\r\n\r\n{body}").unwrap();
+    stream.read_to_end(&mut answer).unwrap();
+    serde_json::from_str(String::from_utf8_lossy(&answer).split_once("\r\n\r\n").unwrap().1).unwrap()
+}
+
+#[test]
+#[ignore = "needs root, two users and Request Tracker"]
+fn tickets_go_both_ways_through_an_outage_and_nothing_echoes() {
+    let port = free_port();
+    let mut lab = Lab::new(&format!(
+        "{DESK}[desk.rt]\nurl = 'http://127.0.0.1:{port}'\nqueue = 'General'\ntoken_file = 'work/rt/turno.token'\nperiod = '1s'"
+    ));
+    drop(start(&lab, port));
+    lab.start("up");
+    lab.sh(&format!("turno user add {ANN} --email ann@example.org; printf '\\xff\\0' >'saída 1'; touch empty")).ok();
+    lab.sh_as(
+        ANN,
+        "sbatch -W --wrap true; turno ticket open Ação --job 1 -m 'first ’' --attach 'saída 1' --attach empty",
+    )
+    .ok();
+    lab.sh("turno ticket note 1 -m hush").ok();
+    eventually("the outage shows", || lab.sh("turno mail failed").ok().contains("ticket 1"));
+    let _server = start(&lab, port);
+    let rt = |lab: &Lab, request: &str, body| call(lab, port, request, body);
+    let written = |lab: &Lab, ticket: i64| {
+        let history = rt(lab, &format!("GET ticket/{ticket}/history?per_page=100&fields=Type"), json!({}));
+        let kinds = history["items"].as_array().into_iter().flatten().map(|item| item["Type"].as_str().unwrap());
+        kinds.filter(|kind| ["Create", "Correspond", "Comment"].contains(kind)).collect::<Vec<_>>().join(" ")
+    };
+    let await_status = |lab: &Lab, ticket: i64, status: &str| {
+        eventually(status, || rt(lab, &format!("GET ticket/{ticket}"), json!({}))["Status"] == status)
+    };
+    eventually("it has arrived", || written(&lab, 1) == "Create Comment Comment");
+    let twin = rt(&lab, "GET ticket/1", json!({}));
+    assert!(twin["Subject"].as_str().unwrap().ends_with("ticket 1) Ação") && twin["Requestor"] == json!([]));
+    assert_eq!(rt(&lab, "GET attachment/3", json!({}))["Content"], "/wA=\n");
+
+    let file = json!([{"FileName": "fix.sh", "FileType": "text/plain", "FileContent": "ZWNobwo="}]);
+    rt(&lab, "POST ticket/1/comment", json!({"Content": "between us", "ContentType": "text/plain"}));
+    rt(
+        &lab,
+        "POST ticket/1/correspond",
+        json!({"Content": "<p>Try <b>this</b>, é ’</p>", "ContentType": "text/html", "Attachments": file, "Status": "resolved"}),
+    );
+    eventually("it is closed here", || lab.ticket(1)["state"] == "closed");
+    let answer = lab.mail_to("ann@example.org", "Try this, é ’");
+    assert!(answer.files == [b"echo\n"] && !lab.sh_as(ANN, "turno ticket show 1").ok().contains("between us"));
+    lab.ingest(mail_from("ann@example.org", &format!("To: {}", answer.reply_to), "Still broken"));
+    await_status(&lab, 1, "open");
+    lab.sh("turno ticket close 1 -m Mended").ok();
+    await_status(&lab, 1, "resolved");
+
+    // As after a crash between each call and its record.
+    lab.head = None;
+    lab.sh("sqlite3 ../state/db/*.db \"DELETE FROM bookmarks; DELETE FROM marks WHERE name LIKE 'rt %' AND name NOT LIKE 'rt taken%'\"").ok();
+    lab.start("up");
+    lab.sh_as(ANN, "turno ticket reopen 1; turno ticket open Again -m twice").ok();
+    eventually("the second has arrived", || written(&lab, 2) == "Create");
+    lab.sh("turno ticket merge 2 1").ok();
+    await_status(&lab, 2, "resolved");
+    await_status(&lab, 1, "open");
+    rt(&lab, "POST ticket/1/correspond", json!({"Content": "last", "ContentType": "text/plain"}));
+    lab.mail_to("ann@example.org", "last");
+    assert_eq!(
+        lab.texts(1),
+        ["first ’", "hush", "between us", "Try this, é ’", "Still broken", "Mended", "twice", "last"]
+    );
+    assert_eq!(written(&lab, 1), "Create Comment Comment Comment Correspond Correspond Correspond Correspond");
+    assert!(
+        lab.sh("turno mail failed --json").ok() == "[]\n"
+            && lab.sh("turno doctor").out.contains("the queue General at")
+    );
+}
