@@ -45,5 +45,6 @@ settings = {
     "starttls": {"tls_context": context, "require_starttls": True},
     "tls": {"ssl_context": context, "auth_require_tls": False},
 }[mode]
+settings["enable_SMTPUTF8"] = False
 Controller(Handler("inbox"), "127.0.0.1", port, server_hostname="localhost", authenticator=authenticate, **settings).start()
 signal.pause()

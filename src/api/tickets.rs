@@ -43,7 +43,7 @@ pub async fn job_report(
         .readers
         .try_take(identity.caller.user.uid)
         .ok_or_else(|| Kind::TooMany.because("you are reading too many outputs; close some"))?;
-    Ok(Json(JobReport { text: app.head.job_report(&id).await? }))
+    Ok(Json(app.head.sealed(&id, app.head.job_report(&id).await?)))
 }
 
 /// Open a ticket

@@ -41,7 +41,7 @@ enum Action {
 
 pub fn limit(text: &str) -> Result<(Measure, u64), String> {
     let (name, value) = text.split_once('=').ok_or("write it like job_gpus=4")?;
-    let measure: Measure = serde_json::from_value(name.trim().into()).map_err(|e| e.to_string())?;
+    let measure: Measure = super::ticket::named(name.trim())?;
     Ok((measure, measure.parse(value.trim())?))
 }
 

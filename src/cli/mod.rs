@@ -143,6 +143,7 @@ pub fn main() -> ExitCode {
         (Some(command), _) => run_slurm_command(command, &name, &words[1..]),
         (None, Some(command)) => run_slurm_command(command, &name, &words[2..]),
         _ if verb == crate::worker::HELPER_VERB => crate::worker::run_helper(&words[2..]).map(|()| 0),
+        _ if verb == crate::mail::isolate::READER_VERB => crate::mail::isolate::main().map(|()| 0),
         _ if verb == crate::worker::SCRIPT_VERB => sandbox::run_script(&words[2..]),
         _ if verb == sandbox::LAUNCH_VERB => sandbox::launch(&words[2..]),
         _ => run_verb(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Clerk, Post, quotes, rt, webhook};
+use super::{Clerk, Post, rt, webhook};
 use crate::mail::thread::Topic;
 use crate::mail::{Block, Draft, Sending};
 use crate::model::audit::SYSTEM;
@@ -69,8 +69,12 @@ impl Clerk<'_> {
         people.chain(staff).filter(|party| party != author).collect()
     }
 
-    fn draft(&self, words: Words, ticket: &Ticket, topic: Topic, mut blocks: Vec<Block>) -> Draft {
-        let way = if self.desk.composer.takes_replies { "ticket-by-reply" } else { "ticket-by-command" };
+    fn draft(&self, words: Words, ticket: &Ticket, reader: &str, topic: Topic, mut blocks: Vec<Block>) -> Draft {
+        let way = match self.desk.composer.takes_replies {
+            _ if reader.contains('@') => "ticket-by-reply-alone",
+            true => "ticket-by-reply",
+            false => "ticket-by-command",
+        };
         blocks.push(Block::Footer(say!(words, way, ticket = ticket.id)));
         Draft { data: serde_json::json!(ticket), ..Draft::new("ticket", words, topic, ticket.subject.clone(), blocks) }
     }
@@ -90,7 +94,7 @@ impl Clerk<'_> {
         for (address, party) in addresses.filter(|(address, _)| !composer.is_own(address)).collect::<BTreeMap<_, _>>() {
             let words = composer.words(self.charter.language_of(party));
             let letter =
-                composer.letter(&address, &self.draft(words, ticket, topic, blocks(words)), &sending, self.now);
+                composer.letter(&address, &self.draft(words, ticket, party, topic, blocks(words)), &sending, self.now);
             self.transaction.post(letter.as_slice()).await?;
         }
         Ok(())
@@ -121,6 +125,17 @@ impl Clerk<'_> {
             .await
     }
 
+    /// Or they would take it for sent.
+    pub(super) async fn tell_of_note(&mut self, ticket: &Ticket, author: &str) -> Result<()> {
+        let may = self.transaction.spend(&format!("acknowledging {author}"), ACKNOWLEDGEMENTS, 1, self.now).await?;
+        self.tell(
+            ticket,
+            Vec::from_iter(may.then(|| author.to_owned())),
+            &phrase!("ticket-kept-as-note", ticket = ticket.id),
+        )
+        .await
+    }
+
     fn message_blocks(words: Words, ticket: &Ticket, message: &Message, is_first: bool) -> Vec<Block> {
         let lead = match () {
             _ if message.internal => "ticket-noted",
@@ -132,14 +147,17 @@ impl Clerk<'_> {
             ticket = ticket.id,
             author = if message.author == SYSTEM { "turno" } else { &message.author }
         );
-        let text = if message.via == Origin::Turno || is_first {
-            message.text.clone()
-        } else {
-            quotes::fold(&message.text, |_| "[…]".to_owned())
-        };
+        // It goes whole: an answer may stand inside a quotation, and mail programs fold those themselves.
+        let text = message.text.clone();
         let mut blocks = vec![Block::Text(words.say(&lead))];
         blocks.extend((!text.is_empty()).then_some(Block::Quote(text)));
         blocks.extend(attachment_blocks(words, message));
+        let is_outsider = message.via == Origin::Mail
+            && !message.internal
+            && !message.from_staff
+            && ticket.requester.is_some()
+            && !ticket.has(&message.author);
+        blocks.extend(is_outsider.then(|| Block::Text(say!(words, "ticket-outsider", author = message.author))));
         blocks.extend(message.unproven.then(|| Block::Text(say!(words, "ticket-unproven"))));
         blocks.extend(
             (ticket.state == TicketState::Closed && !message.internal)
@@ -156,10 +174,13 @@ impl Clerk<'_> {
         audience: Audience,
     ) -> Result<()> {
         let is_relayed = matches!(message.via, Origin::Mail | Origin::OtherDesk) || message.author == SYSTEM;
-        if audience == Audience::Nobody
-            || (is_relayed && !self.transaction.spend(&format!("relaying {}", ticket.id), RELAYS, 1, self.now).await?)
-        {
+        if audience == Audience::Nobody {
             return Ok(());
+        }
+        let allowance = format!("relaying {}{}", ticket.id, if message.from_staff { " for the staff" } else { "" });
+        if is_relayed && !self.transaction.spend(&allowance, RELAYS, 1, self.now).await? {
+            let text = "mailed that to nobody, since so much has come for this ticket".to_owned();
+            return self.note_event(ticket, SYSTEM, Origin::Turno, text, true).await;
         }
         // Whoever works in another desk has seen it there.
         let calls_all =
@@ -188,9 +209,11 @@ impl Clerk<'_> {
         let words = self.desk.composer.words([&*self.charter.policy.language]);
         let mut blocks = Self::message_blocks(words, ticket, message, ticket.opened == message.at);
         blocks.push(Block::Verbatim(self.particulars(ticket)));
-        blocks.extend(report.map(|report| Block::Verbatim(report.message.text.clone())));
+        blocks.extend(
+            report.filter(|report| !report.message.internal).map(|report| Block::Verbatim(report.message.text.clone())),
+        );
         let (draft, sending) = (
-            self.draft(words, ticket, Topic::Ticket(ticket.id), blocks),
+            self.draft(words, ticket, address, Topic::Ticket(ticket.id), blocks),
             Sending { files, answers: None, is_for_a_desk: true },
         );
         self.transaction.post(self.desk.composer.letter(address, &draft, &sending, self.now).as_slice()).await
@@ -203,7 +226,7 @@ impl Clerk<'_> {
 
     /// Has Request Tracker brought up to date with this ticket.
     pub(super) async fn bridge(&mut self, ticket: &Ticket) -> Result<()> {
-        let letter = self.desk.config.desk.rt.as_ref().map(|config| rt::letter(config, ticket, self.now));
+        let letter = self.desk.config.desk.rt.as_ref().map(|config| rt::letter(config, ticket.id, self.now));
         self.transaction.post(letter.as_slice()).await
     }
 

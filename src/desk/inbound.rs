@@ -2,7 +2,7 @@
 
 use super::{Audience, Clerk, Desk, Post, checks};
 use crate::mail::parse::Mail;
-use crate::mail::thread::{Token, Topic};
+use crate::mail::thread::{self, Token, Topic};
 use crate::model::ids::{Digest, JobId, JobSelector, TicketId};
 use crate::model::limits::TICKET_COPIES_MAX;
 use crate::model::mail::{Fate, Ingested, Stray};
@@ -85,7 +85,7 @@ impl Clerk<'_> {
 
     async fn set_aside(&mut self, Arrival { mail, raw, .. }: Arrival<'_>, why: &str) -> Result<Ingested> {
         let (bounced, said) = mail.bounce.unzip();
-        let (from, why) = (mail.from.unwrap_or_default(), said.unwrap_or(why.to_owned()));
+        let (from, why) = (mail.from.unwrap_or_default(), thread::without_tokens(said.as_deref().unwrap_or(why)));
         self.transaction
             .add_stray(Stray { id: 0, at: self.now, from, subject: mail.subject, why, bounced }, raw)
             .await?;
@@ -140,9 +140,9 @@ impl Clerk<'_> {
         };
         let is_proven = has_token_of(Some(&from)) || has_token_of(composer.address_of(self.charter, &party).as_ref());
         let forward_to = self.desk.config.desk.forward_to.as_ref();
-        let is_other_desk = !is_proven && has_token_of(forward_to)
-            || (is_proven && forward_to.is_some_and(|own| own.eq_ignore_ascii_case(&from)));
-
+        // A requester gets that desk's token too, if it copies them on an answer.
+        let is_on_it = thread.as_ref().is_some_and(|(ticket, _)| ticket.has(&party));
+        let is_other_desk = has_token_of(forward_to) && !is_on_it;
         // Proven mail has an allowance of its own, which a flood of forgeries does not use up.
         let writer = match (is_proven || is_other_desk, party.contains('@')) {
             (true, _) => party.clone(),
@@ -166,11 +166,12 @@ impl Clerk<'_> {
         let Arrival { mut mail, job, is_cut, is_vouched, .. } = arrival;
         let cut_file = mail.files.pop_if(|_| is_cut).map(|file| checks::file_name(&file.name));
         let message = Message {
-            author: party.clone(),
+            author: if is_other_desk { from } else { party.clone() },
             via: if is_other_desk { Origin::OtherDesk } else { Origin::Mail },
             automatic: mail.is_automatic && !is_vouched,
             unproven: !is_proven && !is_other_desk,
-            text: std::mem::take(&mut mail.text),
+            text: thread::without_tokens(&mail.text),
+            reply_to: mail.reply_to.take(),
             left_out: is_cut.then(|| cut_file.unwrap_or("the end of the mail".to_owned())).into_iter().collect(),
             ..Message::default()
         };
@@ -184,7 +185,11 @@ impl Clerk<'_> {
                 message.internal = (answers_a_note && !ticket.is_from(&party)) || (is_staff && !message.from_staff);
                 let audience = if message.from_staff || ticket.has(&party) { Audience::All } else { Audience::Staff };
                 let mark = Mark { is_internal: message.internal, ..Mark::on(ticket.id) };
+                let is_demoted = message.internal && !answers_a_note && !message.automatic;
                 self.write(&mut ticket, post, None, audience).await?;
+                if is_demoted {
+                    self.tell_of_note(&ticket, &party).await?;
+                }
                 (Fate::Added, mark)
             }
         };

@@ -80,7 +80,8 @@ impl Clerk<'_> {
             (Step::Settle, Some(ticket)) if ticket.cause.as_ref() == Some(cause) && is_live(&ticket) => {
                 (ticket, TicketState::Closed, Audience::Nobody)
             }
-            (Step::Grant(_), Some(ticket)) => (ticket, TicketState::Closed, Audience::Nobody),
+            // A word of thanks reopens it, and must not make it a request again.
+            (Step::Grant(_), Some(ticket)) => (Ticket { wish: None, ..ticket }, TicketState::Closed, Audience::Nobody),
             (Step::Note | Step::Settle, Some(ticket @ Ticket { state, .. })) if is_live(&ticket) => {
                 (ticket, state, Audience::Nobody)
             }

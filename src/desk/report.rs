@@ -27,7 +27,12 @@ pub struct Dossier {
 pub fn describe_wish(Wish { rule, max, until }: &Wish) -> String {
     let limits = max.iter().map(|(measure, max)| format!(", {}: {}", measure.name(), measure.show(*max as f64)));
     let until = until.map(|until| format!(", until {until:.0}")).unwrap_or_default();
-    format!("an exception to the rule {}{}{until}", rule.as_deref().unwrap_or("?"), limits.collect::<String>())
+    format!(
+        "{} rule {}{}{until}",
+        if max.is_empty() { "lifting ALL of the" } else { "an exception to the" },
+        rule.as_deref().unwrap_or("?"),
+        limits.collect::<String>()
+    )
 }
 
 fn request(job: &JobView) -> Vec<String> {

@@ -9,19 +9,20 @@ use crate::model::text;
 const MASK: &str = "[masked]";
 
 /// The end of a name that says that its value is secret.
-const NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|\bpass|[_.-]pwd|secrets?|token|(?:api|access|secret|private|licen[cs]e|auth)[_ -]?key|(?-i:_KEY)|credentials?|[_-]auth|cookie|senha|contrase(?:n|ñ)a|mot[_ ]de[_ ]passe)(?:[_-]?(?:\d+|id|base|value|prod|dev))?";
-const VALUE: &str = r#"("[^"\n]*"|'[^'\n]*'|[^\s"']+)"#;
+const NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|\bpass|[_.-]pwd|secrets?|token|(?:api|access|secret|private|licen[cs]e|auth)[_ -]?key|(?-i:_KEY)|credentials?|[_-]auth|cookie|\bmdp|senha|contrase(?:n|ñ)a|mot[_ ]de[_ ]passe)(?:[_-]?(?:\d+|base|value|prod|dev))?";
+const VALUE: &str = r#"("[^"\n]*"|'[^'\n]*'|[^\s"']*[^\s"';])"#;
 
 /// In each, the one group that matches is masked.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     [
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s(.*?)(?:\s-----END|\z)".to_owned(),
         r#"(?i)(?:authorization["']?\s*[:=]\s*["']?(?:bearer|basic|token|apikey)?|\bbearer) *([\w.~+/=-]{8,})"#.to_owned(),
-        r"://[^\s/:@]*:([^\s/]+)@".to_owned(),
+        r#"://[^\s/:@]*:(\d*[^\s\d/][^\s"']*|\d+)@"#.to_owned(),
         format!(r#"(?i){NAME}["']?\]?[ \t]*(?:=>|:=|=|:)[ \t]*{VALUE}"#),
         format!(r"(?i)(?:(?:^|\s)--?[\w-]*|\bsetenv +\w*|\bconfigure set \w*|\blogin \S+ ){NAME}[ \t]+{VALUE}"),
         format!(r"\b(?:sshpass +-p *|(?:mysql\w*|mariadb)\b[^\n|;]* -p|(?:docker|podman|apptainer|singularity)\b[^\n|;]* login[^\n|;]* -p *|wandb login(?: +--\w+)* +|(?:curl|lftp)\b[^\n|;]* (?:-u|--user)[ =]*[^\s:,]+[:,]){VALUE}"),
-        r#"(?i)\.login\((?:key *= *)?("[^"\n]*"|'[^'\n]*')"#.to_owned(),
+        r#"(?i)\.login\((?:[^,()\n]*, *)?(?:key *= *)?("[^"\n]*"|'[^'\n]*')|["']key["'] *: *["']([\w-]{20,})"#.to_owned(),
+        format!(r"\becho +{VALUE} *\| *(?:sudo -S|kinit|[^\n|]*--password-stdin)|\bsmb\w+\b[^\n|;]* -U *[^\s%]+%{VALUE}"),
         r"\b((?:hf|turno|gh[pousr]|github_pat|npm|whsec|[sr]k_live)_\w{16,}|(?:sk|glpat|xox[abprs]|pypi)-[\w-]{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)".to_owned(),
         r"hooks\.slack\.com/services/([\w/]+)|discord(?:app)?\.com/api/webhooks/([\w/-]+)|/bot(\d+:[\w-]{30,})|[?&](?i:sig|key|x-amz-signature)=([\w%+/=.-]{12,})".to_owned(),
     ]
@@ -133,6 +134,11 @@ mod tests {
             "-----BEGIN OPENSSH PRIVATE KEY-----\na\n§\n-----END OPENSSH PRIVATE KEY-----",
             "-----BEGIN PRIVATE KEY-----\n§",
             "PASSWORD='$§'",
+            "smtp.login('a@b.c', '§')",
+            "{'key':'0123456789abcdef§'}",
+            "postgres://u:p@ss/§@db/x",
+            "echo § | sudo -S id",
+            "smbclient -U ann%§",
         ];
         for line in secret_is_at_the_mark {
             let masked = mask(&line.replace('§', "hunter22"));
@@ -155,6 +161,7 @@ mod tests {
             "mkdir -p out; srun -p gpu a",
             "KeyError: 'loss'",
             "bypass=1",
+            "--pad_token_id 0",
         ] {
             assert_eq!(mask(line), line);
         }

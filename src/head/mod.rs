@@ -128,6 +128,7 @@ impl Head {
         tasks.spawn(owner.run(events));
         head.begin_policy().await?;
         tasks.spawn(lab::measure_for_ever(head.clone()));
+        head.give_up_on_lost_channels().await?;
         desk::start_couriers(&head, &mut tasks)?;
         Ok(Running { head, tasks, _lock: lock })
     }

@@ -20,7 +20,10 @@ use crate::words::{Phrase, Words};
 
 /// The address that a `--mail-user` stands for. A bare user name is completed with `domain`.
 pub fn address_of(recipient: &str, domain: &str) -> Option<Address> {
-    if recipient.contains('@') { recipient.parse().ok() } else { Address::new(recipient, domain).ok() }
+    /// RFC 5321, 4.5.3.1.3. The library takes longer ones.
+    const BYTES_MAX: usize = 254;
+    let address = if recipient.contains('@') { recipient.parse().ok() } else { Address::new(recipient, domain).ok() };
+    address.filter(|_| recipient.len() <= BYTES_MAX && text::printable(recipient) == recipient)
 }
 
 /// Sites' templates read these: rename or remove none.

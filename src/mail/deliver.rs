@@ -10,6 +10,8 @@ use crate::store::{Letter, Store};
 
 const PAUSE_MIN: Duration = Duration::from_secs(1);
 const PAUSE_MAX: Duration = Duration::from_secs(15 * 60);
+/// Between any two letters while the server seems down. It is short, in case one letter is to blame after all.
+const CHANNEL_PAUSE_MAX: Duration = Duration::from_secs(60);
 /// As long as mail servers keep trying (RFC 5321, 4.5.4.1).
 const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(5 * 24);
 
@@ -38,7 +40,7 @@ impl Failure {
     pub fn of_answer(status: hyper::StatusCode, body: &[u8]) -> Self {
         let blame = match status.as_u16() {
             400 | 410 | 413 | 422 => Blame::LetterForGood,
-            404 | 409 | 500 => Blame::LetterForNow,
+            403 | 404 | 409 | 500 => Blame::LetterForNow,
             _ => Blame::Transport,
         };
         Self {
@@ -103,7 +105,7 @@ pub async fn deliver_for_ever<Sent: Future<Output = Result<(), Failure>>>(
         match failure {
             Some((Blame::Transport, _, Some(_))) => {
                 _ = tokio::time::timeout(
-                    pause_after(down_since.get_or_insert_with(Instant::now).elapsed()),
+                    pause_after(down_since.get_or_insert_with(Instant::now).elapsed()).min(CHANNEL_PAUSE_MAX),
                     retried.changed(),
                 )
                 .await;

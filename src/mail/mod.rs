@@ -3,6 +3,7 @@
 mod compose;
 mod deliver;
 pub mod imap;
+pub mod isolate;
 pub mod jobs;
 pub mod parse;
 pub mod templates;

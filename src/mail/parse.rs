@@ -3,6 +3,8 @@
 use mail_parser::decoders::{base64, html, quoted_printable};
 use mail_parser::{Address, Encoding, HeaderValue, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::ids::Digest;
 use crate::model::limits::{MIB, TICKET_SUBJECT_BYTES_MAX};
 use crate::model::text;
@@ -10,18 +12,30 @@ use crate::model::ticket::Upload;
 
 /// Of each kind: addresses, and the ids of earlier mails.
 const LISTED_MAX: usize = 100;
-/// Parts can be nested, and freeing them takes the stack.
-const PARTS_MAX: usize = 500;
-/// The careful reader of HTML takes time by the square of the nesting, so more than this gets the plain one.
+/// What stands before the colon, in out-of-office replies that have no header to say so.
+const AUTOMATIC_SUBJECTS: [&str; 8] = [
+    "automatic reply",
+    "auto reply",
+    "auto-reply",
+    "autoreply",
+    "out of office autoreply",
+    "resposta automatica",
+    "respuesta automatica",
+    "reponse automatique",
+];
+/// The careful reader of HTML is slow with deep nesting, so more than these get the plain one.
 const HTML_TAGS_MAX: usize = 2000;
+const HTML_INDENTS_MAX: usize = 100;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Mail {
     /// The same however it travelled.
     pub digest: Digest,
     pub id: Option<String>,
     /// In lower case, and fit to be written to.
     pub from: Option<String>,
+    /// If it is another.
+    pub reply_to: Option<String>,
     /// Every address that it was sent or delivered to.
     pub recipients: Vec<String>,
     /// The Message-IDs of what it answers, the nearest first.
@@ -37,7 +51,13 @@ pub struct Mail {
 }
 
 pub fn html_to_text(source: &str) -> String {
-    let is_tame = source.len() <= MIB && source.bytes().filter(|byte| *byte == b'<').count() <= HTML_TAGS_MAX;
+    let lower = source.to_ascii_lowercase();
+    let count = |marks: &[&str]| marks.iter().map(|mark| lower.matches(mark).count()).sum::<usize>();
+    let indents = count(&["<blockquote", "<ul", "<ol", "<dd", "<h"]);
+    let is_tame = source.len() <= MIB
+        && count(&["<"]) <= HTML_TAGS_MAX
+        && indents <= HTML_INDENTS_MAX
+        && indents * count(&["\n"]) <= MIB;
     let reader = html2text::config::plain_no_decorate().raw_mode(true).link_footnotes(true).allow_width_overflow();
     let careful = is_tame.then(|| reader.string_from_read(source.as_bytes(), 1 << 16).ok()).flatten();
     careful.unwrap_or_else(|| html::html_to_text(source)).replace('\u{a0}', " ")
@@ -54,11 +74,30 @@ fn bytes_of(message: &Message, part: &MessagePart) -> Vec<u8> {
     decoded.unwrap_or_else(|| part.contents().to_vec())
 }
 
+/// Joins the lines that the sender's program has wrapped (RFC 3676).
+fn unflowed(text: &str, deletes_spaces: bool) -> String {
+    let (mut joined, mut open_depth) = (String::new(), None);
+    for line in text.lines() {
+        let words = line.trim_start_matches('>');
+        let (depth, words) = (line.len() - words.len(), words.strip_prefix(' ').unwrap_or(words));
+        if open_depth != Some(depth) {
+            joined += &format!("\n{}{}", &line[..depth], if depth > 0 { " " } else { "" });
+        }
+        open_depth = (words.ends_with(' ') && words != "-- ").then_some(depth);
+        joined += words.strip_suffix(' ').filter(|_| deletes_spaces).unwrap_or(words);
+    }
+    joined
+}
+
 fn text_of(message: &Message, part: &MessagePart) -> Option<String> {
     let (PartType::Text(read) | PartType::Html(read)) = &part.body else { return None };
     // Its character set is missing or wrong.
     let is_garbled = read.contains(char::REPLACEMENT_CHARACTER);
     let read = if is_garbled { text::decode(&bytes_of(message, part)).into_owned() } else { read.to_string() };
+    let has = |name, value: &str| {
+        part.content_type().and_then(|kind| kind.attribute(name)).is_some_and(|own| own.eq_ignore_ascii_case(value))
+    };
+    let read = if has("format", "flowed") { unflowed(&read, has("delsp", "yes")) } else { read };
     Some(text::prose(&if matches!(part.body, PartType::Html(_)) { html_to_text(&read) } else { read }))
         .filter(|text| !text.is_empty())
 }
@@ -95,8 +134,17 @@ fn bounce(message: &Message) -> Option<(String, String)> {
     })
 }
 
-/// None if it has no header that a mail has.
-pub fn parse(mut raw: &[u8]) -> Option<Mail> {
+/// None if it has no header that a mail has. A daemon calls it only through [`super::isolate`].
+pub fn parse(raw: &[u8]) -> Option<Mail> {
+    read(raw, true)
+}
+
+/// The whole mail is its one attachment.
+pub fn parse_headers(raw: &[u8]) -> Option<Mail> {
+    read(raw, false)
+}
+
+fn read(mut raw: &[u8], has_body: bool) -> Option<Mail> {
     raw = raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw).trim_ascii_start();
     // A pipe from a mail server begins with the envelope's sender, as a mailbox file does.
     let mut envelope = "";
@@ -105,9 +153,8 @@ pub fn parse(mut raw: &[u8]) -> Option<Mail> {
         (envelope, raw) =
             (str::from_utf8(line).unwrap_or_default().split_whitespace().nth(1).unwrap_or_default(), rest);
     }
-    let is_tame = memchr::memmem::find_iter(&raw.to_ascii_lowercase(), b"content-type").count() <= PARTS_MAX;
     let message =
-        if is_tame { MessageParser::default().parse(raw) } else { MessageParser::default().parse_headers(raw) }?;
+        if has_body { MessageParser::default().parse(raw) } else { MessageParser::default().parse_headers(raw) }?;
     let raw_headers = |name: &'static str| {
         let named = message.headers().iter().filter(move |header| header.name().eq_ignore_ascii_case(name));
         named
@@ -127,21 +174,32 @@ pub fn parse(mut raw: &[u8]) -> Option<Mail> {
         Upload { name: part.attachment_name().unwrap_or(usual).to_owned(), content: bytes_of(&message, part).into() }
     };
     let mut files: Vec<_> = message.attachments().map(file).collect();
-    files.extend((!is_tame).then(|| Upload { name: "message.eml".to_owned(), content: raw.into() }));
+    files.extend((!has_body).then(|| Upload { name: "message.eml".to_owned(), content: raw.into() }));
     let subject = message.subject().filter(|read| !read.contains(char::REPLACEMENT_CHARACTER)).map(str::to_owned);
     let subject = text::one_line(&subject.or_else(|| raw_headers("Subject").next()).unwrap_or_default());
 
-    let from = addresses(message.from())
-        .chain(addresses(message.sender()))
-        .find(|address| address.parse::<lettre::Address>().is_ok() && address.len() <= 254);
+    let is_fit = |address: &String| address.contains('@') && super::address_of(address, "").is_some();
+    let from = addresses(message.from()).chain(addresses(message.sender())).find(is_fit);
+    let reply_to = addresses(message.reply_to()).find(is_fit).filter(|address| Some(address) != from.as_ref());
     let sender_name = from.as_deref().and_then(|from| from.split('@').next()).unwrap_or_default();
     let precedence = header("Precedence").or(header("X-Precedence")).unwrap_or_default();
     let is_list = precedence == "list" || header("List-Id").is_some();
+    let takes_no_reply = ["noreply", "donotreply"].contains(&&*sender_name.replace(['-', '_', '.'], ""));
+    // A web form, or a list that has put its own address in the writer's place.
+    let is_stand_in = takes_no_reply
+        || from.as_ref().zip(header("List-Post")).is_some_and(|(from, list)| list.contains(&format!(":{from}")));
+    // Exchange marks a person's mail as generated when a rule redirects it.
+    let is_redirected =
+        header("Resent-From").is_some() && header("Auto-Submitted").is_some_and(|kind| kind == "auto-generated");
+    let subject_lead = text::folded(subject.split_once(':').unwrap_or_default().0);
     let failed =
         header("X-Failed-Recipients").map(|list| (list.split(',').next().unwrap_or_default().to_owned(), text.clone()));
-    let is_automatic = header("Auto-Submitted").is_some_and(|value| value.split([';', ' ', '(']).next() != Some("no"))
+    let is_automatic = header("Auto-Submitted")
+        .is_some_and(|value| !is_redirected && value.split([';', ' ', '(']).next() != Some("no"))
+        || AUTOMATIC_SUBJECTS.contains(&subject_lead.trim())
         || ["X-Autoreply", "X-Autorespond", "X-Failed-Recipients"].into_iter().any(|name| header(name).is_some())
-        || ["bulk", "junk", "auto_reply"].contains(&&*precedence)
+        || ["junk", "auto_reply"].contains(&&*precedence)
+        || (precedence == "bulk" && !is_list)
         || header("Return-Path").is_some_and(|path| path.trim_matches(['<', '>', ' ']).is_empty())
         || [envelope, sender_name].iter().any(|name| ["mailer-daemon", "<>"].contains(&&*name.to_lowercase()))
         || message.root_part().is_content_type("multipart", "report");
@@ -168,7 +226,7 @@ pub fn parse(mut raw: &[u8]) -> Option<Mail> {
                 header("Date"),
                 &subject,
                 &text,
-                contents.iter().filter(|_| is_tame).collect::<Vec<_>>(),
+                contents.iter().filter(|_| has_body).collect::<Vec<_>>(),
             ))
             .ok()?,
         ),
@@ -179,15 +237,17 @@ pub fn parse(mut raw: &[u8]) -> Option<Mail> {
             .take(LISTED_MAX)
             .collect(),
         wants_no_answer: is_list
+            || is_redirected
             || header("X-Auto-Response-Suppress")
                 .is_some_and(|kinds| kinds.contains("all") || kinds.contains("autoreply"))
-            || sender_name.replace(['-', '_', '.'], "").ends_with("reply"),
+            || takes_no_reply,
         bounce: bounce(&message)
             .or(failed)
             .filter(|_| is_automatic)
-            .map(|(address, said)| (line(&address, 254), line(&said, 500))),
+            .map(|(address, said)| (line(&address, 254), line(said.split("------").next().unwrap_or_default(), 300))),
         subject: line(&subject, TICKET_SUBJECT_BYTES_MAX),
-        from,
+        from: reply_to.clone().filter(|_| is_stand_in).or(from),
+        reply_to: reply_to.filter(|_| !is_stand_in),
         text,
         files,
         is_automatic,
@@ -226,6 +286,23 @@ mod tests {
     }
 
     #[test]
+    fn flowed_lines_are_joined() {
+        let mail = read("Content-Type: text/plain; format=flowed; delsp=yes\n\nlong li \nne\n From\n> a  \n> b \nc");
+        assert_eq!(mail.text, "long line\nFrom\n> a b\nc");
+    }
+
+    #[test]
+    fn reply_to_is_the_sender_only_behind_a_form_or_a_list() {
+        let senders = [
+            "no-reply@u.example",
+            "hpc@u.example\nList-Post: <mailto:hpc@u.example>",
+            "bob@u.example\nList-Post: <mailto:ann@u.example>",
+        ]
+        .map(|from| parse(format!("Reply-To: ann@u.example\nFrom: {from}\n\nx").as_bytes()).unwrap().from.unwrap());
+        assert_eq!(senders, ["ann@u.example", "ann@u.example", "bob@u.example"]);
+    }
+
+    #[test]
     fn an_attached_text_keeps_its_bytes() {
         let part = "Content-Type: text/plain; charset=latin1\nContent-Disposition: attachment; filename=a.csv\nContent-Transfer-Encoding: base64\n\n5w0K";
         let mail = read(format!("Content-Type: multipart/mixed; boundary=b\n\n--b\n\nhi\n--b\n{part}\n--b--\n"));
@@ -248,21 +325,27 @@ mod tests {
             "Precedence: BULK",
             "Return-Path: <>",
             "X-Failed-Recipients: b@c.d",
+            "Subject: Réponse automatique : x",
         ] {
             assert!(read(format!("{sign}\n\nx")).is_automatic, "{sign}");
         }
-        for sign in ["Auto-Submitted: no", "Return-Path: <a@b.c>", "List-Id: <help.example.org>"] {
+        for sign in [
+            "Auto-Submitted: no",
+            "Return-Path: <a@b.c>",
+            "List-Id: <help.example.org>\nPrecedence: bulk",
+            "Auto-Submitted: auto-generated\nResent-From: a@b.c",
+            "Subject: Re: automatic reply: why",
+        ] {
             assert!(!read(format!("{sign}\n\nx")).is_automatic, "{sign}");
         }
         assert!(read("List-Id: <help.example.org>\n\nx").wants_no_answer && parse(b"just words\n").is_none());
     }
 
     #[test]
-    fn endless_nesting_is_survived_and_kept() {
-        assert_eq!(read("Content-Type: message/rfc822\n\n".repeat(100_000)).files[0].name, "message.eml");
-        read("Content-Type: multipart/digest; boundary=b\n\n--b\n\n".repeat(PARTS_MAX));
+    fn endless_nesting_of_html_is_survived() {
         for (tag, depth) in [
             ("<div>", 100_000),
+            ("<blockquote>", HTML_INDENTS_MAX),
             ("<blockquote>", HTML_TAGS_MAX),
             ("<table><tr><td>", HTML_TAGS_MAX / 3),
             ("<ul><li>", HTML_TAGS_MAX / 2),

@@ -1,5 +1,9 @@
 //! The signed tokens in our reply addresses and Message-IDs, which bring a reply back to what it answers.
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
 use crate::model::ids::{JobId, TicketId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +23,15 @@ pub struct Token {
     holder: String,
 }
 
+/// Mail programs quote the reply address, and whoever read a token there could write as its holder.
+pub fn without_tokens(text: &str) -> String {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)[+.]?[tnjo]\d+-[0-9a-f]{10}-[0-9a-f]{20}").expect("the tests use it"));
+    // A text too long to search becomes an attachment, of which only the start is shown.
+    let (start, rest) = text.split_at(text.floor_char_boundary(1 << 20));
+    TOKEN.replace_all(start, "").into_owned() + rest
+}
+
 pub struct Signer([u8; 32]);
 
 impl Signer {
@@ -26,7 +39,7 @@ impl Signer {
         Self(blake3::derive_key("turno mail tokens", secret.as_bytes()))
     }
 
-    fn mac(&self, text: &str, digits: usize) -> String {
+    pub fn mac(&self, text: &str, digits: usize) -> String {
         blake3::keyed_hash(&self.0, text.as_bytes()).to_hex()[..digits].to_owned()
     }
 
@@ -88,6 +101,7 @@ mod tests {
         {
             assert_eq!(signer.read(&format!("1.{altered}@lab")), None);
         }
+        assert_eq!(without_tokens(&format!("<help+{written}@lab> wrote")), "<help@lab> wrote");
         assert_eq!(Signer::new("other").read(&format!("help+{written}@lab")), None);
     }
 }

@@ -85,16 +85,20 @@ impl Transport {
                     Envelope::new(Some(sender.clone()), vec![to]).map_err(|e| failure(Blame::LetterForGood, &e))?;
                 let sent = tokio::time::timeout(DELIVERY_TIME_MAX, server.send_raw(&envelope, &letter.message)).await;
                 let sent = sent.map_err(|_| failure(Blame::Transport, &"the server does not answer"))?;
-                sent.map(drop).map_err(|e| failure(blame(e.status().map(u16::from)), &e))
+                sent.map(drop).map_err(|e| failure(blame(&e), &e))
             }
         }
     }
 }
 
-fn blame(reply_code: Option<u16>) -> Blame {
-    match reply_code {
+fn blame(error: &lettre::transport::smtp::Error) -> Blame {
+    match error.status().map(u16::from) {
+        // The library has no other sign that the address is beyond this server.
+        None if error.to_string().contains("SMTPUTF8") => Blame::LetterForGood,
+        // Bad syntax, whether of the address or of the login.
+        Some(500..=504) => Blame::LetterForNow,
         // These concern the session or our login (RFC 5321, RFC 4954), which an admin can mend.
-        None | Some(421 | 454 | 500..=504 | 521 | 530..=539) => Blame::Transport,
+        None | Some(421 | 454 | 521 | 530..=539) => Blame::Transport,
         Some(500..) => Blame::LetterForGood,
         Some(_) => Blame::LetterForNow,
     }

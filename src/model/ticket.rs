@@ -126,6 +126,9 @@ pub struct Message {
     pub automatic: bool,
     /// It is a mail whose From line is all that says who wrote it.
     pub unproven: bool,
+    /// A mail's Reply-To, if that is not its sender. Nothing is sent there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reply_to: Option<String>,
     pub text: String,
     pub attachments: Vec<Attachment>,
     /// The names of attachments that were over a limit.
@@ -197,8 +200,10 @@ pub struct NewTicket {
     pub kind: Option<TicketKind>,
     #[schema(value_type = Option<String>)]
     pub job: Option<JobSelector>,
-    /// What is attached about the job: by default its report as it is now, and with empty text nothing.
-    pub report: Option<String>,
+    /// The job's report, as it was previewed. By default it is made now.
+    pub report: Option<JobReport>,
+    /// Names the job, and attaches nothing of it.
+    pub no_report: bool,
     pub wish: Option<Wish>,
     /// Users; the staff may name addresses too.
     pub copied: Vec<String>,
@@ -232,6 +237,11 @@ pub struct TicketChange {
     pub priority: Option<Urgency>,
     /// `@me` is the caller, and empty text nobody.
     pub assignee: Option<String>,
+    /// The one before is taken off it.
+    pub requester: Option<String>,
+    /// Its report is attached, as a note unless the job's owner is alone on the ticket.
+    #[schema(value_type = Option<String>)]
+    pub job: Option<JobSelector>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -270,10 +280,12 @@ pub struct TicketPage {
     pub next: Option<i64>,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct JobReport {
     /// With likely secrets masked.
     pub text: String,
+    /// Shows that turno wrote it.
+    pub seal: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -22,7 +22,8 @@ impl Store {
 
     /// Of an array's tasks the one that sums it up: the first that did not complete, if any.
     pub async fn telling_task(&self, array: JobId) -> Result<Option<Job>> {
-        let order = "CASE WHEN j.state = 'COMPLETED' THEN 1 ELSE 0 END, j.id";
+        // The last task to start has the array's own id.
+        let order = "CASE WHEN j.state = 'COMPLETED' THEN 2 WHEN j.id = j.submission THEN 1 ELSE 0 END, j.id";
         self.one_job(&format!("WHERE j.submission = $1 ORDER BY {order} LIMIT 1"), array).await
     }
 

@@ -126,10 +126,14 @@ impl Store {
         Ok(Self { writer: pool(1).await?, readers: pool(4).await?, is_sqlite, posted: watch::Sender::new(()) })
     }
 
-    async fn migrate(&self, migrations: &[(i64, &'static str, &str)]) -> anyhow::Result<()> {
+    fn in_own_dialect(&self, sql: &str) -> String {
         let (id, bytes) = if self.is_sqlite { ("INTEGER", "BLOB") } else { ("BIGINT", "BYTEA") };
+        sql.replace("{id}", id).replace("{bytes}", bytes)
+    }
+
+    async fn migrate(&self, migrations: &[(i64, &'static str, &str)]) -> anyhow::Result<()> {
         let migrations = migrations.iter().map(|&(version, name, text)| {
-            let sql = AssertSqlSafe(text.replace("{id}", id).replace("{bytes}", bytes)).into_sql_str();
+            let sql = AssertSqlSafe(self.in_own_dialect(text)).into_sql_str();
             Migration::new(version, name.into(), MigrationType::Simple, sql, false)
         });
         match Migrator::with_migrations(migrations.collect()).run(&self.writer).await {

@@ -103,6 +103,19 @@ impl Store {
             .map(drop)
     }
 
+    pub async fn give_up_on_all_but(&self, channels: &[String], error: &str) -> Result<()> {
+        let list = super::placeholders(1, channels.len());
+        let sql = format!(
+            "UPDATE outbox SET due_ms = NULL, last_error = $1 WHERE due_ms IS NOT NULL AND channel NOT IN {list}"
+        );
+        channels
+            .iter()
+            .fold(sqlx::query(AssertSqlSafe(sql)).bind(error), |query, channel| query.bind(channel))
+            .execute(&self.writer)
+            .await
+            .map(drop)
+    }
+
     /// The newest letters and bounces that have failed: to this address, or to any.
     pub async fn undelivered(&self, address: Option<&str>) -> Result<Vec<Undelivered>> {
         let query = sqlx::query_as(AssertSqlSafe(format!(

@@ -51,6 +51,7 @@ on_both!(
     rows_of_the_second_format_are_read,
     rows_of_the_fourth_format_are_read,
     rows_of_the_fifth_format_are_read_and_their_chain_verifies,
+    rows_of_the_sixth_format_are_read,
     a_newer_format_is_refused,
     contents_are_bytes_and_modules_go_when_old_and_unneeded,
     tokens_expire_and_are_limited,
@@ -132,7 +133,7 @@ async fn upgrade_from(store: &Store, format: usize, rows: &'static str) {
         sqlx::raw_sql(AssertSqlSafe(format!("DROP TABLE {table}"))).execute(&store.writer).await.unwrap();
     }
     store.migrate(&MIGRATIONS[..format]).await.unwrap();
-    sqlx::raw_sql(rows).execute(&store.writer).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(store.in_own_dialect(rows))).execute(&store.writer).await.unwrap();
     store.migrate(MIGRATIONS).await.unwrap();
     let rows: Vec<(i64, i64, String, String)> =
         sqlx::query_as(jobs::SELECT_JOBS).fetch_all(&store.readers).await.unwrap();
@@ -180,8 +181,40 @@ async fn rows_of_the_fifth_format_are_read_and_their_chain_verifies(store: Store
     assert!(store.load().await.unwrap().ledgers.iter().any(|(_, ledger)| ledger.hours.len() == 2));
     let files = store.record(Table::Policies, "in force").await.unwrap().unwrap();
     assert_eq!(crate::policy::file::parse(&files).unwrap().name, "lab");
+    assert_eq!(store.next_letter(MAIL_CHANNEL).await.unwrap().unwrap().0.message, b"Subject: owed");
     let chain = crate::audit::verify(&store, None).await.unwrap();
     assert!(chain.entries > 15 && chain.faults.is_empty(), "{chain:?}");
+}
+
+async fn rows_of_the_sixth_format_are_read(store: Store) {
+    use crate::model::ids::TicketId;
+    use crate::model::mail::Stray;
+    use crate::model::ticket::{Message, Ticket};
+
+    async fn is_read_whole<T: serde::Serialize + serde::de::DeserializeOwned>(store: &Store, table: &str) {
+        let records =
+            sqlx::query_scalar(AssertSqlSafe(format!("SELECT record FROM {table}"))).fetch_all(&store.readers);
+        for record in records.await.unwrap() {
+            assert_eq!(
+                serde_json::json!(parse::<T>(String::clone(&record)).unwrap()),
+                parse::<serde_json::Value>(record).unwrap()
+            );
+        }
+    }
+    let rows =
+        concat!(include_str!("../../tests/stored/format-5.sql"), include_str!("../../tests/stored/format-6.sql"));
+    upgrade_from(&store, 6, rows).await;
+    is_read_whole::<Ticket>(&store, "tickets").await;
+    is_read_whole::<Message>(&store, "ticket_messages").await;
+    is_read_whole::<Stray>(&store, "strays").await;
+    assert_eq!(
+        (store.ticket(TicketId(2)).await.unwrap().unwrap().id, store.attachment(1).await.unwrap()),
+        (TicketId(1), b"data\n".into())
+    );
+    assert_eq!(store.notices(&store.piles().await.unwrap()[0], 9).await.unwrap()[0].state, "COMPLETED");
+    // What was taken then must still be known when it comes again.
+    let mail = crate::mail::parse::parse(include_bytes!("../../tests/mail/latin1.eml")).unwrap();
+    assert_eq!(store.mark(&format!("mail {}", mail.digest)).await.unwrap(), Some(Mark::on(TicketId(3))));
 }
 
 async fn rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside(store: Store) {

@@ -51,7 +51,8 @@ impl Transaction {
         let upsert = sqlx::query(
             "INSERT INTO tickets (id, state, kind, requester, assignee, cause, due_ms, record) \
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE SET state = excluded.state, \
-             kind = excluded.kind, assignee = excluded.assignee, due_ms = excluded.due_ms, record = excluded.record",
+             kind = excluded.kind, requester = excluded.requester, assignee = excluded.assignee, \
+             due_ms = excluded.due_ms, record = excluded.record",
         );
         let upsert = upsert.bind(ticket.id.0).bind(variant_name(&ticket.state)).bind(variant_name(&ticket.kind));
         let upsert = upsert.bind(ticket.requester.clone()).bind(ticket.assignee.clone()).bind(ticket.cause.clone());

@@ -166,10 +166,15 @@ impl Case<'_> {
     fn explain_memory(&self, answer: &mut Explanation) {
         let had = self.job.shares.first().map_or(0, |share| share.memory_mib);
         let cause = self.job.details.as_ref().and_then(|details| details.cause.as_ref()?.split(';').next());
-        answer.say(match cause.filter(|_| self.job.runtime == Runtime::Native) {
-            Some(cause) => say!(self.words, "why-memory-cause", cause),
-            None => say!(self.words, "why-memory", memory = values::memory(had)),
-        });
+        // A node's words are in English, and tell more only where a step had less than the job.
+        answer.say(
+            match cause
+                .filter(|_| self.job.runtime == Runtime::Native && (self.words.language == "en" || self.job.steps > 0))
+            {
+                Some(cause) => say!(self.words, "why-memory-cause", cause),
+                None => say!(self.words, "why-memory", memory = values::memory(had)),
+            },
+        );
         if self.job.exit_code == Some(0) && self.job.signal.is_none() {
             answer.say(say!(self.words, "why-went-on"));
         }

@@ -137,6 +137,9 @@ ticket-assigned = { $author } assigned ticket { $ticket } to you.
 ticket-unproven = This came by mail, and only its From line says who wrote it.
 ticket-attached = Attached: { $names }
 ticket-left-out = Left out, as too large or too many (at most { $size } each): { $names }
+ticket-outsider = { $author } is not on the ticket, so this went to the staff alone. If it is one of you, send it again from your registered address.
+ticket-kept-as-note = A mail in your name became an internal note on ticket { $ticket }, because it answered no mail of yours. To reach the requester, reply to this one.
+ticket-by-reply-alone = To answer, reply to this mail.
 ticket-by-reply = To answer, reply to this mail. On the cluster: turno ticket show { $ticket }
 ticket-by-command = To read it all and answer: turno ticket show { $ticket }, turno ticket reply { $ticket }
 
@@ -235,4 +238,5 @@ matter-gpu =
 
     When it is mended: scontrol update NodeName={ $nodes } State=RESUME
 matter-over = That is over on { $nodes }.
-matter-granted = { $by } granted an exception to the rule { $rule }, until { $until }.
+matter-granted = { $by } granted an exception to the rule { $rule }, until { $until }: { $limits }
+matter-lifted = { $by } lifted the whole rule { $rule }, until { $until }.

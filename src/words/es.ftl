@@ -129,6 +129,9 @@ ticket-assigned = { $author } le asignó el ticket { $ticket }.
 ticket-unproven = Esto llegó por correo, y solo la línea From dice quién lo escribió.
 ticket-attached = Adjuntos: { $names }
 ticket-left-out = Omitidos por tamaño o cantidad (como máximo { $size } cada uno): { $names }
+ticket-outsider = { $author } no está en el ticket, así que esto solo llegó al equipo. Si es alguien del equipo, envíelo de nuevo desde su dirección registrada.
+ticket-kept-as-note = Un correo a su nombre quedó como nota interna en el ticket { $ticket }, porque no respondía a ningún correo suyo. Para llegar al solicitante, responda a este.
+ticket-by-reply-alone = Para contestar, responda a este correo.
 ticket-by-reply = Para contestar, responda a este correo. En el clúster: turno ticket show { $ticket }
 ticket-by-command = Para leerlo todo y contestar: turno ticket show { $ticket }, turno ticket reply { $ticket }
 
@@ -227,4 +230,5 @@ matter-gpu =
 
     Cuando esté resuelto: scontrol update NodeName={ $nodes } State=RESUME
 matter-over = Ya no ocurre en { $nodes }.
-matter-granted = { $by } concedió una excepción a la norma { $rule }, hasta el { $until }.
+matter-granted = { $by } concedió una excepción a la norma { $rule }, hasta el { $until }: { $limits }
+matter-lifted = { $by } levantó por completo la norma { $rule }, hasta el { $until }.

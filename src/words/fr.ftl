@@ -48,8 +48,8 @@ why-went-on = Son script a continué et s’est terminé avec 0 : ses résultat
 next-more-memory = Demandez-en plus, par exemple --mem={ $memory }.
 next-no-more-memory = Aucun nœud de sa partition n’en a plus ; réduisez le problème, ou cherchez de plus gros nœuds avec `sinfo -Nl`.
 count-cpus = { $count } CPU
-why-use = Il a occupé { $busy } sur { $cpus } et utilisé { $peak } sur { $memory } de mémoire.
-why-guest-use = Il a occupé { $busy } sur { $cpus }, et son module a utilisé { $peak } sur { $memory } de mémoire.
+why-use = Sur { $cpus }, il en a occupé { $busy }, et il a utilisé { $peak } sur { $memory } de mémoire.
+why-guest-use = Sur { $cpus }, il en a occupé { $busy }, et son module a utilisé { $peak } sur { $memory } de mémoire.
 next-nothing = Tout s’est bien passé.
 next-less = Tout s’est bien passé. Un job semblable démarrerait plus tôt avec { $options }.
 why-gpu-fault = Un de ses GPU a été mis hors service pendant qu’il l’utilisait ({ $fault }).
@@ -102,7 +102,7 @@ share-at-peak = { $percent } % ({ $peak } sur { $whole })
 help-by-reply = Besoin d’aide ? Répondez à ce courriel : l’équipe recevra un ticket avec ce job en pièce jointe.
 help-by-command = Besoin d’aide ? Lancez : turno ticket open --job { $id }
 digest-subject = { $count } nouvelles de vos jobs : { $summary }
-digest = Vos jobs ont beaucoup bougé en peu de temps : tout est réuni dans un seul courriel.
+digest = Il y a eu beaucoup de nouvelles de vos jobs en peu de temps : tout est réuni dans un seul courriel.
 digest-began =
     { $count ->
         [one] { $count } démarrage
@@ -129,6 +129,9 @@ ticket-assigned = { $author } vous a attribué le ticket { $ticket }.
 ticket-unproven = Ce message est arrivé par courriel, et seule sa ligne From en indique l’auteur.
 ticket-attached = Pièces jointes : { $names }
 ticket-left-out = Écartés, car trop gros ou trop nombreux ({ $size } au plus chacun) : { $names }
+ticket-outsider = { $author } ne figure pas sur le ticket : seule l’équipe a reçu ce message. Si c’est l’un de vous, renvoyez-le depuis votre adresse enregistrée.
+ticket-kept-as-note = Un courriel à votre nom est devenu une note interne du ticket { $ticket }, car il ne répondait à aucun de vos courriels. Pour joindre le demandeur, répondez à celui-ci.
+ticket-by-reply-alone = Pour écrire à votre tour, répondez à ce courriel.
 ticket-by-reply = Pour écrire à votre tour, répondez à ce courriel. Sur le cluster : turno ticket show { $ticket }
 ticket-by-command = Pour tout lire et répondre : turno ticket show { $ticket }, turno ticket reply { $ticket }
 
@@ -227,4 +230,5 @@ matter-gpu =
 
     Une fois réparé : scontrol update NodeName={ $nodes } State=RESUME
 matter-over = C’est terminé sur { $nodes }.
-matter-granted = { $by } a accordé une dérogation à la règle { $rule }, jusqu’au { $until }.
+matter-granted = { $by } a accordé une dérogation à la règle { $rule }, jusqu’au { $until } : { $limits }
+matter-lifted = { $by } a levé toute la règle { $rule }, jusqu’au { $until }.

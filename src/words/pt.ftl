@@ -137,6 +137,9 @@ ticket-assigned = { $author } atribuiu o chamado { $ticket } a você.
 ticket-unproven = Isto chegou por e-mail, e só a linha From diz quem o escreveu.
 ticket-attached = Anexos: { $names }
 ticket-left-out = Descartados por tamanho ou quantidade (no máximo { $size } cada): { $names }
+ticket-outsider = { $author } não está no chamado, então isto chegou só à equipe. Se for alguém da equipe, envie de novo do seu endereço cadastrado.
+ticket-kept-as-note = Um e-mail em seu nome virou nota interna no chamado { $ticket }, porque não respondia a nenhum e-mail seu. Para falar com o solicitante, responda a este.
+ticket-by-reply-alone = Para escrever de volta, responda a este e-mail.
 ticket-by-reply = Para escrever de volta, responda a este e-mail. No cluster: turno ticket show { $ticket }
 ticket-by-command = Para ler tudo e responder: turno ticket show { $ticket }, turno ticket reply { $ticket }
 
@@ -235,4 +238,5 @@ matter-gpu =
 
     Quando estiver resolvido: scontrol update NodeName={ $nodes } State=RESUME
 matter-over = Isso acabou em { $nodes }.
-matter-granted = { $by } concedeu uma exceção à regra { $rule }, até { $until }.
+matter-granted = { $by } concedeu uma exceção à regra { $rule }, até { $until }: { $limits }
+matter-lifted = { $by } dispensou toda a regra { $rule }, até { $until }.

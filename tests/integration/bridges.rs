@@ -39,6 +39,11 @@ fn webhooks_are_signed_and_an_outage_loses_none() {
     lab.sh("rm broken; turno mail retry --all").ok();
     let [refused, taken] = &events(15)[13..] else { panic!("there are two attempts") };
     assert!(refused["id"] == taken["id"] && taken["status"] == 204);
+
+    lab.sh("echo 503 >broken; turno ticket close 1").ok();
+    lab.configure(DESK);
+    lab.start("up");
+    assert!(lab.sh("turno mail retry --all; turno mail failed").ok().contains("no longer in the configuration"));
 }
 
 #[test]
@@ -59,11 +64,10 @@ fn another_desk_gets_tickets_by_mail_and_its_answers_come_back_without_an_echo()
     lab.ingest(mail_from("agent@uni.example", &thread, "Try again."));
     assert_eq!(lab.ingest(mail_from("help@uni.example", "Subject: Rate us", "x")), "set aside");
     assert_eq!(lab.ticket(1)["state"], "waiting");
-    lab.ingest(mail_from(
-        "ann@example.org",
-        &format!("To: {}", lab.mail_to("ann@example.org", "Try again.").reply_to),
-        "second",
-    ));
+    lab.mail_to("ann@example.org", "Try again.");
+    // The agent copied her, and she replies to all.
+    lab.ingest(mail_from("ann@example.org", &thread, "second"));
+    assert_eq!(lab.ticket(1)["state"], "open");
     let sent: Vec<_> = lab.settled_mails().into_iter().filter(|mail| mail.to == "help@uni.example").collect();
     assert!(
         sent.len() == 2

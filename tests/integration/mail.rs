@@ -10,7 +10,7 @@ fn whole_mails_in_each_language() {
         let lab = Lab::with_desk("", "");
         let job = "-J 'simulação <b>' -t 5 -e err --wrap 'echo \"epoch 1 <i>\"; echo API_KEY=hunter22 >&2; exit 127'";
         lab.sh_as(ANN, &format!("turno user set --language {language} --mail-type END; sbatch -W {job} || true")).ok();
-        lab.sh_as(ANN, "sbatch -W -J sweep --array=0-4 --wrap 'exit $((SLURM_ARRAY_TASK_ID % 2))' -d afterany:1 --cpus-per-task=4 || true").ok();
+        lab.sh_as(ANN, "sbatch -W -J sweep --array=0-5 --wrap 'exit $((SLURM_ARRAY_TASK_ID % 2))' -d afterany:1 --cpus-per-task=4 || true").ok();
         lab.sh_as(ANN, "turno ticket open 'Help <b>' -m Why").ok();
         lab.sh_as(BOB, "turno ticket close 1 -m 'Load the <module> first.'").ok();
         lab.sh(&format!("turno user warn {ANN} --reason noise")).ok();
@@ -81,6 +81,8 @@ fn the_policy_limits_where_mail_goes_and_a_users_default_yields_to_the_job() {
             lab.sh(&format!("sbatch --mail-type=END --mail-user=me@home.example,{address} --wrap true")).refused();
         assert!(said.contains(&format!("{address} is not your address")) && said.contains("(rule it)"), "{said}");
     }
+    let padded = format!("sbatch --mail-type=END --mail-user=x@a{}.uni.example --wrap true", "\u{fe0f}".repeat(9000));
+    assert!(lab.sh(&padded).refused().contains("write an address"));
     lab.submit("--hold --mail-type=NONE --wrap true");
     assert!(lab.sh("scontrol update JobId=1 MailType=END MailUser=x@evil.example").refused().contains("(rule it)"));
     lab.sh("scancel 1; srun true; sbatch -W --mail-user=x@evil.example --wrap true; sbatch -W --mail-user=x@cs.UNI.example --wrap true").ok();
@@ -190,13 +192,23 @@ fn while_the_server_is_down_mail_waits_and_jobs_go_on() {
 fn a_refused_recipient_holds_up_no_other_and_a_busy_one_is_retried() {
     let (lab, port) = smtp_lab("smtp", "");
     let _server = start_server(&lab, port, "plain");
-    lab.complete("--mail-type=END --mail-user=unknown@example.org,busy@example.org,ann@example.org --wrap true");
+    lab.complete(
+        "--mail-type=END --mail-user=joão@example.org,unknown@example.org,busy@example.org,ann@example.org --wrap true",
+    );
     let recipients: Vec<_> = mails(&lab.work().join("inbox/new"), 2).into_iter().map(|mail| mail.to).collect();
     assert_eq!(recipients, ["ann@example.org", "busy@example.org"]);
     assert_eq!(lab.log().matches("unknown@example.org failed and is given up").count(), 1);
 
-    eventually("one has failed for good", || lab.json("turno mail failed --json").as_array().unwrap().len() == 1);
-    let failed = lab.json("turno mail failed --json")[0].take();
+    eventually("one has failed for good", || lab.json("turno mail failed --json").as_array().unwrap().len() == 2);
+    let failed = lab
+        .json("turno mail failed --json")
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|letter| letter["recipient"] == "unknown@example.org")
+        .unwrap()
+        .clone();
+    assert!(lab.log().contains("joão@example.org failed and is given up"));
     assert!(failed["next_attempt"].is_null() && failed["error"].as_str().unwrap().contains("No such user"));
     lab.sh(&format!("touch known; turno mail retry {}", failed["id"])).ok();
     assert!(mails(&lab.work().join("inbox/new"), 3)[2].id.starts_with(failed["id"].as_str().unwrap()));

@@ -91,6 +91,9 @@ fn a_from_line_is_no_proof() {
         all_to(ann).contains("the staff: turno")
             && !["hush", "really", "note", "stranger"].iter().any(|words| all_to(ann).contains(words))
     );
+    assert!(
+        all_to(bob).contains("became an internal note") && all_to(bob).contains("eve@example.net is not on the ticket")
+    );
     assert!(!all_to(eve).contains("first") && !all_to(eve).contains("staff:"));
 }
 
@@ -119,6 +122,8 @@ fn a_reply_to_a_jobs_mail_opens_a_ticket_with_the_job_for_its_owner_alone() {
         lab.ticket(2)["messages"][1]["internal"] == true
             && !format!("{:?}", lab.settled_mails()).contains("in the script")
     );
+    lab.sh_as(BOB, &format!("turno ticket set 3 --requester {ANN} --job 1")).ok();
+    assert!(lab.sh_as(ANN, "turno ticket show 3").ok().contains("true in the script"));
 }
 
 #[test]
@@ -162,6 +167,20 @@ fn answers_are_capped_loops_end_and_nothing_is_lost() {
         lab.ticket(11)["messages"][0]["left_out"] == json!(["core"])
             && lab.mail_to("bob@example.org", "Left out").body.contains("core")
     );
+}
+
+#[test]
+fn a_mail_that_kills_its_reader_is_kept_whole_and_the_head_goes_on() {
+    let lab = Lab::up("");
+    lab.write("inner", "Content-Type: message/rfc822\n\n".repeat(100_000));
+    let encoded = lab.sh("base64 inner").ok();
+    let mail = mail_from(
+        "a@example.org",
+        "Subject: Deep\nContent-Type: message/rfc822\nContent-Transfer-Encoding: base64",
+        &encoded,
+    );
+    assert_eq!([lab.ingest(&mail), lab.ingest(&mail)], ["opened: ticket 1", "taken before: ticket 1"]);
+    lab.sh("turno ticket save 1 --to - | cmp - in.eml").ok();
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn what_can_never_fit_is_refused_until_an_exception_and_again_when_that_lapses()
     lab.sh(&format!("turno exception grant {ANN} student-limits --for 1h --max job_gpus=2 --reason deadline")).ok();
     lab.admits(ANN, "-H --gres=gpu:2", "true");
     lab.refuses(ANN, "-c 33", "true", "student-limits");
-    assert!(lab.mail_about("an exception").contains("job_gpus is 2 GPUs: deadline"));
+    assert!(lab.mail_about("an exception").contains("job_gpus = 2 GPUs: deadline"));
     lab.sh(&format!(
         "turno exception end {ANN} student-limits; turno exception grant {ANN} student-limits --for 3s --reason brief"
     ))
@@ -176,10 +176,9 @@ fn a_full_disk_draws_a_warning_and_after_the_grace_holds_jobs_back() {
     );
     lab.sh(&format!("sed -i \"s|/nowhere|$PWD/{{user}}|\" ../policy/policy.toml; turno user add {ANN} --email ann@example.org; turno policy reload")).ok();
     lab.sh_as(ANN, "mkdir $(id -un); cd $(id -un); head -c 3M /dev/urandom >big; ln big same; ln -s /usr link").ok();
-    assert!(
-        lab.mail_about("too much disk space")
-            .starts_with("ann@example.org: 3M of disk space are in use, and the limit is 2M")
-    );
+    assert!(lab.mail_about("too much disk space").starts_with(
+        "ann@example.org: You use too much disk space.\n\n3M of disk space are in use, and the limit is 2M"
+    ));
     let warned = lab.sh_as(ANN, "srun true");
     assert!(warned.code == Some(0) && warned.err.contains("warning: 3M of disk space"), "{warned:#?}");
 

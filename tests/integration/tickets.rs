@@ -121,6 +121,14 @@ fn a_ticket_knows_its_job_and_none_of_its_secrets() {
     assert!(
         !["hunter", "ultraviolet"].iter().any(|secret| format!("{shown:?}{:?}", lab.settled_mails()).contains(secret))
     );
+    let mut report = lab.own_http().get("/jobs/1/report").json();
+    report["text"] = "It was the cluster's fault.".into();
+    assert!(
+        lab.own_http()
+            .post("/tickets", &json!({"job": "1", "report": report}))
+            .problem(422)
+            .contains("not as turno gave it")
+    );
     assert!(lab.sh("turno ticket open --job 9 -m x").refused().contains("there is no job 9"));
 }
 
@@ -165,8 +173,14 @@ fn approving_a_limit_request_grants_the_exception_and_is_audited() {
     );
     lab.sh_as(ANN, "turno ticket open Deadline -m 'For a paper' --rule it --max job_gpus=3 --for 3d").ok();
     assert!(lab.sh_as(ANN, "turno ticket approve 1").refused().contains("only an admin"));
-    assert_eq!(lab.sh("turno ticket approve 1 --max job_gpus=2").ok(), "Ticket 1 is closed: Deadline\n");
+    assert!(
+        lab.sh("turno ticket approve '#1' --max job_gpus=2")
+            .ok()
+            .ends_with(": job_gpus = 2 GPUs\nTicket 1 is closed: Deadline\n")
+    );
     assert!(lab.sh("turno ticket approve 1").refused().contains("it is closed"));
+    lab.sh_as(ANN, "turno ticket reply 1 -m Thanks").ok();
+    assert!(lab.sh("turno ticket approve 1").refused().contains("--rule"));
     lab.admits(ANN, "--gres=gpu:2", "true");
     lab.refuses(ANN, "--gres=gpu:3", "true", "it");
     let audit = lab.json("turno audit --json --event exception-granted");

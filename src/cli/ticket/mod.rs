@@ -10,11 +10,12 @@ use jiff::Timestamp;
 use self::write::{Opening, Words};
 use super::{Status, exception, print};
 use crate::client::Client;
-use crate::model::ids::TicketId;
+use crate::model::ids::{JobSelector, TicketId};
+use crate::model::mail::Stray;
 use crate::model::policy::Measure;
-use crate::model::text::{printable, variant_name};
+use crate::model::text::{count, printable, variant_name};
 use crate::model::ticket::{
-    Merge, Reply, TicketChange, TicketFilter, TicketKind, TicketState, TicketView, Urgency, Wish,
+    Merge, MessageKind, Reply, TicketChange, TicketFilter, TicketKind, TicketState, TicketView, Urgency, Wish,
 };
 
 const COMMAND: &str = "turno ticket";
@@ -42,6 +43,7 @@ enum Action {
     },
     /// Print a ticket with its messages
     Show {
+        #[arg(value_parser = number)]
         id: i64,
         /// Also what mails quote of earlier ones
         #[arg(long)]
@@ -61,6 +63,7 @@ enum Action {
     Reopen(Turning),
     /// Save a ticket's attachments
     Save {
+        #[arg(value_parser = number)]
         id: i64,
         /// Their names or numbers [default: all]
         names: Vec<String>,
@@ -68,8 +71,9 @@ enum Action {
         #[arg(long, value_name = "DIR", default_value = ".")]
         to: PathBuf,
     },
-    /// Change who is copied, or as staff its priority, kind or subject
+    /// Change who is copied, or as staff its priority, kind, subject, requester or job
     Set {
+        #[arg(value_parser = number)]
         id: i64,
         /// Copy these users, who then see all of it but the notes
         #[arg(long, value_name = "USERS", value_delimiter = ',')]
@@ -84,6 +88,12 @@ enum Action {
         kind: Option<TicketKind>,
         #[arg(long)]
         subject: Option<String>,
+        /// Whom it is for, in place of the one before
+        #[arg(long, value_name = "USER")]
+        requester: Option<String>,
+        /// Attach this job
+        #[arg(long, value_name = "ID")]
+        job: Option<JobSelector>,
         /// open, or waiting if it is not the staff's turn
         #[arg(long, value_parser = named::<TicketState>)]
         state: Option<TicketState>,
@@ -92,6 +102,7 @@ enum Action {
     Note(Answer),
     /// Give a ticket to someone (staff)
     Assign {
+        #[arg(value_parser = number)]
         id: i64,
         /// Empty text is nobody [default: you]
         #[arg(default_value = super::user::ME, hide_default_value = true)]
@@ -99,7 +110,9 @@ enum Action {
     },
     /// Move all of a ticket into another (staff)
     Merge {
+        #[arg(value_parser = number)]
         id: i64,
+        #[arg(value_parser = number)]
         into: i64,
         /// Even if people then see messages that they did not before
         #[arg(long)]
@@ -107,6 +120,7 @@ enum Action {
     },
     /// Grant a limit request as it was asked, or as given here, and close it (admins)
     Approve {
+        #[arg(value_parser = number)]
         id: i64,
         #[command(flatten)]
         wish: Asked,
@@ -141,6 +155,7 @@ struct Listing {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct Answer {
+    #[arg(value_parser = number)]
     id: i64,
     /// The same as --message
     #[arg(conflicts_with = "message")]
@@ -158,6 +173,7 @@ struct Answer {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct Turning {
+    #[arg(value_parser = number)]
     id: i64,
     /// With this reply
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
@@ -184,7 +200,12 @@ impl From<Asked> for Wish {
     }
 }
 
-fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
+/// Subjects have it as `#7`.
+fn number(written: &str) -> Result<i64, &'static str> {
+    written.trim_start_matches('#').parse().map_err(|_| "write a ticket's number")
+}
+
+pub fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
     let choices = |e: serde_json::Error| e.to_string().rsplit("expected ").next().unwrap_or_default().replace('`', "");
     serde_json::from_value(name.to_lowercase().into()).map_err(|e| format!("choose {}", choices(e)))
 }
@@ -200,7 +221,10 @@ async fn answer(
     client.ticket(id).await?;
     let written = words.text()?;
     let reply = Reply { text: written.text.clone(), canned, internal, close, attachments };
-    written.keep_if_failed(client.add_to_ticket(id, "messages", &reply).await)
+    let mut view = written.keep_if_failed(client.add_to_ticket(id, "messages", &reply).await)?;
+    let is_unheard = !internal && view.ticket.people().next().is_none();
+    view.warnings.extend(is_unheard.then(|| "it has no requester, so only the staff see this".to_owned()));
+    Ok(view)
 }
 
 async fn turn(
@@ -216,10 +240,26 @@ async fn turn(
     Ok(client.change_ticket(id, &TicketChange { state: Some(state), ..TicketChange::default() }).await?)
 }
 
+/// To the staff, since nothing else tells them.
+async fn mention_strays(client: &Client) {
+    let is_recent =
+        |stray: &&Stray| stray.bounced.is_none() && Timestamp::now().duration_since(stray.at).as_hours() < 7 * 24;
+    let recent = client.strays().await.unwrap_or_default().iter().filter(is_recent).count();
+    if recent > 0 {
+        print::note(
+            COMMAND,
+            &format!("`turno desk aside` lists {} of the last week with no ticket", count(recent as u64, "mail")),
+        );
+    }
+}
+
 pub async fn main(Arguments { action, json }: Arguments) -> Status {
     let client = Client::from_environment()?;
     let ticket = match action {
         Action::List(Listing { all, overdue, state, kind, user, assignee, search }) => {
+            if !json {
+                mention_strays(&client).await;
+            }
             return show::list(
                 client.tickets(TicketFilter { all, state, kind, user, assignee, overdue, search, after: None }).await?,
                 json,
@@ -244,9 +284,12 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
         Action::Note(given) => Some(answer(&client, given, true).await?),
         Action::Close(turning) => turn(&client, turning, TicketState::Closed).await?,
         Action::Reopen(turning) => turn(&client, turning, TicketState::Open).await?,
-        Action::Set { id, cc: copy, no_cc: uncopy, priority, kind, subject, state } => {
+        Action::Set { id, cc: copy, no_cc: uncopy, priority, kind, subject, requester, job, state } => {
             client
-                .change_ticket(id, &TicketChange { state, copy, uncopy, subject, kind, priority, assignee: None })
+                .change_ticket(
+                    id,
+                    &TicketChange { state, copy, uncopy, subject, kind, priority, assignee: None, requester, job },
+                )
                 .await?
         }
         Action::Assign { id, user } => {
@@ -255,7 +298,12 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
         Action::Merge { id, into, share } => {
             Some(client.add_to_ticket(id, "merge", &Merge { into: TicketId(into), share }).await?)
         }
-        Action::Approve { id, wish } => Some(client.add_to_ticket(id, "approve", &Wish::from(wish)).await?),
+        Action::Approve { id, wish } => {
+            let view = client.add_to_ticket(id, "approve", &Wish::from(wish)).await?;
+            let granted = view.messages.iter().rfind(|message| !json && message.kind == MessageKind::Text);
+            print::text(&granted.map(|message| format!("{}\n", printable(&message.text))).unwrap_or_default())?;
+            Some(view)
+        }
     };
     match ticket {
         _ if json => print::json(&ticket),

@@ -73,10 +73,13 @@ fn describe(message: &Message, clock: &Clock, full: bool) -> String {
         .attachments
         .iter()
         .map(|file| format!("  Attachment {}: {} ({})", file.id, printable(&file.name), text::size(file.bytes)));
+    let reply_to =
+        message.reply_to.iter().map(|address| format!("  Its Reply-To, where nothing is sent: {}", printable(address)));
     let left_out = message.left_out.iter().map(|name| format!("  Left out, being over a limit: {}", printable(name)));
     [title, indented(&text)]
         .into_iter()
         .filter(|part| !part.is_empty())
+        .chain(reply_to)
         .chain(attached)
         .chain(left_out)
         .map(|line| line + "\n")

@@ -13,7 +13,7 @@ use crate::model::ids::JobSelector;
 use crate::model::limits::{ATTACHMENT_BYTES_MAX, TICKET_TEXT_BYTES_MAX};
 use crate::model::problem::Kind;
 use crate::model::text;
-use crate::model::ticket::{NewTicket, TicketKind, TicketView, Upload, Wish};
+use crate::model::ticket::{JobReport, NewTicket, TicketKind, TicketView, Upload, Wish};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -116,27 +116,31 @@ impl Written {
 }
 
 fn agrees(question: &str) -> anyhow::Result<bool> {
-    print::text(&format!("{question} [Y/n] "))?;
-    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or("n".to_owned());
-    Ok(!answer.trim().to_lowercase().starts_with('n'))
+    loop {
+        print::text(&format!("{question} [Y/n] "))?;
+        match &*text::folded(std::io::stdin().lines().next().transpose()?.as_deref().unwrap_or("n").trim()) {
+            "" | "y" | "yes" | "s" | "si" | "sim" | "o" | "oui" => return Ok(true),
+            "n" | "no" | "nao" | "non" => return Ok(false),
+            _ => print::note(COMMAND, "answer y or n; your text comes afterwards"),
+        }
+    }
 }
 
 /// None if it was only a preview.
 pub async fn open(client: &Client, opening: Opening, json: bool) -> anyhow::Result<Option<TicketView>> {
     let Opening { title, subject, words, job, no_report, kind, cc: copied, wish, requester, dry_run, yes } = opening;
     let (attachments, asks) = (words.attachments()?, !yes && !json && !dry_run && std::io::stdin().is_terminal());
-    let mut report = no_report.then(String::new);
+    let mut report = None;
     if let Some(job) = job.as_ref().filter(|_| !no_report) {
-        let preview = match client.job_report(job).await {
+        report = match client.job_report(job).await {
             // A token that is good for tickets alone.
             Err(e) if e.is(Kind::AgainstPolicy) => None,
             preview => Some(preview?),
         };
         if dry_run && json {
-            return print::json(&preview).map(|_| None);
+            return print::json(&report).map(|_| None);
         }
-        report = Some(preview.map(|preview| preview.text).unwrap_or_default());
-        if let Some(text) = report.as_mut().filter(|text| !json && !text.is_empty()) {
+        if let Some(JobReport { text, .. }) = report.as_ref().filter(|_| !json) {
             print::text(&why::text(&client.why(job).await?))?;
             ensure!(!asks || agrees("\nDo you still want to open a ticket?")?, "no ticket is opened");
             print::text(&format!(
@@ -144,7 +148,7 @@ pub async fn open(client: &Client, opening: Opening, json: bool) -> anyhow::Resu
                 super::show::indented(text)
             ))?;
             if asks && !agrees("Attach it?")? {
-                text.clear();
+                report = None;
             }
         }
     }
@@ -153,7 +157,17 @@ pub async fn open(client: &Client, opening: Opening, json: bool) -> anyhow::Resu
     }
     let (written, wish) = (words.text()?, Some(Wish::from(wish)).filter(|wish| *wish != Wish::default()));
     let subject = subject.unwrap_or(title.join(" "));
-    let ticket =
-        NewTicket { subject, text: written.text.clone(), kind, job, report, wish, copied, requester, attachments };
+    let ticket = NewTicket {
+        subject,
+        text: written.text.clone(),
+        kind,
+        job,
+        no_report: report.is_none(),
+        report,
+        wish,
+        copied,
+        requester,
+        attachments,
+    };
     written.keep_if_failed(client.open_ticket(&ticket).await).map(Some)
 }

@@ -3,6 +3,8 @@
 //! Levelling can be repeated at will. What we write there ends in a stamp, so that it is known again
 //! after a crash and never comes back as an answer. The twin has no requestor, or both desks would mail them.
 
+mod pull;
+mod push;
 mod rest;
 
 use std::collections::HashSet;
@@ -10,18 +12,18 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use self::rest::{Content, Rest};
-use super::announce::particulars;
-use super::{Audience, Clerk, Desk, checks};
+use self::rest::Rest;
+use super::{Audience, Clerk, Desk};
 use crate::mail::Failure;
 use crate::model::config::RtConfig;
 use crate::model::ids::TicketId;
 use crate::model::text;
-use crate::model::ticket::{Message, MessageKind, Origin, Ticket, TicketState, Upload};
+use crate::model::ticket::{Origin, Ticket, TicketState};
 use crate::policy::Charter;
-use crate::store::{Letter, Mark, Store, Table};
+use crate::store::{Letter, Mark, Store, Table, Transaction};
 
 pub const CHANNEL: &str = "rt";
+const TWIN_PREFIX: &str = "rt ticket ";
 /// For the time that a change takes to show in a search.
 const LOOK_BACK_S: i64 = 120;
 
@@ -31,6 +33,18 @@ struct Twin {
     id: u64,
     /// What the two last agreed on, which tells which side has changed since.
     is_closed: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Office<'a> {
+    desk: &'a Desk,
+    charter: &'a Charter,
+}
+
+impl<'a> Office<'a> {
+    fn clerk(self, transaction: &'a mut Transaction) -> Clerk<'a> {
+        Clerk { desk: self.desk, transaction, charter: self.charter, now: Timestamp::now() }
+    }
 }
 
 pub struct Bridge {
@@ -43,9 +57,9 @@ pub struct Bridge {
 }
 
 /// It only names the ticket: what is to be done is found out then.
-pub fn letter(config: &RtConfig, ticket: &Ticket, now: Timestamp) -> Letter {
-    let (host, subject) = (config.server.url.host_str().unwrap_or_default(), format!("ticket {}", ticket.id));
-    Letter { message: ticket.id.to_string().into(), ..Letter::new(CHANNEL, host, &subject, now) }
+pub fn letter(config: &RtConfig, ticket: TicketId, now: Timestamp) -> Letter {
+    let (host, subject) = (config.server.url.host_str().unwrap_or_default(), format!("ticket {ticket}"));
+    Letter { message: ticket.to_string().into(), ..Letter::new(CHANNEL, host, &subject, now) }
 }
 
 /// Tries the token and the queue.
@@ -54,7 +68,7 @@ pub async fn greet(config: &RtConfig) -> anyhow::Result<()> {
 }
 
 fn twin_name(ticket: TicketId) -> String {
-    format!("rt ticket {ticket}")
+    format!("{TWIN_PREFIX}{ticket}")
 }
 
 fn sent_mark(message: i64) -> String {
@@ -93,158 +107,61 @@ impl Bridge {
     async fn save_twin(&self, ticket: TicketId, twin: Twin) -> Result<(), Failure> {
         let mut transaction = self.store.begin().await?;
         transaction.save_record(Table::Bookmarks, &twin_name(ticket), Some(&twin)).await?;
-        transaction.add_mark(&format!("rt twin {}", twin.id), Mark::on(ticket)).await?;
         Ok(transaction.commit().await?)
     }
 
-    async fn wording(&self, message: &Message, particulars: Option<String>) -> Result<(String, Vec<Upload>), Failure> {
-        let lead = match message.kind {
-            MessageKind::Text if message.unproven => {
-                format!("{} wrote, by a mail whose sender is not proven:", message.author)
-            }
-            MessageKind::Text => format!("{} wrote:", message.author),
-            MessageKind::Report => "What turno knows of the job:".to_owned(),
-            MessageKind::Event => format!("{}:", message.author),
-        };
-        let mut files = Vec::new();
-        for file in &message.attachments {
-            files.push(Upload { name: file.name.clone(), content: self.store.attachment(file.id).await?.into() });
-        }
-        let parts = particulars.into_iter().chain([lead, message.text.clone(), self.stamp("message", message.id)]);
-        Ok((parts.collect::<Vec<_>>().join("\n\n"), files))
+    pub async fn deliver(&self, desk: &Desk, charter: &Charter, letter: Letter) -> Result<(), Failure> {
+        self.level_with_merged(Office { desk, charter }, TicketId(text::decode(&letter.message).parse()?)).await
     }
 
-    pub async fn deliver(&self, desk: &Desk, charter: &Charter, letter: Letter) -> Result<(), Failure> {
-        let id = TicketId(text::decode(&letter.message).parse()?);
+    /// The twin of a ticket that is merged here is resolved, and what is still written on it is taken in.
+    async fn level_with_merged(&self, office: Office<'_>, id: TicketId) -> Result<(), Failure> {
         let _turn = self.one_at_a_time.lock().await;
         let Some(ticket) = self.store.ticket(id).await? else { return Ok(()) };
-        let twin = self.store.record::<Twin>(Table::Bookmarks, &twin_name(id)).await?;
-        if let Some(twin) = twin.filter(|twin| ticket.id != id && !twin.is_closed) {
-            let remote = self.rest.effective_id(twin.id).await?;
-            let note = format!(
-                "In turno it is merged into {}.\n\n{}",
-                self.stamp("ticket", ticket.id),
-                self.stamp("message", 0)
-            );
-            self.rest.write(remote, true, &note, &[]).await?;
-            self.save_twin(id, Twin { is_closed: true, ..twin }).await?;
-            self.rest.set_closed(remote, true).await?;
+        let old_twin = self.store.record::<Twin>(Table::Bookmarks, &twin_name(id)).await?.filter(|_| ticket.id != id);
+        if let Some(twin) = old_twin {
+            let (remote, heir) = (self.rest.look_up(twin.id).await?.id, self.twin(office, &ticket).await?);
+            self.pull(office, ticket.id, remote, twin.id).await?;
+            // The two may be one there too.
+            if !twin.is_closed && remote == twin.id && self.rest.look_up(heir.id).await?.id != remote {
+                self.rest.set_closed(remote, true).await?;
+                let note = format!("In turno it is merged into {}.", self.stamp("ticket", ticket.id));
+                self.rest.write(remote, true, &format!("{note}\n\n{}", self.stamp("message", 0)), &[]).await?;
+                self.save_twin(id, Twin { is_closed: true, ..twin }).await?;
+            }
         }
-        self.level(desk, charter, ticket).await
+        self.level(office, ticket).await
     }
 
-    /// A search by its stamp finds the twin that was made just before a crash.
-    async fn twin(&self, desk: &Desk, charter: &Charter, ticket: &Ticket) -> Result<Twin, Failure> {
-        if let Some(twin) = self.store.record(Table::Bookmarks, &twin_name(ticket.id)).await? {
-            return Ok(twin);
-        }
-        let stamp = self.stamp("ticket", ticket.id);
-        let id = match self.rest.search(&format!("Subject STARTSWITH '{stamp}'")).await?.first().copied() {
-            Some(id) => id,
-            None => {
-                let first = self
-                    .store
-                    .messages(ticket.id)
-                    .await?
-                    .into_iter()
-                    .find(|message| !message.internal)
-                    .unwrap_or_default();
-                let address = ticket.requester.as_ref().and_then(|party| desk.composer.address_of(charter, party));
-                let (text, files) = self.wording(&first, Some(particulars(ticket, address.as_deref()))).await?;
-                // Its column holds 200.
-                self.rest
-                    .create(&self.queue, &format!("{stamp} {}", text::shorten(&ticket.subject, 150)), &text, &files)
-                    .await?
-            }
-        };
-        let twin = Twin { id, is_closed: false };
-        self.save_twin(ticket.id, twin).await.map(|()| twin)
-    }
-
-    /// Takes in what has been written there, and marks what of ours has arrived.
-    async fn pull(&self, desk: &Desk, charter: &Charter, id: TicketId, remote: u64) -> Result<(), Failure> {
-        let (marks, entries) = (self.store.marks_on(id).await?, self.rest.entries(remote).await?);
-        let own_users: HashSet<_> =
-            entries.iter().filter(|entry| entry.kind == "Create").map(|entry| &entry.creator).collect();
-        for entry in &entries {
-            let [name, passed_over] = ["taken", "own"].map(|kind| format!("rt {kind} {}", entry.id));
-            if marks.contains(&name) || marks.contains(&passed_over) || self.store.mark(&name).await?.is_some() {
-                continue;
-            }
-            let Content { text, files, left_out } = self.rest.content(entry.id).await?;
-            let own = self.stamped(&text).filter(|_| own_users.contains(&entry.creator));
-            if own.is_some() || entry.kind == "Create" || (text.is_empty() && files.is_empty() && left_out.is_empty()) {
-                self.add_marks(id, &[passed_over].into_iter().chain(own.map(sent_mark)).collect::<Vec<_>>()).await?;
-                continue;
-            }
-            let (author, internal) =
-                (format!("{} (RT)", text::one_line(&text::shorten(&entry.creator, 100))), entry.kind == "Comment");
-            let message = Message {
-                author,
-                via: Origin::RequestTracker,
-                from_staff: true,
-                internal,
-                text,
-                left_out,
-                ..Message::default()
-            };
+    async fn level(&self, office: Office<'_>, ticket: Ticket) -> Result<(), Failure> {
+        let (id, mut stored) = (ticket.id, self.twin(office, &ticket).await?);
+        let twin @ Twin { id: remote, .. } = self.rest.look_up(stored.id).await?;
+        self.pull(office, id, remote, stored.id).await?;
+        let unsent = self.unsent(&ticket).await?;
+        if twin != stored {
             let mut transaction = self.store.begin().await?;
-            let mut clerk = Clerk { desk, transaction: &mut transaction, charter, now: Timestamp::now() };
-            if let Some(mut ticket) = clerk.transaction.ticket(id).await? {
-                clerk.write(&mut ticket, checks::fitted(message, files), None, Audience::All).await?;
-            }
-            transaction.add_mark(&name, Mark::on(id)).await?;
-            transaction.commit().await?;
-        }
-        Ok(())
-    }
-
-    async fn level(&self, desk: &Desk, charter: &Charter, ticket: Ticket) -> Result<(), Failure> {
-        let (id, mut twin) = (ticket.id, self.twin(desk, charter, &ticket).await?);
-        let before = twin;
-        twin.id = self.rest.effective_id(twin.id).await?;
-        let is_closed_there = self.rest.is_closed(twin.id).await?;
-        self.pull(desk, charter, id, twin.id).await?;
-
-        let marks = self.store.marks_on(id).await?;
-        let mut unsent = self.store.messages(id).await?;
-        unsent.retain(|message| {
-            message.via != Origin::RequestTracker
-                && message.kind != MessageKind::Event
-                && !message.automatic
-                && !marks.contains(&sent_mark(message.id))
-        });
-        // Whoever closed it there has not seen what its requester has written since.
-        let is_unseen = |message: &Message| !message.internal && !message.from_staff;
-        if is_closed_there != twin.is_closed {
-            twin.is_closed = is_closed_there;
-            let mut transaction = self.store.begin().await?;
-            let mut clerk = Clerk { desk, transaction: &mut transaction, charter, now: Timestamp::now() };
-            let changes = |ticket: &Ticket| {
-                (ticket.state == TicketState::Closed) != is_closed_there && !unsent.iter().any(is_unseen)
-            };
-            if let Some(mut ticket) = clerk.transaction.ticket(id).await?.filter(changes) {
-                let state = if is_closed_there { TicketState::Closed } else { TicketState::Open };
+            // Whoever closed it there has not seen what its requester has written since.
+            let follows = twin.is_closed != stored.is_closed
+                && unsent.iter().all(|message| message.internal || message.from_staff);
+            let differs = |ticket: &Ticket| ticket.id == id && (ticket.state == TicketState::Closed) != twin.is_closed;
+            if let Some(mut ticket) = transaction.ticket(id).await?.filter(|ticket| follows && differs(ticket)) {
+                let (state, mut clerk) = (
+                    if twin.is_closed { TicketState::Closed } else { TicketState::Open },
+                    office.clerk(&mut transaction),
+                );
                 clerk.set_state(&mut ticket, state, "Request Tracker", Origin::RequestTracker, Audience::All).await?;
             }
             transaction.save_record(Table::Bookmarks, &twin_name(id), Some(&twin)).await?;
-            transaction.commit().await?;
+            stored = transaction.commit().await.map(|()| twin)?;
         }
         for message in &unsent {
-            let (text, files) = self.wording(message, None).await?;
-            // A reply reopens the twin, which a comment does not.
-            let is_comment =
-                message.internal || message.kind == MessageKind::Report || (message.from_staff && twin.is_closed);
-            self.rest.write(twin.id, is_comment, &text, &files).await?;
-            self.add_marks(id, &[sent_mark(message.id)]).await?;
+            self.push(&ticket, twin, message).await?;
         }
         let is_closed = self.store.ticket(id).await?.is_some_and(|ticket| ticket.state == TicketState::Closed);
-        let is_closed_there = if unsent.is_empty() { is_closed_there } else { self.rest.is_closed(twin.id).await? };
-        if is_closed_there != is_closed {
-            self.rest.set_closed(twin.id, is_closed).await?;
+        if is_closed != if unsent.is_empty() { twin.is_closed } else { self.rest.look_up(remote).await?.is_closed } {
+            self.rest.set_closed(remote, is_closed).await?;
         }
-        let after = Twin { is_closed, ..twin };
-        if (before, twin) == (after, after) { Ok(()) } else { self.save_twin(id, after).await }
+        if is_closed == stored.is_closed { Ok(()) } else { self.save_twin(id, Twin { is_closed, ..twin }).await }
     }
 
     /// Looks for twins that have changed. One that fails is left to the outbox, which tries it again.
@@ -253,27 +170,26 @@ impl Bridge {
         let (began, last) = (Timestamp::now(), self.store.record::<Timestamp>(Table::Bookmarks, BOOKMARK).await?);
         // A span needs neither clocks nor time zones to agree.
         let span_s = last.map_or(0, |last| began.duration_since(last).as_secs().max(0)) + LOOK_BACK_S;
-        let mut failed = Vec::new();
-        for remote in self.rest.search(&format!("LastUpdated > '{span_s} seconds ago'")).await? {
-            let id = self.store.mark(&format!("rt twin {remote}")).await?.and_then(|mark| mark.ticket);
-            let Some(ticket) = (if let Some(id) = id { self.store.ticket(id).await? } else { None }) else { continue };
-            let _turn = self.one_at_a_time.lock().await;
-            // It may be the twin of a ticket that was merged into this one.
-            let is_main = self
-                .store
-                .record::<Twin>(Table::Bookmarks, &twin_name(ticket.id))
-                .await?
-                .is_some_and(|twin| twin.id == remote);
-            if !is_main {
-                self.pull(desk, charter, ticket.id, remote).await?;
-            } else if self.level(desk, charter, ticket.clone()).await.is_err() {
-                failed.push(ticket);
+        let changed: HashSet<_> =
+            self.rest.search(&format!("LastUpdated > '{span_s} seconds ago'")).await?.into_iter().collect();
+        let bookmarks = if changed.is_empty() {
+            Vec::new()
+        } else {
+            self.store.records::<serde_json::Value>(Table::Bookmarks).await?
+        };
+        let mut letters = Vec::new();
+        for (name, _) in
+            bookmarks.iter().filter(|(_, twin)| twin["id"].as_u64().is_some_and(|remote| changed.contains(&remote)))
+        {
+            let Some(id) = name.strip_prefix(TWIN_PREFIX).and_then(|id| id.parse().ok()).map(TicketId) else {
+                continue;
+            };
+            if self.level_with_merged(Office { desk, charter }, id).await.is_err() {
+                letters.extend(desk.config.desk.rt.as_ref().map(|config| letter(config, id, began)));
             }
         }
         let mut transaction = self.store.begin().await?;
-        for ticket in &failed {
-            Clerk { desk, transaction: &mut transaction, charter, now: began }.bridge(ticket).await?;
-        }
+        transaction.post(&letters).await?;
         transaction.save_record(Table::Bookmarks, BOOKMARK, Some(&began)).await?;
         Ok(transaction.commit().await?)
     }

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use hyper::Method;
 use serde_json::{Value, json};
 
+use super::Twin;
 use crate::mail::parse::html_to_text;
 use crate::mail::{Blame, Failure};
 use crate::model::config::RtConfig;
@@ -25,6 +26,8 @@ pub struct Entry {
     pub id: u64,
     pub kind: String,
     pub creator: String,
+    /// The one that it was written on, which a merge does not change.
+    pub ticket: u64,
 }
 
 #[derive(Default)]
@@ -104,13 +107,16 @@ impl Rest {
             .collect()
     }
 
-    pub async fn is_closed(&self, ticket: u64) -> Result<bool> {
-        Ok(self.search(&format!("id = {ticket} AND Status = '__Active__'")).await?.is_empty())
-    }
-
-    /// Its own, or that of the ticket that it has been merged into.
-    pub async fn effective_id(&self, ticket: u64) -> Result<u64> {
-        number(&self.call(Method::GET, &format!("ticket/{ticket}"), None).await?["id"])
+    /// The ticket, or the one that it has been merged into. Sites name their own statuses, which only a search tells apart.
+    pub async fn look_up(&self, ticket: u64) -> Result<Twin> {
+        let found = self.call(Method::GET, &format!("ticket/{ticket}"), None).await?;
+        let id = number(&found["id"])?;
+        let is_closed = match found["Status"].as_str() {
+            Some("new" | "open") => false,
+            Some("resolved" | "deleted") => true,
+            _ => !self.search(&format!("id = {id} AND Status = '__Inactive__'")).await?.is_empty(),
+        };
+        Ok(Twin { id, is_closed })
     }
 
     pub async fn create(&self, queue: &str, subject: &str, text: &str, files: &[Upload]) -> Result<u64> {
@@ -128,14 +134,17 @@ impl Rest {
     pub async fn set_closed(&self, ticket: u64, closed: bool) -> Result<()> {
         let change = json!({"Status": if closed { "resolved" } else { "open" }});
         let said = self.call(Method::PUT, &format!("ticket/{ticket}"), Some(change)).await?;
-        match self.is_closed(ticket).await? == closed {
+        match self.look_up(ticket).await?.is_closed == closed {
             true => Ok(()),
-            false => Err(Failure { blame: Blame::LetterForGood, cause: text::shorten(&said.to_string(), 200).into() }),
+            false => Err(Failure {
+                blame: Blame::LetterForGood,
+                cause: format!("it keeps the status of its ticket {ticket}: {}", text::shorten(&said.to_string(), 200)),
+            }),
         }
     }
 
     pub async fn entries(&self, ticket: u64) -> Result<Vec<Entry>> {
-        let history = self.list(&format!("ticket/{ticket}/history"), &[("fields", "Type,Creator")]).await?;
+        let history = self.list(&format!("ticket/{ticket}/history"), &[("fields", "Type,Creator,ObjectId")]).await?;
         let written =
             history.iter().filter(|item| matches!(item["Type"].as_str(), Some("Create" | "Correspond" | "Comment")));
         written
@@ -144,6 +153,7 @@ impl Rest {
                     id: number(&item["id"])?,
                     kind: words(&item["Type"]),
                     creator: words(&item["Creator"]["id"]),
+                    ticket: number(&item["ObjectId"])?,
                 })
             })
             .collect()
@@ -162,7 +172,7 @@ impl Rest {
             {
                 content
                     .left_out
-                    .extend((content.left_out.len() < ATTACHMENTS_MAX).then(|| super::super::checks::file_name(&name)));
+                    .extend((content.left_out.len() < ATTACHMENTS_MAX).then(|| crate::desk::checks::file_name(&name)));
                 continue;
             }
             let whole = self.call(Method::GET, &format!("attachment/{}", number(&part["id"])?), None).await?;

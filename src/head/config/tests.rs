@@ -58,10 +58,19 @@ fn mistakes_are_refused_with_file_line_and_cause() {
         ("\"2s\"", "\"2s\"\n[mail]\nfrom = \"nobody\""),
         ("\"2s\"", "\"2s\"\n[mail]\nsmtp = \"smtp://ann@mail.example.org\""),
         ("simulate = true", "simulate = true\ndesk = { address = 'a@b.c', forward_to = 'a@b.c' }"),
-        ("simulate = true", "simulate = true\ndesk.imap = { url = 'mail.example.org', username = 'a', password = 'b' }"),
+        (
+            "simulate = true",
+            "simulate = true\ndesk.imap = { url = 'mail.example.org', username = 'a', password = 'b' }",
+        ),
         ("simulate = true", "simulate = true\ndesk.rt = { url = 'https://rt.example.org', queue = 'a' }"),
-        ("simulate = true", "simulate = true\nwebhook = [{ url = 'https://a.example', secret = 'short', events = ['job'] }]"),
-        ("simulate = true", "simulate = true\nwebhook = [{ url = 'https://a.example', secret = 'a', events = ['job.end'] }]"),
+        (
+            "simulate = true",
+            "simulate = true\nwebhook = [{ url = 'https://a.example', secret = 'short', events = ['job'] }]",
+        ),
+        (
+            "simulate = true",
+            "simulate = true\nwebhook = [{ url = 'https://a.example', secret = 'a', events = ['job.end'] }]",
+        ),
         ("simulate = true", "simulate = true\nscheduler.half_life = 7"),
         ("simulate = true", "simulate = true\nbilling.gpu = -1"),
         ("simulate = true", "simulate = true\nbilling.gpu_models.h100 = 40"),

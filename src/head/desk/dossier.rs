@@ -16,6 +16,7 @@ use crate::model::link::{FilePiece, Purpose, ReadFile};
 use crate::model::outcome::Ending;
 use crate::model::problem::Problem;
 use crate::model::spec::Program;
+use crate::model::ticket::JobReport;
 use crate::os::frame::Decoder;
 use crate::slurm::pattern;
 use crate::store::ContentKind;
@@ -66,6 +67,11 @@ impl Head {
         let (output, errors) =
             tokio::join!(self.tail(job, streams.output.as_ref(), lines), self.tail(job, errors, lines));
         Tails { output, errors }
+    }
+
+    /// So that a preview can come back as it was, and nobody can put words in turno's mouth.
+    pub fn sealed(&self, job: &JobSelector, text: String) -> JobReport {
+        JobReport { seal: self.desk.composer.signer.mac(&format!("report on {job}\n{text}"), 32), text }
     }
 
     /// For whoever may read the job.

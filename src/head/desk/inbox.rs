@@ -4,9 +4,11 @@ use jiff::Timestamp;
 
 use super::refused;
 use crate::desk::inbound::{AboutJob, Arrival};
+use crate::desk::{rt, webhook};
 use crate::head::Head;
 use crate::mail::imap::{Bookmark, Mailbox};
-use crate::mail::parse::{self, Mail};
+use crate::mail::isolate;
+use crate::mail::parse::Mail;
 use crate::model::audit::Act;
 use crate::model::config::ImapConfig;
 use crate::model::ids::Digest;
@@ -14,7 +16,7 @@ use crate::model::limits::{FILTER_ITEMS_MAX, MAIL_BYTES_MAX};
 use crate::model::mail::{Ingested, LetterChoice, Stray};
 use crate::model::problem::{Kind, Problem};
 use crate::os::outside::Server;
-use crate::store::{Acts, Table};
+use crate::store::{Acts, MAIL_CHANNEL, Table};
 
 impl Head {
     /// The job is for its owner, and for whoever the owner had its mail sent to.
@@ -30,7 +32,7 @@ impl Head {
         if !is_recipient && sender != owner {
             return Ok(None);
         }
-        let label = if job.id == job.spec.id { id.into() } else { job.label() };
+        let label = if job.id == job.spec.id || job.array_index().is_none() { job.spec.id.into() } else { job.label() };
         Ok(Some(AboutJob { report: self.job_report(&label).await?, label, owner }))
     }
 
@@ -38,8 +40,10 @@ impl Head {
     pub async fn ingest(&self, mut raw: Vec<u8>, stray: Option<i64>) -> Result<Ingested, Problem> {
         let is_cut = raw.len() > MAIL_BYTES_MAX;
         raw.truncate(MAIL_BYTES_MAX);
-        let parsed = tokio::task::spawn_blocking(move || Some((parse::parse(&raw)?, raw))).await.ok().flatten();
-        let (mail, raw) = parsed.ok_or_else(|| {
+        let mail = isolate::parse(&raw)
+            .await
+            .map_err(|e| Kind::Unavailable.because(format!("the mail cannot be read just now: {e}")))?;
+        let mail = mail.ok_or_else(|| {
             Kind::Malformed.because("this is no mail: it has no From, To, Subject or Message-ID header")
         })?;
         let (job, charter) = (self.answered_job(&mail).await?, self.charter());
@@ -116,6 +120,14 @@ impl Head {
         }))
     }
 
+    /// What is owed to a webhook or a desk that is no longer configured would wait for ever, unseen.
+    pub async fn give_up_on_lost_channels(&self) -> Result<(), Problem> {
+        let usual = [MAIL_CHANNEL].into_iter().chain(self.config.desk.rt.as_ref().map(|_| rt::CHANNEL));
+        let channels: Vec<_> =
+            usual.map(str::to_owned).chain(self.config.webhooks.iter().map(webhook::channel)).collect();
+        Ok(self.store.give_up_on_all_but(&channels, "its url is no longer in the configuration").await?)
+    }
+
     /// Retries or drops what has failed, and gives how many. A bounce can only be dropped.
     pub async fn settle_letters(&self, by: &str, choice: LetterChoice, retries: bool) -> Result<u64, Problem> {
         if choice.all != choice.ids.is_empty() || choice.ids.len() > FILTER_ITEMS_MAX {
@@ -145,6 +157,7 @@ impl Head {
         });
         transaction.record(Acts { acts: act.as_slice(), policy: &self.charter().policy.version, now }).await?;
         transaction.commit().await?;
+        self.give_up_on_lost_channels().await?;
         self.retried.send_replace(());
         Ok(count)
     }

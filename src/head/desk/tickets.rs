@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use super::{refused, visible};
 use crate::desk::{Audience, Clerk, Post, checks};
 use crate::head::Head;
-use crate::model::ids::TicketId;
-use crate::model::limits::{TICKET_COPIES_MAX, TICKET_MESSAGES_MAX};
+use crate::model::ids::{JobSelector, TicketId};
+use crate::model::job::Job;
+use crate::model::limits::{LABEL_BYTES_MAX, TICKET_COPIES_MAX, TICKET_MESSAGES_MAX};
 use crate::model::problem::{Kind, Problem};
 use crate::model::text;
 use crate::model::ticket::{
@@ -48,19 +49,30 @@ impl Head {
             let is_user = || {
                 charter.named(&party).is_some() || tokio::task::block_in_place(|| accounts::by_name(&party)).is_some()
             };
-            match party.parse::<lettre::Address>() {
+            match crate::mail::address_of(&party, "").filter(|_| party.contains('@')) {
                 _ if is_user() => Ok(party),
-                Ok(_) if policy::may(caller, Action::WorkAtDesk) => Ok(party),
-                Ok(_) => {
+                Some(_) if policy::may(caller, Action::WorkAtDesk) => Ok(party),
+                Some(_) => {
                     Err(refused(format!("{party} is no user's address; name a user, or ask the staff to copy it")))
                 }
-                Err(_) => Err(refused(format!(
+                None => Err(refused(format!(
                     "there is no user {:?}; give the name of their account",
                     text::shorten(name, 80)
                 ))),
             }
         };
         given.iter().map(party).collect::<Result<std::collections::BTreeSet<_>, _>>().map(Vec::from_iter)
+    }
+
+    pub(super) async fn job_for_ticket(&self, caller: &Caller, selector: &JobSelector) -> Result<Job, Problem> {
+        Problem::check_size(
+            "the job's id",
+            selector.to_string().len(),
+            LABEL_BYTES_MAX,
+            "name one task, or the whole array",
+        )?;
+        let (job, _) = self.telling_job(selector).await?;
+        policy::authorize(caller, Action::ReadJob { owner: job.spec.owner.uid }).map(|()| job)
     }
 
     /// `reads_jobs` is false for a token that is good for tickets alone.
@@ -85,15 +97,19 @@ impl Head {
         let (mut subject, mut report) =
             (Some(checks::subject(&new.subject)?).filter(|subject| !subject.is_empty()), None);
         if let Some(selector) = &new.job {
-            let (job, _) = self.telling_job(selector).await?;
-            policy::authorize(caller, Action::ReadJob { owner: job.spec.owner.uid })?;
+            let job = self.job_for_ticket(caller, selector).await?;
             let about =
                 format!("Job {selector} ({}): {}", text::shorten(&job.spec.name, 100), job.state_name().as_str());
             subject.get_or_insert(text::shorten(&about, 200).into_owned());
             let text = match new.report {
-                Some(text) => checks::prose(&text)?,
-                None if reads_jobs => self.job_report(selector).await?,
-                None => String::new(),
+                _ if new.no_report || !reads_jobs => String::new(),
+                Some(shown) if shown == self.sealed(selector, shown.text.clone()) => shown.text,
+                Some(_) => {
+                    return Err(refused(
+                        "the report is not as turno gave it; leave it out, or attach your own as a file",
+                    ));
+                }
+                None => self.job_report(selector).await?,
             };
             // The staff may open one for someone whose job it is not.
             report =

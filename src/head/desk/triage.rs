@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::tickets::{check_copies, check_rate};
 use super::{refused, visible};
-use crate::desk::{Audience, checks};
+use crate::desk::{Audience, Post, checks};
 use crate::head::Head;
 use crate::head::lab::check_exception;
 use crate::model::audit::Act;
@@ -20,9 +20,7 @@ use crate::words::phrase;
 
 fn exception(wish: &Wish, reason: String, by: &str) -> Result<Exception, Problem> {
     let (Some(rule), Some(until)) = (wish.rule.clone(), wish.until) else {
-        return Err(refused(
-            "say which rule and for how long, as with --rule ID --for 14d; `turno user show` names the rules",
-        ));
+        return Err(refused("give both --rule and --for, like --rule ID --for 14d; `turno user show` names the rules"));
     };
     Ok(Exception { rule, reason, until, max: wish.max.clone(), signature: None, by: by.to_owned() })
 }
@@ -44,17 +42,26 @@ pub fn check_wish(charter: &Charter, requester: &str, wish: &Wish, kind: TicketK
 
 impl Head {
     pub async fn change_ticket(&self, caller: &Caller, id: TicketId, change: TicketChange) -> Result<(), Problem> {
-        let TicketChange { state, copy, uncopy, subject, kind, priority, assignee } = change;
+        let TicketChange { state, copy, uncopy, subject, kind, priority, assignee, requester, job } = change;
         let (charter, name) = (self.charter(), &caller.user.name);
         if subject.is_some()
             || kind.is_some()
             || priority.is_some()
             || assignee.is_some()
+            || requester.is_some()
+            || job.is_some()
             || state == Some(TicketState::Waiting)
         {
             policy::authorize(caller, Action::WorkAtDesk)?;
         }
-        let copy = self.parties(caller, &charter, &copy)?;
+        let (copy, requester) =
+            (self.parties(caller, &charter, &copy)?, self.parties(caller, &charter, requester.as_slice())?.pop());
+        let report = match &job {
+            Some(job) => {
+                Some((self.job_for_ticket(caller, job).await?.spec.owner.name.clone(), self.job_report(job).await?))
+            }
+            None => None,
+        };
         let assignee = assignee
             .map(|given| self.parties(caller, &charter, Some(given).filter(|given| !given.is_empty()).as_slice()))
             .transpose()?;
@@ -78,6 +85,14 @@ impl Head {
             ticket.copied.push(party);
         }
         check_copies(ticket.copied.len())?;
+        if let Some(requester) = requester.filter(|party| !before.is_from(party)) {
+            // Or they could give their own ticket away, and read its notes.
+            policy::authorize(caller, Action::ReadNotes { is_requester: before.is_from(name) })?;
+            events.push((format!("made {requester} its requester"), false));
+            ticket.copied.retain(|party| *party != requester);
+            (ticket.requester, ticket.wish) = (Some(requester), None);
+        }
+        ticket.job = job.or(ticket.job);
         if let Some(subject) = subject {
             ticket.subject = Some(checks::subject(&subject)?)
                 .filter(|subject| !subject.is_empty())
@@ -113,6 +128,9 @@ impl Head {
             clerk.tell(&ticket, assigned.filter(|party| party != name).into_iter().collect(), &news).await?;
             clerk.publish("ticket.changed", &ticket, None).await?;
         }
+        if let Some((owner, text)) = report.filter(|_| ticket.job != before.job) {
+            clerk.file(&ticket, &mut Post::report(text, ticket.people().any(|party| *party != owner))).await?;
+        }
         if let Some(state) = state {
             clerk.set_state(&mut ticket, state, name, Origin::Turno, Audience::All).await?;
         }
@@ -130,7 +148,7 @@ impl Head {
         let source = visible(caller, id, transaction.ticket(id).await?)?;
         let mut target = visible(caller, into, transaction.ticket(into).await?)?;
         if source.id == target.id || source.id != id {
-            return Err(Kind::Conflict.because(format!("ticket {id} is one with ticket {} already", source.id)));
+            return Err(Kind::Conflict.because(format!("ticket {id} is merged already, or is one with ticket {into}")));
         }
         // Its notes would come to be on a ticket that is not their own.
         for ticket in [&source, &target] {

@@ -37,6 +37,13 @@ fn check_end(until: Timestamp, now: Timestamp) -> Result<(), Problem> {
     is_near.then_some(()).ok_or_else(|| refused("it must end in the future, and within ten years"))
 }
 
+/// In no language.
+fn limits_of(exception: &Exception) -> String {
+    let limits =
+        exception.max.iter().map(|(measure, max)| format!("{} = {}", measure.name(), measure.show(*max as f64)));
+    limits.chain(exception.signature.iter().map(|id| format!("signature = {id}"))).collect::<Vec<_>>().join(", ")
+}
+
 /// Gives its rule.
 pub fn check_exception<'a>(
     charter: &'a Charter,
@@ -97,7 +104,7 @@ impl State {
             rule = rule.id,
             message = rule.message,
             until = date(exception.until),
-            limits = what.join(", "),
+            limits = limits_of(&exception),
             reason = exception.reason
         );
         let what = if what.is_empty() { "it is lifted".to_owned() } else { what.join(", ") };
@@ -225,8 +232,14 @@ impl Head {
         let account = user_named(&name);
         self.ask(move |state, now| {
             let person = state.person_or_account(&name, account.as_ref())?;
-            let text =
-                phrase!("matter-granted", by = exception.by, rule = exception.rule, until = date(exception.until));
+            let id = if exception.max.is_empty() { "matter-lifted" } else { "matter-granted" };
+            let text = phrase!(
+                id,
+                by = exception.by,
+                rule = exception.rule,
+                until = date(exception.until),
+                limits = limits_of(&exception)
+            );
             state.grant(person, exception, now)?;
             ticket
                 .into_iter()

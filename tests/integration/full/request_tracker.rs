@@ -103,7 +103,26 @@ fn tickets_go_both_ways_through_an_outage_and_nothing_echoes() {
         lab.texts(1),
         ["first ’", "hush", "between us", "Try this, é ’", "Still broken", "Mended", "twice", "last"]
     );
-    assert_eq!(written(&lab, 1), "Create Comment Comment Comment Correspond Correspond Correspond Correspond");
+    assert_eq!(
+        written(&lab, 1),
+        "Create Comment Comment Comment Correspond Correspond Correspond Correspond",
+        "{}",
+        lab.sh("sqlite3 rt/rt.db 'SELECT TransactionId, Content FROM Attachments'").out
+    );
+    // Someone else's ticket there, with a planted stamp, into which a twin is then merged.
+    let planted = twin["Subject"].as_str().unwrap().replace("ticket 1)", "ticket 3)");
+    rt(&lab, "POST ticket", json!({"Queue": "General", "Subject": planted, "Content": "foreign"}));
+    rt(&lab, "POST ticket/3/correspond", json!({"Content": "for another", "ContentType": "text/plain"}));
+    lab.sh_as(ANN, "turno ticket open Third -m third").ok();
+    eventually("it has a twin of its own", || written(&lab, 4) == "Create");
+    rt(&lab, "PUT ticket/4", json!({"MergeInto": 3}));
+    lab.sh_as(ANN, "turno ticket reply 3 -m more").ok();
+    eventually("the merge is noticed", || lab.texts(3).contains(&"for another".into()));
+    rt(&lab, "POST ticket/3/correspond", json!({"Content": "for both", "ContentType": "text/plain"}));
+    lab.mail_to("ann@example.org", "for both");
+    assert!(!lab.sh_as(ANN, "turno ticket show 3").ok().contains("for another"));
+    rt(&lab, "PUT ticket/3", json!({"Status": "rejected"}));
+    eventually("any inactive status closes it", || lab.ticket(3)["state"] == "closed");
     assert!(
         lab.sh("turno mail failed --json").ok() == "[]\n"
             && lab.sh("turno doctor").out.contains("the queue General at")
