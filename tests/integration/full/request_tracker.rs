@@ -38,7 +38,9 @@ fn call(lab: &Lab, port: u16, request: &str, body: Value) -> Value {
         format!("Authorization: token {token}\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
     write!(stream, "{request} HTTP/1.0\r\nHost: 127.0.0.1\r\n{headers}\r\n\r\n{body}").unwrap();
     stream.read_to_end(&mut answer).unwrap();
-    serde_json::from_str(String::from_utf8_lossy(&answer).split_once("\r\n\r\n").unwrap().1).unwrap()
+    let answer = String::from_utf8_lossy(&answer);
+    assert!(request.starts_with("GET") || answer[9..].starts_with('2'), "{request}: {answer}");
+    serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
 }
 
 #[test]
@@ -118,6 +120,8 @@ fn tickets_go_both_ways_through_an_outage_and_nothing_echoes() {
     rt(&lab, "PUT ticket/4", json!({"MergeInto": 3}));
     lab.sh_as(ANN, "turno ticket reply 3 -m more").ok();
     eventually("the merge is noticed", || lab.texts(3).contains(&"for another".into()));
+    // Its SQLite takes one writer at a time, and fails the other.
+    eventually("the reply has arrived", || written(&lab, 3) == "Create Correspond Create Correspond");
     rt(&lab, "POST ticket/3/correspond", json!({"Content": "for both", "ContentType": "text/plain"}));
     lab.mail_to("ann@example.org", "for both");
     assert!(!lab.sh_as(ANN, "turno ticket show 3").ok().contains("for another"));
