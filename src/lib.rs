@@ -17,6 +17,7 @@ mod sched;
 mod sim;
 mod slurm;
 mod store;
+mod web;
 mod why;
 mod words;
 mod worker;

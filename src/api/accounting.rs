@@ -18,18 +18,27 @@ use crate::model::text;
 use crate::policy::Action;
 use crate::slurm::values;
 
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Wording {
+    /// For how a job ended. The rest is in English.
+    language: Option<String>,
+}
+
 /// Explain why a job waits, or why it ended
 ///
 /// For an array's id it explains the tasks that wait, else one that runs, else the first that did not complete.
-#[utoipa::path(get, path = "/api/v1/jobs/{id}/why", params(("id" = String, Path)),
+#[utoipa::path(get, path = "/api/v1/jobs/{id}/why", params(("id" = String, Path), Wording),
     responses((status = 200, description = "The explanation", body = Explanation)))]
 pub async fn why(
     State(app): Shared,
     identity: Identity,
     Path(id): Path<JobSelector>,
+    Query(Wording { language }): Query<Wording>,
 ) -> Result<Json<Explanation>, Problem> {
     identity.authorize(Action::SeeCluster)?;
-    app.head.why(&identity.caller, id).await.map(Json)
+    app.head.why(&identity.caller, id, language.as_deref()).await.map(Json)
 }
 
 /// List the steps of a job's last run

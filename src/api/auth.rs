@@ -1,6 +1,8 @@
-//! Who is asking: the kernel says on the head's socket, a node's worker on its own, and a token everywhere else.
+//! Who is asking: the kernel says on the head's socket, a node's worker on its own, the portal for
+//! its browsers, and a token everywhere else.
 
 use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -18,10 +20,14 @@ use crate::model::problem::{Kind, Problem};
 use crate::os::accounts::{self, Account};
 use crate::policy::{self, Action, Caller, Via};
 
-/// What the server knows of a connection, and puts in each request. Plain TCP has none.
+/// What the server knows of a connection, and puts in each request.
 #[derive(Clone)]
 pub enum Peer {
     Socket(Uid),
+    /// At `listen`, with or without TLS.
+    Tcp(IpAddr),
+    /// The portal, inside this process, for a browser that is signed in.
+    Portal(User),
     /// On the listener for nodes.
     Tls,
     /// A machine's worker says that this user is at its socket.
@@ -40,6 +46,31 @@ impl Worker {
             Some((_, true)) => Err(Kind::Forbidden.because("a login node takes no jobs")),
             other => Ok(other.map(|(credential, _)| credential)),
         }
+    }
+}
+
+/// Where a request comes from.
+pub struct Remote(pub IpAddr);
+
+impl Remote {
+    /// Each trusted proxy names whom it heard from. What comes before those is the client's own word.
+    pub fn of(parts: &Parts, trusted_proxies: &[IpAddr]) -> Self {
+        let Some(Peer::Tcp(peer)) = parts.extensions.get() else { return Self(Ipv4Addr::LOCALHOST.into()) };
+        let lists = parts.headers.get_all("x-forwarded-for").iter().filter_map(|list| list.to_str().ok());
+        let mut hops = lists.flat_map(|list| list.split(',')).rev().map_while(|hop| hop.trim().parse::<IpAddr>().ok());
+        let mut address = peer.to_canonical();
+        while let Some(earlier) = hops.next().filter(|_| trusted_proxies.contains(&address)) {
+            address = earlier.to_canonical();
+        }
+        Self(address)
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Remote {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        Ok(Self::of(parts, &app.head.config.portal.trusted_proxies))
     }
 }
 
@@ -90,6 +121,11 @@ impl Identity {
 pub struct Accounts(Mutex<HashMap<Uid, (Instant, Account)>>);
 
 impl Accounts {
+    /// An account's number may be given to someone else after it is deleted.
+    fn of(&self, user: &User) -> Option<Account> {
+        Some(self.by_uid(user.uid)).filter(|account| account.user == *user)
+    }
+
     fn by_uid(&self, uid: Uid) -> Account {
         const AGE_MAX: Duration = Duration::from_secs(2);
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -160,20 +196,25 @@ impl FromRequestParts<Arc<App>> for Petitioner {
                 }
                 (account, via)
             }
-            None => {
+            Some(Peer::Portal(user)) => {
+                let gone = || Kind::Unauthenticated.because("the Unix account of this sign-in is gone; sign in again");
+                bar = app.head.charter().bar(user, Timestamp::now());
+                (app.accounts.of(user).ok_or_else(gone)?, Via::Portal)
+            }
+            Some(Peer::Tcp(_)) | None => {
                 let account;
                 (account, bar) = by_token(parts, app).await?;
                 (account, Via::Token)
             }
         };
         let too_many = || Kind::TooMany.because(format!("you have {} requests open; let some end", app.requests.each));
-        let slot = peer.is_none().then(|| app.requests.try_take(account.user.uid).ok_or_else(too_many)).transpose()?;
+        let is_remote = matches!(via, Via::Token | Via::Portal);
+        let slot = is_remote.then(|| app.requests.try_take(account.user.uid).ok_or_else(too_many)).transpose()?;
         let charter = app.head.charter();
         if account.user.uid != Uid(0) && account.user.uid != accounts::own_uid() {
             charter.mismatch(&account.user).map_or(Ok(()), Err)?;
         }
-        let roles = charter.roles(charter.person(&account.user), Timestamp::now());
-        let caller = Caller::new(account.user.clone(), roles, accounts::own_uid(), via);
+        let caller = charter.caller(account.user.clone(), accounts::own_uid(), via, Timestamp::now());
         let caller = if bar.is_some() { caller.without_powers() } else { caller };
         Ok(Self { identity: Identity { caller, account, _slot: slot }, bar })
     }
@@ -187,8 +228,7 @@ async fn by_token(parts: &Parts, app: &App) -> Result<(Account, Option<Breach>),
     };
     let (digest, now) = (Digest::of(token.as_bytes()), Timestamp::now());
     let user = app.head.store.token_user(digest, now).await?;
-    // An account's number may be given to someone else after it is deleted.
-    let account = user.and_then(|user| Some(app.accounts.by_uid(user.uid)).filter(|account| account.user == user));
+    let account = user.and_then(|user| app.accounts.of(&user));
     let account = account.ok_or_else(|| unauthenticated("the token is unknown, expired or revoked"))?;
     let (name, bar) = (&account.user.name, app.head.charter().bar(&account.user, now));
     if app.sign_ins.is_news(digest, bar.is_some()) {

@@ -54,8 +54,8 @@ pub async fn request_bytes(body: Body) -> Result<Vec<u8>, Problem> {
     bytes(body, "the request", REQUEST_BYTES_MAX).await
 }
 
-/// The content type is not looked at, so that a plain `curl -d` works. No cookie authenticates,
-/// so a form on another site gains nothing by that.
+/// The content type is not looked at, so that a plain `curl -d` works. No cookie authenticates
+/// here, so a form on another site gains nothing by that.
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let axum::Json(value) = axum::Json::from_bytes(if bytes.is_empty() { b"{}" } else { bytes })

@@ -98,7 +98,7 @@ pub async fn vouch(
     tokio::spawn(async move {
         let Ok(connection) = upgrade.await else { return };
         let peer = Peer::Vouched(credential, User { uid, name });
-        server::serve(TokioIo::new(connection), app.vouched.try_take(uid), Some(peer), app.router()).await
+        server::serve(TokioIo::new(connection), app.vouched.try_take(uid), peer, app.router()).await
     });
     Ok(streams::switching_protocols())
 }

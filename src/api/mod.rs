@@ -7,10 +7,12 @@ mod desk;
 mod extract;
 mod jobs;
 mod link;
+mod logins;
 mod members;
 mod people;
 mod policy;
 mod server;
+mod sign_ins;
 mod streams;
 mod tickets;
 mod tokens;
@@ -43,12 +45,14 @@ use crate::os::slots::Slots;
 use crate::os::tls::HeadIdentity;
 use crate::policy::Action;
 
+pub use self::auth::{Peer, Remote};
 pub use self::server::{serve_socket, serve_tcp};
 
 struct App {
     head: Arc<Head>,
     accounts: Accounts,
     sign_ins: SignIns,
+    logins: logins::Logins,
     /// Each upload is held in memory until it is stored.
     uploads: Slots,
     /// Each reader of output is a process on a node.
@@ -123,6 +127,12 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(streams::attach))
         .routes(routes!(tokens::create, tokens::list))
         .routes(routes!(tokens::revoke))
+        .routes(routes!(sign_ins::make_link))
+        .routes(routes!(sign_ins::list))
+        .routes(routes!(sign_ins::end))
+        .routes(routes!(logins::begin))
+        .routes(routes!(logins::claim))
+        .routes(routes!(logins::show, logins::approve, logins::refuse))
         .routes(routes!(people::list, people::add))
         .routes(routes!(people::show, people::change))
         .routes(routes!(people::import))
@@ -168,6 +178,7 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         head,
         accounts: Accounts::default(),
         sign_ins: SignIns::default(),
+        logins: logins::Logins::default(),
         uploads: Slots::new(2),
         readers: Slots::new(64),
         requests: Slots::new(512),

@@ -12,8 +12,9 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_rustls::TlsAcceptor;
 
 use super::auth::Peer;
 use crate::model::ids::Uid;
@@ -36,31 +37,43 @@ pub async fn serve_socket(listener: UnixListener, router: Router) {
         let (stream, _) = accepted(|| listener.accept()).await;
         let Ok(uid) = stream.peer_cred().map(|peer| Uid(peer.uid())) else { continue };
         let slots = if uid == Uid(0) || uid == accounts::own_uid() { &admin_slots } else { &slots };
-        tokio::spawn(serve(stream, slots.try_take(uid), Some(Peer::Socket(uid)), router.clone()));
+        tokio::spawn(serve(stream, slots.try_take(uid), Peer::Socket(uid), router.clone()));
     }
 }
 
-pub async fn serve_tcp(listener: TcpListener, router: Router) {
+/// With TLS, if there is a certificate. Its files are read again when they change, so a renewal needs no restart.
+pub async fn serve_tcp(listener: TcpListener, mut certificate: Option<tls::Renewing>, router: Router) {
     let slots = Arc::new(Semaphore::new(TCP_CONNECTIONS_MAX));
     loop {
-        let (stream, _) = accepted(|| listener.accept()).await;
-        _ = stream.set_nodelay(true);
-        tokio::spawn(serve(stream, slots.clone().try_acquire_owned().ok(), None, router.clone()));
+        let (stream, from) = accepted(|| listener.accept()).await;
+        tls::keep_alive(&stream);
+        let (slot, peer) = (slots.clone().try_acquire_owned().ok(), Peer::Tcp(from.ip()));
+        match (&mut certificate, slot) {
+            (None, slot) => _ = tokio::spawn(serve(stream, slot, peer, router.clone())),
+            (Some(certificate), Some(slot)) => {
+                spawn_secured(stream, certificate.acceptor(), slot, peer, router.clone())
+            }
+            (Some(_), None) => {}
+        }
     }
 }
 
-pub async fn serve_nodes(listener: TcpListener, acceptor: tokio_rustls::TlsAcceptor, router: Router) {
+fn spawn_secured(stream: TcpStream, acceptor: &TlsAcceptor, slot: OwnedSemaphorePermit, peer: Peer, router: Router) {
+    let handshake = tokio::time::timeout(HEADER_TIME_MAX, acceptor.accept(stream));
+    tokio::spawn(async move {
+        if let Ok(Ok(stream)) = handshake.await {
+            serve(stream, Some(slot), peer, router).await;
+        }
+    });
+}
+
+pub async fn serve_nodes(listener: TcpListener, acceptor: TlsAcceptor, router: Router) {
     let slots = Arc::new(Semaphore::new(NODE_CONNECTIONS_MAX));
     loop {
         let (stream, _) = accepted(|| listener.accept()).await;
         let Ok(slot) = slots.clone().try_acquire_owned() else { continue };
         tls::keep_alive(&stream);
-        let (handshake, router) = (tokio::time::timeout(HEADER_TIME_MAX, acceptor.accept(stream)), router.clone());
-        tokio::spawn(async move {
-            if let Ok(Ok(stream)) = handshake.await {
-                serve(stream, Some(slot), Some(Peer::Tls), router).await;
-            }
-        });
+        spawn_secured(stream, &acceptor, slot, Peer::Tls, router.clone());
     }
 }
 
@@ -75,7 +88,7 @@ impl Departure {
     }
 }
 
-pub async fn serve<S>(mut stream: S, slot: Option<OwnedSemaphorePermit>, peer: Option<Peer>, router: Router)
+pub async fn serve<S>(mut stream: S, slot: Option<OwnedSemaphorePermit>, peer: Peer, router: Router)
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
@@ -87,12 +100,10 @@ where
         return;
     };
     let routes = TowerToHyperService::new(router);
-    let departure = Departure(Arc::new((!matches!(peer, Some(Peer::Vouched(..)))).into()));
+    let departure = Departure(Arc::new((!matches!(peer, Peer::Vouched(..))).into()));
     let stream = Counted { stream, departure: departure.clone(), _slot: slot };
     let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
-        if let Some(peer) = &peer {
-            request.extensions_mut().insert(peer.clone());
-        }
+        request.extensions_mut().insert(peer.clone());
         request.extensions_mut().insert(departure.clone());
         routes.call(request)
     });

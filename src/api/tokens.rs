@@ -6,11 +6,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
 
-use super::Shared;
 use super::auth::Identity;
 use super::extract::{self, Path};
+use super::{App, Shared};
 use crate::model::audit::Act;
-use crate::model::ids::Digest;
+use crate::model::ids::{Digest, User};
 use crate::model::limits::{LABEL_BYTES_MAX, TIME_LIMIT_S_MAX, TOKENS_PER_USER_MAX};
 use crate::model::problem::{Kind, Problem};
 use crate::model::submission::TokenRequest;
@@ -24,21 +24,28 @@ const LIFETIME_S_DEFAULT: u64 = 90 * 24 * 3600;
 
 /// Make a token
 ///
-/// Only on the socket of the head or a login node: a token cannot make another.
+/// Only in the portal, or on the socket of the head or a login node: a token cannot make another.
 #[utoipa::path(post, path = "/api/v1/tokens", request_body = TokenRequest, operation_id = "create_token",
     responses((status = 200, description = "The token, with its secret", body = TokenView)))]
 pub async fn create(State(app): Shared, identity: Identity, body: Body) -> Result<Json<TokenView>, Problem> {
-    let request: TokenRequest = extract::json(body).await?;
-    let owner = match request.user {
+    issue(&app, &identity, extract::json(body).await?).await.map(Json)
+}
+
+/// The caller or the one who is named, if the caller may make their tokens.
+pub fn owner(app: &App, identity: &Identity, named: Option<String>) -> Result<User, Problem> {
+    let owner = match named {
         None => identity.caller.user.clone(),
         Some(name) => {
             let account = tokio::task::block_in_place(|| accounts::by_name(&name));
             account.ok_or_else(|| Kind::Refused.because(format!("there is no Unix account {name:?}")))?.user
         }
     };
-    let charter = app.head.charter();
-    let owner_has_roles = charter.named(&owner.name).is_some_and(|person| !person.roles.is_empty());
-    identity.authorize(Action::CreateToken { owner: owner.uid, owner_has_roles })?;
+    let owner_has_roles = app.head.charter().named(&owner.name).is_some_and(|person| !person.roles.is_empty());
+    identity.authorize(Action::CreateToken { owner: owner.uid, owner_has_roles }).map(|()| owner)
+}
+
+pub async fn issue(app: &App, identity: &Identity, request: TokenRequest) -> Result<TokenView, Problem> {
+    let (owner, charter) = (owner(app, identity, request.user)?, app.head.charter());
     charter.bar(&owner, Timestamp::now()).map_or(Ok(()), Err)?;
     let name = request.name.unwrap_or_default();
     Problem::check_size("the token's name", name.len(), LABEL_BYTES_MAX, "shorten it")?;
@@ -63,7 +70,7 @@ pub async fn create(State(app): Shared, identity: Identity, body: Body) -> Resul
             "a user has at most {TOKENS_PER_USER_MAX} tokens; revoke some with `turno token revoke`"
         )));
     }
-    Ok(Json(token))
+    Ok(token)
 }
 
 /// List tokens

@@ -142,30 +142,12 @@ async fn export(client: &Client, mut filter: AuditFilter, [json, jsonl, csv]: [b
         );
     }
     if csv {
-        print::csv(&[["number", "time", "event", "actor", "user", "job", "rule", "detail", "policy", "hash"]
-            .map(str::to_owned)
-            .into()])?;
+        print::csv(&[Entry::titles()])?;
     }
     loop {
-        let cells = |Entry { number, at, act: Act { event, actor, user, job, rule, detail }, policy, hash }| {
-            let job = job.map(|job| job.to_string());
-            // A version of only digits and one e would be shown as a number.
-            vec![
-                number.to_string(),
-                at.to_string(),
-                event,
-                actor,
-                user.unwrap_or_default(),
-                job.unwrap_or_default(),
-                rule.unwrap_or_default(),
-                detail,
-                format!("v{policy}"),
-                hash,
-            ]
-        };
         match page.entries {
             entries if json => all.extend(entries),
-            entries if csv => _ = print::csv(&entries.into_iter().map(cells).collect::<Vec<_>>())?,
+            entries if csv => _ = print::csv(&entries.into_iter().map(Entry::cells).collect::<Vec<_>>())?,
             entries if jsonl => {
                 _ = print::text(
                     &entries.iter().map(|entry| format!("{}\n", serde_json::json!(entry))).collect::<String>(),

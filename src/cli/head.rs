@@ -15,8 +15,8 @@ use super::daemon::{self, StopSignals};
 use crate::head::{self, Head, Running};
 use crate::model::config::Config;
 use crate::os::paths::{SYSTEM_CONFIG, StateDir};
-use crate::os::{accounts, socket};
-use crate::{api, worker};
+use crate::os::{accounts, socket, tls};
+use crate::{api, web, worker};
 
 const USUAL_PORT: u16 = 6820;
 
@@ -105,9 +105,10 @@ impl Service {
         Ok(Self { running, state: state.clone(), router })
     }
 
-    /// Serves HTTP, and gives its URL.
+    /// Serves the API and the portal, and gives the URL for programs on this machine.
     pub async fn listen(&self) -> anyhow::Result<String> {
-        let listener = match self.running.head.config.listen {
+        let (head, portal) = (&self.running.head, &self.running.head.config.portal);
+        let listener = match head.config.listen {
             Some(address) => TcpListener::bind(address)
                 .await
                 .with_context(|| format!("cannot listen at {address}; change `listen`"))?,
@@ -117,14 +118,22 @@ impl Service {
             }
         };
         let mut address = listener.local_addr()?;
-        if !address.ip().is_loopback() {
-            tracing::warn!("HTTP at {address} is not encrypted, and tokens cross it; put a TLS proxy in front");
+        if !address.ip().is_loopback() && portal.certificate.is_none() {
+            tracing::warn!(
+                "HTTP at {address} is not encrypted, and tokens cross it; set certificate_file under [portal]"
+            );
         }
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        tokio::spawn(api::serve_tcp(listener, self.router.clone()));
-        Ok(format!("http://{address}"))
+        let (direct, certificate) = (format!("http://{address}"), portal.certificate.as_ref().map(tls::Renewing::new));
+        let public = head.portal_url.get_or_init(|| portal.url.clone().unwrap_or(direct.clone()));
+        tokio::spawn(api::serve_tcp(
+            listener,
+            certificate.transpose()?,
+            web::router(head.clone(), self.router.clone())?,
+        ));
+        Ok(if portal.certificate.is_some() { public.clone() } else { direct })
     }
 
     /// Writes `env.sh`, whose existence says that the cluster is ready.

@@ -60,16 +60,8 @@ pub fn warnings(command: &str, warnings: &[String]) {
     warnings.iter().for_each(|warning| note(command, &format!("warning: {warning}")));
 }
 
-/// A cell that a spreadsheet would take for a formula gets an apostrophe before it.
 pub fn csv(rows: &[Vec<String>]) -> Status {
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    let as_text = |cell: &String| {
-        format!("{}{}", if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }, printable(cell))
-    };
-    for row in rows {
-        writer.write_record(row.iter().map(as_text))?;
-    }
-    bytes(&writer.into_inner()?).map(|_| 0)
+    bytes(&crate::model::text::csv(rows)).map(|_| 0)
 }
 
 /// A line on standard error. It may quote what users wrote.

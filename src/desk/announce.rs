@@ -75,6 +75,7 @@ impl Clerk<'_> {
             true => "ticket-by-reply",
             false => "ticket-by-command",
         };
+        blocks.extend(self.desk.composer.page(&format!("/tickets/{}", ticket.id)).filter(|_| !reader.contains('@')));
         blocks.push(Block::Footer(say!(words, way, ticket = ticket.id)));
         Draft { data: serde_json::json!(ticket), ..Draft::new("ticket", words, topic, ticket.subject.clone(), blocks) }
     }

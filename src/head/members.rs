@@ -17,8 +17,6 @@ use crate::policy::Via;
 use crate::slurm::hostlist;
 
 const INVITATION_TIME: Duration = Duration::from_secs(24 * 3600);
-/// Below this are the system's own accounts, also where people's start at 500.
-const ORDINARY_UID_MIN: u32 = 500;
 
 /// What a machine shows over TLS.
 #[derive(Clone)]
@@ -138,7 +136,7 @@ impl Head {
     /// Whether the machine's word is good that this user is asking.
     pub async fn vouch(&self, Credential { node, secret }: Credential, user: &User) -> Result<Via, Problem> {
         let (uid, name) = (user.uid, text::shorten(&user.name, 80).into_owned());
-        let is_ordinary = uid >= Uid(ORDINARY_UID_MIN) && uid != accounts::own_uid();
+        let is_ordinary = accounts::is_ordinary(uid);
         self.ask(move |state, _| match state.cluster.member_with(&node, secret).map(|member| member.is_login) {
             None => Err(unknown(&node)),
             Some(true) if is_ordinary => Ok(Via::LoginNode),

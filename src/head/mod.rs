@@ -15,12 +15,13 @@ mod members;
 mod owner;
 mod queries;
 mod report;
+mod sign_ins;
 mod tidings;
 mod view;
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use anyhow::Context;
 use hyper::upgrade::Upgraded;
@@ -57,7 +58,9 @@ pub struct Head {
     pub store: Store,
     pub state: StateDir,
     cluster_id: String,
-    zone: TimeZone,
+    pub zone: TimeZone,
+    /// Set once the head listens there.
+    pub portal_url: OnceLock<String>,
     contents: Contents,
     inbox: mpsc::Sender<Event>,
     /// Who waits for the connection that a worker was asked to dial, by ticket.
@@ -114,6 +117,7 @@ impl Head {
             state: state.clone(),
             cluster_id,
             zone,
+            portal_url: OnceLock::new(),
             contents,
             inbox,
             dials,

@@ -143,9 +143,14 @@ impl Head {
         self.ask(move |state, now| state.cluster.shares(&caller, now)).await
     }
 
-    pub async fn why(&self, caller: &Caller, selector: JobSelector) -> Result<Explanation, Problem> {
+    pub async fn why(
+        &self,
+        caller: &Caller,
+        selector: JobSelector,
+        language: Option<&str>,
+    ) -> Result<Explanation, Problem> {
         let may_read = |job: &Job| policy::may(caller, Action::ReadJob { owner: job.spec.owner.uid });
-        self.examine(&selector, may_read).await.map(|(.., why)| why)
+        self.examine(&selector, language, may_read).await.map(|(.., why)| why)
     }
 
     /// Of an array: the tasks that wait, else one that runs, else the first that did not complete.
@@ -166,6 +171,7 @@ impl Head {
     pub(super) async fn examine(
         &self,
         selector: &JobSelector,
+        language: Option<&str>,
         may_read: impl Fn(&Job) -> bool,
     ) -> Result<(Job, JobView, Explanation), Problem> {
         self.await_plan().await?;
@@ -182,7 +188,7 @@ impl Head {
             config: &self.config,
             nodes: if job.ended().is_some() { self.cluster_view().await?.nodes } else { Vec::new() },
             clock: &self.clock(),
-            words: self.desk.composer.words([]),
+            words: self.desk.composer.words(language),
         };
         let why = case.explain();
         Ok((job, view, why))

@@ -38,6 +38,8 @@ pub enum Block {
     Verbatim(String),
     /// What someone wrote.
     Quote(String),
+    /// An address that turno made.
+    Link(String),
     Footer(String),
 }
 
@@ -87,6 +89,8 @@ pub struct Composer {
     desk: Address,
     signs_replies: bool,
     domain: String,
+    /// Only one that the configuration names is known to be in its readers' reach.
+    portal_url: Option<String>,
     zone: TimeZone,
 }
 
@@ -102,6 +106,7 @@ impl Composer {
             from,
             signs_replies: config.desk.signed_replies,
             domain: config.mail.domain.clone(),
+            portal_url: config.portal.url.clone(),
             zone,
         })
     }
@@ -131,6 +136,10 @@ impl Composer {
         })
     }
 
+    pub fn page(&self, path: &str) -> Option<Block> {
+        self.portal_url.as_ref().map(|url| Block::Link(format!("{url}{path}")))
+    }
+
     pub fn subject_tag(&self, ticket: impl std::fmt::Display) -> String {
         format!("[{} #{ticket}]", self.cluster)
     }
@@ -138,7 +147,8 @@ impl Composer {
     /// A message that is about neither a job's state nor a ticket.
     pub fn note(&self, charter: &Charter, user: &str, phrase: &Phrase, now: Timestamp) -> Option<Letter> {
         let words = self.words(charter.language_of(user));
-        let blocks = vec![Block::Title(words.subject(phrase)), Block::Text(words.say(phrase))];
+        let mut blocks = vec![Block::Title(words.subject(phrase)), Block::Text(words.say(phrase))];
+        blocks.extend(self.page("/"));
         let draft = Draft::new("note", words, Topic::Other, words.subject(phrase), blocks);
         self.letter(charter.address_of(user), &draft, &Sending::default(), now)
     }

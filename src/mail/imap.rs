@@ -53,7 +53,7 @@ impl Mailbox {
             let mut client = async_imap::Client::new(server.connect(if is_secure { 993 } else { 143 }).await?);
             client.read_response().await?.context("it hung up")?;
             // A password never crosses a network in the clear.
-            if !is_secure && (config.server.ca_file.is_some() || !super::is_loopback(server.host())) {
+            if !is_secure && (config.server.ca_file.is_some() || !crate::os::outside::is_loopback(server.host())) {
                 client.run_command_and_check_ok("STARTTLS", None).await.context("it refuses STARTTLS")?;
                 client = async_imap::Client::new(server.secure(client.into_inner()).await?);
             }

@@ -215,6 +215,7 @@ impl Composer {
                 tail.into_iter().flat_map(|tail| [Block::Heading(say!(words, heading)), Block::Verbatim(tail)]),
             );
         }
+        blocks.extend(self.page(&format!("/jobs/{}", job.id)));
         blocks.push(Block::Footer(say!(
             words,
             if self.takes_replies { "help-by-reply" } else { "help-by-command" },

@@ -12,4 +12,4 @@ mod transport;
 
 pub use self::compose::{Block, Composer, Draft, Sending, address_of};
 pub use self::deliver::{Blame, Failure, deliver_for_ever};
-pub use self::transport::{Transport, is_loopback};
+pub use self::transport::Transport;

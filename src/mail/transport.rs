@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -33,7 +32,9 @@ fn tls(config: &SmtpConfig) -> anyhow::Result<Tls> {
     };
     // A mail server on this machine usually has a certificate of its own making, and nothing
     // stands between us that a check could keep out.
-    let unchecked = config.security == SmtpSecurity::Offered && config.ca_file.is_none() && is_loopback(&config.host);
+    let unchecked = config.security == SmtpSecurity::Offered
+        && config.ca_file.is_none()
+        && crate::os::outside::is_loopback(&config.host);
     let mut parameters = TlsParameters::builder(config.host.clone()).dangerous_accept_invalid_certs(unchecked);
     if let Some(file) = &config.ca_file {
         let read = || anyhow::Ok(Certificate::from_pem(&fs::read(file)?)?);
@@ -41,10 +42,6 @@ fn tls(config: &SmtpConfig) -> anyhow::Result<Tls> {
         parameters = parameters.add_root_certificate(certificate);
     }
     Ok(wrap(parameters.build_rustls()?))
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 impl Transport {

@@ -60,6 +60,19 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn titles() -> Vec<String> {
+        ["number", "time", "event", "actor", "user", "job", "rule", "detail", "policy", "hash"]
+            .map(str::to_owned)
+            .into()
+    }
+
+    /// For a spreadsheet, which would show a version of only digits and one e as a number.
+    pub fn cells(self) -> Vec<String> {
+        let Self { number, at, act: Act { event, actor, user, job, rule, detail }, policy, hash } = self;
+        let [user, job, rule] = [user, job.map(|job| job.to_string()), rule].map(Option::unwrap_or_default);
+        vec![number.to_string(), at.to_string(), event, actor, user, job, rule, detail, format!("v{policy}"), hash]
+    }
+
     /// What its hash must be, after an entry with the hash `previous`. Stored hashes depend on this: never change it.
     pub fn seal(&self, previous: &str) -> String {
         let Act { event, actor, user, job, rule, detail } = &self.act;

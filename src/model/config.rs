@@ -1,6 +1,6 @@
 //! A cluster's configuration, once it has been read and checked.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,7 @@ pub struct Config {
     pub mail: MailConfig,
     pub desk: DeskConfig,
     pub webhooks: Vec<Webhook>,
+    pub portal: PortalConfig,
     pub scheduling: Scheduling,
     pub prices: Prices,
     pub nodes: Vec<NodeConfig>,
@@ -203,4 +204,41 @@ pub struct Webhook {
     pub server: Endpoint,
     /// Each is an event, like `job.ended`, or a family, like `job`.
     pub events: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct PortalConfig {
+    /// As people type it, with no slash at its end. None: the address that the head listens at.
+    pub url: Option<String>,
+    pub certificate: Option<CertificateFiles>,
+    /// Their `X-Forwarded-For` is believed.
+    pub trusted_proxies: Vec<IpAddr>,
+    pub sign_in_lifetime_s: u64,
+    pub sign_in_by_mail: bool,
+    /// Who may sign in by mail to ask for access. None: anyone.
+    pub newcomer_domains: Option<Vec<String>>,
+    pub oidc: Option<OidcConfig>,
+}
+
+impl PortalConfig {
+    pub fn welcomes(&self, address: &str) -> bool {
+        self.newcomer_domains.as_ref().is_none_or(|domains| super::text::is_at_any(address, domains))
+    }
+}
+
+#[derive(Clone)]
+pub struct CertificateFiles {
+    pub chain: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Clone)]
+pub struct OidcConfig {
+    /// The issuer, with the client's secret.
+    pub server: Endpoint,
+    /// For the button.
+    pub name: String,
+    pub client_id: String,
+    /// The claim that is trusted to name the Unix account.
+    pub account_claim: Option<String>,
 }

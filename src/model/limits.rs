@@ -46,6 +46,11 @@ pub const NODE_GPUS_MAX: usize = 128;
 pub const PAGE_JOBS_MAX: usize = 10_000;
 pub const FILTER_ITEMS_MAX: usize = 10_000;
 pub const TOKENS_PER_USER_MAX: usize = 100;
+/// Browsers that are signed in, and likewise unused links.
+pub const PASSES_PER_HOLDER_MAX: usize = 100;
+pub const LOGINS_WAITING_MAX: usize = 10_000;
+/// Requests for access that came through the portal from people with no account, and wait.
+pub const NEWCOMERS_WAITING_MAX: usize = 1000;
 /// How long `squeue -t all` goes on listing a job that has ended.
 pub const RECENT_JOB_AGE_S: i64 = 300;
 

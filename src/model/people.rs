@@ -23,6 +23,9 @@ pub struct Person {
     pub email: Option<String>,
     /// Further mail addresses, and outside identities as `ISSUER#SUBJECT`.
     pub identities: Vec<String>,
+    /// The address or identity that asked for this account in the portal, without showing that it is theirs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outsider: Option<String>,
     pub profile: Option<String>,
     pub purpose: Option<String>,
     pub sponsor: Option<String>,
@@ -151,6 +154,15 @@ pub struct DiskUse {
 }
 
 impl Person {
+    /// Without what an outsider put there, which no other way of coming in may take over.
+    pub fn without_outsider(&self) -> Self {
+        if self.outsider.is_none() || self.status == Status::Registered {
+            return self.clone();
+        }
+        let Self { name, uid, accepted, sanctions, disk, .. } = self.clone();
+        Self { name, uid, accepted, sanctions, disk, ..Self::default() }
+    }
+
     /// The suspension or revocation that is in force.
     pub fn ban(&self, now: Timestamp) -> Option<&Sanction> {
         let since_pardon = self.sanctions.iter().rev().take_while(|sanction| sanction.kind != Penalty::Reinstatement);

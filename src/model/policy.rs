@@ -142,6 +142,28 @@ pub enum Measure {
     DiskFiles,
 }
 
+impl Measure {
+    pub const ALL: [Self; 14] = {
+        use Measure::*;
+        [
+            JobCpus,
+            JobGpus,
+            JobMemory,
+            JobNodes,
+            JobTime,
+            RunningJobs,
+            RunningCpus,
+            RunningGpus,
+            RunningMemory,
+            Queued,
+            CpuHours,
+            GpuHours,
+            DiskSpace,
+            DiskFiles,
+        ]
+    };
+}
+
 /// By the calendar, in the head's time zone. A week begins on Monday.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

@@ -6,6 +6,9 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+/// Without it, Excel takes a CSV file for Latin-1.
+pub const UTF8_MARK: &str = "\u{feff}";
+
 /// Undoes what editors do to a file: a byte-order mark, UTF-16 and other systems' line ends.
 /// Every other byte is kept, and so is all of a file that carries binary data after its text.
 pub fn normalize(file: &[u8]) -> Vec<u8> {
@@ -134,6 +137,22 @@ pub fn at_line(source: &str, offset: usize, cause: &str) -> String {
 /// Whether it can go into paths, lists and variables as it is.
 pub fn is_plain_name(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
+/// Whether the address is at one of these domains, or under one.
+pub fn is_at_any(address: &str, domains: &[String]) -> bool {
+    domains.iter().any(|domain| address.strip_suffix(domain).is_some_and(|rest| rest.ends_with(['@', '.'])))
+}
+
+/// A cell that a spreadsheet would take for a formula gets an apostrophe before it.
+pub fn csv(rows: &[Vec<String>]) -> Vec<u8> {
+    let mut writer =
+        csv::WriterBuilder::new().flexible(true).quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    let as_text = |cell: &String| {
+        format!("{}{}", if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }, printable(cell))
+    };
+    rows.iter().for_each(|row| writer.write_record(row.iter().map(as_text)).expect("memory takes it"));
+    writer.into_inner().expect("memory takes it")
 }
 
 #[cfg(test)]

@@ -22,6 +22,13 @@ pub fn own_uid() -> Uid {
     Uid(unistd::geteuid().as_raw())
 }
 
+/// A person's, and neither the system's nor that of this process.
+pub fn is_ordinary(uid: Uid) -> bool {
+    /// Also where people's start at 500.
+    const ORDINARY_UID_MIN: Uid = Uid(500);
+    uid >= ORDINARY_UID_MIN && uid != own_uid()
+}
+
 pub fn is_root() -> bool {
     unistd::geteuid().is_root()
 }

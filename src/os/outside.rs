@@ -1,4 +1,4 @@
-//! Connections to the servers that an admin has configured: a mailbox, another desk, webhooks.
+//! Connections to the servers that an admin has configured: a mailbox, another desk, webhooks, a sign-on provider.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +23,16 @@ const ANSWER_TIME_MAX: Duration = Duration::from_secs(60);
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + std::fmt::Debug {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + std::fmt::Debug> Stream for T {}
+
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+/// Whether nobody on the way can read or change what goes there.
+pub fn is_private(url: &Url) -> bool {
+    url.scheme() == "https" || url.host_str().is_some_and(is_loopback)
+}
 
 pub struct Server {
     pub url: Url,
@@ -70,7 +80,7 @@ impl Server {
         Ok(Box::new(self.tls.connect(ServerName::try_from(self.host().to_owned())?, stream).await?))
     }
 
-    /// One request with JSON. A redirection is not followed, so that nothing goes where no admin has sent it.
+    /// One request, with JSON unless a header says otherwise. A redirection is not followed, so that nothing goes where no admin has sent it.
     pub async fn call(
         &self,
         method: Method,
@@ -82,7 +92,10 @@ impl Server {
         for (name, value) in headers {
             request = request.header(*name, value);
         }
-        let request = request.header(header::CONTENT_TYPE, "application/json").header(header::USER_AGENT, "turno");
+        if !headers.iter().any(|(name, _)| header::CONTENT_TYPE == *name) {
+            request = request.header(header::CONTENT_TYPE, "application/json");
+        }
+        let request = request.header(header::USER_AGENT, "turno");
         let exchange = async {
             let (mut sender, connection) =
                 hyper::client::conn::http1::handshake(TokioIo::new(self.connect(80).await?)).await?;

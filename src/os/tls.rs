@@ -1,12 +1,15 @@
-//! TLS between the head and its nodes. A node knows the head by its certificate's digest, so no
+//! TLS for the portal, and between the head and its nodes. A node knows the head by its certificate's digest, so no
 //! authority, name or date comes into it, and clocks need not agree.
 
 use std::io;
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use anyhow::Context;
 use nix::sys::socket::{setsockopt, sockopt};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, ServerConfig, SignatureScheme};
 use serde::{Deserialize, Serialize};
@@ -14,6 +17,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, client::TlsStream};
 
 use crate::model::bytes::ByteString;
+use crate::model::config::CertificateFiles;
 use crate::model::ids::Digest;
 
 const NAME: &str = "turno-head";
@@ -45,6 +49,48 @@ impl HeadIdentity {
             ServerConfig::builder_with_provider(provider()).with_protocol_versions(&[&rustls::version::TLS13])?;
         let key = PrivateKeyDer::Pkcs8(self.key.0.into());
         Ok(Arc::new(config.with_no_client_auth().with_single_cert(vec![self.certificate.0.into()], key)?).into())
+    }
+}
+
+/// For browsers, with a certificate from an authority.
+pub fn acceptor(CertificateFiles { chain, key }: &CertificateFiles) -> anyhow::Result<TlsAcceptor> {
+    let read = |file: &std::path::Path| std::fs::read(file).with_context(|| format!("cannot read {}", file.display()));
+    let (chain_pem, key_pem) =
+        (crate::model::text::normalize(&read(chain)?), crate::model::text::normalize(&read(key)?));
+    let certificates: Vec<_> = CertificateDer::pem_slice_iter(&chain_pem).flatten().collect();
+    anyhow::ensure!(!certificates.is_empty(), "{} holds no certificate in PEM", chain.display());
+    let secret = PrivateKeyDer::from_pem_slice(&key_pem).ok();
+    let secret = secret.with_context(|| format!("{} holds no key in PEM, or it has a passphrase", key.display()))?;
+    let config = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let config = config.with_no_client_auth().with_single_cert(certificates, secret);
+    Ok(Arc::new(config.with_context(|| format!("{} is not the key of {}", key.display(), chain.display()))?).into())
+}
+
+/// A certificate that is read again when its files change.
+pub struct Renewing {
+    files: CertificateFiles,
+    changed: [Option<SystemTime>; 2],
+    acceptor: TlsAcceptor,
+}
+
+impl Renewing {
+    pub fn new(files: &CertificateFiles) -> anyhow::Result<Self> {
+        Ok(Self { changed: Self::changed(files), acceptor: acceptor(files)?, files: files.clone() })
+    }
+
+    fn changed(files: &CertificateFiles) -> [Option<SystemTime>; 2] {
+        [&files.chain, &files.key].map(|file| file.metadata().and_then(|found| found.modified()).ok())
+    }
+
+    pub fn acceptor(&mut self) -> &TlsAcceptor {
+        let changed = Self::changed(&self.files);
+        if std::mem::replace(&mut self.changed, changed) != changed {
+            match acceptor(&self.files) {
+                Ok(renewed) => self.acceptor = renewed,
+                Err(cause) => tracing::warn!("the portal keeps its earlier certificate: {cause:#}"),
+            }
+        }
+        &self.acceptor
     }
 }
 

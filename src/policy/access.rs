@@ -19,6 +19,8 @@ pub enum Via {
     /// The kernel, on the head's socket.
     Socket,
     Token,
+    /// A browser that is signed in.
+    Portal,
     LoginNode,
     ComputeNode,
 }
@@ -26,7 +28,7 @@ pub enum Via {
 impl Caller {
     /// A node's word confers no role.
     pub fn new(user: User, mut roles: Vec<Role>, head_user: Uid, via: Via) -> Self {
-        let is_direct = matches!(via, Via::Socket | Via::Token);
+        let is_direct = matches!(via, Via::Socket | Via::Token | Via::Portal);
         roles.retain(|_| is_direct);
         Self { is_operator: is_direct && (user.uid == Uid(0) || user.uid == head_user), roles, user, via }
     }
@@ -74,6 +76,9 @@ pub enum Action {
         owner: Uid,
         owner_has_roles: bool,
     },
+    /// It also takes what making a token does.
+    MakeLink,
+    /// A sign-in too.
     ManageToken {
         owner: Uid,
     },
@@ -166,8 +171,12 @@ fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
         }
         // It would let them run jobs as anyone.
         Action::CreateToken { owner, .. } => (
-            own(owner) || caller.is_operator,
+            own(owner) || (caller.is_operator && caller.via == Via::Socket),
             "only an admin who is root or the head's user may make another user's tokens",
+        ),
+        Action::MakeLink => (
+            matches!(caller.via, Via::Socket | Via::LoginNode),
+            "links are made on the head or a login node; run `turno login` there, or sign in by mail",
         ),
         Action::SeePerson { is_self, is_sponsor } => (
             is_self || (is_sponsor && sponsor) || support || auditor,

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::model::ids::{Digest, User};
+use super::{Caller, Via};
+use crate::model::ids::{Digest, Uid, User};
 use crate::model::people::{Penalty, Person, Role, Status};
 use crate::model::policy::{Breach, Policy, Requirement, Rule, Sighting};
 use crate::model::scheduling::{DEFAULT_QOS, Scheduling};
 use crate::model::spec::Spec;
+use crate::model::text;
 
 #[derive(Clone, Default)]
 pub struct Charter {
@@ -80,6 +82,22 @@ impl Charter {
         self.people.values().filter_map(|person| registered(Some(person))).find(has)
     }
 
+    /// The same for `ISSUER#SUBJECT`, where case counts.
+    pub fn owner_of_identity(&self, identity: &str) -> Option<&Person> {
+        let mut people = self.people.values().filter_map(|person| registered(Some(person)));
+        people.find(|person| person.identities.iter().any(|own| own == identity))
+    }
+
+    /// What a newcomer has asked for in the portal, whatever became of it.
+    pub fn request_of(&self, outsider: &str) -> Option<&Person> {
+        self.people.values().map(|person| &**person).find(|person| person.outsider.as_deref() == Some(outsider))
+    }
+
+    pub fn caller(&self, user: User, head_user: Uid, via: Via, now: Timestamp) -> Caller {
+        let roles = self.roles(self.person(&user), now);
+        Caller::new(user, roles, head_user, via)
+    }
+
     /// The person's, or else the lab's.
     pub fn language_of(&self, name: &str) -> [&str; 2] {
         let lab = &*self.policy.language;
@@ -92,9 +110,7 @@ impl Charter {
             if name.contains('@') { name.to_lowercase() } else { format!("{name}@{domain}").to_lowercase() }
         };
         let (owner, address) = (&spec.owner.name, complete(recipient));
-        let is_outside = |domains: &Vec<String>| {
-            !domains.iter().any(|domain| address.strip_suffix(domain).is_some_and(|rest| rest.ends_with(['@', '.'])))
-        };
+        let is_outside = |domains: &Vec<String>| !text::is_at_any(&address, domains);
         let rule = self.first_rule(spec, now, |rule| rule.mail_domains.as_ref().is_some_and(is_outside))?;
         let is_own = address == complete(owner) || self.owner_of(&address).is_some_and(|person| person.name == *owner);
         let others =

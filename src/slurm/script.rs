@@ -104,7 +104,7 @@ fn interpreter_line(line: &str) -> Option<String> {
     (!words.is_empty() && !line.contains('\0')).then(|| format!("#!{}", words.join(" ")))
 }
 
-fn apply_directive(text: &str, options: &mut JobOptions, clock: &Clock) -> Result<(), String> {
+pub fn apply_directive(text: &str, options: &mut JobOptions, clock: &Clock) -> Result<(), String> {
     let words = join_around_equals(split_words(text)?);
     let parsed = SBATCH.parse(words.into_iter().map(ByteString::from))?;
     if let Some(stray) = parsed.operands.first() {
@@ -124,7 +124,7 @@ fn apply_directive(text: &str, options: &mut JobOptions, clock: &Clock) -> Resul
 }
 
 /// Splits at spaces outside quotes, up to a `#` outside quotes. Nothing is expanded.
-fn split_words(text: &str) -> Result<Vec<String>, String> {
+pub fn split_words(text: &str) -> Result<Vec<String>, String> {
     const DOUBLE: &str = "\"“”„";
     let mut words = Vec::new();
     let mut word: Option<String> = None;

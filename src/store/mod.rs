@@ -10,6 +10,7 @@ mod inbox;
 mod jobs;
 mod notices;
 mod outbox;
+mod passes;
 mod records;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,7 @@ pub use self::inbox::Mark;
 pub use self::jobs::{Idempotency, NewSubmission};
 pub use self::notices::{OwedNotice, Pile, Reader};
 pub use self::outbox::{Letter, MAIL_CHANNEL};
+pub use self::passes::PassKind;
 pub use self::records::Table;
 pub use self::tickets::Sight;
 
@@ -49,6 +51,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     (4, "members", include_str!("../../migrations/0004_members.sql")),
     (5, "policy", include_str!("../../migrations/0005_policy.sql")),
     (6, "desk", include_str!("../../migrations/0006_desk.sql")),
+    (8, "passes", include_str!("../../migrations/0008_passes.sql")),
 ];
 
 #[derive(Clone)]

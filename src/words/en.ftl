@@ -145,6 +145,9 @@ ticket-by-command = To read it all and answer: turno ticket show { $ticket }, tu
 
 ## The lab's rules and its people
 
+sign-in-subject = Your link to sign in
+sign-in = This link signs you in to the portal. It works once, and for { $minutes } minutes. Pass it on to nobody.
+sign-in-unasked = If you did not ask for it, you need do nothing.
 note-stopped-subject = Job { $job } was stopped
 note-stopped =
     Job { $job } was stopped: { $breach }

@@ -137,6 +137,9 @@ ticket-by-command = Para leerlo todo y contestar: turno ticket show { $ticket },
 
 ## Las normas del laboratorio y su gente
 
+sign-in-subject = Su enlace para iniciar sesión
+sign-in = Este enlace inicia su sesión en el portal. Funciona una sola vez, y durante { $minutes } minutos. No se lo pase a nadie.
+sign-in-unasked = Si no lo ha pedido, no tiene que hacer nada.
 note-stopped-subject = Se detuvo el trabajo { $job }
 note-stopped =
     Se detuvo el trabajo { $job }: { $breach }

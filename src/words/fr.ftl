@@ -137,6 +137,9 @@ ticket-by-command = Pour tout lire et répondre : turno ticket show { $ticket }
 
 ## Les règles du laboratoire et ses membres
 
+sign-in-subject = Votre lien de connexion
+sign-in = Ce lien vous connecte au portail. Il ne sert qu’une fois, et pendant { $minutes } minutes. Ne le transmettez à personne.
+sign-in-unasked = Si vous ne l’avez pas demandé, vous n’avez rien à faire.
 note-stopped-subject = Le job { $job } a été arrêté
 note-stopped =
     Le job { $job } a été arrêté : { $breach }

@@ -14,6 +14,14 @@ pub const BUILT_IN: [(&str, &str); 4] = [
     ("pt", include_str!("pt.ftl")),
 ];
 
+/// The portal's wording.
+const PORTAL: [(&str, &str); 4] = [
+    ("en", include_str!("portal/en.ftl")),
+    ("es", include_str!("portal/es.ftl")),
+    ("fr", include_str!("portal/fr.ftl")),
+    ("pt", include_str!("portal/pt.ftl")),
+];
+
 /// Something to say, before it is known in which language. A value named `count` chooses plurals.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Phrase(pub &'static str, pub Vec<(&'static str, String)>);
@@ -71,15 +79,27 @@ fn bundle(language: &str, source: &str) -> Result<Bundle, String> {
 
 impl Default for Catalogue {
     fn default() -> Self {
-        Self(
-            BUILT_IN
-                .map(|(code, source)| (code.to_owned(), vec![bundle(code, source).expect("the tests read it")]))
-                .into(),
-        )
+        Self::of(BUILT_IN)
     }
 }
 
 impl Catalogue {
+    fn of(sources: [(&str, &str); 4]) -> Self {
+        Self(
+            sources
+                .map(|(code, source)| (code.to_owned(), vec![bundle(code, source).expect("the tests read it")]))
+                .into(),
+        )
+    }
+
+    pub fn of_portal() -> Self {
+        Self::of(PORTAL)
+    }
+
+    pub fn languages(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     /// A site's own wording of some messages. A mistake is given as `LINE: CAUSE`.
     pub fn add(&mut self, language: &str, source: &str) -> Result<(), String> {
         let known = || ids(BUILT_IN[0].1).map(|(_, id)| id);
@@ -104,12 +124,13 @@ impl Catalogue {
 
 impl Words<'_> {
     pub fn say(&self, phrase: &Phrase) -> String {
-        self.format(phrase.0, phrase)
+        self.fill(phrase.0, &phrase.1).unwrap_or_else(|| phrase.0.to_owned())
     }
 
     /// For a phrase that is a whole mail or ticket.
     pub fn subject(&self, phrase: &Phrase) -> String {
-        self.format(&format!("{}-subject", phrase.0), phrase)
+        let id = format!("{}-subject", phrase.0);
+        self.fill(&id, &phrase.1).unwrap_or(id)
     }
 
     /// With the language's decimal mark.
@@ -118,18 +139,17 @@ impl Words<'_> {
     }
 
     /// A site's message that cannot be filled in gives way to the built-in one.
-    fn format(&self, id: &str, Phrase(_, values): &Phrase) -> String {
+    pub fn fill(&self, id: &str, values: &[(&str, String)]) -> Option<String> {
         let value = |name, value| if name == "count" { FluentValue::try_number(value) } else { value.into() };
         let values: FluentArgs = values.iter().map(|(name, own)| (*name, value(*name, own.as_str()))).collect();
         let languages = [self.language, self.language.split('-').next().unwrap_or_default(), "en"];
         let mut bundles = languages.into_iter().filter_map(|code| self.catalogue.0.get(code)).flatten();
-        let said = bundles.find_map(|bundle| {
+        bundles.find_map(|bundle| {
             let mut faults = Vec::new();
             let said = bundle.format_pattern(bundle.get_message(id)?.value()?, Some(&values), &mut faults);
             faults.iter().for_each(|fault| tracing::warn!("the message {id} in {}: {fault}", self.language));
             faults.is_empty().then(|| said.into_owned())
-        });
-        said.unwrap_or_else(|| id.to_owned())
+        })
     }
 }
 
@@ -153,25 +173,46 @@ mod tests {
 
     #[test]
     fn each_language_has_every_message_with_the_same_values() {
-        let english = variables(BUILT_IN[0].1);
-        for (code, source) in BUILT_IN {
-            let own = variables(source);
+        let with_english = |all: [(&'static str, &'static str); 4]| all.map(|own| (all[0].1, own));
+        for (english, (code, source)) in [BUILT_IN, PORTAL].into_iter().flat_map(with_english) {
+            let (english, own) = (variables(english), variables(source));
             let differing: Vec<_> =
                 english.keys().chain(own.keys()).filter(|id| english.get(*id) != own.get(*id)).collect();
             assert!(differing.is_empty() && bundle(code, source).is_ok(), "{code}: {differing:?}");
         }
     }
 
-    #[test]
-    fn the_code_and_the_english_file_name_the_same_messages() {
+    fn sources(folder: &str, kinds: &[&str]) -> String {
         let (mut code, mut folders) =
-            (String::new(), vec![std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src")]);
+            (String::new(), vec![std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)]);
         while let Some(path) = folders.pop() {
             folders.extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
-            if path.extension().is_some_and(|end| end == "rs") {
+            if path.extension().is_some_and(|end| kinds.iter().any(|kind| end == *kind)) {
                 code += &std::fs::read_to_string(path).unwrap();
             }
         }
+        code
+    }
+
+    /// An id that is put together, as by `"state-" ~ state`, counts for all that begin so.
+    #[test]
+    fn the_pages_and_their_english_file_name_the_same_messages() {
+        let (code, known) =
+            (sources("src/web", &["rs", "html"]), ids(PORTAL[0].1).map(|(_, id)| id).collect::<Vec<_>>());
+        let named = Regex::new(r#"(?:\bt\(|done\()"([\w-]*\w)""#).unwrap();
+        let missing: Vec<_> =
+            named.captures_iter(&code).map(|found| found[1].to_owned()).filter(|id| !known.contains(&&**id)).collect();
+        let is_used = |id: &str| {
+            code.contains(&format!("\"{id}\""))
+                || id.match_indices('-').any(|(at, _)| code.contains(&format!("\"{}\" ~", &id[..=at])))
+        };
+        let unused: Vec<_> = known.iter().filter(|id| !is_used(id)).collect();
+        assert!(missing.is_empty() && unused.is_empty(), "{missing:?} {unused:?}");
+    }
+
+    #[test]
+    fn the_code_and_the_english_file_name_the_same_messages() {
+        let code = sources("src", &["rs"]);
         let known: BTreeSet<_> = ids(BUILT_IN[0].1).map(|(_, id)| id.trim_end_matches("-subject")).collect();
         let named = Regex::new(r#"(?:phrase!\(|say!\(\s*[\w.]+,)\s*"([a-z]+-[a-z-]+)""#).unwrap();
         let missing: Vec<_> =

@@ -145,6 +145,9 @@ ticket-by-command = Para ler tudo e responder: turno ticket show { $ticket }, tu
 
 ## As regras do laboratório e as pessoas
 
+sign-in-subject = Seu link de acesso
+sign-in = Este link dá acesso ao portal. Ele funciona uma só vez, e por { $minutes } minutos. Não o repasse a ninguém.
+sign-in-unasked = Se você não o pediu, não precisa fazer nada.
 note-stopped-subject = O job { $job } foi interrompido
 note-stopped =
     O job { $job } foi interrompido: { $breach }

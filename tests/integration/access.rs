@@ -32,7 +32,8 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
         let http = lab.http(&lab.sh(&format!("turno token create --user {user}")).ok());
         let token = lab.json(&format!("turno token create --json --user {ANN}"))["id"].as_str().unwrap().to_owned();
         for row in &table[1..] {
-            let route = row[0].replace("tokens/{id}", &format!("tokens/{token}")).replace("{name}", ANN);
+            let route =
+                row[0].replace("tokens/{id}", &format!("tokens/{token}")).replace("{name}", ANN).replace("{code}", "a");
             let answer = http.send(
                 &route.replace("{id}", "1").replace("{step}", "0").replace("{attachment}", "1").replace("{rule}", "a"),
                 "",

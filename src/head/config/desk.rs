@@ -65,7 +65,7 @@ pub struct WebhookSection {
 }
 
 /// `scheme` may have an `s` after it. `secret` is a key with its value, and that of the key for its file.
-fn endpoint(
+pub fn endpoint(
     written: &Text,
     scheme: &str,
     (key, secret, secret_file): (&str, &Option<Text>, &Option<Text>),

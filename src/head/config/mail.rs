@@ -100,7 +100,7 @@ fn smtp(written: &Text, section: &Section, folder: &Path) -> Result<SmtpConfig, 
         _ if url.scheme() == "smtps" => (SmtpSecurity::Tls, 465),
         Some(security) => (security, 25),
         // A password never crosses a network in the clear unless the admin says so.
-        None if username.is_some() && !mail::is_loopback(&host) => (SmtpSecurity::StartTls, 587),
+        None if username.is_some() && !crate::os::outside::is_loopback(&host) => (SmtpSecurity::StartTls, 587),
         None => (SmtpSecurity::Offered, 25),
     };
     Ok(SmtpConfig {

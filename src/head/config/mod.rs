@@ -3,6 +3,7 @@
 mod desk;
 mod layout;
 mod mail;
+mod portal;
 mod scheduling;
 #[cfg(test)]
 mod tests;
@@ -47,6 +48,7 @@ struct File {
     gpu: worker::GpuSection,
     mail: mail::Section,
     desk: desk::Section,
+    portal: portal::Section,
     webhook: Vec<desk::WebhookSection>,
     scheduler: scheduling::SchedulerSection,
     priority: Weights,
@@ -186,6 +188,7 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         worker: worker::check(&file.worker, &file.gpu, file.simulate)?,
         mail: mail::check(&file.mail, folder)?,
         desk: desk::check(&file.desk, folder)?,
+        portal: portal::check(&file.portal, folder)?,
         webhooks: desk::webhooks(&file.webhook, folder)?,
         partitions: layout::partitions(&file.partition, &nodes)?,
         nodes,

@@ -76,7 +76,7 @@ impl Head {
 
     /// For whoever may read the job.
     pub async fn job_report(&self, selector: &JobSelector) -> Result<String, Problem> {
-        let (job, view, why) = self.examine(selector, |_| true).await?;
+        let (job, view, why) = self.examine(selector, None, |_| true).await?;
         let script = match job.spec.task.program {
             Program::Script(digest) => self.store.content(ContentKind::Script, digest).await?,
             Program::Module(_) | Program::Command | Program::Nothing => None,

@@ -48,6 +48,8 @@ impl Head {
         })?;
         let (job, charter) = (self.answered_job(&mail).await?, self.charter());
         let mut transaction = self.store.begin().await?;
+        let parts = [&raw[..], mail.text.as_bytes()].into_iter().chain(mail.files.iter().map(|file| &file.content[..]));
+        crate::head::sign_ins::spoil_links(&mut transaction, parts).await?;
         let ingested = self
             .clerk(&mut transaction, &charter)
             .receive(Arrival { mail, raw: &raw, job, is_cut, is_vouched: stray.is_some() })

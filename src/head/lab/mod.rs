@@ -5,6 +5,7 @@ mod cases;
 mod disk;
 mod people;
 pub mod policy;
+mod requests;
 mod standing;
 mod troubles;
 
@@ -29,7 +30,7 @@ use crate::store::{self, Acts, Store, Table, Transaction};
 use crate::words::Phrase;
 
 pub use self::disk::measure_for_ever;
-pub use self::people::Answer;
+pub use self::requests::Answer;
 pub use self::standing::check_exception;
 use self::troubles::Troubles;
 
@@ -60,7 +61,7 @@ pub struct Changes {
     accounts: BTreeSet<String>,
     cases: BTreeSet<u64>,
     policy: Option<PolicyFiles>,
-    /// The users whose tokens end.
+    /// The users whose tokens and sign-ins end.
     tokens: Vec<String>,
     /// Each with the user whom it is mailed to.
     notes: Vec<(String, Phrase)>,
@@ -142,6 +143,7 @@ impl Registry {
         }
         for user in tokens {
             transaction.delete_tokens_of(user).await?;
+            transaction.delete_passes_of(user).await?;
         }
         transaction.record(Acts { acts, policy: &charter.policy.version, now }).await?;
         for node in troubles {

@@ -1,0 +1,111 @@
+//! Tickets: one's own, the staff's inbox, a new one, and a conversation.
+
+use axum::http::Method;
+use serde_json::{Value, json};
+
+use super::form::Form;
+use super::jobs::split;
+use super::page::{Answer, done, go, page};
+use super::visit::{Visit, encoded, with_query};
+use crate::model::policy::{Maxima, Measure};
+use crate::model::problem::{Kind, Problem};
+use crate::model::ticket::Wish;
+use crate::policy::Action;
+
+async fn list(visit: &Visit, mut filters: Vec<(&str, &str)>, is_inbox: bool) -> Answer {
+    filters.extend(visit.filters(&["state", "kind", "search", "overdue", "after"]));
+    filters.push(("order", "newest"));
+    let (found, wrong) = split(visit.json(&with_query("/tickets", filters)).await);
+    page("tickets", json!({ "found": found, "wrong": wrong, "is_inbox": is_inbox }))
+}
+
+pub async fn own(visit: Visit) -> Answer {
+    list(&visit, vec![("user", visit.name()), ("all", "true")], false).await
+}
+
+pub async fn inbox(visit: Visit) -> Answer {
+    let mut filters = visit.filters(&["user", "all"]);
+    filters.extend(visit.asked("assignee").map(|name| ("assignee", if name == "-" { "" } else { name })));
+    list(&visit, filters, visit.may(Action::WorkAtDesk)).await
+}
+
+pub async fn form(visit: Visit) -> Answer {
+    let Some(job) = visit.asked("job") else { return page("new-ticket", Value::Null) };
+    let (why, report) =
+        (format!("/jobs/{}/why?language={}", encoded(job), visit.language), format!("/jobs/{}/report", encoded(job)));
+    let (why, report) = tokio::join!(visit.json(&why), visit.json(&report));
+    let (report, wrong) = split(report);
+    // As JSON it has no line ends for a browser to change, which would break its seal.
+    page(
+        "new-ticket",
+        json!({ "why": why.ok(), "sealed": report.as_ref().map(Value::to_string), "report": report, "wrong": wrong }),
+    )
+}
+
+/// The limit in the fields `measure` and `amount`, if there is one.
+pub fn maxima(form: &Form) -> Result<Maxima, Problem> {
+    let measure: Option<Measure> = form.choice("measure")?;
+    let read = |measure: Measure| measure.parse(form.text("amount")).map(|amount| (measure, amount));
+    measure
+        .into_iter()
+        .map(read)
+        .collect::<Result<_, _>>()
+        .map_err(|cause| Kind::Refused.because(format!("the amount: {cause}")))
+}
+
+fn wish(visit: &Visit, form: &Form) -> Result<Wish, Problem> {
+    let until = form.given("until").map(|day| visit.end_of_day(day)).transpose()?;
+    Ok(Wish { rule: form.given("rule").map(str::to_owned), max: maxima(form)?, until })
+}
+
+pub async fn open(visit: Visit, form: Form) -> Answer {
+    let ticket = json!({
+        "subject": form.text("subject"),
+        "text": form.raw("text"),
+        "kind": form.given("kind"),
+        "job": form.given("job"),
+        "report": serde_json::from_str::<Value>(form.text("report")).ok(),
+        "no_report": form.has("job") && !form.has("report"),
+        "wish": form.has("rule").then(|| wish(&visit, &form)).transpose()?,
+        "attachments": form.files,
+    });
+    let ticket: Value = visit.call(Method::POST, "/tickets", ticket).await?;
+    done("done-ticket-opened", &format!("/tickets/{}", ticket["id"]), &Value::Null)
+}
+
+pub async fn show(visit: Visit) -> Answer {
+    let ticket = visit.json(&format!("/tickets/{}", encoded(visit.part("id")))).await?;
+    let canned = if visit.may(Action::WorkAtDesk) { visit.json("/desk/canned").await? } else { Value::Null };
+    page("ticket", json!({ "ticket": ticket, "canned": canned }))
+}
+
+pub async fn act(visit: Visit, form: Form) -> Answer {
+    let (method, route, body) = match form.text("do") {
+        "reply" => (
+            Method::POST,
+            "/messages",
+            json!({
+                "text": form.raw("text"),
+                "canned": form.given("canned"),
+                "internal": form.has("internal"),
+                "close": form.has("close"),
+                "attachments": form.files,
+            }),
+        ),
+        "close" => (Method::PATCH, "", json!({ "state": "closed" })),
+        "reopen" => (Method::PATCH, "", json!({ "state": "open" })),
+        "copy" => (Method::PATCH, "", json!({ "copy": form.words("copy") })),
+        "uncopy" => (Method::PATCH, "", json!({ "uncopy": form.all("party") })),
+        "triage" => (Method::PATCH, "", form.changes(&["assignee", "priority", "kind"])),
+        "merge" => (Method::POST, "/merge", json!({ "into": form.number::<i64>("into")?, "share": form.has("share") })),
+        "approve" => (Method::POST, "/approve", json!(wish(&visit, &form)?)),
+        _ => return Err(form.unknown_action()),
+    };
+    let path = format!("/tickets/{}{route}", encoded(visit.part("id")));
+    match visit.call::<Value>(method, &path, body).await?.get("id") {
+        Some(id) => {
+            done(if route == "/messages" { "done-sent" } else { "done-saved" }, &format!("/tickets/{id}"), &Value::Null)
+        }
+        None => go("/tickets"),
+    }
+}
