@@ -14,6 +14,7 @@ pub mod ids;
 pub mod job;
 pub mod limits;
 pub mod link;
+pub mod login;
 pub mod mail;
 pub mod member;
 pub mod outcome;
