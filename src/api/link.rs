@@ -44,7 +44,7 @@ pub async fn connect(
     let node = app.head.node_config(node).await?;
     let upgrade = upgrade.map_err(|e| Kind::Malformed.because(e.body_text()))?;
     // The default buffer is zeroed at every read, and is far larger than a report.
-    let serve = async move |socket| app.head.serve_link(node, credential, socket).await;
+    let serve = async move |socket| app.head.serve_link(node, protocol, credential, socket).await;
     Ok(upgrade.read_buffer_size(16 * 1024).on_upgrade(serve))
 }
 

@@ -5,8 +5,10 @@ mod auth;
 mod control;
 mod desk;
 mod extract;
+mod files;
 mod jobs;
 mod link;
+mod logout;
 mod members;
 mod people;
 mod policy;
@@ -121,6 +123,14 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(jobs::upload_module))
         .routes(routes!(streams::output))
         .routes(routes!(streams::attach))
+        .routes(routes!(files::create_upload, files::list_uploads))
+        .routes(routes!(files::remove_upload))
+        .routes(routes!(files::put_file))
+        .routes(routes!(files::put_archive))
+        .routes(routes!(files::list_files))
+        .routes(routes!(files::get_file))
+        .routes(routes!(files::get_archive))
+        .routes(routes!(logout::revoke_shown_token))
         .routes(routes!(tokens::create, tokens::list))
         .routes(routes!(tokens::revoke))
         .routes(routes!(people::list, people::add))

@@ -47,7 +47,7 @@ fn main(invocation: &Invocation) -> Status {
         words.push(variables.get("SHELL").filter(|shell| !shell.is_empty()).cloned().unwrap_or("/bin/sh".into()));
     }
     (submission.allocate, submission.attach) = (Some(true), Some(!command.no_shell));
-    workload::add_surroundings(&mut submission, Variables::new())?;
+    workload::add_surroundings(invocation, &mut submission, Variables::new())?;
     let folder = submission.chdir.clone();
     if let Some(missing) = folder.as_ref().filter(|folder| !folder.path().is_dir()) {
         bail!("there is no folder {missing} here; correct --chdir");

@@ -2,6 +2,7 @@
 
 use anyhow::{Error, bail};
 
+use crate::client::remote::SignIn;
 use crate::client::{Client, JobQuery};
 use crate::model::array::Indices;
 use crate::model::ids::JobSelector;
@@ -60,8 +61,17 @@ pub fn read_words(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>> {
     Ok((!arguments.has("states") || !filter.states.is_empty()).then_some(filter))
 }
 
+/// On the cluster. If that cannot be learnt it is nobody's name, and the request that follows fails with the cause.
 pub fn own_name() -> String {
-    accounts::by_uid(accounts::own_uid()).user.name
+    const ME: &str = "@me";
+    let Ok(Some(sign_in)) = SignIn::chosen() else { return accounts::by_uid(accounts::own_uid()).user.name };
+    let ask = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+        Some(runtime.block_on(Client::signed_in(&sign_in).ok()?.person(ME)).ok()?.person.name)
+    };
+    // The caller may be in a runtime already.
+    let asked = || std::thread::scope(|scope| scope.spawn(ask).join().ok().flatten());
+    sign_in.user.clone().or_else(asked).unwrap_or(ME.to_owned())
 }
 
 /// The jobs that a selector names, live or ended. It is an error if there are none.

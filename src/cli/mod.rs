@@ -12,10 +12,12 @@ mod desk;
 mod doctor;
 mod efficiency;
 mod exception;
+mod fetch;
 mod filter;
 mod head;
 mod history;
 mod listing;
+mod login;
 mod logs;
 mod mail;
 mod node;
@@ -23,6 +25,7 @@ mod nodes;
 mod policy;
 mod print;
 mod priority;
+mod progress;
 mod publication;
 mod queue;
 mod report;
@@ -32,10 +35,12 @@ mod sandbox;
 mod session;
 mod share;
 mod simulate;
+mod stage;
 mod submit;
 mod ticket;
 mod token;
 mod up;
+mod uploads;
 mod user;
 mod wait;
 mod why;
@@ -104,6 +109,10 @@ impl Invocation {
 )]
 enum Verb {
     Logs(logs::Arguments),
+    Fetch(fetch::Arguments),
+    Uploads(uploads::Arguments),
+    Login(login::Arguments),
+    Logout(login::LogoutArguments),
     Wait(wait::Arguments),
     Why(why::Arguments),
     Ticket(ticket::Arguments),
@@ -175,6 +184,10 @@ fn run_verb() -> Status {
     let matches = Verb::command().subcommands(listed).get_matches();
     match Verb::from_arg_matches(&matches)? {
         Verb::Logs(arguments) => block_on(logs::main(arguments)),
+        Verb::Fetch(arguments) => block_on(fetch::main(arguments)),
+        Verb::Uploads(arguments) => block_on(uploads::main(arguments)),
+        Verb::Login(arguments) => block_on(login::main(arguments)),
+        Verb::Logout(arguments) => block_on(login::logout(arguments)),
         Verb::Wait(arguments) => block_on(wait::main(arguments)),
         Verb::Why(arguments) => block_on(why::main(arguments)),
         Verb::Ticket(arguments) => block_on(ticket::main(arguments)),

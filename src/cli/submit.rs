@@ -6,6 +6,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, Error, bail};
 use bytes::Bytes;
 
+use super::stage::{self, Luggage};
 use super::{Invocation, SlurmCommand, Status, print, workload};
 use crate::client::{self, Client};
 use crate::model::bytes::ByteString;
@@ -13,7 +14,7 @@ use crate::model::ids::Digest;
 use crate::model::spec::is_wasm;
 use crate::model::text::count;
 use crate::model::view::Receipt;
-use crate::slurm::job_options::JobOptions;
+use crate::slurm::job_options::{CommandOptions, JobOptions};
 use crate::slurm::option_table::{SBATCH, SBATCH_VARIABLES};
 use crate::slurm::{hostlist, script};
 
@@ -34,7 +35,7 @@ fn main(invocation: &Invocation) -> Status {
     options.warnings.iter().for_each(|warning| invocation.warn(warning));
 
     let mut operands = invocation.arguments.operands.iter().cloned();
-    let (name, file) = source(invocation, options.command.wrap.as_ref(), operands.next())?;
+    let (name, file) = source(invocation, &options.command, operands.next())?;
     let mut module = None;
     if is_wasm(&file) {
         options.submission.module = Some(Digest::of(&file));
@@ -46,11 +47,22 @@ fn main(invocation: &Invocation) -> Status {
     }
     let JobOptions { mut submission, command, .. } = options;
     (submission.file_name, submission.args) = (Some(name), Some(operands.collect()));
-    workload::add_surroundings(&mut submission, variables)?;
+    workload::add_surroundings(invocation, &mut submission, variables)?;
+    let luggage = command.upload.as_ref().map(|folder| Luggage::gather(invocation, folder.path())).transpose()?;
 
     super::block_on(async {
         let client = Client::from_environment()?;
-        let receipt = client.submit(&submission, module).await.map_err(|error| doubt(&client, error))?;
+        let upload = match luggage.filter(|_| submission.test_only != Some(true)) {
+            Some(luggage) => Some(luggage.send(invocation, &client, &mut submission, command.quiet).await?),
+            None => None,
+        };
+        let receipt = match (client.submit(&submission, module).await, upload) {
+            // After any other error the job may be queued, and need its files.
+            (Err(client::Error::Problem(problem)), Some(upload)) if problem.status < 500 => {
+                return Err(stage::take_back(invocation, &client, &upload, problem.into()).await);
+            }
+            (receipt, _) => receipt.map_err(|error| doubt(&client, error))?,
+        };
         receipt.warnings.iter().for_each(|warning| invocation.warn(warning));
         match receipt.id {
             _ if command.json => print::json(&receipt)?,
@@ -66,10 +78,10 @@ fn main(invocation: &Invocation) -> Status {
     })
 }
 
-/// The file to run, and what to call it.
+/// The file to run, and what to call it. One that is not here may be in the folder to upload.
 fn source(
     invocation: &Invocation,
-    wrap: Option<&ByteString>,
+    CommandOptions { wrap, upload, .. }: &CommandOptions,
     path: Option<ByteString>,
 ) -> anyhow::Result<(ByteString, Vec<u8>)> {
     match (wrap, path) {
@@ -78,7 +90,10 @@ fn source(
         }
         (Some(command), None) => Ok(("wrap".into(), [b"#!/bin/sh\n", &command[..], b"\n"].concat())),
         (None, Some(path)) => {
-            let file = File::open(path.path()).with_context(|| format!("cannot open {path}"))?;
+            let uploaded =
+                upload.as_ref().filter(|_| !path.path().exists()).map(|folder| folder.path().join(path.path()));
+            let file = File::open(uploaded.as_deref().unwrap_or(path.path()))
+                .with_context(|| format!("cannot open {path}"))?;
             let content = workload::read(&path.lossy(), file)?;
             Ok((path, content))
         }
@@ -94,7 +109,9 @@ fn source(
 /// If a request went out and no answer came, only the queue can say whether it was stored.
 pub fn doubt(client: &Client, error: client::Error) -> Error {
     match error {
-        client::Error::NoHead { .. } | client::Error::Lost(_) if client.has_reached_head() => {
+        client::Error::NoHead { .. } | client::Error::Unreachable { .. } | client::Error::Lost(_)
+            if client.has_reached_head() =>
+        {
             Error::new(error).context("the job may or may not be queued; look in squeue before you submit it again")
         }
         error => error.into(),

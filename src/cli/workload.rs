@@ -9,6 +9,8 @@ use anyhow::Context;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::stat::{Mode, umask};
 
+use super::Invocation;
+use crate::client::remote::SignIn;
 use crate::model::bytes::ByteString;
 use crate::model::environment::Variables;
 use crate::model::limits::{MODULE_BYTES_MAX, SCRIPT_BYTES_MAX};
@@ -63,7 +65,15 @@ fn current_folder() -> anyhow::Result<PathBuf> {
 }
 
 /// Variables that `--export` leaves out never leave this process.
-pub fn add_surroundings(submission: &mut Submission, mut variables: Variables) -> anyhow::Result<()> {
+pub fn add_surroundings(
+    invocation: &Invocation,
+    submission: &mut Submission,
+    mut variables: Variables,
+) -> anyhow::Result<()> {
+    submission.submit_host = Some(crate::os::host_name());
+    if !invocation.arguments.has("local") && SignIn::chosen()?.is_some() {
+        return add_named_variables(invocation, submission, variables);
+    }
     // A job reaches the head through its node, and the token would be stored with it in the clear.
     if submission.export.as_ref().is_none_or(|list| !list.contains("TURNO_TOKEN")) {
         variables.remove("TURNO_TOKEN");
@@ -81,6 +91,24 @@ pub fn add_surroundings(submission: &mut Submission, mut variables: Variables) -
     submission.env = Some(variables);
     submission.umask = Some(mask.bits());
     submission.submit_dir = Some(ByteString::from_os(current_folder()?));
-    submission.submit_host = Some(crate::os::host_name());
+    Ok(())
+}
+
+/// For a head at a URL. This machine's folders, limits and variables mean nothing there, and some are secrets. Many
+/// scripts have `--export=ALL` from a template, so not even that sends them.
+fn add_named_variables(
+    invocation: &Invocation,
+    submission: &mut Submission,
+    mut variables: Variables,
+) -> anyhow::Result<()> {
+    let list = submission.export.as_deref().unwrap_or_default();
+    if export::has(list, "ALL") {
+        invocation.warn("from this machine, --export sends only the variables that it names, and ALL sends none");
+    }
+    let mut named = export::named(list, &variables).map_err(anyhow::Error::msg)?;
+    named.extend(
+        variables.remove_entry("TERM").filter(|(name, _)| submission.terminal.is_some() && !named.contains_key(name)),
+    );
+    submission.env = Some(named);
     Ok(())
 }

@@ -216,8 +216,8 @@ impl Client {
         mut query: OutputQuery,
         mut write: impl FnMut(&[u8]) -> bool,
     ) -> Result<(), Error> {
-        let mut retry = self.retry(if query.follow { Endless } else { Brief });
-        let mut read_on = async || {
+        let patience = if query.follow { Endless } else { Brief };
+        let mut read_on = async |query: &mut OutputQuery| {
             let mut body =
                 self.send(Call::new(Method::GET, format!("/jobs/{id}/output?{}", encode(&query)))).await?.into_body();
             while let Some(frame) = body.frame().await {
@@ -230,7 +230,12 @@ impl Client {
             }
             Ok(())
         };
-        while let Err(error) = read_on().await {
+        let (mut retry, mut reached) = (self.retry(patience), query.offset);
+        while let Err(error) = read_on(&mut query).await {
+            // Breaks that are hours apart are not one long absence.
+            if query.offset > reached {
+                (retry, reached) = (self.retry(patience), query.offset);
+            }
             retry.after(error).await?;
         }
         Ok(())

@@ -3,14 +3,19 @@
 mod attach;
 mod calls;
 mod desk;
+mod files;
 mod lab;
+mod login;
+pub mod remote;
 
-use std::env;
+use std::convert::Infallible;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::upgrade::Upgraded;
@@ -19,9 +24,12 @@ use hyper_util::rt::TokioIo;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use self::remote::{Remote, SignIn};
+use crate::model::bytes::ByteString;
 use crate::model::member::NodeKey;
 use crate::model::problem::{Kind, Problem};
 use crate::model::stream::UPGRADE;
+use crate::model::text;
 use crate::os::paths::StateDir;
 use crate::os::{socket, tls};
 
@@ -32,9 +40,13 @@ pub use self::calls::{JobQuery, OutputQuery, StartedStep};
 const PATIENCE: Duration = Duration::from_secs(30);
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
 
+type Payload = UnsyncBoxBody<Bytes, Infallible>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("no head answers at {at} ({cause}); start one with `turno up`, or set TURNO_HEAD to its socket")]
+    #[error(
+        "no head answers at {at} ({cause}); start one with `turno up`, set TURNO_HEAD to its socket, or sign in with `turno login URL`"
+    )]
     NoHead { at: String, cause: std::io::Error },
     #[error("cannot reach the head at {at} ({cause}); {advice}")]
     Unreachable { at: String, cause: std::io::Error, advice: &'static str },
@@ -54,6 +66,15 @@ impl Error {
     fn lost(cause: impl ToString) -> Self {
         Self::Lost(cause.to_string())
     }
+
+    fn unusable(cause: anyhow::Error) -> Self {
+        Self::Unusable(text::chain(&cause))
+    }
+
+    /// Whether nothing of the request has gone out.
+    fn is_unsent(&self) -> bool {
+        matches!(self, Self::NoHead { .. } | Self::Unreachable { .. })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,11 +88,7 @@ pub enum Patience {
 
 enum Address {
     Socket(PathBuf),
-    Http {
-        authority: String,
-        prefix: String,
-        token: String,
-    },
+    Url(Box<Remote>),
     /// The head's listener for nodes.
     Node(NodeKey, tls::Dialler),
 }
@@ -117,28 +134,22 @@ impl Client {
         Self { address: Address::Node(key, dialler), head_exists: false.into() }
     }
 
-    /// `TURNO_HEAD`, else `TURNO_URL` with `TURNO_TOKEN`, else the user's own head, else the machine's.
+    pub fn signed_in(sign_in: &SignIn) -> Result<Self, Error> {
+        let remote = Remote::new(sign_in).map_err(Error::unusable)?;
+        Ok(Self { address: Address::Url(Box::new(remote)), head_exists: false.into() })
+    }
+
+    /// `TURNO_HEAD`, else `TURNO_URL`, else the saved sign-in, else the user's own head, else the machine's.
     pub fn from_environment() -> Result<Self, Error> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        if let Some(sign_in) = SignIn::chosen().map_err(Error::unusable)? {
+            return Self::signed_in(&sign_in);
+        }
         if let Some(socket) = variable("TURNO_HEAD") {
             let inside_job = variable("SLURM_JOB_ID").is_some();
             return Ok(Self { address: Address::Socket(socket.into()), head_exists: inside_job.into() });
         }
-        let Some(url) = variable("TURNO_URL") else {
-            let personal = StateDir::personal().map(|state| state.socket()).filter(|socket| socket.exists());
-            return Ok(Self::at_socket(personal.unwrap_or_else(|| StateDir::system().socket())));
-        };
-        let unusable = |cause: &str| Error::Unusable(cause.to_owned());
-        let url = url::Url::parse(&url.to_string_lossy()).ok().filter(|url| url.scheme() == "http");
-        let url = url.ok_or_else(|| unusable("TURNO_URL must be like http://HOST:PORT"))?;
-        let token = variable("TURNO_TOKEN")
-            .ok_or_else(|| unusable("TURNO_URL needs TURNO_TOKEN; `turno token create` gives one"))?;
-        let address = Address::Http {
-            authority: format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(80)),
-            prefix: url.path().trim_end_matches('/').to_owned(),
-            token: token.to_string_lossy().trim().to_owned(),
-        };
-        Ok(Self { address, head_exists: false.into() })
+        let personal = StateDir::personal().map(|state| state.socket()).filter(|socket| socket.exists());
+        Ok(Self::at_socket(personal.unwrap_or_else(|| StateDir::system().socket())))
     }
 
     pub fn has_reached_head(&self) -> bool {
@@ -146,15 +157,19 @@ impl Client {
     }
 
     async fn send(&self, call: Call) -> Result<Response<Incoming>, Error> {
+        let body = Full::new(call.body.clone()).boxed_unsync();
+        self.send_with(call, body).await
+    }
+
+    /// `body` takes the place of the call's own.
+    async fn send_with(&self, call: Call, body: Payload) -> Result<Response<Incoming>, Error> {
         let mut request = Request::builder().method(call.method);
         for (name, value) in call.headers {
             request = request.header(name, value);
         }
         let build = |request: hyper::http::request::Builder, host: &str, prefix: &str| {
             let request = request.uri(format!("{prefix}/api/v1{}", call.path)).header(header::HOST, host);
-            request
-                .body(Full::new(call.body))
-                .map_err(|e| Error::Unusable(format!("cannot make a request of this: {e}")))
+            request.body(body).map_err(|e| Error::Unusable(format!("cannot make a request of this: {e}")))
         };
         let response = match &self.address {
             Address::Socket(path) => {
@@ -175,27 +190,35 @@ impl Client {
                 let request = request.header(header::AUTHORIZATION, format!("Bearer {}/{}", key.name, key.secret));
                 self.exchange(stream, build(request, "turno", "")?).await?
             }
-            Address::Http { authority, prefix, token } => {
-                let connecting = tokio::time::timeout(CONNECT_TIME_MAX, tokio::net::TcpStream::connect(authority));
-                let stream = connecting.await.unwrap_or_else(|late| Err(late.into()));
-                let stream = stream.map_err(|cause| Error::NoHead { at: authority.clone(), cause })?;
-                _ = stream.set_nodelay(true);
-                self.exchange(
-                    stream,
-                    build(request.header(header::AUTHORIZATION, format!("Bearer {token}")), authority, prefix)?,
-                )
-                .await?
+            Address::Url(remote) => {
+                if let Some(token) = &remote.token {
+                    request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
+                }
+                self.exchange(remote.connect().await?, build(request, remote.authority(), remote.prefix())?).await?
             }
         };
         let status = response.status();
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
             return Ok(response);
         }
-        let unexplained = |_| Error::Unusable(format!("the head answered {status}"));
-        Err(serde_json::from_slice::<Problem>(&whole(response).await?).map_or_else(unexplained, Error::from))
+        let moved = response.headers().get(header::LOCATION).map(|place| ByteString::from(place.as_bytes()));
+        Err(match (serde_json::from_slice::<Problem>(&whole(response).await?), &self.address, moved) {
+            (Ok(problem), Address::Url(remote), _) if problem.is(Kind::Unauthenticated) && remote.token.is_some() => {
+                Problem { detail: format!("{}, or run `turno login {}`", problem.detail, remote.url), ..problem }.into()
+            }
+            (Ok(problem), ..) => problem.into(),
+            // So a proxy says that the head is away.
+            _ if matches!(status.as_u16(), 502..=504) => Error::lost(format!("a proxy answered {status}")),
+            // It is not followed, so that a token goes nowhere but to the URL that its user gave.
+            (_, _, Some(place)) => Error::Unusable(format!("the server points to {place}; check the URL")),
+            _ if status == StatusCode::PAYLOAD_TOO_LARGE => {
+                Error::Unusable("a proxy refuses a request so large; ask an admin to raise its limit".to_owned())
+            }
+            _ => Error::Unusable(format!("the answer is {status}, and not from turno; check the URL")),
+        })
     }
 
-    async fn exchange<S>(&self, stream: S, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, Error>
+    async fn exchange<S>(&self, stream: S, request: Request<Payload>) -> Result<Response<Incoming>, Error>
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
@@ -221,9 +244,7 @@ impl Client {
     }
 
     async fn fetch<T: DeserializeOwned>(&self, call: Call, patience: Patience) -> Result<T, Error> {
-        let body = self.fetch_bytes(call, patience).await?;
-        serde_json::from_slice(&body)
-            .map_err(|e| Error::Unusable(format!("the head's answer cannot be read ({e}); is it another version?")))
+        parse(&self.fetch_bytes(call, patience).await?)
     }
 
     async fn upgrade(&self, call: Call) -> Result<TokioIo<Upgraded>, Error> {
@@ -247,10 +268,9 @@ struct Retry<'a> {
 impl Retry<'_> {
     /// Pauses if another attempt is worth making, and otherwise gives the error back.
     async fn after(&mut self, error: Error) -> Result<(), Error> {
-        let passing = matches!(error, Error::NoHead { .. } | Error::Unreachable { .. } | Error::Lost(_))
-            || error.is(Kind::Unavailable);
+        let passing = error.is_unsent() || matches!(error, Error::Lost(_)) || error.is(Kind::Unavailable);
         let worn_out = match self.patience {
-            Patience::Unsent if !matches!(error, Error::NoHead { .. }) => true,
+            Patience::Unsent if !error.is_unsent() => true,
             Patience::Unsent | Patience::Brief => {
                 self.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
             }
@@ -263,6 +283,16 @@ impl Retry<'_> {
         self.pause = (self.pause * 2).min(Duration::from_secs(1));
         Ok(())
     }
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn parse<T: DeserializeOwned>(answer: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(answer).map_err(|e| {
+        Error::Unusable(format!("the head's answer cannot be read ({e}); is it another version, or another server?"))
+    })
 }
 
 async fn whole(response: Response<Incoming>) -> Result<Bytes, Error> {

@@ -32,6 +32,7 @@ pub struct LinkId(u64);
 pub struct Link {
     pub id: LinkId,
     pub outgoing: mpsc::UnboundedSender<Outgoing>,
+    pub protocol: u32,
     /// Known from its hello.
     incarnation: Option<Incarnation>,
     /// Closes with the link.
@@ -69,7 +70,13 @@ impl Head {
     }
 
     /// Talks with a node's worker until either side goes. One on the head's socket has no credential.
-    pub async fn serve_link(&self, config: NodeConfig, credential: Option<Credential>, socket: WebSocket) {
+    pub async fn serve_link(
+        &self,
+        config: NodeConfig,
+        protocol: u32,
+        credential: Option<Credential>,
+        socket: WebSocket,
+    ) {
         static LINKS: AtomicU64 = AtomicU64::new(0);
         let id = LinkId(LINKS.fetch_add(1, Ordering::Relaxed));
         let (outgoing, to_send) = mpsc::unbounded_channel();
@@ -81,9 +88,10 @@ impl Head {
         });
         _ = outgoing.send(Outgoing::Message(ToWorker::Welcome { cluster_id: self.cluster_id.clone(), setup }));
         let (sink, stream) = socket.split();
+        let link = Link { id, outgoing, protocol, incarnation: None, alive: watch::Sender::new(()) };
         // Reading never waits for writing, so the two sides cannot block each other.
         let ended = tokio::select! {
-            ended = self.read_link(&node, credential, Link { id, outgoing, incarnation: None, alive: watch::Sender::new(()) }, stream) => ended,
+            ended = self.read_link(&node, credential, link, stream) => ended,
             ended = self.write_link(&node, to_send, sink) => ended,
         };
         let silent_for =

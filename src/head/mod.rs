@@ -7,6 +7,7 @@ pub mod config;
 mod contents;
 mod control;
 mod desk;
+mod files;
 mod intake;
 pub mod lab;
 mod launch;
@@ -68,6 +69,7 @@ pub struct Head {
     /// What was found in each module, under a policy's version.
     modules_seen: Mutex<HashMap<(Digest, String), Vec<Sighting>>>,
     measuring: Slots,
+    transfers: files::Transfers,
     desk: Desk,
     /// Changes when an admin has failed letters tried again.
     retried: watch::Sender<()>,
@@ -122,6 +124,7 @@ impl Head {
             published,
             modules_seen,
             measuring: Slots::new(1),
+            transfers: Default::default(),
         });
         let owner = Owner::load(head.clone()).await?;
         let mut tasks = JoinSet::new();

@@ -49,6 +49,18 @@ pub const TOKENS_PER_USER_MAX: usize = 100;
 /// How long `squeue -t all` goes on listing a job that has ended.
 pub const RECENT_JOB_AGE_S: i64 = 300;
 
+/// In one upload, under any policy or none.
+pub const UPLOAD_BYTES_MAX: u64 = 100 << 30;
+pub const UPLOAD_FILES_MAX: u64 = 100_000;
+pub const UPLOADS_PER_USER_MAX: usize = 10_000;
+/// Each is a process on a node.
+pub const TRANSFERS_PER_USER_MAX: usize = 16;
+/// With the longest paths, they still fit one message from a node.
+pub const LISTED_FILES_MAX: usize = 2000;
+pub const ARCHIVE_FILES_MAX: u64 = 1_000_000;
+/// Each level of a walk keeps a folder open.
+pub const FOLDER_DEPTH_MAX: usize = 100;
+
 pub const POLICY_FILES_MAX: usize = 32;
 pub const POLICY_FILE_BYTES_MAX: usize = MIB;
 /// Rules, and likewise signatures.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::bytes::ByteString;
 use super::config::{NodeConfig, RunLimits, WorkerSettings};
 use super::environment::Environment;
+use super::files::Errand;
 use super::health::{GpuUse, Health};
 use super::ids::{NodeName, RunId, Uid, User};
 use super::outcome::{Ending, Outcome};
@@ -17,7 +18,9 @@ use super::spec::{Isolation, Task};
 use super::step::{Wiring, ranks_by_node};
 
 /// Raised by a release whose head needs something new of its workers.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
+/// The first in which a worker knows [`Purpose::Carry`].
+pub const PROTOCOL_WITH_FILES: u32 = 2;
 /// A head serves the workers of the release before it too, so that nodes can be upgraded one by one.
 pub const PROTOCOLS_SPOKEN: std::ops::RangeInclusive<u32> = (if PROTOCOL > 1 { PROTOCOL - 1 } else { 1 })..=PROTOCOL;
 
@@ -192,6 +195,8 @@ pub enum Purpose {
     Read(ReadFile),
     /// Measure these folders as this user. The answer is a `Result<DiskUse, String>`.
     Measure(User, Vec<std::path::PathBuf>),
+    /// Write an upload, or read a job's files.
+    Carry(Errand),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -209,7 +214,8 @@ pub struct ReadFile {
     pub follow: bool,
 }
 
-/// The answer to [`Purpose::Read`]: `Opened`, any data and `End`, or `Failed` at any point.
+/// The answer to [`Purpose::Read`]: `Opened`, any data and `End`, or `Failed` at any point. An upload is
+/// any data and `End`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FilePiece {
     Opened,

@@ -44,3 +44,10 @@ pub struct SignInLink {
     pub url: String,
     pub expires_in_s: u64,
 }
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Revocation {
+    /// The token itself, and not its id.
+    pub token: String,
+}

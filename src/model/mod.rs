@@ -9,6 +9,7 @@ pub mod config;
 pub mod constraint;
 pub mod dependency;
 pub mod environment;
+pub mod files;
 pub mod health;
 pub mod ids;
 pub mod job;

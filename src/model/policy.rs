@@ -35,6 +35,11 @@ impl Policy {
         self.rules.iter().find(|rule| rule.id == id)
     }
 
+    /// With `{user}` or `{home}` in it.
+    pub fn uploads_folder(&self) -> PathBuf {
+        self.disk.as_ref().and_then(|disk| disk.uploads.clone()).unwrap_or(super::files::UPLOADS_FOLDER_DEFAULT.into())
+    }
+
     /// The entry in that language, else in the policy's own, else in any.
     pub fn in_language<'a>(
         &self,
@@ -166,6 +171,10 @@ pub struct DiskSettings {
     pub period_s: u64,
     /// The node that measures. None: any.
     pub node: Option<String>,
+    /// Where each user's uploads go, in place of `{home}/turno-uploads`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>)]
+    pub uploads: Option<PathBuf>,
 }
 
 /// What a node needs to look for forbidden uses.

@@ -1,6 +1,7 @@
 //! Small services of the operating system that several layers need.
 
 pub mod accounts;
+pub mod archive;
 pub mod frame;
 pub mod mounts;
 pub mod outside;

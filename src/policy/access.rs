@@ -70,6 +70,10 @@ pub enum Action {
     EnterJob {
         owner: Uid,
     },
+    /// All in a job's folder, which may be its owner's home.
+    FetchFiles {
+        owner: Uid,
+    },
     CreateToken {
         owner: Uid,
         owner_has_roles: bool,
@@ -156,6 +160,7 @@ fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
         Action::CheckHead => (admin, "only an admin may check the head's database and mail"),
         Action::ReportOnOthers => (auditor, "only an admin or an auditor may get a report on other users"),
         Action::EnterJob { owner } => (own(owner), "only a job's owner may run a step in it or attach to it"),
+        Action::FetchFiles { owner } => (own(owner), "only a job's owner may list or fetch its files"),
         // A stolen token must not be able to outlive its expiry or revocation through another.
         Action::CreateToken { .. } if matches!(caller.via, Via::Token | Via::ComputeNode) => (
             false,

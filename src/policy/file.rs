@@ -50,6 +50,7 @@ struct DiskSection {
     folders: Spanned<Vec<Text>>,
     period: Option<Quantity>,
     node: Option<String>,
+    uploads: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -234,18 +235,23 @@ fn check(file: File, mut policy: Policy) -> Result<Policy, Mistake> {
 }
 
 fn disk(section: &DiskSection) -> Result<DiskSettings, Mistake> {
-    let folder = |_: &str, folder: &Text| match folder.get_ref() {
+    let folder = |key: &str, folder: &Text| match folder.get_ref() {
         path if (path.starts_with("{home}") || path.starts_with('/'))
             && !path.replace("{home}", "").replace("{user}", "").contains('{') =>
         {
             Ok(path.clone())
         }
-        _ => mistake(folder, "folders: write a whole path, like \"{home}\" or \"/data/{user}\""),
+        _ => mistake(folder, format!("{key}: write a whole path, like \"{{home}}\" or \"/data/{{user}}\"")),
+    };
+    let uploads = |written: &Text| match folder("uploads", written)? {
+        path if path.contains('{') && path.trim_end_matches('/') != "{home}" => Ok(path.into()),
+        _ => mistake(written, "uploads: give each user a folder for them alone, like \"/data/{user}/uploads\""),
     };
     Ok(DiskSettings {
         folders: names("folders", &Some(section.folders.clone()), folder)?.into_iter().map(Into::into).collect(),
         period_s: section.period.as_ref().map_or(Ok(6 * 3600), |period| seconds("period", period, 1))?,
         node: section.node.clone(),
+        uploads: section.uploads.as_ref().map(uploads).transpose()?,
     })
 }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Charter, Subject};
+use crate::model::files::Amount;
 use crate::model::limits::{MEMORY_MIB_MAX, TIME_LIMIT_S_MAX};
 use crate::model::people::DiskUse;
 use crate::model::policy::{Breach, Measure, Period, Rule};
@@ -226,6 +227,39 @@ impl Charter {
                 ))
             })
         })
+    }
+
+    /// What each disk limit has left, by the last measurement and the uploads since.
+    fn disk_rooms<'a>(&'a self, subject: Subject<'a>, now: Timestamp) -> impl Iterator<Item = (Limit<'a>, Amount)> {
+        let disk = subject.person.and_then(|person| person.disk.as_ref());
+        let used = disk.map_or(Amount::default(), |disk| Amount { bytes: disk.bytes, files: disk.files });
+        self.limits(subject, now).filter_map(move |limit| {
+            let room = match limit.measure {
+                Measure::DiskSpace => Amount { bytes: (limit.max * f64::from(1 << 20)) as u64, ..Amount::ENDLESS },
+                Measure::DiskFiles => Amount { files: limit.max as u64, ..Amount::ENDLESS },
+                _ => return None,
+            };
+            Some((limit, room.minus(used)))
+        })
+    }
+
+    /// None if no rule limits it.
+    pub fn disk_room(&self, subject: Subject, now: Timestamp) -> Option<Amount> {
+        self.disk_rooms(subject, now).map(|(_, room)| room).reduce(Amount::least)
+    }
+
+    pub fn upload_excess(&self, subject: Subject, wanted: Amount, now: Timestamp) -> Option<Breach> {
+        let (Limit { rule, measure, max }, room) =
+            self.disk_rooms(subject, now).find(|(_, room)| !wanted.fits(*room))?;
+        let left = match measure {
+            Measure::DiskSpace => text::size(room.bytes as usize),
+            _ => count(room.files, "file"),
+        };
+        Some(rule.breach(format!(
+            "the upload has at least {wanted}, and your limit of {} leaves {left}; upload less, or make room with \
+             `turno uploads`, or delete files and run `turno user measure`",
+            measure.show(max)
+        )))
     }
 
     pub fn queue_full(

@@ -25,6 +25,13 @@ impl Cluster {
             .map(|node| &node.config)
     }
 
+    /// The nodes that take this user's jobs, with those in service first.
+    pub fn nodes_serving(&self, user: Uid) -> Vec<NodeName> {
+        let mut nodes: Vec<_> = self.nodes.iter().filter(|node| !node.is_removed && node.serves(user)).collect();
+        nodes.sort_by_key(|node| !node.in_service());
+        nodes.into_iter().map(|node| node.config.name.clone()).collect()
+    }
+
     pub fn partition_configs(&self) -> Vec<PartitionConfig> {
         self.partitions.iter().map(|partition| partition.config.clone()).collect()
     }

@@ -5,23 +5,31 @@ use crate::model::environment::Variables;
 /// Filters `variables` in place, and says whether the job should start from those of a login.
 /// Doing it twice changes nothing, so a client can hold secrets back and the head can apply it too.
 pub fn apply(list: &str, variables: &mut Variables) -> Result<bool, String> {
-    let entries = split(list);
-    let has = |word: &str| entries.iter().any(|entry| entry.eq_ignore_ascii_case(word));
-    let (all, nil) = (has("ALL"), has("NIL"));
-    let mut chosen = Variables::new();
-    for entry in &entries {
-        match entry.split_once('=') {
-            Some(("", _)) => return Err("--export: write ALL, NONE, or names like ALL,A,B=1".into()),
-            Some((name, value)) => chosen.extend([(name.to_owned(), value.into())]),
-            None => chosen.extend(variables.get_key_value(entry).map(|(name, value)| (name.clone(), value.clone()))),
-        }
-    }
+    let (all, nil) = (has(list, "ALL"), has(list, "NIL"));
+    let chosen = named(list, variables)?;
     if !all {
         variables.retain(|name, _| name.starts_with("SLURM_"));
     }
     variables.extend(chosen);
     // With no PATH, as is usual over HTTP, the variables are additions and not a whole environment.
     Ok(if all { !variables.contains_key("PATH") } else { !nil })
+}
+
+pub fn has(list: &str, word: &str) -> bool {
+    split(list).iter().any(|entry| entry.eq_ignore_ascii_case(word))
+}
+
+/// Those that the list names one by one.
+pub fn named(list: &str, variables: &Variables) -> Result<Variables, String> {
+    let mut chosen = Variables::new();
+    for entry in &split(list) {
+        match entry.split_once('=') {
+            Some(("", _)) => return Err("--export: write ALL, NONE, or names like ALL,A,B=1".into()),
+            Some((name, value)) => chosen.extend([(name.to_owned(), value.into())]),
+            None => chosen.extend(variables.get_key_value(entry).map(|(name, value)| (name.clone(), value.clone()))),
+        }
+    }
+    Ok(chosen)
 }
 
 /// Splits at commas outside quotes.

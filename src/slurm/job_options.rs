@@ -23,6 +23,7 @@ pub struct JobOptions {
 #[derive(Default)]
 pub struct CommandOptions {
     pub wrap: Option<ByteString>,
+    pub upload: Option<ByteString>,
     pub job_id: Option<JobId>,
     pub wait: bool,
     pub parsable: bool,
@@ -163,6 +164,7 @@ impl JobOptions {
             "no-requeue" => job.requeue = Some(false),
             "test-only" => job.test_only = Some(true),
             "wrap" => command.wrap = Some(given.value.clone()),
+            "upload" => command.upload = Some(given.value.clone()),
             "jobid" => command.job_id = Some(given.parse(str::parse::<JobSelector>)?.id),
             "wait" => command.wait = true,
             "parsable" => command.parsable = true,

@@ -95,6 +95,7 @@ const TASK: &[Opt] = &[
 const SBATCH_ONLY: &[Opt] = &[
     opt("-a --array=INDICES[%N]", "one task for each index, at most N at once: 0-99%10"),
     opt("--wrap=COMMAND", "run a shell command in place of a script"),
+    opt("--upload=DIR", "send this folder to the cluster, and run the job in the copy"),
     opt("-W --wait", "return when the job ends, with its exit status"),
     opt("--parsable", "print only the job's id"),
     opt("--kill-on-invalid-dep=yes|no", "cancel the job if its dependency can no longer be met"),

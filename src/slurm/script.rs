@@ -117,7 +117,7 @@ fn apply_directive(text: &str, options: &mut JobOptions, clock: &Clock) -> Resul
             ),
         });
     }
-    match ["wrap", "help", "version", "json"].into_iter().find(|name| parsed.has(name)) {
+    match ["wrap", "upload", "help", "version", "json"].into_iter().find(|name| parsed.has(name)) {
         Some(name) => Err(format!("--{name} belongs on the command line")),
         None => options.apply(&parsed, clock),
     }

@@ -64,6 +64,11 @@ impl Store {
         Ok(tokens.collect())
     }
 
+    pub async fn token_id(&self, digest: Digest) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT id FROM tokens WHERE digest = $1").bind(digest.to_string());
+        query.fetch_optional(&self.readers).await
+    }
+
     pub async fn delete_token(&self, id: &str, acts: Acts<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
         sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id).execute(&mut *transaction.sql).await?;

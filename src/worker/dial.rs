@@ -1,15 +1,28 @@
-//! Answers the head's request for a stream: to a supervisor, or to a reader of a job's output.
+//! Answers the head's request for a stream: to a supervisor, or to a helper that acts as a user.
 
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::Child;
+use tokio::time::timeout;
 
 use crate::client::Client;
+use crate::model::files::{Fault, Reply};
 use crate::model::link::{FilePiece, Purpose};
 use crate::model::stream::CHUNK_BYTES_MAX;
 use crate::os::frame;
+
+/// For a porter to take a piece, and to clear up once the head has gone. Its user can stop it.
+const PORTER_TIME_MAX: Duration = Duration::from_secs(120);
+
+/// It must not have the worker's log, which a link to /dev/stderr would lead it to.
+fn start_helper(role: &str) -> std::io::Result<Child> {
+    let mut command = tokio::process::Command::from(super::helper(role));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()
+}
 
 /// `supervisor` leads to the run's supervisor, or has been closed if there is none.
 pub async fn answer(client: Arc<Client>, ticket: String, purpose: Purpose, supervisor: UnixStream) {
@@ -23,9 +36,7 @@ pub async fn answer(client: Arc<Client>, ticket: String, purpose: Purpose, super
 pub async fn measure(client: Arc<Client>, ticket: String, order: Vec<u8>) -> anyhow::Result<()> {
     let (mut from_head, mut to_head) = tokio::io::split(client.dial(&ticket).await?);
     let run = async {
-        let mut command = tokio::process::Command::from(super::helper("measurer"));
-        let mut measurer =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+        let mut measurer = start_helper("measurer")?;
         measurer.stdin.take().expect("it is piped").write_all(&order).await?;
         let answer = measurer.wait_with_output().await?;
         if answer.status.success() { Ok(answer.stdout) } else { Err(std::io::Error::other(answer.status.to_string())) }
@@ -36,6 +47,40 @@ pub async fn measure(client: Arc<Client>, ticket: String, order: Vec<u8>) -> any
     };
     to_head.write_all(&answer).await?;
     Ok(to_head.shutdown().await?)
+}
+
+/// Joins the head to a porter, and reads nothing of what they say.
+pub async fn carry(client: Arc<Client>, ticket: String, errand: Vec<u8>) -> anyhow::Result<()> {
+    let (from_head, mut to_head) = tokio::io::split(client.dial(&ticket).await?);
+    let mut porter = match start_helper("porter") {
+        Ok(porter) => porter,
+        Err(e) => {
+            let fault = Fault::Refused(format!("cannot start a porter: {e}; tell an admin"));
+            to_head.write_all(&frame::encode(&Reply::Failed(fault, Default::default()))).await?;
+            return Ok(to_head.shutdown().await?);
+        }
+    };
+    let (mut orders, replies) = porter.stdin.take().zip(porter.stdout.take()).expect("both are piped");
+    let mut feed = Box::pin(async move {
+        let mut pieces = BufReader::with_capacity(CHUNK_BYTES_MAX, AsyncReadExt::chain(&errand[..], from_head));
+        while let Ok(piece @ [_, ..]) = pieces.fill_buf().await
+            && let Ok(Ok(count)) = timeout(PORTER_TIME_MAX, orders.write(piece)).await
+        {
+            pieces.consume(count);
+        }
+        drop(orders);
+        // Over TCP, closing with pieces unread would lose the head the reply that says why.
+        _ = tokio::io::copy_buf(&mut pieces, &mut tokio::io::sink()).await;
+    });
+    let mut answer = Box::pin(async move {
+        _ = tokio::io::copy_buf(&mut BufReader::with_capacity(CHUNK_BYTES_MAX, replies), &mut to_head).await;
+        _ = to_head.shutdown().await;
+    });
+    tokio::select! {
+        () = &mut feed => timeout(PORTER_TIME_MAX, answer).await?,
+        () = &mut answer => timeout(PORTER_TIME_MAX, feed).await?,
+    }
+    Ok(())
 }
 
 async fn join(client: &Client, ticket: &str, purpose: Purpose, supervisor: UnixStream) -> anyhow::Result<()> {
@@ -52,16 +97,13 @@ async fn join(client: &Client, ticket: &str, purpose: Purpose, supervisor: UnixS
         _ = supervisor.read_u8() => {}
         _ = from_head.read_u8(), if read.follow => {}
     }
-    let mut command = tokio::process::Command::from(super::helper("reader"));
-    // It must not have the worker's log, which a link to /dev/stderr would lead it to.
-    let mut reader =
-        match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn() {
-            Ok(reader) => reader,
-            Err(e) => {
-                to_head.write_all(&frame::encode(&FilePiece::Failed(format!("cannot start a reader: {e}")))).await?;
-                return Ok(to_head.shutdown().await?);
-            }
-        };
+    let mut reader = match start_helper("reader") {
+        Ok(reader) => reader,
+        Err(e) => {
+            to_head.write_all(&frame::encode(&FilePiece::Failed(format!("cannot start a reader: {e}")))).await?;
+            return Ok(to_head.shutdown().await?);
+        }
+    };
     let (mut orders, mut pieces) = reader.stdin.take().zip(reader.stdout.take()).expect("both are piped");
     orders.write_all(&frame::encode(&read)).await?;
     let pass_on_end = async move {

@@ -1,7 +1,7 @@
 //! Becoming a job's owner. Everything that touches a user's paths comes after this.
 
 use std::ffi::CString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use nix::unistd::{self, Gid};
@@ -67,6 +67,12 @@ impl Identity {
         nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?;
         ensure!(unistd::getppid() == parent, "the parent process is gone");
         Ok(())
+    }
+
+    /// A policy's folder, with `{user}` and `{home}` filled in.
+    pub fn folder(&self, pattern: &Path) -> PathBuf {
+        let (pattern, home) = (pattern.to_string_lossy(), self.home.to_string_lossy());
+        pattern.replace("{user}", &self.user.name).replace("{home}", &home).into()
     }
 
     /// Makes a file or pipe that the worker opened the user's own.

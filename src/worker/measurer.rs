@@ -25,17 +25,16 @@ fn measure(user: &User, patterns: &[PathBuf]) -> anyhow::Result<DiskUse> {
     identity.assume()?;
     let (mut sum, mut by_quota, mut seen) = (DiskUse::default(), HashSet::new(), HashSet::new());
     for pattern in patterns {
-        let path =
-            pattern.to_string_lossy().replace("{user}", &user.name).replace("{home}", &identity.home.to_string_lossy());
+        let path = identity.folder(pattern);
         let device = match fs::metadata(&path) {
             Err(e) if e.kind() == io::ErrorKind::NotFound => continue,
-            found => found.with_context(|| format!("cannot look at {path}"))?.dev(),
+            found => found.with_context(|| format!("cannot look at {}", path.display()))?.dev(),
         };
-        match quota(Path::new(&path), user) {
+        match quota(&path, user) {
             // It covers the whole filesystem.
             Some(_) if !by_quota.insert(device) => {}
             Some(quota) => (sum.bytes, sum.files) = (sum.bytes + quota.dqb_curspace, sum.files + quota.dqb_curinodes),
-            None => scan(path.into(), device, &mut seen, &mut sum),
+            None => scan(path, device, &mut seen, &mut sum),
         }
     }
     Ok(sum)

@@ -21,6 +21,7 @@ mod messages;
 mod mpi;
 mod node;
 mod pool;
+mod porter;
 mod reader;
 mod remains;
 mod script;
@@ -98,6 +99,7 @@ pub fn run_helper(arguments: &[OsString]) -> anyhow::Result<()> {
         ("runner", _) => wasi::runner::main(),
         ("compiler", [_, memory_mib]) => wasi::compiler::main(memory_mib.to_string_lossy().parse()?),
         ("measurer", _) => measurer::main(),
+        ("porter", _) => porter::main(),
         ("reader", _) => reader::main(),
         _ => bail!("helpers are started by the worker"),
     }

@@ -245,6 +245,10 @@ impl Node {
                         tokio::spawn(dial::measure(self.client.clone(), ticket, frame::encode(&(user, folders))));
                         return;
                     }
+                    Purpose::Carry(errand) => {
+                        tokio::spawn(dial::carry(self.client.clone(), ticket, frame::encode(errand)));
+                        return;
+                    }
                 };
                 match UnixStream::pair() {
                     Ok((ours, theirs)) => {

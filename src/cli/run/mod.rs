@@ -110,7 +110,7 @@ pub fn with_variables(invocation: &Invocation, variables: Variables) -> Status {
         submission.mpi = Some(Mpi::Pmix);
     }
     (submission.args, submission.attach) = (Some(arguments.to_vec()), Some(true));
-    workload::add_surroundings(submission, variables)?;
+    workload::add_surroundings(invocation, submission, variables)?;
 
     let module = module.map(Bytes::from);
     if !options.command.local {

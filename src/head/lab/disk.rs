@@ -1,4 +1,4 @@
-//! Has a node measure each person's disk space, and warns those who are over a limit.
+//! Has a node measure each person's disk space, warns those who are over a limit, and counts uploads in between.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,12 +11,14 @@ use super::refused;
 use crate::head::Head;
 use crate::head::owner::State;
 use crate::model::audit::{Act, SYSTEM};
+use crate::model::files::Amount;
 use crate::model::ids::User;
 use crate::model::link::Purpose;
 use crate::model::people::{DiskUse, Person};
 use crate::model::problem::{Kind, Problem};
 use crate::model::text;
 use crate::os::frame::Decoder;
+use crate::policy::{Charter, Subject};
 use crate::slurm::time;
 use crate::words::phrase;
 
@@ -24,6 +26,12 @@ const MEASURE_TIME_MAX: Duration = Duration::from_secs(3600);
 /// How often it is looked whose turn it is, and how soon a failure is tried again.
 const LOOK_PERIOD_S: u64 = 60;
 const RETRY_TIME_S: u64 = 600;
+/// A measurement that takes longer goes on, and nobody waits for it.
+const WAIT_TIME_MAX: Duration = Duration::from_secs(15);
+
+fn subject<'a>(charter: &'a Charter, user: &User) -> Subject<'a> {
+    charter.person(user).map(|person| charter.subject_of(person)).unwrap_or_default()
+}
 
 impl State {
     fn note_disk(&mut self, name: &str, found: DiskUse, now: Timestamp) -> Result<(), Problem> {
@@ -42,6 +50,47 @@ impl State {
 }
 
 impl Head {
+    /// Refuses an upload of so much, or gives what the disk limits leave. None if there are none.
+    pub async fn upload_room(self: &Arc<Self>, user: &User, wanted: Amount) -> Result<Option<Amount>, Problem> {
+        let (charter, now) = (self.charter(), Timestamp::now());
+        let unmet = || charter.unmet(subject(&charter, user), now, |_| true);
+        charter.bar(user, now).or_else(unmet).map_or(Ok(()), Err)?;
+        if charter.person(user).is_none_or(|person| person.disk.is_none()) {
+            self.measure_if_limited(user).await?;
+        }
+        let user = user.clone();
+        self.ask(move |state, now| {
+            let charter = state.cluster.charter();
+            let subject = subject(charter, &user);
+            charter.upload_excess(subject, wanted, now).map_or(Ok(charter.disk_room(subject, now)), Err)
+        })
+        .await?
+        .map_err(Problem::from)
+    }
+
+    /// It counts until the next measurement, which sees it.
+    pub async fn count_upload(&self, user: User, written: Amount) -> Result<(), Problem> {
+        self.ask(move |state, _| {
+            let Some(mut person) = state.cluster.charter().person(&user).cloned() else { return };
+            let disk = person.disk.get_or_insert_default();
+            let sum = written.plus(Amount { bytes: disk.bytes, files: disk.files });
+            (disk.bytes, disk.files) = (sum.bytes, sum.files);
+            state.save_people([person]);
+        })
+        .await
+    }
+
+    /// If it cannot be done, the last figures stand.
+    pub async fn measure_if_limited(self: &Arc<Self>, user: &User) -> Result<(), Problem> {
+        let (charter, head, user) = (self.charter(), self.clone(), user.clone());
+        if charter.disk_room(subject(&charter, &user), Timestamp::now()).is_some() {
+            let name = user.name.clone();
+            self.ask(move |state, _| state.enrol(&user)).await?;
+            _ = tokio::time::timeout(WAIT_TIME_MAX, tokio::spawn(async move { head.measure(name).await })).await;
+        }
+        Ok(())
+    }
+
     pub async fn measure(&self, name: String) -> Result<(), Problem> {
         let charter = self.charter();
         let settings = charter.policy.disk.as_ref().ok_or_else(|| refused("the policy measures no disk space"))?;
@@ -58,7 +107,9 @@ impl Head {
             None => self.ask(|state, _| state.links.keys().min().cloned()).await?,
         };
         let node = node.ok_or_else(|| Kind::Unavailable.because("no node is connected to measure it; try later"))?;
-        let dialled = self.dial(&node, Purpose::Measure(user, settings.folders.clone())).await?;
+        // Last, so that it counts only if no other holds it.
+        let folders = settings.folders.iter().cloned().chain([charter.policy.uploads_folder()]).collect();
+        let dialled = self.dial(&node, Purpose::Measure(user, folders)).await?;
         let (link_lost, mut connection, mut decoder) =
             (dialled.link_lost(), TokioIo::new(dialled.connection), Decoder::with_limit(1 << 16));
         let found: Result<DiskUse, String> = tokio::select! {
