@@ -50,6 +50,8 @@ pub struct OutputQuery {
     follow: Option<bool>,
     /// Skip so many bytes.
     offset: Option<u64>,
+    /// Begin so many bytes before the end, in place of `offset`.
+    tail_bytes: Option<u64>,
 }
 
 fn has_started(job: &Job) -> bool {
@@ -100,7 +102,7 @@ pub async fn output(
         path,
         guest_folders,
         offset: query.offset.unwrap_or(0),
-        tail_bytes: None,
+        tail_bytes: query.tail_bytes,
         follow,
     };
     let dialled = app.head.dial(allocation.first_node(), Purpose::Read(read)).await?;
