@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Head;
 use crate::model::audit::{Act, SYSTEM};
 use crate::model::config::NodeConfig;
-use crate::model::ids::{Digest, NodeName, Uid, User};
+use crate::model::ids::{Digest, NodeName, User};
 use crate::model::limits::{MEMORY_MIB_MAX, NODE_CPUS_MAX};
 use crate::model::member::{Invitation, InvitationRequest, JoinRequest, Joined, MemberView, NodeKey, SECRET_BYTES};
 use crate::model::problem::{Kind, Problem};

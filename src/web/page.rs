@@ -86,7 +86,7 @@ pub fn done(message: &'static str, path: &str, answer: &Value) -> Answer {
 
 pub fn as_download(mut response: Response, name: &str) -> Response {
     let disposition = format!("attachment; filename*=UTF-8''{}", encoded(name)).parse().expect("it is plain ASCII");
-    response.headers_mut().entry(header::CONTENT_DISPOSITION).or_insert(disposition);
+    response.headers_mut().insert(header::CONTENT_DISPOSITION, disposition);
     response
 }
 
@@ -97,13 +97,7 @@ pub async fn relay(visit: Visit) -> Answer {
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("default-src 'none'; sandbox"));
     // Or nginx would hold live output back.
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-    Ok(Outcome::Raw(match visit.path.rsplit('/').next() {
-        Some("archive") => as_download(response, &format!("job-{}.tar", visit.part("id"))),
-        Some("file") => {
-            as_download(response, visit.asked("path").and_then(|path| path.rsplit('/').next()).unwrap_or("file"))
-        }
-        _ => response,
-    }))
+    Ok(Outcome::Raw(response))
 }
 
 type Route = MethodRouter<Arc<Portal>>;

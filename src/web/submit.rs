@@ -11,7 +11,7 @@ use crate::model::bytes::ByteString;
 use crate::model::problem::{Kind, Problem};
 use crate::model::spec::is_wasm;
 use crate::model::submission::Submission;
-use crate::model::transfer::{Upload, UploadRequest};
+use crate::model::files::{Upload, UploadRequest};
 use crate::model::view::{ModuleReceipt, Receipt};
 use crate::slurm::job_options::JobOptions;
 use crate::slurm::option_table::SBATCH;
