@@ -14,6 +14,9 @@ use crate::model::bytes::ByteString;
 use crate::slurm::{hostlist, time};
 use crate::words::Catalogue;
 
+/// Writes an amount, with this decimal mark.
+type Notation = fn(f64, &str) -> String;
+
 fn say(catalogue: &Catalogue, state: &State, id: &str, values: &[(&str, String)]) -> String {
     let language = state.lookup("language").unwrap_or_default();
     catalogue.words(language.as_str()).fill(id, values).unwrap_or_else(|| {
@@ -124,7 +127,7 @@ pub fn add(templates: &mut Environment, catalogue: &Arc<Catalogue>, zone: TimeZo
         say(&own, state, id, &values.args().map(|name| (name, value(name))).collect::<Vec<_>>())
     });
     templates.add_function("link", link);
-    let sizes: [(_, fn(f64, &str) -> String); 3] =
+    let sizes: [(_, Notation); 3] =
         [("figure", figure), ("bytes", size), ("mib", |mib, mark| size(mib * 1048576.0, mark))];
     for (name, show) in sizes {
         let own = catalogue.clone();

@@ -75,7 +75,7 @@ pub async fn show(visit: Visit) -> Answer {
             Some(Err(problem)) => json!({ "wrong": problem }),
         },
     };
-    let why = format!("/jobs/{}/why?language={}", encoded(&job.label().to_string()), visit.language);
+    let why = format!("/jobs/{}/why?language={}", encoded(job.label().to_string()), visit.language);
     let (why, samples, steps, files) = tokio::join!(
         part(true, why),
         part(has_started && job.details.is_some(), format!("{path}/samples")),
@@ -97,7 +97,7 @@ pub async fn show(visit: Visit) -> Answer {
 pub async fn act(visit: Visit, form: Form) -> Answer {
     let job: JobView = visit.get(&format!("/jobs/{}", encoded(visit.part("id")))).await?;
     // The id of an array's first record stands for all its tasks, and the label for those on this page.
-    let path = format!("/jobs/{}", encoded(&job.label().to_string()));
+    let path = format!("/jobs/{}", encoded(job.label().to_string()));
     match form.text("do") {
         "cancel" => done("done-cancelled", &visit.path, &visit.call(Method::DELETE, &path, ()).await?),
         verb @ ("hold" | "release") => {
