@@ -23,7 +23,7 @@ fn set(lab: &Lab, index: usize, name: &str, value: impl ToString) {
 }
 
 /// With nothing started. `listed` goes into the node's section.
-fn machine(listed: &str) -> Lab {
+pub fn machine(listed: &str) -> Lab {
     let lab = Lab::new("");
     let work = lab.work().display().to_string();
     // These are /dev/full, /dev/random and /dev/zero.

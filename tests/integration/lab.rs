@@ -333,6 +333,12 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub fn of(bytes: &[u8]) -> Self {
+        let answer = String::from_utf8_lossy(bytes);
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        Self { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         assert_eq!(self.status, 200, "{self:#?}");
@@ -369,9 +375,7 @@ impl Http {
         let mut answer = Vec::new();
         // A refusal may come, and the connection be reset, before all was read.
         _ = self.open(request_line, headers, body).read_to_end(&mut answer);
-        let answer = String::from_utf8_lossy(&answer);
-        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        Answer { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+        Answer::of(&answer)
     }
 
     pub fn get(&self, path: &str) -> Answer {
