@@ -10,7 +10,6 @@ import json
 import random
 import statistics
 import struct
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import msgpack
+from heads import start_head
 from websockets.asyncio.client import ClientConnection, unix_connect
 
 NODE_CPUS, JOB_CPUS, ACCOUNTS, CLIENTS, SAMPLES = 32, 8, 100, 32, 500
@@ -80,18 +80,6 @@ class Nodes:
         while not holds():
             self.started.clear()
             await self.started.wait()
-
-
-def start_head(turno: Path, folder: Path) -> subprocess.Popen[bytes]:
-    ready = folder / "state/env.sh"
-    ready.unlink(missing_ok=True)
-    command: list[str | Path] = [turno, "head", "--config", folder / "turno.toml", "--state", ready.parent]
-    head = subprocess.Popen(command, env={"TURNO_LOG": "error"})
-    while not ready.exists():
-        if head.poll() is not None:
-            raise SystemExit("the head has ended")
-        time.sleep(0.005)
-    return head
 
 
 def spread(name: str, seconds: list[float]) -> dict[str, float]:

@@ -11,7 +11,9 @@ use super::auth::Identity;
 use super::extract::{Path, Query};
 use crate::head::ReportQuery;
 use crate::model::accounting::{Explanation, ReportRow, ShareView};
+use crate::model::holding::Grain;
 use crate::model::ids::{JobId, JobSelector};
+use crate::model::plot::Samples;
 use crate::model::problem::{Kind, Problem};
 use crate::model::step::StepRecord;
 use crate::model::text;
@@ -44,6 +46,17 @@ pub async fn steps(
     app.head.steps(&identity.caller, id).await.map(Json)
 }
 
+/// Give samples of what a job's last run used, for plots
+///
+/// A run of a few seconds has none, nor one on a node whose worker is too old to take them.
+#[utoipa::path(get, path = "/api/v1/jobs/{id}/samples", params(("id" = i64, Path)),
+    responses((status = 200, description = "At most 240, in order of time", body = Samples)))]
+pub async fn samples(State(app): Shared, identity: Identity, Path(id): Path<JobId>) -> Result<Json<Samples>, Problem> {
+    let (job, _) = app.head.job(id).await?;
+    identity.authorize(Action::ReadJob { owner: job.spec.owner.uid })?;
+    app.head.samples(&job).await.map(Json)
+}
+
 /// Show the fairshare tree
 #[utoipa::path(get, path = "/api/v1/shares", responses((status = 200, description = "From the root down", body = Vec<ShareView>)))]
 pub async fn shares(State(app): Shared, identity: Identity) -> Result<Json<Vec<ShareView>>, Problem> {
@@ -59,7 +72,7 @@ pub struct Period {
     from: Option<Timestamp>,
     #[param(value_type = Option<String>, format = DateTime)]
     to: Option<Timestamp>,
-    /// Any of `month`, `account` and `user`, with commas. All three by default.
+    /// Any of `account`, `user`, and `month` or `day`, with commas. `month,account,user` by default.
     by: Option<String>,
     user: Option<String>,
     account: Option<String>,
@@ -74,24 +87,29 @@ pub async fn report(
     identity: Identity,
     Query(period): Query<Period>,
 ) -> Result<Json<Vec<ReportRow>>, Problem> {
-    const KEYS: &str = "month,account,user";
+    const KEYS: &str = "month,day,account,user";
     identity.authorize(Action::SeeCluster)?;
-    let by: Vec<_> = values::items(period.by.as_deref().unwrap_or(KEYS)).collect();
+    let by: Vec<_> = values::items(period.by.as_deref().unwrap_or("month,account,user")).collect();
     if let Some(wrong) = by.iter().find(|key| !values::items(KEYS).any(|known| known == **key)) {
         return Err(
             Kind::Malformed.because(format!("cannot sum by {:?}; choose from {KEYS}", text::shorten(wrong, 80)))
         );
     }
+    let by_time = match [by.contains(&"month"), by.contains(&"day")] {
+        [true, true] => return Err(Kind::Malformed.because("sum by month or by day, and not by both")),
+        [month, day] => month.then_some(Grain::Month).or(day.then_some(Grain::Day)),
+    };
     let words = |list: &Option<String>| values::words(list.as_deref().unwrap_or_default());
     let query = ReportQuery {
         from: period.from.unwrap_or(Timestamp::UNIX_EPOCH),
         to: period.to.unwrap_or(Timestamp::MAX),
-        by_month: by.contains(&"month"),
+        by_time,
         by_account: by.contains(&"account"),
         by_user: by.contains(&"user"),
         users: words(&period.user),
         accounts: words(&period.account),
     };
+    super::jobs::check_filter_items(query.users.len() + query.accounts.len())?;
     if query.to <= query.from {
         return Err(Kind::Malformed.because("the period must end after it starts"));
     }

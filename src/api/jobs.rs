@@ -15,6 +15,7 @@ use super::{Shared, streams};
 use crate::head::Listing;
 use crate::model::ids::{Digest, JobId, JobSelector, StepId};
 use crate::model::limits::{FILTER_ITEMS_MAX, MODULE_BYTES_MAX, PAGE_JOBS_MAX};
+use crate::model::paging::{PageOrder, Paging};
 use crate::model::problem::{Kind, Problem};
 use crate::model::spec::Program;
 use crate::model::submission::{Cancellation, JobFilter, Submission};
@@ -46,6 +47,25 @@ pub async fn submit(
     let idempotency =
         idempotency_key(&identity, &headers).map(|key| Idempotency { key, request: Digest::of(&request) });
     app.head.submit(&identity.caller, &identity.account, extract::parse_json(&request)?, idempotency).await.map(Json)
+}
+
+/// Submit an ended job again, as a new one
+///
+/// It passes the same checks as any submission. Its environment and dependency are not repeated, and of an
+/// array only the tasks that this id stands for; the warnings say so.
+#[utoipa::path(post, path = "/api/v1/jobs/{id}/rerun", params(("id" = i64, Path), ("Idempotency-Key" = Option<String>, Header)),
+    responses((status = 200, description = "The new job's id", body = Receipt)))]
+pub async fn rerun(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+    headers: HeaderMap,
+) -> Result<Json<Receipt>, Problem> {
+    let (job, _) = app.head.job(id).await?;
+    identity.authorize(Action::RerunJob { owner: job.spec.owner.uid })?;
+    let request = Digest::of(format!("rerun {id}").as_bytes());
+    let idempotency = idempotency_key(&identity, &headers).map(|key| Idempotency { key, request });
+    app.head.rerun(&identity.caller, &identity.account, &job, idempotency).await.map(Json)
 }
 
 /// Upload a module
@@ -81,12 +101,14 @@ pub struct ListQuery {
     ended_within_s: Option<u32>,
     /// The `next` of the page before.
     after: Option<i64>,
+    #[param(inline)]
+    order: Option<PageOrder>,
     /// 100 by default, and at most 10000.
     limit: Option<usize>,
 }
 
-fn check_filter(filter: &JobFilter) -> Result<(), Problem> {
-    if filter.items() > FILTER_ITEMS_MAX {
+pub fn check_filter_items(items: usize) -> Result<(), Problem> {
+    if items > FILTER_ITEMS_MAX {
         return Err(Kind::TooLarge.because(format!("a filter has at most {FILTER_ITEMS_MAX} items; ask in parts")));
     }
     Ok(())
@@ -94,7 +116,7 @@ fn check_filter(filter: &JobFilter) -> Result<(), Problem> {
 
 /// List jobs
 ///
-/// Live and ended ones, in order of id. Other users' jobs come without `details`.
+/// Live and ended ones, by id from either end. Other users' jobs come without `details`.
 #[utoipa::path(get, path = "/api/v1/jobs", params(ListQuery), responses((status = 200, description = "One page", body = JobPage)))]
 pub async fn list(
     State(app): Shared,
@@ -115,16 +137,13 @@ pub async fn list(
         reservations: words(&query.reservation),
         states: values::parse_states(query.state.as_deref().unwrap_or_default()).map_err(malformed)?,
     };
-    check_filter(&filter)?;
-    let limit = query.limit.unwrap_or(100);
-    if !(1..=PAGE_JOBS_MAX).contains(&limit) {
-        return Err(malformed(format!("limit must be from 1 to {PAGE_JOBS_MAX}")));
-    }
+    check_filter_items(filter.items())?;
+    let paging = Paging::new(query.order, query.after, query.limit.unwrap_or(100), PAGE_JOBS_MAX)?;
     if filter.states.is_empty() && query.state.is_some_and(|states| !states.is_empty()) {
         return Ok(Json(JobPage { jobs: Vec::new(), next: None }));
     }
     let ended_since = query.ended_within_s.map(|seconds| Timestamp::now() - SignedDuration::from_secs(seconds.into()));
-    let listing = Listing { filter, ended_since, after: JobId(query.after.unwrap_or(0)), limit };
+    let listing = Listing { filter, ended_since, paging };
     app.head.list(&identity.caller, listing).await.map(Json)
 }
 
@@ -201,7 +220,7 @@ pub async fn cancel_one(
     responses((status = 200, description = "The cancels are stored", body = Cancelled)))]
 pub async fn cancel_many(State(app): Shared, identity: Identity, body: Body) -> Result<Json<Cancelled>, Problem> {
     let cancellation: Cancellation = extract::json(body).await?;
-    check_filter(&cancellation.filter)?;
+    check_filter_items(cancellation.filter.items())?;
     if cancellation.filter.items() == 0 {
         return Err(Kind::Refused.because("the filter is empty, which would be every job; name jobs or a user"));
     }

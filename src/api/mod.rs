@@ -8,6 +8,7 @@ mod extract;
 mod jobs;
 mod link;
 mod members;
+mod monitoring;
 mod people;
 mod policy;
 mod server;
@@ -100,6 +101,9 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
     let (documented, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(cluster))
         .routes(routes!(checkup))
+        .routes(routes!(monitoring::metrics))
+        .routes(routes!(monitoring::alive))
+        .routes(routes!(monitoring::ready))
         .routes(routes!(jobs::submit, jobs::list))
         .routes(routes!(jobs::show, control::update, jobs::cancel_one))
         .routes(routes!(control::hold))
@@ -111,9 +115,11 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(control::reserve))
         .routes(routes!(control::replace_reservation, control::delete_reservation))
         .routes(routes!(accounting::why))
+        .routes(routes!(accounting::samples))
         .routes(routes!(accounting::shares))
         .routes(routes!(accounting::report))
         .routes(routes!(jobs::cancel_many))
+        .routes(routes!(jobs::rerun))
         .routes(routes!(jobs::wait))
         .routes(routes!(jobs::script))
         .routes(routes!(jobs::start_step, accounting::steps))
@@ -145,6 +151,7 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(policy::close_case))
         .routes(routes!(policy::entries))
         .routes(routes!(policy::verify))
+        .routes(routes!(policy::status))
         .routes(routes!(policy::report))
         .routes(routes!(tickets::job_report))
         .routes(routes!(tickets::open, tickets::list))

@@ -13,7 +13,7 @@ use super::auth::Identity;
 use super::extract::{self, Path, Query};
 use crate::audit;
 use crate::head::ReportQuery;
-use crate::model::audit::{AuditFilter, AuditPage, AuditReport, Checkpoint, Verification};
+use crate::model::audit::{AuditFilter, AuditPage, AuditReport, AuditStatus, Checkpoint, Verification};
 use crate::model::people::{Case, Consent, Verdict};
 use crate::model::policy::{Draft, DraftResult, Policy, Reloaded, RulesView};
 use crate::model::problem::{Kind, Problem};
@@ -90,14 +90,14 @@ pub async fn close_case(
 }
 
 /// Read the audit log
-#[utoipa::path(get, path = "/api/v1/audit", params(AuditFilter), responses((status = 200, description = "One page, oldest first", body = AuditPage)))]
+#[utoipa::path(get, path = "/api/v1/audit", params(AuditFilter), responses((status = 200, description = "One page", body = AuditPage)))]
 pub async fn entries(
     State(app): Shared,
     identity: Identity,
     Query(filter): Query<AuditFilter>,
 ) -> Result<Json<AuditPage>, Problem> {
     identity.authorize(Action::ReadAudit)?;
-    app.head.store.audit(&filter).await.map(Json).map_err(Problem::from)
+    app.head.store.audit(&filter, filter.paging()?).await.map(Json).map_err(Problem::from)
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -117,7 +117,17 @@ pub async fn verify(
     Query(kept): Query<Kept>,
 ) -> Result<Json<Verification>, Problem> {
     identity.authorize(Action::ReadAudit)?;
-    audit::verify(&app.head.store, kept.checkpoint).await.map(Json).map_err(Problem::from)
+    let found = audit::verify(&app.head.store, kept.checkpoint).await?;
+    audit::remember(&app.head.store, &found, Timestamp::now()).await;
+    Ok(Json(found))
+}
+
+/// Show the audit log's length, and what the last check of its chain found
+#[utoipa::path(get, path = "/api/v1/audit/status", operation_id = "audit_status",
+    responses((status = 200, description = "Nothing is checked for this", body = AuditStatus)))]
+pub async fn status(State(app): Shared, identity: Identity) -> Result<Json<AuditStatus>, Problem> {
+    identity.authorize(Action::ReadAudit)?;
+    Ok(Json(audit::status(&app.head.store).await?))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -143,11 +153,11 @@ pub async fn report(
         return Err(Kind::Malformed.because("the period must end after it starts"));
     }
     let summary = audit::summarize(&app.head.store, AuditFilter { from, to, ..AuditFilter::default() }).await?;
-    let (by_month, by_account, by_user, users, accounts) = Default::default();
+    let (by_time, by_account, by_user, users, accounts) = Default::default();
     let (from, to) = (from.unwrap_or(Timestamp::UNIX_EPOCH), to.unwrap_or(Timestamp::MAX));
     let all = app
         .head
-        .report(&identity.caller, ReportQuery { from, to, by_month, by_account, by_user, users, accounts })
+        .report(&identity.caller, ReportQuery { from, to, by_time, by_account, by_user, users, accounts })
         .await?;
     let (cpu_hours, gpu_hours) = all.first().map_or((0.0, 0.0), |all| (all.cpu_hours, all.gpu_hours));
     let open_cases = app.head.cases().await?.iter().filter(|case| case.closed.is_none()).count();

@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::audit::{AuditFilter, AuditReport, Checkpoint, Entry, Verification};
-use crate::store::{self, Store};
+use jiff::Timestamp;
 
+use crate::model::audit::{AuditFilter, AuditReport, AuditStatus, Checkpoint, Entry, LastCheck, Verification};
+use crate::model::limits::PAGE_ENTRIES_MAX;
+use crate::model::paging::{PageOrder, Paging};
+use crate::store::{self, Store, Table};
+
+const MEMO: &str = "audit check";
 const FAULTS_MAX: usize = 100;
 const NOTABLE_MAX: usize = 1000;
 const NOTABLE_EVENTS: [&str; 9] = [
@@ -20,12 +25,13 @@ const NOTABLE_EVENTS: [&str; 9] = [
 ];
 
 /// Page by page, so that a long log holds no connection for long.
-async fn for_each(store: &Store, mut filter: AuditFilter, mut visit: impl FnMut(Entry)) -> store::Result<()> {
+async fn for_each(store: &Store, filter: AuditFilter, mut visit: impl FnMut(Entry)) -> store::Result<()> {
+    let mut paging = Paging { order: PageOrder::Oldest, after: None, limit: PAGE_ENTRIES_MAX };
     loop {
-        let page = store.audit(&filter).await?;
+        let page = store.audit(&filter, paging).await?;
         page.entries.into_iter().for_each(&mut visit);
         let Some(next) = page.next else { return Ok(()) };
-        filter.after = Some(next);
+        paging.after = Some(next);
     }
 }
 
@@ -62,6 +68,21 @@ pub async fn verify(store: &Store, kept: Option<Checkpoint>) -> store::Result<Ve
         None => (found.entries == 0).then(|| "the log is empty: every entry was removed".to_owned()),
     });
     Ok(Verification { checkpoint: Some(last).filter(|last| last.to_string().parse::<Checkpoint>().is_ok()), ..found })
+}
+
+/// Keeps the result for [`status`]. A database that takes no writes can still be verified.
+pub async fn remember(store: &Store, Verification { entries, faults, .. }: &Verification, at: Timestamp) {
+    let check = LastCheck { at, intact: faults.is_empty(), entries: *entries, fault: faults.first().cloned() };
+    let save = async {
+        let mut transaction = store.begin().await?;
+        transaction.save_record(Table::Memos, MEMO, Some(&check)).await?;
+        transaction.commit().await
+    };
+    save.await.unwrap_or_else(|e| tracing::warn!("cannot store the result of verifying the audit log: {e}"));
+}
+
+pub async fn status(store: &Store) -> store::Result<AuditStatus> {
+    Ok(AuditStatus { entries: store.audit_length().await?, checked: store.record(Table::Memos, MEMO).await? })
 }
 
 /// All of a report that the log alone gives.

@@ -96,8 +96,12 @@ pub async fn main(
             return Ok(u8::from(!report.chain.faults.is_empty()));
         }
         None => {
-            return export(&client, AuditFilter { user, rule, job, event, from, to, after: None }, [json, jsonl, csv])
-                .await;
+            return export(
+                &client,
+                AuditFilter { user, rule, job, event, from, to, ..AuditFilter::default() },
+                [json, jsonl, csv],
+            )
+            .await;
         }
     };
     match found.checkpoint.as_ref().filter(|_| prints_checkpoint && found.faults.is_empty()) {
@@ -167,9 +171,9 @@ async fn export(client: &Client, mut filter: AuditFilter, [json, jsonl, csv]: [b
             entries if json => all.extend(entries),
             entries if csv => _ = print::csv(&entries.into_iter().map(cells).collect::<Vec<_>>())?,
             entries if jsonl => {
-                _ = print::text(
-                    &entries.iter().map(|entry| format!("{}\n", serde_json::json!(entry))).collect::<String>(),
-                )?
+                _ = print::text(&print::escaped(
+                    entries.iter().map(|entry| format!("{}\n", serde_json::json!(entry))).collect(),
+                ))?
             }
             entries => _ = print::text(&entries.iter().map(line).collect::<String>())?,
         }

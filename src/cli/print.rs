@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::Status;
 use crate::model::outcome::{Ending, Outcome};
-use crate::model::text::{printable, printable_lines};
+use crate::model::text::{printable, printable_lines, steers};
 use crate::model::view::JobView;
 
 /// Says whether anyone still reads. A closed pipe, as after `squeue | head`, is no failure.
@@ -18,12 +18,22 @@ pub fn bytes(bytes: &[u8]) -> anyhow::Result<bool> {
     }
 }
 
+/// Lines and tabs pass, and nothing else that could steer a terminal, whatever a caller has overlooked.
 pub fn text(text: &str) -> Status {
-    bytes(text.as_bytes()).map(|_| 0)
+    bytes(text.replace(|c| steers(c) && !matches!(c, '\n' | '\t'), "?").as_bytes()).map(|_| 0)
+}
+
+/// JSON allows 8-bit control codes and marks of direction in a string. As escapes they mean the same.
+pub fn escaped(json: String) -> String {
+    let is_raw = |c: char| steers(c) && c != '\n';
+    if !json.contains(is_raw) {
+        return json;
+    }
+    json.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
 }
 
 pub fn json_text(value: &impl serde::Serialize) -> anyhow::Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
+    Ok(escaped(serde_json::to_string_pretty(value)?) + "\n")
 }
 
 pub fn json(value: &impl serde::Serialize) -> Status {

@@ -1,4 +1,4 @@
-//! `turno report`: CPU and GPU hours by month, account and user.
+//! `turno report`: CPU and GPU hours by month or day, account and user.
 
 use anyhow::Error;
 
@@ -10,7 +10,7 @@ use crate::slurm::time;
 /// Sum CPU and GPU hours: an admin's report has everyone's, and others' their own
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What to sum by: any of month, account and user
+    /// What to sum by: any of account, user, and month or day
     #[arg(long, value_name = "KEYS", default_value = "month,account,user")]
     by: String,
     /// The start of the period, like 2030-01-01, 2030-01 or now-30days [default: the first job]
@@ -35,7 +35,7 @@ pub struct Arguments {
 
 pub async fn main(Arguments { by, from, to, user, account, json, csv }: Arguments) -> Status {
     let clock = super::clock();
-    let keys = ["month", "account", "user"].map(|key| (key, by.split(',').any(|asked| asked.trim() == key)));
+    let keys = ["month", "day", "account", "user"].map(|key| (key, by.split(',').any(|asked| asked.trim() == key)));
     let mut query = vec![("by", by)];
     for (name, moment) in [("from", from), ("to", to)] {
         let moment = moment.map(|text| {
@@ -81,13 +81,22 @@ pub async fn main(Arguments { by, from, to, user, account, json, csv }: Argument
         .map(|(title, _)| if csv { (*title).to_owned() } else { title.to_uppercase() });
     let mut table = vec![titles.collect::<Vec<_>>()];
     table.extend(rows.into_iter().map(|row| {
-        let [month, account, user, currency] =
-            [row.month, row.account, row.user, row.currency].map(Option::unwrap_or_default);
+        let [month, day, account, user, currency] =
+            [row.month, row.day, row.account, row.user, row.currency].map(Option::unwrap_or_default);
         // A spreadsheet adds rows up, so it gets more digits.
         let hours = |hours: f64| if csv { format!("{hours:.6}") } else { format!("{hours:.2}") };
         let cost = row.cost.map(|cost| format!("{cost:.2}")).unwrap_or_default();
-        let cells =
-            [month, account, user, row.jobs.to_string(), hours(row.cpu_hours), hours(row.gpu_hours), cost, currency];
+        let cells = [
+            month,
+            day,
+            account,
+            user,
+            row.jobs.to_string(),
+            hours(row.cpu_hours),
+            hours(row.gpu_hours),
+            cost,
+            currency,
+        ];
         cells.into_iter().zip(&shown).filter(|(_, (_, is_shown))| *is_shown).map(|(cell, _)| cell).collect()
     }));
     if csv {

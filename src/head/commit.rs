@@ -11,6 +11,7 @@ use super::lab::Registry;
 
 use crate::model::ids::{Digest, JobId};
 use crate::model::job::Job;
+use crate::model::plot::Plot;
 use crate::model::spec::{Program, Spec};
 use crate::sched::{Cluster, Effects};
 use crate::store::{self, ContentKind, Idempotency, NewSubmission, Table};
@@ -63,6 +64,7 @@ pub struct Batch<'a> {
     pub effects: &'a Effects,
     pub cluster: &'a Cluster,
     pub lab: &'a Registry,
+    pub plots: &'a [(JobId, Plot)],
     pub contents: HashMap<Key, Arc<Vec<u8>>>,
     pub submissions_by_key: &'a HashMap<Digest, (JobId, Digest)>,
 }
@@ -80,6 +82,7 @@ impl Batch<'_> {
             effects.changed.iter().filter_map(|id| self.cluster.job(*id)).chain(&effects.ended).collect();
         if jobs.is_empty()
             && !self.lab.has_changes()
+            && self.plots.is_empty()
             && effects.incarnations.is_empty()
             && effects.members.is_empty()
             && effects.inventories.is_empty()
@@ -104,6 +107,8 @@ impl Batch<'_> {
             }
         }
         transaction.save_jobs(&jobs).await?;
+        transaction.file_jobs(&effects.ended, &head.zone).await?;
+        transaction.save_plots(self.plots).await?;
         for spec in &effects.closed {
             for key in needs(spec) {
                 if uses.remove(key) && key.0 == ContentKind::Environment {

@@ -11,6 +11,7 @@ use crate::model::audit::Act;
 use crate::model::ids::{JobId, JobSelector, RunId, StepId};
 use crate::model::job::{Hold, Job};
 use crate::model::limits::PAGE_JOBS_MAX;
+use crate::model::paging::Paging;
 use crate::model::problem::{Kind, Problem};
 use crate::model::submission::{Cancellation, JobChange, JobFilter};
 use crate::model::view::Changed;
@@ -74,7 +75,7 @@ impl Head {
         while let Some(from) = after {
             let task = task.clone();
             let page = self.ask(move |state, now| {
-                let (jobs, next) = state.cluster.select(&task.0, from, PAGE_JOBS_MAX);
+                let (jobs, next) = state.cluster.select(&task.0, Paging::oldest(from.0, PAGE_JOBS_MAX));
                 for job in jobs.into_iter().cloned().collect::<Vec<_>>() {
                     match task.1(state, &job, now) {
                         Ok(done) => tally.done += usize::from(done),

@@ -244,6 +244,9 @@ fn hear(state: &mut State, node: &NodeName, message: ToHead, now: jiff::Timestam
             cluster.note_gpu_use(node, run, gpu_use.made_safe());
             state.watch_idle_gpu(node, run, now);
         }
+        ToHead::Readings(readings) => {
+            readings.into_iter().for_each(|(run, each)| state.hear_reading(node, run, each, now))
+        }
         ToHead::Sighted(run, mut sighting) => {
             health::make_safe(&mut sighting.what);
             state.hear_sighting(node, run, &sighting, now);

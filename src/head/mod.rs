@@ -12,7 +12,9 @@ pub mod lab;
 mod launch;
 mod link;
 mod members;
+mod metrics;
 mod owner;
+mod plots;
 mod queries;
 mod report;
 mod tidings;
@@ -68,6 +70,7 @@ pub struct Head {
     /// What was found in each module, under a policy's version.
     modules_seen: Mutex<HashMap<(Digest, String), Vec<Sighting>>>,
     measuring: Slots,
+    counters: metrics::Counters,
     desk: Desk,
     /// Changes when an admin has failed letters tried again.
     retried: watch::Sender<()>,
@@ -98,6 +101,7 @@ impl Head {
             None => Store::open_sqlite(&state.sqlite_file()).await?,
         };
         let zone = TimeZone::system();
+        store.file_history(&zone).await.context("cannot index the history of jobs")?;
         let composer =
             Composer::new(&config, zone.clone(), &store.lasting_setting("mail_secret", os::random_hex::<32>()).await?)?;
         let (inbox, events) = mpsc::channel(INBOX_EVENTS_MAX);
@@ -122,6 +126,7 @@ impl Head {
             published,
             modules_seen,
             measuring: Slots::new(1),
+            counters: Default::default(),
         });
         let owner = Owner::load(head.clone()).await?;
         let mut tasks = JoinSet::new();

@@ -16,6 +16,7 @@ use super::Head;
 use super::commit::{self, Uses};
 use super::lab::Registry;
 use super::link::{Link, LinkId, Outgoing};
+use super::plots::Plots;
 use crate::desk::webhook;
 use crate::model::ids::{Digest, JobId, NodeName};
 use crate::sched::{Cluster, Effects, Layout, Stored};
@@ -62,6 +63,7 @@ impl Event {
 pub struct State {
     pub cluster: Cluster,
     pub lab: Registry,
+    pub plots: Plots,
     pub links: HashMap<NodeName, Link>,
     /// For the keys in this batch: the job each has made, and the digest of its request.
     pub submissions_by_key: HashMap<Digest, (JobId, Digest)>,
@@ -84,6 +86,7 @@ impl State {
         Ok(Self {
             cluster,
             lab,
+            plots: Plots::restore(head.store.plots_of_live_jobs().await?, Timestamp::now()),
             links: HashMap::new(),
             submissions_by_key: HashMap::new(),
             contents: HashMap::new(),
@@ -208,11 +211,13 @@ impl Owner {
             effects: &effects,
             cluster: &state.cluster,
             lab: &state.lab,
+            plots: &state.plots.take_changed(&effects.ended),
             contents: std::mem::take(&mut state.contents),
             submissions_by_key: &state.submissions_by_key,
         };
         let done = batch.commit(&self.head, &mut state.uses, now).await?;
         state.lab.changes = Default::default();
+        self.head.counters.count(&effects);
         self.head.publish(state.cluster.charter());
 
         if done.deleted_secrets {

@@ -12,6 +12,7 @@ use crate::model::dependency::Results;
 use crate::model::ids::{JobId, JobSelector};
 use crate::model::job::Job;
 use crate::model::limits::PAGE_JOBS_MAX;
+use crate::model::paging::Paging;
 use crate::model::problem::{Kind, Problem};
 use crate::model::step::StepRecord;
 use crate::model::submission::JobFilter;
@@ -24,8 +25,7 @@ pub struct Listing {
     pub filter: JobFilter,
     /// Leaves out the jobs that ended earlier.
     pub ended_since: Option<Timestamp>,
-    pub after: JobId,
-    pub limit: usize,
+    pub paging: Paging,
 }
 
 pub fn no_such_job(id: impl std::fmt::Display) -> Problem {
@@ -89,7 +89,8 @@ impl Head {
     }
 
     pub async fn list(&self, caller: &Caller, listing: Listing) -> Result<JobPage, Problem> {
-        let Listing { filter, ended_since, after, limit } = listing;
+        let Listing { filter, ended_since, paging } = listing;
+        let (limit, rank) = (paging.limit, move |id: &JobId| paging.order.rank(id.0));
         let wants = |live| filter.states.is_empty() || filter.states.iter().any(|state| state.is_live() == live);
         let (wants_live, wants_ended) = (wants(true), wants(false));
         let filter = Arc::new(filter);
@@ -98,19 +99,24 @@ impl Head {
         if wants_live {
             let filter = filter.clone();
             let live = self.ask(move |state, now| {
-                let (page, next) = state.cluster.select(&filter, after, limit);
-                (page.into_iter().map(|job| (job.id, (job.clone(), state.cluster.standing(job, now)))).collect(), next)
+                let (page, next) = state.cluster.select(&filter, paging);
+                (
+                    page.into_iter()
+                        .map(|job| (rank(&job.id), (job.clone(), state.cluster.standing(job, now))))
+                        .collect(),
+                    next,
+                )
             });
             (jobs, next) = live.await?;
         }
         if wants_ended {
-            let (ended, ended_next) = self.store.ended_jobs(&filter, ended_since, after, limit).await?;
-            jobs.extend(ended.into_iter().map(|job| (job.id, (job, None))));
-            next = next.into_iter().chain(ended_next).min();
+            let (ended, ended_next) = self.store.ended_jobs(&filter, ended_since, paging).await?;
+            jobs.extend(ended.into_iter().map(|job| (rank(&job.id), (job, None))));
+            next = next.into_iter().chain(ended_next).min_by_key(rank);
         }
-        let page_full_at = jobs.keys().nth(limit - 1).filter(|_| jobs.len() > limit);
-        let next = next.into_iter().chain(page_full_at.copied()).min();
-        let page = jobs.into_values().take_while(|(job, _)| next.is_none_or(|next| job.id <= next));
+        let page_full_at = jobs.values().nth(limit - 1).filter(|_| jobs.len() > limit).map(|(job, _)| job.id);
+        let next = next.into_iter().chain(page_full_at).min_by_key(rank);
+        let page = jobs.into_values().take_while(|(job, _)| next.is_none_or(|next| rank(&job.id) <= rank(&next)));
         Ok(JobPage { jobs: page.map(|(job, standing)| self.view(caller, &job, standing)).collect(), next })
     }
 
@@ -191,7 +197,7 @@ impl Head {
     async fn first_ended(&self, filter: &JobFilter) -> Result<Option<Job>, Problem> {
         let mut after = Some(JobId(0));
         while let Some(from) = after {
-            let (jobs, next) = self.store.ended_jobs(filter, None, from, PAGE_JOBS_MAX).await?;
+            let (jobs, next) = self.store.ended_jobs(filter, None, Paging::oldest(from.0, PAGE_JOBS_MAX)).await?;
             if !jobs.is_empty() {
                 return Ok(jobs.into_iter().next());
             }

@@ -84,6 +84,9 @@ pub struct ReportRow {
     /// Like `2030-01`, in the head's time zone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub month: Option<String>,
+    /// Like `2030-01-31`, likewise.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub day: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub account: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::ids::{Digest, JobId};
+use super::limits::PAGE_ENTRIES_MAX;
+use super::paging::{PageOrder, Paging};
+use super::problem::Problem;
 use super::serde_as_text;
 
 /// Who acts when no person does. No account can have this name.
@@ -107,6 +110,16 @@ pub struct AuditFilter {
     pub to: Option<Timestamp>,
     /// The `next` of the page before.
     pub after: Option<i64>,
+    #[param(inline)]
+    pub order: Option<PageOrder>,
+    /// 5000 by default, and at most.
+    pub limit: Option<usize>,
+}
+
+impl AuditFilter {
+    pub fn paging(&self) -> Result<Paging, Problem> {
+        Paging::new(self.order, self.after, self.limit.unwrap_or(PAGE_ENTRIES_MAX), PAGE_ENTRIES_MAX)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -123,6 +136,25 @@ pub struct Verification {
     /// Of the last entry.
     #[schema(value_type = Option<String>)]
     pub checkpoint: Option<Checkpoint>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct AuditStatus {
+    /// The last entry's number.
+    pub entries: i64,
+    /// Null until the chain has been verified.
+    pub checked: Option<LastCheck>,
+}
+
+/// What the last verification found. It is stored as JSON.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct LastCheck {
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub intact: bool,
+    pub entries: u64,
+    /// The first, if it found any.
+    pub fault: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]

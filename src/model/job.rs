@@ -143,6 +143,15 @@ impl Job {
         self.spec.account.as_ref().or_else(|| self.allocation()?.account.as_ref())
     }
 
+    /// Where it runs or ran, or else those that it asks for.
+    pub fn partitions(&self) -> &[PartitionName] {
+        self.allocation().map_or(&self.spec.request.partitions, |held| std::slice::from_ref(&held.partition))
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeName> {
+        self.allocation().into_iter().flat_map(|held| &held.shares).map(|share| &share.node)
+    }
+
     /// What it still waits for in other jobs.
     pub fn open_dependency(&self) -> Option<&Dependency> {
         self.spec.dependency.as_deref().filter(|_| !self.status.dependency_met)

@@ -44,6 +44,8 @@ pub const CONNECTIONS_PER_USER_MAX: usize = 2048;
 /// One bit each in the scheduler's books.
 pub const NODE_GPUS_MAX: usize = 128;
 pub const PAGE_JOBS_MAX: usize = 10_000;
+pub const PAGE_ENTRIES_MAX: usize = 5000;
+pub const PAGE_TICKETS_MAX: usize = 500;
 pub const FILTER_ITEMS_MAX: usize = 10_000;
 pub const TOKENS_PER_USER_MAX: usize = 100;
 /// How long `squeue -t all` goes on listing a job that has ended.

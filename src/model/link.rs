@@ -11,6 +11,7 @@ use super::environment::Environment;
 use super::health::{GpuUse, Health};
 use super::ids::{NodeName, RunId, Uid, User};
 use super::outcome::{Ending, Outcome};
+use super::plot::Reading;
 use super::policy::{Sighting, Watchlist};
 use super::spec::{Isolation, Task};
 
@@ -58,6 +59,8 @@ pub enum ToHead {
     GpuUse(RunId, GpuUse),
     /// Sent at each look, for as long as it is seen.
     Sighted(RunId, Sighting),
+    /// What jobs use at the moment, by main run.
+    Readings(Vec<(RunId, Reading)>),
 }
 
 /// All of the configuration that concerns one node.

@@ -255,17 +255,15 @@ impl JobFilter {
         fn passes<T>(list: &[T], test: impl Fn(&T) -> bool) -> bool {
             list.is_empty() || list.iter().any(test)
         }
-        let (spec, allocation) = (&job.spec, job.allocation());
-        let partitions = allocation.map_or(&spec.request.partitions[..], |a| std::slice::from_ref(&a.partition));
-        let shares = allocation.map_or(&[][..], |a| &a.shares);
+        let spec = &job.spec;
         passes(&self.states, |state| *state == job.state_name())
             && passes(&self.users, |user| *user == spec.owner.name || user.parse() == Ok(spec.owner.uid.0))
             && passes(&self.names, |name| *name == spec.name)
             && passes(&self.accounts, |account| Some(account) == job.account())
             && passes(&self.qos, |name| name == spec.qos.as_deref().unwrap_or(DEFAULT_QOS))
             && passes(&self.reservations, |name| Some(name) == spec.reservation.as_ref())
-            && passes(&self.partitions, |name| partitions.iter().any(|partition| **partition == **name))
-            && passes(&self.nodes, |name| shares.iter().any(|share| *share.node == **name))
+            && passes(&self.partitions, |name| job.partitions().iter().any(|partition| **partition == **name))
+            && passes(&self.nodes, |name| job.nodes().any(|node| **node == **name))
             && passes(&self.ids, |selector| job.is_selected_by(selector))
     }
 }

@@ -10,6 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::bytes::ByteString;
 use super::ids::{JobSelector, TicketId};
 use super::is_default;
+use super::paging::PageOrder;
 use super::policy::{Maxima, Measure};
 
 /// People are named by their account, or by their mail address if they have none.
@@ -272,6 +273,10 @@ pub struct TicketFilter {
     pub search: Option<String>,
     /// The `next` of the page before.
     pub after: Option<i64>,
+    #[param(inline)]
+    pub order: Option<PageOrder>,
+    /// 500 by default, and at most.
+    pub limit: Option<usize>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

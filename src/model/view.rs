@@ -217,7 +217,7 @@ pub struct JobDetails {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct JobPage {
-    /// In order of id. A page may be short, or empty, and still have a next.
+    /// By id, in the order that was asked for. A page may be short, or empty, and still have a next.
     pub jobs: Vec<JobView>,
     /// The `after` of the next page, or null on the last.
     pub next: Option<JobId>,

@@ -52,6 +52,10 @@ pub enum Action {
     ChangeJob {
         owner: Uid,
     },
+    /// Submit it again, as a new job.
+    RerunJob {
+        owner: Uid,
+    },
     LiftAdminHold,
     /// Raise a running job's time limit.
     ExtendJob,
@@ -144,6 +148,7 @@ fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
         }
         Action::CancelJob { owner } => (own(owner) || admin, "only a job's owner or an admin may cancel or signal it"),
         Action::ChangeJob { owner } => (own(owner) || admin, "only a job's owner or an admin may change it"),
+        Action::RerunJob { owner } => (own(owner), "only a job's owner may run it again"),
         Action::LiftAdminHold => (admin, "an admin holds this job, and only an admin may release it"),
         Action::ExtendJob => (admin, "only an admin may raise a running job's time limit"),
         Action::RaisePriority => (admin, "only an admin may give a negative nice; use 0 or more"),

@@ -39,7 +39,7 @@ impl Cluster {
     }
 
     /// The node's position in the job, if the run is awaited from it. A node may speak of no other.
-    pub(super) fn awaited_from(&self, run: RunId, node: &NodeName) -> Option<u32> {
+    pub fn awaited_from(&self, run: RunId, node: &NodeName) -> Option<u32> {
         let running = self.running(run)?;
         running.allocation.position_of(node).filter(|position| running.awaited(run.step).contains(position))
     }

@@ -1,16 +1,17 @@
 //! Reads the books: pages of live jobs, and the nodes.
 
-use std::collections::BTreeSet;
-use std::ops::Bound::{Excluded, Unbounded};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::node::Node;
+use super::tally::Tally;
 use super::{Cluster, Ledger};
 use crate::model::accounting::ShareView;
 use crate::model::health::GpuHealth;
 use crate::model::ids::{JobId, JobSelector};
 use crate::model::job::Job;
+use crate::model::paging::Paging;
 use crate::model::submission::JobFilter;
 use crate::model::view::{GpuView, NodeState, NodeView};
 
@@ -18,36 +19,49 @@ use crate::model::view::{GpuView, NodeState, NodeView};
 const PAGE_WORK_MAX: usize = 200_000;
 
 impl Cluster {
-    /// Up to `limit` jobs after `after` in order of id, and where to go on if there may be more.
-    pub fn select(&self, filter: &JobFilter, after: JobId, limit: usize) -> (Vec<&Job>, Option<JobId>) {
-        let later = (Excluded(after), Unbounded);
+    /// One page of jobs, and where to go on if there may be more.
+    pub fn select(&self, filter: &JobFilter, paging: Paging) -> (Vec<&Job>, Option<JobId>) {
+        let (order, rest) = (paging.order, paging.rest(JobId));
         let look_max = (PAGE_WORK_MAX / filter.items().max(1)).max(100);
         let (named, none): (BTreeSet<JobId>, _);
-        let candidates: Box<dyn Iterator<Item = &Job>> = match &filter.users[..] {
+        let candidates = match &filter.users[..] {
             _ if !filter.ids.is_empty() => {
                 let ids: BTreeSet<_> = filter.ids.iter().map(|selector| selector.id).collect();
                 let arrays = ids.iter().filter_map(|id| self.arrays.get(id));
-                let tasks = arrays.flat_map(|array| array.jobs.range(later).take(look_max + 1));
+                let tasks = arrays.flat_map(|array| order.arrange(array.jobs.range(rest)).take(look_max + 1));
                 named = tasks.chain(&ids).copied().collect();
-                Box::new(named.range(later).filter_map(|id| self.jobs.get(id)))
+                order.arrange(named.range(rest).filter_map(|id| self.jobs.get(id)))
             }
             [name] if name.parse::<u32>().is_err() => {
                 none = BTreeSet::new();
-                Box::new(self.jobs_by_user.get(name).unwrap_or(&none).range(later).map(|id| &self.jobs[id]))
+                order.arrange(self.jobs_by_user.get(name).unwrap_or(&none).range(rest).map(|id| &self.jobs[id]))
             }
-            _ => Box::new(self.jobs.range(later).map(|(_, job)| job)),
+            _ => order.arrange(self.jobs.range(rest).map(|(_, job)| job)),
         };
-        let (mut page, mut last) = (Vec::new(), after);
+        let (mut page, mut last) = (Vec::new(), None);
         for (looked, job) in candidates.enumerate() {
-            if page.len() == limit || looked == look_max {
-                return (page, Some(last));
+            if page.len() == paging.limit || looked == look_max {
+                return (page, last);
             }
-            last = job.id;
+            last = Some(job.id);
             if filter.matches(job) {
                 page.push(job);
             }
         }
         (page, None)
+    }
+
+    /// How many jobs wait and how many run in each partition. One that waits for several counts in its first.
+    pub fn job_counts(&self) -> BTreeMap<String, [i64; 2]> {
+        let mut counts: BTreeMap<_, _> =
+            self.partitions.iter().map(|each| (each.config.name.to_string(), [0; 2])).collect();
+        for Tally { scope, live, .. } in
+            self.tallies.0.values().flatten().filter(|each| each.live.queued + each.live.jobs > 0)
+        {
+            let count = counts.entry(scope.partition.split(',').take(1).collect()).or_default();
+            *count = [count[0] + live.queued, count[1] + live.jobs];
+        }
+        counts
     }
 
     /// Of the live jobs that the selector names, the one whose state says most: one that waits, if any.

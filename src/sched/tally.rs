@@ -36,7 +36,7 @@ pub type Hours = (Scope, [Spent; 4]);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Live {
     pub queued: i64,
-    jobs: i64,
+    pub jobs: i64,
     cpus: i64,
     gpus: i64,
     memory_mib: i64,

@@ -4,11 +4,10 @@ use jiff::Timestamp;
 use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row};
 
-use super::{Result, Store, Transaction, moment};
+use super::{Result, Store, Transaction, as_stored, moment, one_page};
 use crate::model::audit::{Act, AuditFilter, AuditPage, Entry};
 use crate::model::ids::JobId;
-
-const PAGE_ENTRIES: usize = 5000;
+use crate::model::paging::Paging;
 
 /// What must be stored together with something that does not go through the head's owner.
 pub struct Acts<'a> {
@@ -51,24 +50,74 @@ fn entry(row: &AnyRow) -> Entry {
 }
 
 impl Store {
-    pub async fn audit(&self, filter: &AuditFilter) -> Result<AuditPage> {
-        let mut sql = format!(
-            "SELECT number, at_ms, event, actor, user_name, job, rule, detail, policy, hash FROM audit WHERE number > {}",
-            filter.after.unwrap_or(i64::MIN).max(-i64::MAX)
-        );
-        let [from, to] = [filter.from, filter.to].map(|at| at.map(Timestamp::as_millisecond));
-        for (test, number) in [("job =", filter.job), ("at_ms >=", from), ("at_ms <", to)] {
-            sql.extend(number.map(|number| format!(" AND {test} {number}")));
-        }
-        let mut words = Vec::new();
-        for (columns, word) in [("user_name, actor", &filter.user), ("rule", &filter.rule), ("event", &filter.event)] {
-            // PostgreSQL refuses a zero byte in text, and no stored name has one.
-            words.extend(word.as_ref().map(|word| word.replace('\0', " ")));
-            sql.extend(word.as_ref().map(|_| format!(" AND ${} IN ({columns})", words.len())));
-        }
-        let query = sqlx::query(AssertSqlSafe(format!("{sql} ORDER BY number LIMIT {PAGE_ENTRIES}"))).persistent(false);
-        let rows = words.into_iter().fold(query, |query, word| query.bind(word)).fetch_all(&self.readers).await?;
-        let entries: Vec<_> = rows.iter().map(entry).collect();
-        Ok(AuditPage { next: entries.get(PAGE_ENTRIES - 1).map(|last| last.number), entries })
+    /// The last entry's number, which is how many there are while the chain is whole.
+    pub async fn audit_length(&self) -> Result<i64> {
+        sqlx::query_scalar("SELECT COALESCE(MAX(number), 0) FROM audit").fetch_one(&self.readers).await
     }
+
+    /// The filter's own paging is not looked at.
+    pub async fn audit(&self, filter: &AuditFilter, paging: Paging) -> Result<AuditPage> {
+        let period = self.audit_period(filter).await?;
+        let mut entries = Vec::new();
+        for (tests, words) in audit_searches(filter) {
+            let tests = period.iter().chain(&tests).map(|test| format!("AND {test} ")).collect::<String>();
+            let sql = format!(
+                "SELECT number, at_ms, event, actor, user_name, job, rule, detail, policy, hash FROM audit \
+                 WHERE 1 = 1 {tests} {}",
+                one_page("number", paging)
+            );
+            let query = sqlx::query(AssertSqlSafe(sql)).persistent(false);
+            let query = words.into_iter().fold(query, |query, word| query.bind(as_stored(word)));
+            entries.extend(query.fetch_all(&self.readers).await?.iter().map(entry));
+        }
+        entries.sort_by_key(|entry| paging.order.rank(entry.number));
+        entries.truncate(paging.limit);
+        Ok(AuditPage { next: entries.get(paging.limit - 1).map(|last| last.number), entries })
+    }
+
+    /// The conditions for the filter's period. A clock can be set back, so the numbers only narrow it.
+    async fn audit_period(&self, filter: &AuditFilter) -> Result<Vec<String>> {
+        let ends = [(">=", filter.from), ("<", filter.to)].into_iter();
+        let ends: Vec<_> = ends.filter_map(|(test, at)| Some(format!("{test} {}", at?.as_millisecond()))).collect();
+        if ends.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Each `+ 0` keeps the planner from an index.
+        let sql = format!(
+            "SELECT COALESCE(MIN(number + 0), 1), COALESCE(MAX(number + 0), 0) FROM audit WHERE at_ms {}",
+            ends.join(" AND at_ms ")
+        );
+        let (first, last): (i64, i64) =
+            sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_one(&self.readers).await?;
+        let numbers = format!("number BETWEEN {first} AND {last}");
+        Ok(ends.iter().map(|end| format!("at_ms + 0 {end}")).chain([numbers]).collect())
+    }
+}
+
+/// The conditions and words of queries whose entries together are the filter's, each entry once. Each can
+/// use just one index, that of the column which is likely to leave least.
+fn audit_searches(filter: &AuditFilter) -> Vec<(Vec<String>, Vec<&str>)> {
+    let (mut tests, mut words) = (Vec::from_iter(filter.job.map(|job| format!("job = {job}"))), Vec::new());
+    let mut has_index = filter.job.is_some();
+    let is_admission = filter.event.as_deref() == Some("admitted");
+    for (column, word, indexed) in [
+        ("rule", &filter.rule, Some("rule IS NOT NULL")),
+        ("event", &filter.event, (!is_admission).then_some("event <> 'admitted'")),
+    ] {
+        let Some(word) = word else { continue };
+        words.push(word.as_str());
+        tests.push(match indexed.filter(|_| !has_index) {
+            Some(indexed) => format!("{column} = ${} AND {indexed}", words.len()),
+            None => format!("{column} || '' = ${}", words.len()),
+        });
+        has_index |= indexed.is_some();
+    }
+    let Some(user) = &filter.user else { return vec![(tests, words)] };
+    words.push(user);
+    let place = words.len();
+    let ways = match has_index {
+        true => vec![format!("${place} IN (user_name || '', actor || '')")],
+        false => vec![format!("actor = ${place}"), format!("user_name = ${place} AND user_name <> actor")],
+    };
+    ways.into_iter().map(|way| ([&tests[..], &[way]].concat(), words.clone())).collect()
 }

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
-use sqlx::{AnyConnection, AssertSqlSafe, Row};
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::jobs::{COUNT_TASKS, JobReader, SELECT_JOBS};
-use super::{Result, Store, placeholders};
+use super::words::Search;
+use super::{Result, Store, listed};
 use crate::model::dependency::Results;
 use crate::model::ids::{Attempt, JobId};
 use crate::model::job::Job;
+use crate::model::limits::PAGE_JOBS_MAX;
+use crate::model::paging::Paging;
 use crate::model::spec::Spec;
 use crate::model::step::StepRecord;
 use crate::model::submission::JobFilter;
@@ -58,65 +61,55 @@ impl Store {
         ))
     }
 
-    /// Every job that has ended since then, in no order.
-    pub async fn for_each_ended(&self, since: Timestamp, mut visit: impl FnMut(Job)) -> Result<()> {
-        let query = sqlx::query(AssertSqlSafe(format!("{SELECT_JOBS} WHERE j.ended_ms >= $1")));
-        let (mut rows, mut reader) = (query.bind(since.as_millisecond()).fetch(&self.readers), JobReader::default());
-        while let Some(row) = rows.try_next().await? {
-            reader.read(&row).into_iter().for_each(&mut visit);
-        }
-        Ok(())
-    }
-
-    /// Up to `limit` ended jobs after `after` in order of id, and where to go on if there may be more.
+    /// One page of ended jobs, and where to go on if there may be more.
     pub async fn ended_jobs(
         &self,
         filter: &JobFilter,
         ended_since: Option<Timestamp>,
-        after: JobId,
-        limit: usize,
+        paging: Paging,
     ) -> Result<(Vec<Job>, Option<JobId>)> {
-        // Where another index narrows the search, `+ 0` keeps the planner from walking all ids.
-        // A listing that goes on past one page is long, and is better walked than sorted for each page.
-        let by_end = ended_since.is_some() && after == JobId(0);
-        let id = if by_end || !filter.ids.is_empty() { "j.id + 0" } else { "j.id" };
-        let mut sql = format!("{SELECT_JOBS} WHERE {id} > $1");
-        sql += &match ended_since.map(Timestamp::as_millisecond) {
-            Some(since) if by_end && filter.ids.is_empty() => format!(" AND j.ended_ms >= {since}"),
-            since => format!(" AND j.ended_ms + 0 >= {}", since.unwrap_or(-i64::MAX)),
-        };
-        if !filter.ids.is_empty() {
-            let ids = filter.ids.iter().map(|selector| selector.id.to_string()).collect::<Vec<_>>().join(", ");
-            sql += &format!(" AND (j.id IN ({ids}) OR j.submission IN ({ids}))");
-        }
-        let states: Vec<_> = filter.states.iter().map(|state| state.as_str().to_owned()).collect();
-        let users_by_name = filter.users.iter().all(|user| user.parse::<u32>().is_err());
-        let users = if users_by_name { &filter.users[..] } else { &[] };
-        let mut words = Vec::new();
-        for (column, values) in
-            [("j.state", &states[..]), ("COALESCE(r.name, s.name)", &filter.names), ("s.user_name", users)]
-        {
-            if !values.is_empty() {
-                sql += &format!(" AND {column} IN {}", placeholders(1 + words.len(), values.len()));
-                // PostgreSQL refuses a zero byte in text, and no stored name has one.
-                words.extend(values.iter().map(|value| value.replace('\0', " ")));
+        let connection = &mut *self.readers.acquire().await?;
+        let mut search = Search::new(connection, filter, paging).await?;
+        ended_since.into_iter().for_each(|moment| search.only_ended_since(moment));
+        // One more than fits shows that there is a next page.
+        let (mut jobs, mut read, mut count) = (Vec::new(), 0, paging.limit + 1);
+        let next = loop {
+            let ids = search.take(connection, count).await?;
+            let found = ended_among(connection, &ids, ended_since).await?;
+            read += found.len();
+            jobs.extend(found.into_iter().filter(|job| filter.matches(job)));
+            // Only the tasks of a large array can be read in such numbers in vain.
+            if ids.len() < count || jobs.len() > paging.limit || read >= PAGE_JOBS_MAX {
+                break ids.get(count - 1).copied().map(JobId);
             }
-        }
-        sql += &format!(" ORDER BY {id} LIMIT {limit}");
-        let query = sqlx::query(AssertSqlSafe(sql)).persistent(false).bind(after.0);
-        let rows = words.into_iter().fold(query, |query, word| query.bind(word)).fetch_all(&self.readers).await?;
-        let next = rows.last().filter(|_| rows.len() == limit).map(|row| row.try_get(0).map(JobId)).transpose()?;
-        let mut reader = JobReader::default();
-        Ok((rows.iter().filter_map(|row| reader.read(row)).filter(|job| filter.matches(job)).collect(), next))
+            count = (count * 4).min(PAGE_JOBS_MAX);
+        };
+        jobs.sort_by_key(|job| paging.order.rank(job.id.0));
+        let full_at = jobs.get(paging.limit).map(|_| jobs[paging.limit - 1].id);
+        jobs.truncate(paging.limit);
+        Ok((jobs, full_at.or(next)))
     }
+}
+
+/// Those of these jobs that have ended, and not before `since`, in no order.
+pub(super) async fn ended_among(from: &mut AnyConnection, ids: &[i64], since: Option<Timestamp>) -> Result<Vec<Job>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    // `+ 0` keeps the planner from the index of ends.
+    let since_ms = since.map_or(-i64::MAX, Timestamp::as_millisecond);
+    let sql = format!("{SELECT_JOBS} WHERE j.id IN {} AND j.ended_ms + 0 >= {since_ms}", listed(ids));
+    let (rows, mut reader) =
+        (sqlx::query(AssertSqlSafe(sql)).persistent(false).fetch_all(from).await?, JobReader::default());
+    Ok(rows.iter().filter_map(|row| reader.read(row)).collect())
 }
 
 /// For each of these jobs or arrays of which anything has ended, what has.
 pub(super) async fn results(from: &mut AnyConnection, ids: &[JobId]) -> Result<Vec<(JobId, Results)>> {
     let mut found: BTreeMap<JobId, Results> = BTreeMap::new();
     for ids in ids.chunks(500) {
-        let list = ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-        let chosen = format!("ended_ms + 0 IS NOT NULL AND (id IN ({list}) OR submission IN ({list}))");
+        let list = listed(ids);
+        let chosen = format!("ended_ms + 0 IS NOT NULL AND (id IN {list} OR submission IN {list})");
         let sql = AssertSqlSafe(format!("SELECT id, submission, status FROM jobs WHERE {chosen}"));
         let mut rows = sqlx::query_as::<_, (i64, i64, String)>(sql).persistent(false).fetch(&mut *from);
         while let Some((id, submission, status)) = rows.try_next().await? {

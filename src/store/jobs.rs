@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, Row};
+use sqlx::{AnyConnection, AssertSqlSafe, Row};
 
 use super::{Result, Store, Table, Transaction, history, json, placeholders};
 use crate::model::dependency::Dependency;
@@ -61,18 +61,21 @@ impl JobReader {
     }
 }
 
+pub(super) async fn last_id(from: &mut AnyConnection) -> Result<JobId> {
+    sqlx::query_scalar("SELECT COALESCE(MAX(id), 0) FROM jobs").fetch_one(from).await.map(JobId)
+}
+
 impl Store {
     pub async fn load(&self) -> Result<Stored> {
         // Through the writer, so that no transaction of ours is still on its way.
         let mut connection = self.writer.acquire().await?;
-        let last_id: i64 =
-            sqlx::query_scalar("SELECT COALESCE(MAX(id), 0) FROM jobs").fetch_one(&mut *connection).await?;
+        let last_id = last_id(&mut connection).await?;
         let nodes: Vec<(String, String, String)> =
             sqlx::query_as("SELECT name, boot_id, spool_id FROM nodes").fetch_all(&mut *connection).await?;
         let incarnations =
             nodes.into_iter().map(|(name, boot_id, spool_id)| (name.into(), Incarnation { boot_id, spool_id }));
         let mut stored = Stored {
-            last_id: JobId(last_id),
+            last_id,
             incarnations: incarnations.collect(),
             ledgers: Table::Ledgers.load(&mut connection).await?,
             members: Table::Members.load(&mut connection).await?,

@@ -3,18 +3,23 @@
 
 mod allowances;
 mod audit;
+mod backlog;
 mod contents;
 mod examine;
+mod filing;
 mod history;
+mod hours;
 mod inbox;
 mod jobs;
 mod notices;
 mod outbox;
+mod plots;
 mod records;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tickets;
 mod tokens;
+mod words;
 
 use std::path::Path;
 use std::time::Duration;
@@ -26,11 +31,14 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
 use tokio::sync::watch;
 
+use crate::model::paging::{PageOrder, Paging};
 use crate::model::problem::Problem;
 
 pub use self::allowances::Allowance;
 pub use self::audit::Acts;
+pub use self::backlog::Backlog;
 pub use self::contents::ContentKind;
+pub use self::hours::{Hours, HoursQuery, Snapshot};
 pub use self::inbox::Mark;
 pub use self::jobs::{Idempotency, NewSubmission};
 pub use self::notices::{OwedNotice, Pile, Reader};
@@ -49,6 +57,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     (4, "members", include_str!("../../migrations/0004_members.sql")),
     (5, "policy", include_str!("../../migrations/0005_policy.sql")),
     (6, "desk", include_str!("../../migrations/0006_desk.sql")),
+    (7, "history", include_str!("../../migrations/0007_history.sql")),
 ];
 
 #[derive(Clone)]
@@ -128,6 +137,7 @@ impl Store {
 
     fn in_own_dialect(&self, sql: &str) -> String {
         let (id, bytes) = if self.is_sqlite { ("INTEGER", "BLOB") } else { ("BIGINT", "BYTEA") };
+        let sql = sql.replace("{clustered}", if self.is_sqlite { "WITHOUT ROWID" } else { "" });
         sql.replace("{id}", id).replace("{bytes}", bytes)
     }
 
@@ -218,6 +228,23 @@ fn sqlite_url(file: &Path) -> anyhow::Result<String> {
 fn placeholders(after: usize, count: usize) -> String {
     let numbers: Vec<_> = (after + 1..=after + count).map(|number| format!("${number}")).collect();
     format!("({})", numbers.join(", "))
+}
+
+/// `(7, 8)`, of numbers.
+fn listed(numbers: impl IntoIterator<Item = impl ToString>) -> String {
+    format!("({})", numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(", "))
+}
+
+/// A word to look for. PostgreSQL refuses a zero byte in text, and no stored word has one or a CR.
+fn as_stored(word: &str) -> String {
+    word.replace('\0', "\r")
+}
+
+/// What follows a query's conditions, for one page by this column.
+fn one_page(column: &str, Paging { order, after, limit }: Paging) -> String {
+    let (beyond, direction) = if order == PageOrder::Oldest { (">", "ASC") } else { ("<", "DESC") };
+    let rest = after.map(|after| format!("AND {column} {beyond} {}", after.max(-i64::MAX)));
+    format!("{} ORDER BY {column} {direction} LIMIT {limit}", rest.unwrap_or_default())
 }
 
 fn moment(milliseconds: i64) -> Timestamp {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
-use super::{Result, Store, Transaction, moment};
+use super::{Result, Store, Transaction, as_stored, moment};
 use crate::model::mail::{LetterChoice, Undelivered};
 
 pub const MAIL_CHANNEL: &str = "mail";
@@ -58,7 +58,7 @@ impl Transaction {
 
     async fn with_failed(&mut self, statement: &str, choice: &LetterChoice) -> Result<u64> {
         let mut count = 0;
-        for id in choice.ids.iter().map(|id| id.replace('\0', " ")).chain(choice.all.then(String::new)) {
+        for id in choice.ids.iter().map(|id| as_stored(id)).chain(choice.all.then(String::new)) {
             let sql =
                 format!("{statement} WHERE last_error IS NOT NULL AND {} = $1", if choice.all { "''" } else { "id" });
             count += sqlx::query(AssertSqlSafe(sql))

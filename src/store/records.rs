@@ -20,6 +20,7 @@ pub enum Table {
     CannedAnswers,
     Troubles,
     Bookmarks,
+    Memos,
 }
 
 impl Table {
@@ -37,6 +38,7 @@ impl Table {
             Self::CannedAnswers => "canned_answers",
             Self::Troubles => "troubles",
             Self::Bookmarks => "bookmarks",
+            Self::Memos => "memos",
         }
     }
 

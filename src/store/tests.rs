@@ -1,10 +1,16 @@
 //! Each test runs on SQLite and on a real PostgreSQL.
 
+pub mod history;
+
 use std::sync::Arc;
 
 use jiff::SignedDuration;
+use jiff::tz::TimeZone;
 use sqlx::Connection;
 
+use self::history::{
+    every_mix_of_audit_filters_pages_from_either_end_though_the_clock_jumps, every_mix_of_filters_pages_from_either_end,
+};
 use super::*;
 use crate::model::ids::{Digest, JobId, Uid};
 use crate::model::job::{Ended, Job, State, StateName, Status};
@@ -15,7 +21,7 @@ use crate::model::submission::JobFilter;
 use crate::model::view::TokenView;
 use crate::sched::tests::{cpus, spec};
 
-async fn new_postgres() -> Store {
+pub async fn new_postgres() -> Store {
     let server =
         std::env::var("TURNO_TEST_POSTGRES").expect("tests/run starts PostgreSQL and sets TURNO_TEST_POSTGRES");
     let name = format!("store_{}", crate::os::random_hex::<6>());
@@ -46,6 +52,8 @@ macro_rules! on_both {
 
 on_both!(
     live_jobs_come_back_and_ended_ones_are_history,
+    every_mix_of_filters_pages_from_either_end,
+    every_mix_of_audit_filters_pages_from_either_end_though_the_clock_jumps,
     a_dropped_transaction_leaves_nothing,
     rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside,
     rows_of_the_second_format_are_read,
@@ -58,7 +66,7 @@ on_both!(
     letters_come_in_order_until_delivered_or_given_up,
 );
 
-const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 fn job(id: i64, ended: bool) -> Job {
     let outcome = Outcome::exited((id % 4) as u8);
@@ -88,6 +96,7 @@ async fn live_jobs_come_back_and_ended_ones_are_history(store: Store) {
     add(&mut transaction, &(1..=60).map(|id| job(id, false)).collect::<Vec<_>>()).await;
     let ended: Vec<_> = (3..=60).map(|id| job(id, true)).collect();
     transaction.save_jobs(&ended.iter().collect::<Vec<_>>()).await.unwrap();
+    transaction.file_jobs(&ended, &TimeZone::UTC).await.unwrap();
     let incarnation = Incarnation { boot_id: "b".into(), spool_id: "s".into() };
     for saved in [&Incarnation { boot_id: "a".into(), ..incarnation.clone() }, &incarnation] {
         transaction.save_incarnation(&"n1".into(), saved).await.unwrap();
@@ -104,7 +113,7 @@ async fn live_jobs_come_back_and_ended_ones_are_history(store: Store) {
     assert_eq!(store.submissions_by_key(&keys).await.unwrap(), [(keys[0], (JobId(7), Digest::of(b"request")))].into());
 
     let page = async |filter: JobFilter, since, after| {
-        let (jobs, next) = store.ended_jobs(&filter, since, JobId(after), 3).await.unwrap();
+        let (jobs, next) = store.ended_jobs(&filter, since, Paging::oldest(after, 3)).await.unwrap();
         (jobs.iter().map(|job| job.id.0).collect::<Vec<_>>(), next.map(|id| id.0))
     };
     let names = vec!["it's ação 0".into(), "\0".into()];
@@ -138,8 +147,11 @@ async fn upgrade_from(store: &Store, format: usize, rows: &'static str) {
     let rows: Vec<(i64, i64, String, String)> =
         sqlx::query_as(jobs::SELECT_JOBS).fetch_all(&store.readers).await.unwrap();
     assert!(rows.len() > 5);
+    store.file_history(&TimeZone::UTC).await.unwrap();
+    let history = store.ended_jobs(&JobFilter::default(), None, Paging::oldest(0, 999)).await.unwrap().0;
     for (id, _, status, spec) in rows {
         let job = store.job(JobId(id)).await.unwrap().unwrap();
+        assert_eq!(history.contains(&job), job.ended().is_some());
         let value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
         assert_eq!(serde_json::json!([job.status, *job.spec]), serde_json::json!([value(&status), value(&spec)]));
     }

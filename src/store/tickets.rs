@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{Result, Store, Transaction, json, parse};
+use super::{Result, Store, Transaction, as_stored, json, one_page, parse};
 use crate::model::ids::TicketId;
+use crate::model::paging::Paging;
 use crate::model::text::{self, variant_name};
 use crate::model::ticket::{Attachment, Message, Ticket, TicketFilter, TicketPage, Upload};
 
-const PAGE_TICKETS: usize = 500;
 const SEARCH_WORDS_MAX: usize = 16;
 
 /// Whose eyes a listing is for.
@@ -110,14 +110,19 @@ impl Store {
         sqlx::query_scalar("SELECT content FROM attachments WHERE id = $1").bind(id).fetch_one(&self.readers).await
     }
 
-    pub async fn tickets(&self, filter: &TicketFilter, sight: Sight<'_>, now: Timestamp) -> Result<TicketPage> {
+    pub async fn tickets(
+        &self,
+        filter: &TicketFilter,
+        sight: Sight<'_>,
+        paging: Paging,
+        now: Timestamp,
+    ) -> Result<TicketPage> {
         let mut words = Vec::new();
         let mut place = |word: &str| {
-            // PostgreSQL refuses a zero byte in text, and no stored word has one.
-            words.push(word.replace('\0', " "));
+            words.push(as_stored(word));
             format!("${}", words.len())
         };
-        let mut tests = vec![format!("id > {}", filter.after.unwrap_or(0).max(0))];
+        let mut tests = vec!["1 = 1".to_owned()];
         tests.extend(filter.state.map(|state| format!("state = {}", place(&variant_name(&state)))));
         tests.extend((!filter.all && filter.state.is_none()).then(|| "state IN ('open', 'waiting')".to_owned()));
         tests.extend(filter.kind.map(|kind| format!("kind = {}", place(&variant_name(&kind)))));
@@ -142,10 +147,10 @@ impl Store {
                 place(&format!("%{word}%"))
             ));
         }
-        let sql = format!("SELECT record FROM tickets WHERE {} ORDER BY id LIMIT {PAGE_TICKETS}", tests.join(" AND "));
+        let sql = format!("SELECT record FROM tickets WHERE {} {}", tests.join(" AND "), one_page("id", paging));
         let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
         let records = words.into_iter().fold(query, |query, word| query.bind(word)).fetch_all(&self.readers).await?;
         let tickets: Vec<Ticket> = records.into_iter().map(parse).collect::<Result<_>>()?;
-        Ok(TicketPage { next: tickets.get(PAGE_TICKETS - 1).map(|last| last.id.0), tickets })
+        Ok(TicketPage { next: tickets.get(paging.limit - 1).map(|last| last.id.0), tickets })
     }
 }

@@ -93,19 +93,28 @@ fn run_of(pid: i32, runs: &Runs) -> Option<RunId> {
     runs.get(Path::new(OsStr::from_bytes(words.split(|&byte| byte == 0).nth(3)?))).copied()
 }
 
+/// Those below each run's supervisor.
+pub fn processes(runs: &Runs) -> Vec<(RunId, i32)> {
+    if runs.is_empty() {
+        return Vec::new();
+    }
+    let (mut children, mut ahead, mut found) = (tree::children_of_all(), vec![(0, None)], Vec::new());
+    while let Some((parent, run)) = ahead.pop() {
+        for pid in children.remove(&parent).unwrap_or_default() {
+            found.extend(run.map(|run| (run, pid)));
+            ahead.push((pid, run.or_else(|| run_of(pid, runs))));
+        }
+    }
+    found
+}
+
 impl Eye {
     fn look(&mut self, runs: &Runs) -> Vec<(RunId, Sighting)> {
-        let (mut children, mut found) = (tree::children_of_all(), HashMap::<_, Sighting>::new());
-        let mut ahead = vec![(0, None)];
-        while let Some((parent, run)) = ahead.pop() {
-            for pid in children.remove(&parent).unwrap_or_default() {
-                for (run, sighting) in
-                    run.into_iter().flat_map(|run| self.examine(pid).into_iter().map(move |each| (run, each)))
-                {
-                    let known = found.entry((run, sighting.signature.clone())).or_insert(sighting.clone());
-                    *known = std::cmp::max_by_key(sighting, known.clone(), |each| each.evidence);
-                }
-                ahead.push((pid, run.or_else(|| run_of(pid, runs))));
+        let mut found = HashMap::<_, Sighting>::new();
+        for (run, pid) in processes(runs) {
+            for sighting in self.examine(pid) {
+                let known = found.entry((run, sighting.signature.clone())).or_insert(sighting.clone());
+                *known = std::cmp::max_by_key(sighting, known.clone(), |each| each.evidence);
             }
         }
         found.into_iter().map(|((run, _), sighting)| (run, sighting)).collect()

@@ -11,7 +11,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::Options;
 use super::chore::Chore;
-use super::confine::cgroup::Limits;
+use super::confine::cgroup::{Cgroup, Limits};
 use super::confine::cpus::Cpus;
 use super::confine::scratch::{self, Scratch};
 use super::confine::survey::{Abilities, survey};
@@ -20,11 +20,13 @@ use super::gpu::nvml::Reading;
 use super::gpu::{self, Gpus};
 use super::node::Event;
 use super::script::Script;
+use super::supervisor::cell;
 use crate::model::config::{NodeConfig, WorkerSettings};
 use crate::model::environment::Environment;
 use crate::model::health::{GpuUse, Health, ScratchSpace};
 use crate::model::ids::{JobId, RunId};
 use crate::model::link::{Grant, Launch, Setup};
+use crate::model::plot;
 use crate::model::spec::{Isolation, Program};
 use crate::os;
 
@@ -329,6 +331,21 @@ impl Machine {
         self.has_news |= self.ailing.remove(&run).is_some();
         self.gpus.release(run);
         self.holdings.remove(&run).inspect(|holding| self.cpus.count_job(&holding.cpus, -1));
+    }
+
+    /// Where the job's cgroup is, if it has one.
+    pub fn cgroup_of(&self, job: JobId, cgroup_start: &str) -> Option<Cgroup> {
+        Some(self.abilities.parent.as_ref()?.part(&cell::cgroup_name(cgroup_start, job)))
+    }
+
+    /// Adds the last samples of the run's GPUs.
+    pub fn with_gpus(&self, run: RunId, mut reading: plot::Reading) -> plot::Reading {
+        for sample in self.gpus.samples_of(run) {
+            reading.gpu_percents += sample.busy_percent.map_or(0, u16::from);
+            reading.gpus_telling += u8::from(sample.busy_percent.is_some());
+            *reading.gpu_memory_mib.get_or_insert(0) += sample.memory_used_mib as u32;
+        }
+        reading
     }
 
     pub fn note_ailing(&mut self, run: RunId, cause: String) {

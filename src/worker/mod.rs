@@ -23,6 +23,7 @@ mod node;
 mod pool;
 mod reader;
 mod remains;
+mod sampler;
 mod script;
 mod spool;
 mod stdio;

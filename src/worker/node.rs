@@ -10,10 +10,11 @@ use tokio::task::AbortHandle;
 
 use super::chore::Failure;
 use super::confine::scratch;
-use super::lookout::Lookout;
+use super::lookout::{Lookout, Runs};
 use super::machine::{Machine, News, Refusal};
 use super::messages::{Assignment, Finished, ToSupervisor, Visit};
 use super::pool::Pool;
+use super::sampler::{self, Subjects};
 use super::spool::{Spool, SupervisorId};
 use super::wasi::cache::{Cache, Compiled};
 use super::{Options, dial, remains};
@@ -22,6 +23,7 @@ use crate::model::health::Health;
 use crate::model::ids::{RunId, StepId};
 use crate::model::link::{Hello, Launch, Purpose, Setup, Timing, ToHead, ToWorker};
 use crate::model::outcome::{Ending, Outcome};
+use crate::model::plot::Reading;
 use crate::model::policy::{Sighting, Watchlist};
 use crate::model::spec::Program;
 use crate::model::text;
@@ -35,6 +37,8 @@ pub enum Event {
     Machine(News),
     TimeToLookOut,
     Sighted(RunId, Sighting),
+    TimeToSample,
+    Sampled(Vec<(RunId, Reading)>),
 }
 
 enum Run {
@@ -58,6 +62,7 @@ pub struct Node {
     modules: Cache,
     pub machine: Machine,
     lookout: Option<(Watchlist, Lookout)>,
+    sampler: mpsc::Sender<Subjects>,
     /// As the head was last told it.
     health: Health,
     events: mpsc::UnboundedReceiver<Event>,
@@ -106,6 +111,7 @@ impl Node {
             modules,
             machine,
             lookout: None,
+            sampler: sampler::start(post.clone()),
             health,
             events,
             post,
@@ -180,12 +186,17 @@ impl Node {
                     }
                 }
                 Event::TimeToLookOut => {
-                    let supervised = self.runs.iter().filter_map(|(run, state)| {
-                        if let Run::Supervised(id) = state { Some((self.pool.spool.journal(id), *run)) } else { None }
-                    });
-                    self.lookout
-                        .as_ref()
-                        .inspect(|(_, lookout)| _ = lookout.runs.try_send(supervised.clone().collect()));
+                    self.lookout.iter().for_each(|(_, lookout)| _ = lookout.runs.try_send(self.journals()))
+                }
+                Event::TimeToSample => {
+                    let jobs = self.supervised().filter(|(run, _)| run.step == StepId::Main);
+                    let cgroups =
+                        jobs.filter_map(|(run, id)| Some((run, self.machine.cgroup_of(run.job, &id.cgroup_start())?)));
+                    _ = self.sampler.try_send(Subjects { runs: self.journals(), cgroups: cgroups.collect() });
+                }
+                Event::Sampled(readings) => {
+                    let whole = readings.into_iter().map(|(run, reading)| (run, self.machine.with_gpus(run, reading)));
+                    self.messages.push(ToHead::Readings(whole.collect()));
                 }
                 Event::Sighted(run, sighting) => self.messages.push(ToHead::Sighted(run, sighting)),
                 Event::Machine(news) => {
@@ -197,6 +208,16 @@ impl Node {
             }
             next = self.events.try_recv().ok();
         }
+    }
+
+    fn supervised(&self) -> impl Iterator<Item = (RunId, &SupervisorId)> {
+        self.runs
+            .iter()
+            .filter_map(|(run, state)| if let Run::Supervised(id) = state { Some((*run, id)) } else { None })
+    }
+
+    fn journals(&self) -> Runs {
+        self.supervised().map(|(run, id)| (self.pool.spool.journal(id), run)).collect()
     }
 
     pub fn stop_all(&mut self) {

@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::unistd::Pid;
+use nix::unistd::{Pid, SysconfVar, sysconf};
 
 use crate::model::outcome::Outcome;
 
@@ -78,8 +78,21 @@ pub fn kill_descendants() {
     }
 }
 
-/// The line is `PID (NAME) STATE PARENT …`, and a process chooses its own name.
-pub fn parent_in(stat: &[u8]) -> Option<i32> {
+/// The line is `PID (NAME) STATE PARENT …`, and a process chooses its own name. They count from 1, as in proc(5).
+fn field<T: std::str::FromStr>(stat: &[u8], number: usize) -> Option<T> {
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    std::str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
+    std::str::from_utf8(after_name).ok()?.split_whitespace().nth(number - 3)?.parse().ok()
+}
+
+pub fn parent_in(stat: &[u8]) -> Option<i32> {
+    field(stat, 4)
+}
+
+/// A process's CPU time in milliseconds, with that of the children that it has waited for, and its memory in bytes.
+pub fn taken_by(pid: i32) -> Option<(u64, u64)> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let unit = |name| u64::try_from(sysconf(name).ok()??).ok();
+    let ticks = (14..=17).map(|number| field::<u64>(&stat, number)).sum::<Option<u64>>()?;
+    let cpu_ms = (ticks * 1000).checked_div(unit(SysconfVar::CLK_TCK)?)?;
+    Some((cpu_ms, field::<u64>(&stat, 24)? * unit(SysconfVar::PAGE_SIZE)?))
 }

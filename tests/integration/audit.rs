@@ -52,7 +52,7 @@ fn tampering_is_found(lab: &Lab, sql: impl Fn(&str)) {
     assert!(after("", "--checkpoint $(cat kept)").contains("is whole"));
 }
 
-fn on_sqlite(lab: &Lab, statement: &str) {
+pub fn on_sqlite(lab: &Lab, statement: &str) {
     lab.write("statement", statement);
     lab.sh("sqlite3 -bail -cmd '.timeout 20000' ../state/db/*.db <statement").ok();
 }

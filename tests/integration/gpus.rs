@@ -145,6 +145,14 @@ fn use_is_sampled_for_each_job_and_outlives_the_worker() {
     assert!(
         lab.sh("turno why 1").ok().contains("So far it has kept its GPU 80% busy, and used up to 30000M of its 46068M")
     );
+    let figures = crate::monitoring::scrape(&lab);
+    let figure = |name: &str| figures[format!("turno_gpu_{name} 2 a100 n1")].as_f64().unwrap();
+    assert_eq!(["held", "out", "busy_ratio", "memory_used_bytes"].map(figure), [1.0, 0.0, 0.8, 30_000.0 * 1_048_576.0]);
+    let http = lab.own_http();
+    eventually("it is plotted", || {
+        let sample = http.get("/jobs/1/samples").json()["samples"][0].take();
+        sample["gpu_percent"] == 80.0 && sample["gpu_memory_mib"] == 30_000
+    });
 
     lab.worker = None;
     set(&lab, 0, "busy", 20);

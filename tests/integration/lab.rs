@@ -359,8 +359,9 @@ impl Http {
         } else {
             format!("Content-Length: {}\r\n", body.len())
         };
+        let root = if ["/metrics", "/healthz", "/readyz"].contains(&path) { "" } else { "/api/v1" };
         let head =
-            format!("{method} /api/v1{path} HTTP/1.0\r\nAuthorization: Bearer {}\r\n{length}{headers}\r\n", self.token);
+            format!("{method} {root}{path} HTTP/1.0\r\nAuthorization: Bearer {}\r\n{length}{headers}\r\n", self.token);
         stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
         stream
     }

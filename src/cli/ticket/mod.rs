@@ -261,7 +261,18 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
                 mention_strays(&client).await;
             }
             return show::list(
-                client.tickets(TicketFilter { all, state, kind, user, assignee, overdue, search, after: None }).await?,
+                client
+                    .tickets(TicketFilter {
+                        all,
+                        state,
+                        kind,
+                        user,
+                        assignee,
+                        overdue,
+                        search,
+                        ..TicketFilter::default()
+                    })
+                    .await?,
                 json,
             );
         }

@@ -7,7 +7,8 @@ use crate::desk::{Audience, Clerk, Post, checks};
 use crate::head::Head;
 use crate::model::ids::{JobSelector, TicketId};
 use crate::model::job::Job;
-use crate::model::limits::{LABEL_BYTES_MAX, TICKET_COPIES_MAX, TICKET_MESSAGES_MAX};
+use crate::model::limits::{LABEL_BYTES_MAX, PAGE_TICKETS_MAX, TICKET_COPIES_MAX, TICKET_MESSAGES_MAX};
+use crate::model::paging::Paging;
 use crate::model::problem::{Kind, Problem};
 use crate::model::text;
 use crate::model::ticket::{
@@ -155,7 +156,9 @@ impl Head {
             }
             false => Sight::Own(name),
         };
-        Ok(self.store.tickets(&filter, sight, Timestamp::now()).await?)
+        let paging =
+            Paging::new(filter.order, filter.after, filter.limit.unwrap_or(PAGE_TICKETS_MAX), PAGE_TICKETS_MAX)?;
+        Ok(self.store.tickets(&filter, sight, paging, Timestamp::now()).await?)
     }
 
     pub async fn ticket(&self, caller: &Caller, id: TicketId) -> Result<TicketView, Problem> {

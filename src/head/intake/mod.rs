@@ -1,6 +1,7 @@
 //! Takes in a submission: reads its script, checks it, and queues it as a job or starts it as a step.
 
 mod request;
+mod rerun;
 mod screen;
 mod step;
 mod task;
@@ -96,8 +97,10 @@ impl Head {
         if !task.streams.attached && task.program != Program::Nothing {
             task.streams.output.get_or_insert_with(|| pattern::default_output(rest.array.is_some()));
         }
-        let (names_reservation, names_partition) =
-            (rest.reservation.is_some(), rest.partitions.as_ref().is_some_and(|names| !names.is_empty()));
+        let (names_reservation, names_partition) = (
+            rest.reservation.as_ref().is_some_and(|name| !name.is_empty()),
+            rest.partitions.as_ref().is_some_and(|names| !names.is_empty()),
+        );
         // Whoever sits at an srun or salloc needs no mail about it.
         let usual_mail =
             charter.person(&account.user).filter(|_| !task.streams.attached && task.program != Program::Nothing);

@@ -42,6 +42,13 @@ pub fn cpu_ms(cgroup: &Cgroup) -> Option<(u64, u64)> {
     Some((total - system_ms, system_ms))
 }
 
+/// Its memory without the cache of files.
+pub fn needed_bytes(cgroup: &Cgroup) -> u64 {
+    let table = read(cgroup, Memory, ["memory.stat"; 2]).unwrap_or_default();
+    let keys = if cgroup.version == Version::V1 { ["total_rss", "total_shmem"] } else { ["anon", "shmem"] };
+    keys.iter().filter_map(|key| entry(&table, key)).sum()
+}
+
 /// Finds the peak of the memory that a job needs.
 ///
 /// The kernel's own peak includes the cache of files, which grows to any limit when a job reads
@@ -54,9 +61,7 @@ pub struct Peak {
 
 impl Peak {
     pub fn sample(&mut self, cgroup: &Cgroup) {
-        let table = read(cgroup, Memory, ["memory.stat"; 2]).unwrap_or_default();
-        let keys = if cgroup.version == Version::V1 { ["total_rss", "total_shmem"] } else { ["anon", "shmem"] };
-        let needed = keys.iter().filter_map(|key| entry(&table, key)).sum();
+        let needed = needed_bytes(cgroup);
         let charged = number(cgroup, Memory, ["memory.usage_in_bytes", "memory.current"]).unwrap_or(0);
         self.needed_max = self.needed_max.max(needed);
         self.cached_max = self.cached_max.max(charged.saturating_sub(needed));

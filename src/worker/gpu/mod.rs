@@ -15,7 +15,7 @@ use self::nvml::{Found, Reading};
 use self::roster::Roster;
 use super::confine::devices::Device;
 use crate::model::config::{GpuSettings, NodeConfig};
-use crate::model::health::{GpuHealth, GpuUse};
+use crate::model::health::{GpuHealth, GpuSample, GpuUse};
 use crate::model::ids::{RunId, Uid};
 use crate::model::link::Setup;
 use crate::os::{self, accounts};
@@ -186,6 +186,11 @@ impl Gpus {
         self.holders = holders;
         let known = self.holders.iter().filter(|(_, holder)| holder.gpu_use != GpuUse::default());
         known.map(|(run, holder)| (*run, holder.gpu_use.clone())).collect()
+    }
+
+    pub fn samples_of(&self, run: RunId) -> impl Iterator<Item = GpuSample> {
+        let positions = self.holders.get(&run).into_iter().flat_map(|holder| &holder.positions);
+        positions.filter_map(|&position| self.found(position as usize)?.sample)
     }
 
     fn stray_on(&self, position: usize) -> Option<String> {

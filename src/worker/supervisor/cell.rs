@@ -35,6 +35,10 @@ pub struct Entrance<'a> {
     pub namespaces: &'a [OwnedFd],
 }
 
+pub fn cgroup_name(cgroup_start: &str, job: JobId) -> String {
+    format!("{cgroup_start}job-{job}")
+}
+
 pub fn part_name(step: StepId) -> String {
     match step {
         StepId::Main => "main".to_owned(),
@@ -51,7 +55,7 @@ impl Cell {
     /// Makes what takes no time. The rest is a chore.
     pub fn open(&mut self, job: JobId, cgroup_start: &str, owner: &Identity) -> Result<(), Failure> {
         if let Some(parent) = self.plan.parent.as_ref().filter(|_| !self.is_runners) {
-            let made = parent.make_limited(&format!("{cgroup_start}job-{job}"), &self.plan.limits, true);
+            let made = parent.make_limited(&cgroup_name(cgroup_start, job), &self.plan.limits, true);
             self.cgroup = Some(made.map_err(|cause| Failure::of_node(format!("{cause:#}")))?);
         }
         let made = self
