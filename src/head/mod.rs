@@ -13,7 +13,9 @@ pub mod lab;
 mod launch;
 mod link;
 mod members;
+mod metrics;
 mod owner;
+mod plots;
 mod queries;
 mod report;
 mod sign_ins;
@@ -73,6 +75,7 @@ pub struct Head {
     modules_seen: Mutex<HashMap<(Digest, String), Vec<Sighting>>>,
     measuring: Slots,
     transfers: files::Transfers,
+    counters: metrics::Counters,
     desk: Desk,
     /// Changes when an admin has failed letters tried again.
     retried: watch::Sender<()>,
@@ -103,6 +106,7 @@ impl Head {
             None => Store::open_sqlite(&state.sqlite_file()).await?,
         };
         let zone = TimeZone::system();
+        store.file_history(&zone).await.context("cannot index the history of jobs")?;
         let composer =
             Composer::new(&config, zone.clone(), &store.lasting_setting("mail_secret", os::random_hex::<32>()).await?)?;
         let (inbox, events) = mpsc::channel(INBOX_EVENTS_MAX);
@@ -129,6 +133,7 @@ impl Head {
             modules_seen,
             measuring: Slots::new(1),
             transfers: Default::default(),
+            counters: Default::default(),
         });
         let owner = Owner::load(head.clone()).await?;
         let mut tasks = JoinSet::new();

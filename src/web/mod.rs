@@ -30,7 +30,6 @@ use axum::routing::get;
 use self::page::Need::{Account, Nothing, SignIn};
 use self::page::{Notices, acts, shows, shows_and_acts};
 use crate::head::Head;
-use crate::model::problem::Kind;
 use crate::os::attempts::Attempts;
 use crate::os::slots::Slots;
 
@@ -113,8 +112,7 @@ async fn elsewhere(State(portal): State<Arc<Portal>>, request: Request) -> Respo
     if is_for_programs || !accepted.is_some_and(|types| types.contains("text/html")) {
         return portal.pass_on(request).await;
     }
-    let missing = async |_| Err(Kind::NotFound.because("there is no page at this address"));
-    page::get(portal, request, Nothing, missing).await
+    page::missing(portal, request).await
 }
 
 impl Portal {

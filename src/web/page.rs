@@ -9,6 +9,8 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{self, MethodRouter};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, ready};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -102,33 +104,42 @@ pub async fn relay(visit: Visit) -> Answer {
 
 type Route = MethodRouter<Arc<Portal>>;
 
-pub trait View: Fn(Visit) -> Self::Shown + Copy + Send + Sync + 'static {
-    type Shown: Future<Output = Answer> + Send;
+// Boxed, so that what surrounds them is compiled once and not for each page.
+type View = Arc<dyn Fn(Visit) -> BoxFuture<'static, Answer> + Send + Sync>;
+type Act = Arc<dyn Fn(Visit, Form) -> BoxFuture<'static, Answer> + Send + Sync>;
+
+pub trait Answering: Future<Output = Answer> + Send + 'static {}
+impl<F: Future<Output = Answer> + Send + 'static> Answering for F {}
+
+fn route(need: Need, view: View, act: Option<Act>) -> Route {
+    let again = view.clone();
+    let shown = routing::get(move |State(portal), request| get(portal, request, need, view));
+    match act {
+        Some(act) => shown.post(move |State(portal), request| post(portal, request, need, again, act)),
+        None => shown,
+    }
 }
 
-impl<V: Fn(Visit) -> F + Copy + Send + Sync + 'static, F: Future<Output = Answer> + Send> View for V {
-    type Shown = F;
-}
-
-pub trait Act: Fn(Visit, Form) -> Self::Done + Copy + Send + Sync + 'static {
-    type Done: Future<Output = Answer> + Send;
-}
-
-impl<A: Fn(Visit, Form) -> F + Copy + Send + Sync + 'static, F: Future<Output = Answer> + Send> Act for A {
-    type Done = F;
-}
-
-pub fn shows(need: Need, view: impl View) -> Route {
-    routing::get(move |State(portal), request| get(portal, request, need, view))
+pub fn shows<V: Answering>(need: Need, view: fn(Visit) -> V) -> Route {
+    route(need, Arc::new(move |visit| view(visit).boxed()), None)
 }
 
 /// A form is sent to its own page, which after a refusal comes again with what was typed.
-pub fn shows_and_acts(need: Need, view: impl View, act: impl Act) -> Route {
-    shows(need, view).post(move |State(portal), request| post(portal, request, need, view, act))
+pub fn shows_and_acts<V: Answering, A: Answering>(
+    need: Need,
+    view: fn(Visit) -> V,
+    act: fn(Visit, Form) -> A,
+) -> Route {
+    route(need, Arc::new(move |visit| view(visit).boxed()), Some(Arc::new(move |visit, form| act(visit, form).boxed())))
 }
 
-pub fn acts(need: Need, act: impl Act) -> Route {
-    shows_and_acts(need, async |_| go("/"), act)
+pub async fn missing(portal: Arc<Portal>, request: Request) -> Response {
+    let problem = Kind::NotFound.because("there is no page at this address");
+    get(portal, request, Need::Nothing, Arc::new(move |_| ready(Err(problem.clone())).boxed())).await
+}
+
+pub fn acts<A: Answering>(need: Need, act: fn(Visit, Form) -> A) -> Route {
+    shows_and_acts(need, |_| ready(go("/")), act)
 }
 
 /// Where someone must go first, if anywhere.
@@ -146,7 +157,7 @@ fn detour(visit: &Visit, need: Need) -> Option<Answer> {
     }
 }
 
-pub async fn get(portal: Arc<Portal>, request: Request, need: Need, view: impl View) -> Response {
+async fn get(portal: Arc<Portal>, request: Request, need: Need, view: View) -> Response {
     let visit = match Visiting::begin(portal, request.into_parts().0).await {
         Ok(visit) => visit,
         Err(problem) => return problem.into_response(),
@@ -158,7 +169,7 @@ pub async fn get(portal: Arc<Portal>, request: Request, need: Need, view: impl V
     respond(&visit, answer, None)
 }
 
-async fn post(portal: Arc<Portal>, request: Request, need: Need, view: impl View, act: impl Act) -> Response {
+async fn post(portal: Arc<Portal>, request: Request, need: Need, view: View, act: Act) -> Response {
     let (parts, body) = request.into_parts();
     let visit = match Visiting::begin(portal, parts).await {
         Ok(visit) => visit,

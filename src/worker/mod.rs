@@ -24,6 +24,7 @@ mod pool;
 mod porter;
 mod reader;
 mod remains;
+mod sampler;
 mod script;
 mod spool;
 mod stdio;
