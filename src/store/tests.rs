@@ -60,7 +60,9 @@ on_both!(
     rows_of_the_fourth_format_are_read,
     rows_of_the_fifth_format_are_read_and_their_chain_verifies,
     rows_of_the_sixth_format_are_read,
+    rows_of_the_eighth_format_are_read,
     a_newer_format_is_refused,
+    a_holders_oldest_passes_give_way,
     contents_are_bytes_and_modules_go_when_old_and_unneeded,
     tokens_expire_and_are_limited,
     letters_come_in_order_until_delivered_or_given_up,
@@ -234,6 +236,40 @@ async fn rows_of_the_first_format_are_read_and_a_spoiled_one_is_set_aside(store:
     let live = store.load().await.unwrap().jobs;
     sqlx::query("UPDATE jobs SET status = '{' WHERE id = $1").bind(live[0].id.0).execute(&store.writer).await.unwrap();
     assert_eq!(store.load().await.unwrap().jobs.len(), live.len() - 1);
+}
+
+async fn rows_of_the_eighth_format_are_read(store: Store) {
+    let rows =
+        concat!(include_str!("../../tests/stored/format-5.sql"), include_str!("../../tests/stored/format-8.sql"));
+    upgrade_from(&store, 8, rows).await;
+    let eve: crate::model::people::Person = store.record(Table::People, "eve").await.unwrap().unwrap();
+    let sessions = store.sessions(NOW).await.unwrap();
+    assert_eq!(sessions.len(), 3);
+    for record in sessions.iter().map(|(_, session)| json(session)).chain([json(&eve)]) {
+        assert!(rows.contains(&record), "{record}");
+    }
+}
+
+async fn a_holders_oldest_passes_give_way(store: Store) {
+    use crate::model::sign_in::{Pass, Proof};
+
+    let (mut transaction, digest) = (store.begin().await.unwrap(), |number: u8| Digest::of(&[number]));
+    for number in 0..=101 {
+        let (holder, expires) =
+            (if number == 0 { "bob" } else { "ann" }, NOW + SignedDuration::from_secs(1 + i64::from(number)));
+        let pass = Pass {
+            id: number.to_string(),
+            proof: Proof::Mail(holder.into()),
+            browser: String::new(),
+            created: NOW,
+            expires,
+        };
+        transaction.add_pass(PassKind::Session, digest(number), holder, &pass).await.unwrap();
+    }
+    assert_eq!(transaction.take_pass(PassKind::Link, digest(0), NOW).await.unwrap(), None);
+    transaction.commit().await.unwrap();
+    let is_valid = async |number| store.pass(PassKind::Session, digest(number), NOW).await.unwrap().is_some();
+    assert_eq!([is_valid(0).await, is_valid(1).await, is_valid(2).await], [true, false, true]);
 }
 
 async fn a_newer_format_is_refused(store: Store) {

@@ -53,13 +53,14 @@ fn broken(cause: impl std::error::Error) -> Problem {
 impl Held {
     fn limit(&self, body: Body, bytes_max: usize) -> impl Stream<Item = io::Result<bytes::Bytes>> + use<> {
         futures_util::stream::try_unfold((body.into_data_stream(), self.clone()), move |(mut body, held)| async move {
+            // The parser reads for as long as there is something. It would get ahead of the node, and it takes
+            // a whole form that comes at once for one that is cut short.
+            tokio::task::yield_now().await;
             let Some(piece) = tokio::time::timeout(SILENCE_MAX, body.next()).await? else { return Ok(None) };
             let piece = piece.map_err(io::Error::other)?;
             if held.0.fetch_add(piece.len(), Ordering::Relaxed) + piece.len() > bytes_max {
                 return Err(io::Error::other(format!("it is over the limit of {}; send less", text::size(bytes_max))));
             }
-            // The parser reads for as long as there is something, and a fast sender must not get ahead of the node.
-            tokio::task::yield_now().await;
             Ok(Some((piece, (body, held))))
         })
     }

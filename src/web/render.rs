@@ -57,8 +57,8 @@ impl Renderer {
         filters::add(&mut templates, &catalogue, zone);
         let digest = Digest::of(ASSETS.map(|(.., content)| content).concat().as_bytes());
         templates.add_global("assets_version", &digest.to_string()[..12]);
-        templates.add_global("measures", Serde(Measure::ALL));
-        templates.add_global("ticket_kinds", Serde([Help, Error, Suggestion, Incident, Access, Limit, Appeal]));
+        templates.add_global("measures", Serde(Measure::ALL.as_slice()));
+        templates.add_global("ticket_kinds", Serde(vec![Help, Error, Suggestion, Incident, Access, Limit, Appeal]));
         for (name, source) in TEMPLATES {
             templates.add_template(name, source)?;
         }

@@ -10,6 +10,7 @@ use super::visit::{self, Visit, encoded};
 use crate::model::bytes::ByteString;
 use crate::model::files::{Upload, UploadRequest};
 use crate::model::problem::{Kind, Problem};
+use crate::model::request::NodeCount;
 use crate::model::spec::is_wasm;
 use crate::model::submission::Submission;
 use crate::model::view::{ModuleReceipt, Receipt};
@@ -64,7 +65,7 @@ async fn add_folder(visit: &Visit, inputs: Option<&mut Inputs>, job: &mut Submis
     let node = tried.trial.and_then(|trial| Some(trial.shares.first()?.node.clone()));
     let upload: Upload =
         visit.call(Method::POST, "/uploads", UploadRequest { node, ..UploadRequest::default() }).await?;
-    let path = format!("/uploads/{}", upload.id);
+    let path = format!("/uploads/{}", encoded(&upload.id));
     if let Some(inputs) = inputs {
         let stored = async {
             while let Some((name, body)) = inputs.next().await? {
@@ -75,7 +76,9 @@ async fn add_folder(visit: &Visit, inputs: Option<&mut Inputs>, job: &mut Submis
         or_remove(visit, &path, stored.await).await?;
     }
     job.chdir = Some(upload.folder);
-    job.required_nodes = upload.node.map(|node| vec![node]).or(job.required_nodes.take());
+    if let Some(node) = upload.node {
+        (job.required_nodes, job.nodes) = (Some(vec![node]), Some(NodeCount { min: 1, max: 1 }));
+    }
     Ok(path)
 }
 
