@@ -66,7 +66,7 @@ pub async fn main(Arguments { job: selector, paths, to, list, json }: Arguments)
     if let Some(number) = signal {
         return Err(Leave(128 + number).into());
     }
-    unpacked.with_context(|| format!("not all has come, so fetch again; what is in {} is whole", shown(&folder)))?;
+    unpacked.with_context(|| format!("not all files have reached {}", shown(&folder)))?;
 
     if survey.is_home {
         print::note(NAME, HOME_NOTE);

@@ -130,7 +130,7 @@ impl Unpacker {
         let file =
             folder.open_with(&part.1, OpenOptions::new().write(true).create_new(true).mode(mode & 0o777 | 0o600));
         let (mut file, mut buffer, mut bytes) = (file.map_err(unwritten)?.into_std(), vec![0; CHUNK_BYTES_MAX], 0);
-        let cut = |e| Fault::Refused(format!("{} did not arrive whole, and is not kept: {e}", shown(path)));
+        let cut = |e| Fault::Refused(format!("{} did not arrive whole, and is not kept ({e}); try again", shown(path)));
         while let count @ 1.. = content.read(&mut buffer).map_err(cut)? {
             bytes += count as u64;
             self.afford(bytes)?;
