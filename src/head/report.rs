@@ -118,12 +118,14 @@ impl<'a> Sums<'a> {
             parts = around(&days, &months).into_iter().map(|part| (Grain::Day, part)).collect();
             parts.push((Grain::Month, months));
         }
+        let accounts: Vec<_> = query.accounts.iter().chain(self.prices.accounts.keys()).cloned().collect();
         for (grain, part) in parts.into_iter().filter(|(_, part)| !part.is_empty()) {
             let asked = HoursQuery {
                 grain,
                 days: day_at(part.start)..day_at(part.end),
                 sum_start_ms: (query.by_time != Some(grain)).then(|| self.row_start_ms(part.start)),
                 by_user: query.by_user,
+                accounts: (!query.by_account).then_some(&accounts[..]),
                 users: &query.users,
             };
             snapshot.hours(asked).await?.into_iter().for_each(|hours| self.add(hours));

@@ -74,13 +74,15 @@ pub struct HoursQuery<'a> {
     /// None keeps the periods apart. Otherwise they are added up, as part of a sum that starts then.
     pub sum_start_ms: Option<i64>,
     pub by_user: bool,
+    /// The accounts to keep apart from the rest, or None for all.
+    pub accounts: Option<&'a [String]>,
     /// By name or uid. If empty, all.
     pub users: &'a [String],
 }
 
 pub struct Hours {
     pub first_day: Date,
-    /// Empty unless it was asked for.
+    /// This and the account are empty unless they were asked for.
     pub user: String,
     pub account: String,
     pub is_charged: bool,
@@ -104,7 +106,7 @@ impl Store {
 
 impl Snapshot {
     pub async fn hours(&mut self, query: HoursQuery<'_>) -> Result<Vec<Hours>> {
-        let HoursQuery { grain, days, sum_start_ms, by_user, users } = query;
+        let HoursQuery { grain, days, sum_start_ms, by_user, accounts, users } = query;
         let level = match grain {
             Grain::Month => Level::Month,
             Grain::Day if by_user || !users.is_empty() => Level::Day,
@@ -116,18 +118,36 @@ impl Snapshot {
             let uids = listed(users.iter().filter_map(|user| user.parse::<u32>().ok()).map(i64::from).chain([-1]));
             chosen += &format!(" AND (user_name IN {} OR uid IN {uids})", placeholders(0, users.len()));
         }
-        let (day, jobs) = match sum_start_ms {
-            None => ("first_day".to_owned(), "jobs".to_owned()),
-            Some(ms) => {
-                (format!("CAST({first} AS BIGINT)"), format!("CASE WHEN previous_ms < {ms} THEN jobs ELSE 0 END"))
-            }
+        let named = accounts.unwrap_or_default();
+        let account = match accounts {
+            None => Some("account".to_owned()),
+            Some([]) => None,
+            Some(_) => Some(format!(
+                "CASE WHEN account IN {} THEN account ELSE '' END",
+                placeholders(users.len(), named.len())
+            )),
         };
-        let user = if by_user { "user_name" } else { "CAST('' AS TEXT)" };
+        // Grouping by no more than is needed lets the rows be summed in the order that they are in.
+        let keys = [
+            (sum_start_ms.is_none().then_some("first_day"), "MIN(first_day)"),
+            (by_user.then_some("user_name"), "CAST('' AS TEXT)"),
+            (account.as_deref(), "CAST('' AS TEXT)"),
+            (account.is_some().then_some("is_charged"), "MIN(is_charged)"),
+        ];
+        let groups: Vec<_> = (1u8..).zip(keys).filter_map(|(place, (key, _))| key.map(|_| place.to_string())).collect();
+        let groups = if groups.is_empty() {
+            "HAVING COUNT(*) > 0".to_owned()
+        } else {
+            format!("GROUP BY {}", groups.join(", "))
+        };
+        let keys = keys.map(|(key, otherwise)| key.unwrap_or(otherwise)).join(", ");
+        let jobs =
+            sum_start_ms.map_or("jobs".to_owned(), |ms| format!("CASE WHEN previous_ms < {ms} THEN jobs ELSE 0 END"));
         let sums = [&jobs, "cpu_ms", "gpu_ms"].map(|each| format!("CAST(SUM({each}) AS BIGINT)")).join(", ");
-        let sql =
-            format!("SELECT {day}, {user}, account, is_charged, {sums} FROM hours WHERE {chosen} GROUP BY 1, 2, 3, 4");
+        let sql = format!("SELECT {keys}, {sums} FROM hours WHERE {chosen} {groups}");
         let query = sqlx::query_as::<_, (_, _, _, i64, _, _, _)>(AssertSqlSafe(sql)).persistent(false);
-        let rows = users.iter().fold(query, |query, user| query.bind(as_stored(user))).fetch_all(&mut *self.0).await?;
+        let query = users.iter().chain(named).fold(query, |query, word| query.bind(as_stored(word)));
+        let rows = query.fetch_all(&mut *self.0).await?;
         let read = |(day, user, account, is_charged, jobs, cpu_ms, gpu_ms)| Hours {
             first_day: date(day),
             user,

@@ -56,7 +56,7 @@ fn count(Subjects { mut runs, cgroups }: Subjects) -> Counts {
         Some((*run, (user_ms + system_ms, meter::needed_bytes(cgroup))))
     };
     let mut counts: Counts = cgroups.iter().filter_map(read).collect();
-    // Processes tell less well: shared memory counts for each, and the time of a short step is missed.
+    // Processes tell less well: shared memory is missed, and so is the time of a short step.
     runs.retain(|_, run| !counts.contains_key(&RunId { step: StepId::Main, ..*run }));
     for (run, (cpu_ms, bytes)) in
         lookout::processes(&runs).into_iter().filter_map(|(run, pid)| Some((run, tree::taken_by(pid)?)))

@@ -88,11 +88,14 @@ pub fn parent_in(stat: &[u8]) -> Option<i32> {
     field(stat, 4)
 }
 
-/// A process's CPU time in milliseconds, with that of the children that it has waited for, and its memory in bytes.
+/// A process's CPU time in milliseconds, with that of the children that it has waited for, and the bytes
+/// of its memory that belong to no file.
 pub fn taken_by(pid: i32) -> Option<(u64, u64)> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let unit = |name| u64::try_from(sysconf(name).ok()??).ok();
     let ticks = (14..=17).map(|number| field::<u64>(&stat, number)).sum::<Option<u64>>()?;
     let cpu_ms = (ticks * 1000).checked_div(unit(SysconfVar::CLK_TCK)?)?;
-    Some((cpu_ms, field::<u64>(&stat, 24)? * unit(SysconfVar::PAGE_SIZE)?))
+    let pages = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
+    let [resident, of_files] = [1, 2].map(|at| pages.split(' ').nth(at).and_then(|count| count.parse::<u64>().ok()));
+    Some((cpu_ms, resident?.saturating_sub(of_files?) * unit(SysconfVar::PAGE_SIZE)?))
 }

@@ -19,6 +19,7 @@ VALID = {
 }
 chance = random.Random(1)
 schemathesis.openapi.format("date-time", strategies.sampled_from(MOMENTS))
+schemathesis.serializer.alias(["application/wasm", "message/rfc822"], "application/octet-stream")
 
 
 def turno(*words: str) -> str:
@@ -35,6 +36,9 @@ def before_call(context: Any, case: Any, kwargs: dict[str, Any]) -> None:
         some = chance.sample(sorted(case.body), min(2, len(case.body)))
         if case.path in VALID or case.method == "PATCH":
             case.body = VALID.get(case.path, {}) | {field: case.body[field] for field in some}
+    if case.media_type == "message/rfc822" and isinstance(case.body, str):
+        headers = "".join(f"{name}: {case.body}\n" for name in ["Subject", "Message-ID", "In-Reply-To"])
+        case.body = f"From: a@example.org\n{headers}\n{case.body}"
     # With no worker, only a cancel ends a job.
     if case.path.endswith("/wait") or "follow" in case.query:
         turno("cancel", "--state=PENDING")

@@ -37,7 +37,8 @@ fn figures_follow_the_cluster_and_name_nobody(settings: &str) {
         ("turno_node_cpus n1", 4.0),
         ("turno_node_cpus_held n1", 3.0),
         ("turno_node_memory_bytes n1", 8.0 * f64::from(1 << 30)),
-        ("turno_tickets open", 1.0),
+        // The drain has one too.
+        ("turno_tickets open", 2.0),
         ("turno_tickets_overdue", 0.0),
         ("turno_outbox_letters mail given_up", 0.0),
     ] {

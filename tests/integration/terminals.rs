@@ -16,7 +16,6 @@ const WRITE: &str = r##"
     both file 'mkdir "$W"; printf "#!/bin/sh\necho \"$W\"; exit 1" >"$W/$W"; sbatch -D "$PWD/$W" -o "$W.out" "$W/$W" "$W"'
     both folder 'sbatch -D "/missing/$W" --wrap true'
     both step 'salloc srun -J "$W" true'
-    both case 'sbatch -H --wrap "hashcat $W"; cp /bin/true "hashcat$W"; sbatch -H --wrap true -J "hashcat $W"'
     turno wait 4 5 || true
     both subject 'echo >"$W"; turno ticket open "$W" -m "$W" --attach "$W" --job 4'
     both reply 'turno ticket reply 1 -m "$W"'
@@ -25,13 +24,14 @@ const WRITE: &str = r##"
 "##;
 
 const WRITE_AS_ADMIN: &str = r#"
+    both mail 'printf "From: \"$W\" <a@example.org>\nSubject: $W\n\n$W\n" | turno desk ingest'
+    both case 'sbatch -H --wrap "hashcat $W"'
     both purpose 'turno user set $ANN --purpose "$W" --full-name "$W"'
     both warning 'turno user warn $ANN --reason "$W"'
     both exception 'turno exception grant $ANN no-games --for 1d --reason "$W"'
     both verdict 'turno case close 1 --reason "$W"'
     both drain 'scontrol update node=n1 state=drain reason="$W"'
     both canned 'turno desk canned thanks --set "$W"'
-    both mail 'printf "From: \"$W\" <a@example.org>\nSubject: $W\n\n$W\n" | turno desk ingest'
     both aside 'printf "From: a@example.org\nAuto-Submitted: auto-replied\nSubject: $W\n\n$W\n" | turno desk ingest'
 "#;
 

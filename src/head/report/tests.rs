@@ -47,10 +47,11 @@ async fn any_period_is_summed_right(store: Store) {
     let mut jobs = varied_history(&store, &TimeZone::UTC).await;
     jobs.sort_by_key(|job| job.id);
     store.file_history(&zone).await.unwrap();
-    let (now, price) = (NOW + HOUR * 2600, Price { cpu_hour: 0.5, gpu_hour: 3.0 });
-    let prices = Prices { currency: None, accounts: [("acme".into(), price)].into() };
+    let now = NOW + HOUR * 2600;
     for case in 0..45 {
         let pick = |what: &str, count| pick((case, what), count);
+        let priced = (pick("priced", 2) == 0).then(|| ("acme".into(), Price { cpu_hour: 0.5, gpu_hour: 3.0 }));
+        let prices = Prices { currency: None, accounts: priced.into_iter().collect() };
         let edge =
             |what: &str, at: Timestamp| match [None, Some(Grain::Day), Some(Grain::Month)][pick(what, 3) as usize] {
                 Some(grain) => Timestamp::from_millisecond(grain.period_at(at.as_millisecond(), &zone).ms.end).unwrap(),
@@ -75,7 +76,12 @@ async fn any_period_is_summed_right(store: Store) {
         let (rows, expected) = (sums.into_rows(), hour_by_hour(&jobs, &query, &zone, now));
         assert_eq!(rows.len(), expected.len(), "{query:?}");
         for (row, (key, (jobs, cpu_hours))) in rows.into_iter().zip(expected) {
-            if row.account.as_deref().is_some_and(|account| account == "acme") {
+            if row
+                .account
+                .as_ref()
+                .or(query.accounts.first())
+                .is_some_and(|account| prices.accounts.contains_key(account))
+            {
                 assert!((row.cost.unwrap() - 0.5 * row.cpu_hours - 3.0 * row.gpu_hours).abs() < 1e-3);
             }
             assert_eq!(([row.day.or(row.month), row.account, row.user], row.jobs), (key, jobs as u64), "{query:?}");

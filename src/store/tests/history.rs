@@ -22,13 +22,15 @@ pub fn pick(seed: impl std::fmt::Debug, count: i64) -> i64 {
     i64::from_str_radix(&Digest::of(format!("{seed:?}").as_bytes()).to_string()[..12], 16).unwrap() % count
 }
 
-/// It began in the hundred days after [`NOW`], with up to three runs of up to 40 days. One in ten is live.
+/// It began in the hundred days after [`NOW`], with up to three runs of up to 40 days that start on the hour.
+/// One in ten is live.
 fn varied_job(id: i64) -> Job {
     let pick = |what: &str, count| pick((id, what), count);
     let (user, account) = (pick("user", 3), ["acme", "label", ""][pick("account", 3) as usize]);
     let mut at = NOW + SignedDuration::from_hours(pick("start", 2400));
     let mut run = |number: i64| {
-        let started = at + SignedDuration::from_hours(pick(&format!("pause {number}"), 40));
+        let started = NOW
+            + SignedDuration::from_hours(at.duration_since(NOW).as_hours() + 1 + pick(&format!("pause {number}"), 40));
         at = started
             + SignedDuration::from_mins([0, 7, 60, 1500, 57_600][pick(&format!("length {number}"), 5) as usize]);
         let (node, gpus) = (format!("n{}", pick("node", 4)).into(), vec![0; pick("gpus", 2) as usize]);
