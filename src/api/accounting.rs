@@ -24,7 +24,7 @@ use crate::slurm::values;
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Wording {
-    /// For how a job ended. The rest is in English.
+    /// Like `pt`. English by default, as are the causes that it quotes.
     language: Option<String>,
 }
 

@@ -96,7 +96,7 @@ type Shared = State<Arc<App>>;
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "turno", description = "Submit, follow and cancel jobs. `turno token create` gives a token."),
+    info(title = "turno", description = "All that the commands and the portal do. `turno token create` gives a token."),
     components(schemas(Problem)),
     security(("token" = [])),
 )]

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{Case, span};
+use super::Case;
 use crate::model::accounting::Explanation;
 use crate::model::audit::SYSTEM;
 use crate::model::config::PartitionConfig;
@@ -50,17 +50,21 @@ impl Case<'_> {
         let (job, id) = (self.job, self.id());
         let (state, ended) = (job.state.as_str(), self.date(job.ended.unwrap_or_default()));
         answer.say(match job.started {
-            Some(_) => format!(
-                "Job {id} ended {state} at {ended}, after {} on {}.",
-                span(job.elapsed_s),
-                hostlist::fold(job.nodes())
+            Some(_) => say!(
+                self.words,
+                "why-ended",
+                id,
+                state,
+                ended,
+                ran = self.span(job.elapsed_s),
+                nodes = hostlist::fold(job.nodes())
             ),
-            None => format!("Job {} ended {state} at {ended}, before it started.", job.label()),
+            None => say!(self.words, "why-ended-early", id = job.label(), state, ended),
         });
         self.explain_outcome(answer);
     }
 
-    /// Mail says this too, so it is in the reader's language.
+    /// Mail says this too.
     pub(super) fn explain_outcome(&self, answer: &mut Explanation) {
         let (job, id, words) = (self.job, self.id(), self.words);
         let cause = job.details.as_ref().and_then(|details| details.cause.as_deref());

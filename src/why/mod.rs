@@ -2,6 +2,7 @@
 //!
 //! For a waiting job it only words the scheduler's own diagnosis, and decides nothing.
 
+mod contest;
 mod ended;
 mod pending;
 
@@ -12,7 +13,6 @@ use crate::model::config::Config;
 use crate::model::ids::JobSelector;
 use crate::model::job::{Eviction, StateName};
 use crate::model::spec::Warning;
-use crate::model::text::count;
 use crate::model::view::{JobView, NodeView};
 use crate::sched::Diagnosis;
 use crate::slurm::time::{self, Clock};
@@ -35,7 +35,6 @@ pub struct Case<'a> {
     /// Only for a job that has ended.
     pub nodes: Vec<NodeView>,
     pub clock: &'a Clock,
-    /// Only how a job ended is said in them. The rest is in English.
     pub words: Words<'a>,
 }
 
@@ -49,31 +48,37 @@ impl Explanation {
     }
 }
 
-/// `a`, `a and b`, or `a, b and c`.
-fn list(mut items: Vec<String>) -> String {
-    match items.pop() {
-        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
-        only => only.unwrap_or_default(),
-    }
-}
-
-/// `45 seconds`, `12 minutes`, `3 hours 5 minutes` or `2 days 4 hours`.
-fn span(seconds: u64) -> String {
-    let minutes = (seconds + 30) / 60;
-    let two = |(major, unit), (minor, part)| match minor {
-        0 => count(major, unit),
-        _ => format!("{} {}", count(major, unit), count(minor, part)),
-    };
-    match minutes {
-        _ if seconds == 0 => "less than a second".to_owned(),
-        _ if seconds < 100 => count(seconds, "second"),
-        ..60 => count(minutes, "minute"),
-        60..2880 => two((minutes / 60, "hour"), (minutes % 60, "minute")),
-        _ => two((minutes / 1440, "day"), (minutes % 1440 / 60, "hour")),
-    }
-}
-
 impl Case<'_> {
+    /// `id` is one of the messages that put a noun after a number.
+    fn count(&self, id: &'static str, count: impl Into<u64>) -> String {
+        say!(self.words, id, count = count.into())
+    }
+
+    /// `a`, `a and b`, or `a, b and c`.
+    fn list(&self, items: impl IntoIterator<Item = String>) -> String {
+        let mut items: Vec<_> = items.into_iter().collect();
+        match items.pop() {
+            Some(last) if !items.is_empty() => say!(self.words, "list-and", first = items.join(", "), last),
+            only => only.unwrap_or_default(),
+        }
+    }
+
+    /// `45 seconds`, `12 minutes`, `3 hours 5 minutes` or `2 days 4 hours`.
+    fn span(&self, seconds: u64) -> String {
+        let minutes = (seconds + 30) / 60;
+        let two = |(major, unit), (minor, part)| match minor {
+            0 => self.count(unit, major),
+            _ => format!("{} {}", self.count(unit, major), self.count(part, minor)),
+        };
+        match minutes {
+            _ if seconds == 0 => say!(self.words, "span-instant"),
+            _ if seconds < 100 => self.count("count-seconds", seconds),
+            ..60 => self.count("count-minutes", minutes),
+            60..2880 => two((minutes / 60, "count-hours"), (minutes % 60, "count-minutes")),
+            _ => two((minutes / 1440, "count-days"), (minutes % 1440 / 60, "count-hours")),
+        }
+    }
+
     fn blank(&self) -> Explanation {
         let job = self.job;
         let (sentences, next_steps, would_start_with) = Default::default();
@@ -105,7 +110,7 @@ impl Case<'_> {
         let (job, mut answer) = (self.job, self.blank());
         if self.task_counts.iter().map(|(_, tasks)| tasks).sum::<i64>() > 1 {
             let counts = self.task_counts.iter().map(|(state, tasks)| format!("{tasks} {state}"));
-            answer.say(format!("The tasks of array {} are {}.", job.label().id, list(counts.collect())));
+            answer.say(say!(self.words, "why-tasks", id = job.label().id, states = self.list(counts)));
         }
         match &self.diagnosis {
             Some(diagnosis) => self.explain_wait(diagnosis, &mut answer),
@@ -115,13 +120,12 @@ impl Case<'_> {
         self.explain_gpus(&mut answer);
         if let Some(last) = job.earlier_runs.last() {
             let how = match last.state {
-                StateName::Preempted => "was preempted",
-                StateName::NodeFail => "lost its node",
-                _ => "was requeued",
+                StateName::Preempted => "why-rerun-preempted",
+                StateName::NodeFail => "why-rerun-node",
+                _ => "why-rerun-requeued",
             };
-            let (restarts, ran) = (count(job.restarts, "time"), span(time::seconds_between(last.started, last.ended)));
-            answer
-                .say(format!("It has gone back to the queue {restarts}; its last run before that {how} after {ran}."));
+            let ran = self.span(time::seconds_between(last.started, last.ended));
+            answer.say(say!(self.words, how, times = self.count("count-times", job.restarts), ran));
         }
         answer
     }
@@ -147,23 +151,24 @@ impl Case<'_> {
 
     /// A moment to come, with how far off it is.
     fn when(&self, moment: Timestamp) -> String {
-        format!("{} (in {})", self.date(moment), span(time::seconds_between(self.clock.now, moment)))
+        let span = self.span(time::seconds_between(self.clock.now, moment));
+        say!(self.words, "moment-ahead", date = self.date(moment), span)
     }
 
     fn explain_gpus(&self, answer: &mut Explanation) {
         let Some(gpu) = &self.job.gpu_use else { return };
-        let (gpus, tense) =
-            (self.job.size().gpus, if self.job.state.is_live() { "So far it has kept" } else { "It kept" });
+        let (count, is_live) = (self.job.size().gpus, self.job.state.is_live());
         let memory = (gpu.memory_mib > 0).then(|| {
             let (peak, whole) = (values::memory(gpu.peak_memory_mib), values::memory(gpu.memory_mib));
-            format!(", and used up to {peak} of {} {whole} of memory", if gpus == 1 { "its" } else { "one's" })
+            say!(self.words, "gpus-memory", count, peak, whole)
         });
         if gpu.samples > 0 {
-            let whose = if gpus == 1 { "its GPU".to_owned() } else { format!("its {gpus} GPUs") };
-            answer.say(format!("{tense} {whose} {:.0}% busy{}.", gpu.busy_percent, memory.unwrap_or_default()));
+            let (gpus, percent) = (self.count("gpus-own", count), format!("{:.0}", gpu.busy_percent));
+            let tense = if is_live { "why-gpus-so-far" } else { "why-gpus-kept" };
+            answer.say(say!(self.words, tense, gpus, percent, memory = memory.unwrap_or_default()));
         }
-        if gpu.idle_s >= 60 && self.job.state.is_live() {
-            answer.say(format!("One has been idle for the last {}.", span(gpu.idle_s)));
+        if gpu.idle_s >= 60 && is_live {
+            answer.say(say!(self.words, "why-gpu-idle", span = self.span(gpu.idle_s)));
         }
         self.judge_gpus(answer);
     }
@@ -181,25 +186,18 @@ impl Case<'_> {
     }
 
     fn explain_run(&self, answer: &mut Explanation) {
-        let (job, id) = (self.job, self.id());
-        let (nodes, ran) = (hostlist::fold(job.nodes()), span(job.elapsed_s));
-        answer.say(format!("Job {id} has been running on {nodes} for {ran}."));
-        match (&job.cancelled_by, &self.eviction, squeue::end(job).zip(job.time_limit_s)) {
-            (Some(by), ..) => answer.say(format!("{by} has cancelled it, and its processes are being stopped.")),
-            (_, Some(eviction), _) => {
-                let fate = if job.requeue { "go back to the queue" } else { "end, since it may not be requeued" };
-                answer.say(format!("It is being stopped because {}. It will then {fate}.", eviction.cause));
-            }
-            _ if job.state == StateName::Completing => {
-                answer.say("Its script has ended, and its steps are being stopped.")
-            }
-            (.., Some((end, limit))) => {
-                answer.say(format!("Its limit of {} runs out at {}.", time::long(limit), self.when(end)))
-            }
-            _ => answer.say("It has no time limit."),
-        }
+        let (job, id, words) = (self.job, self.id(), self.words);
+        answer.say(say!(words, "why-running", id, nodes = hostlist::fold(job.nodes()), ran = self.span(job.elapsed_s)));
+        answer.say(match (&job.cancelled_by, &self.eviction, squeue::end(job).zip(job.time_limit_s)) {
+            (Some(by), ..) => say!(words, "why-being-cancelled", by),
+            (_, Some(Eviction { cause, .. }), _) if job.requeue => say!(words, "why-being-requeued", cause),
+            (_, Some(Eviction { cause, .. }), _) => say!(words, "why-being-evicted", cause),
+            _ if job.state == StateName::Completing => say!(words, "why-completing"),
+            (.., Some((end, limit))) => say!(words, "why-runs-out", limit = time::long(limit), when = self.when(end)),
+            _ => say!(words, "why-endless"),
+        });
         if !job.attached {
-            answer.advise(format!("Follow its output: turno logs -f {id}"));
+            answer.advise(say!(words, "next-follow", id));
         }
     }
 }

@@ -60,6 +60,187 @@ why-gpu-fault = One of its GPUs was taken out of service while it held it ({ $fa
 next-gpu-fault = Check its results; if they are wrong or missing, submit it again as it is.
 next-gpu-idle = Its GPUs were mostly idle: check that the program uses them and gets its data fast enough, or ask for fewer.
 
+## Why a job waits, and how it runs
+
+list-and = { $first } and { $last }
+list-or = { $first } or { $last }
+span-instant = less than a second
+count-seconds =
+    { $count ->
+        [one] { $count } second
+       *[other] { $count } seconds
+    }
+count-minutes =
+    { $count ->
+        [one] { $count } minute
+       *[other] { $count } minutes
+    }
+count-hours =
+    { $count ->
+        [one] { $count } hour
+       *[other] { $count } hours
+    }
+count-days =
+    { $count ->
+        [one] { $count } day
+       *[other] { $count } days
+    }
+count-nodes =
+    { $count ->
+        [one] { $count } node
+       *[other] { $count } nodes
+    }
+count-tasks =
+    { $count ->
+        [one] { $count } task
+       *[other] { $count } tasks
+    }
+count-jobs =
+    { $count ->
+        [one] { $count } job
+       *[other] { $count } jobs
+    }
+count-times =
+    { $count ->
+        [one] { $count } time
+       *[other] { $count } times
+    }
+moment-ahead = { $date } (in { $span })
+why-tasks = The tasks of array { $id } are { $states }.
+why-ended = Job { $id } ended { $state } at { $ended }, after { $ran } on { $nodes }.
+why-ended-early = Job { $id } ended { $state } at { $ended }, before it started.
+why-rerun-preempted = It has gone back to the queue { $times }; its last run before that was preempted after { $ran }.
+why-rerun-node = It has gone back to the queue { $times }; its last run before that lost its node after { $ran }.
+why-rerun-requeued = It has gone back to the queue { $times }; its last run before that was requeued after { $ran }.
+gpus-own =
+    { $count ->
+        [one] its GPU
+       *[other] its { $count } GPUs
+    }
+gpus-memory =
+    { $count ->
+        [one] , and used up to { $peak } of its { $whole } of memory
+       *[other] , and used up to { $peak } of one's { $whole } of memory
+    }
+why-gpus-so-far = So far it has kept { $gpus } { $percent }% busy{ $memory }.
+why-gpus-kept = It kept { $gpus } { $percent }% busy{ $memory }.
+why-gpu-idle = One has been idle for the last { $span }.
+why-running = Job { $id } has been running on { $nodes } for { $ran }.
+why-being-cancelled = { $by } has cancelled it, and its processes are being stopped.
+why-being-requeued = It is being stopped because { $cause }. It will then go back to the queue.
+why-being-evicted = It is being stopped because { $cause }. It will then end, since it may not be requeued.
+why-completing = Its script has ended, and its steps are being stopped.
+why-runs-out = Its limit of { $limit } runs out at { $when }.
+why-endless = It has no time limit.
+next-follow = Follow its output: turno logs -f { $id }
+wait-pending = Job { $id } is pending ({ $reason }). It was submitted { $waited } ago.
+wait-held = It is held, and will not start until it is released.
+next-release = Release it: scontrol release { $id }
+wait-admin = An admin holds it, and it will not start until an admin releases it.
+next-ask-release = Ask an admin why, and to run: scontrol release { $id }
+wait-begin = It asked not to start before { $when }.
+next-sooner = To let it start sooner: { $command }
+wait-throttle = The array lets { $tasks } run at once, and has { $running } running.
+next-throttle = To run more at once: { $command }
+wait-reservation = Its reservation { $name } begins at { $when }.
+wait-reservation-barred = Its reservation { $name } is no longer for { $user }, so it cannot start.
+wait-reservation-gone = Its reservation { $name } has ended or was deleted, so it cannot start.
+next-unreserved = To run outside the reservation: { $command }
+wait-rule = The lab's rules hold it back: { $breach }
+wait-rules = The lab's rules hold it back.
+next-limits = See your limits and what counts against them: turno user show
+wait-reservation-ends = It will be stopped by { $end }, when its reservation ends.
+wait-misfit = It cannot run on the cluster as that now is: { $misfit }.
+next-change = Change it with `scontrol update JobId={ $id }`, or cancel it: scancel { $id }
+awaited-namesake = job { $job }, which has the same name, to end
+awaited-start = job { $job } to start
+awaited-delay = { $delay } to pass after the start of job { $job }
+awaited-end = job { $job } to end
+awaited-success = job { $job } to succeed
+awaited-failure = job { $job } to fail
+awaited-pair = the task with the same index in job { $job } to succeed
+awaited-more = { $count } more
+awaited-both = { $first }, and for { $last }
+awaited-either = { $first }, or for { $last }
+wait-dependency = It waits for { $awaited }.
+wait-in-vain = It waits for { $awaited }, and that can no longer happen, so it will never start.
+next-see-fate = See what became of that job: turno why { $job }
+next-see-progress = See how far that is: turno why { $job }
+next-lift = To run it all the same: { $command }
+next-else-cancel = Otherwise cancel it: scancel { $id }
+wait-kept = There is room for it now, but it could still be running when job { $other } is to start there.
+wait-kept-until = There is room for it now, but it could still be running when job { $other } is to start there at { $when }.
+wait-no-backfill = There is room for it now, but job { $other } is first in line there, and backfill is off.
+plan-preempting = Preemptible jobs are making way for it on { $nodes }, so it should start by { $when }.
+plan-whole = It should start by { $when } on { $nodes }: sooner if other jobs end early, and later if one of higher priority needs its nodes.
+plan-partial = Only the first { $planned } waiting jobs are planned, and its turn comes after { $when }.
+plan-endless = Its start cannot be foreseen, because it waits for a job that has no time limit.
+plan-preemptible = It is preemptible, so it starts only on nodes that no other job wants, and has no planned start.
+plan-nodes-away = It has no planned start until those nodes are back.
+plan-none = It has no planned start yet, since only the first { $planned } waiting jobs are planned.
+next-smaller = With { $change } it would start now: { $command }
+next-ask-nodes = Ask an admin when the nodes return; `sinfo -R` and `sinfo -T` show what is known.
+next-leave = Leave it in the queue: no smaller request would start now, and submitting again would only reset its age.
+asks-memory = { $memory } of memory
+asks-all-memory = all memory
+asks-per-cpu = { $amount } for each CPU
+asks-per-gpu = { $amount } for each GPU
+asks-per-node = { $amount } on each node
+asks-per-task = { $amount } for each task
+asks-time = a time limit of { $limit }
+asks-shared = a shared node
+asks-any-node = any node, and no --nodelist,
+asks-partition = the partition { $names }
+needs-own-nodes = { $needs } on { $nodes } of its own
+needs-nodes = { $needs } on { $nodes }
+needs-named = { $needs }, with { $nodes },
+needs-no-limit = with no time limit
+needs-time = for { $limit }
+wait-needs = It needs { $needs } in { $partitions }, { $time }.
+wait-each-needs = Each task needs { $needs } in { $partitions }, { $time }.
+supply-one = The one node that it could use has { $free } free, and { $memory } of memory.
+supply-many = The { $nodes } nodes that it could use have { $free } free, at most { $cpus } and { $memory } of memory on one; { $idle }.
+supply-none-idle = none is idle
+supply-idle =
+    { $count ->
+        [one] { $count } is idle
+       *[other] { $count } are idle
+    }
+away-gpu = GPU { $position } of { $node } is out of service: { $cause }.
+away-scratch = It asks for { $asked } of scratch space, and no node that it could use has more than { $free } free.
+away-drained =
+    { $count ->
+        [one] { $names } is out of service since { $since }: { $reason }.
+       *[other] { $names } are out of service since { $since }: { $reason }.
+    }
+away-down =
+    { $count ->
+        [one] { $names } is down, with no worker connected.
+       *[other] { $names } are down, with no worker connected.
+    }
+away-maintenance = { $nodes } for maintenance
+away-for-now = further notice
+away-soon = The reservation { $name } takes { $nodes } from { $when } until { $until }, and the job might not end before that.
+away-reserved = The reservation { $name } has { $nodes } until { $until }.
+ahead-fairshare = { $jobs } from users who have used less of their share lately
+ahead-own = { $jobs } of { $user }'s own
+ahead-age = { $jobs } that came earlier
+ahead-overdue = { $jobs } overdue after a long wait
+ahead-partition = { $jobs } in a partition that goes first
+ahead-qos = { $jobs } with a higher QOS
+ahead-size = { $jobs } favoured for size
+ahead-nice = { $jobs } with a lower --nice
+order-overdue = No job is ahead of it: it has waited so long that it goes first.
+order-first = No job is ahead of it.
+order-at-least = At least { $count } jobs are ahead of it: { $groups }.
+order-alike =
+    { $count ->
+        [one] Ahead of it is { $groups }.
+       *[other] Ahead of it are { $groups }.
+    }
+order-mixed = { $count } jobs are ahead of it: { $groups }.
+order-share = { $user } accounts for { $percent }% of the cluster's recent use, and ranks { $rank } of { $all } in fairshare (see sshare). Use counts half after { $span }.
+
 ## Mail about jobs
 
 job-began = Job { $id } ({ $name }) has started

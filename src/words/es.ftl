@@ -56,6 +56,187 @@ why-gpu-fault = Una de sus GPU quedó fuera de servicio mientras la usaba ({ $fa
 next-gpu-fault = Revise los resultados; si faltan o son erróneos, envíelo de nuevo tal cual.
 next-gpu-idle = Sus GPU estuvieron casi siempre inactivas: compruebe que el programa las usa y recibe los datos a tiempo, o pida menos.
 
+## Why a job waits, and how it runs
+
+list-and = { $first } y { $last }
+list-or = { $first } o { $last }
+span-instant = menos de un segundo
+count-seconds =
+    { $count ->
+        [one] { $count } segundo
+       *[other] { $count } segundos
+    }
+count-minutes =
+    { $count ->
+        [one] { $count } minuto
+       *[other] { $count } minutos
+    }
+count-hours =
+    { $count ->
+        [one] { $count } hora
+       *[other] { $count } horas
+    }
+count-days =
+    { $count ->
+        [one] { $count } día
+       *[other] { $count } días
+    }
+count-nodes =
+    { $count ->
+        [one] { $count } nodo
+       *[other] { $count } nodos
+    }
+count-tasks =
+    { $count ->
+        [one] { $count } tarea
+       *[other] { $count } tareas
+    }
+count-jobs =
+    { $count ->
+        [one] { $count } trabajo
+       *[other] { $count } trabajos
+    }
+count-times =
+    { $count ->
+        [one] { $count } vez
+       *[other] { $count } veces
+    }
+moment-ahead = { $date } (dentro de { $span })
+why-tasks = Las tareas del array { $id } están así: { $states }.
+why-ended = El trabajo { $id } terminó como { $state } el { $ended }, tras { $ran } en { $nodes }.
+why-ended-early = El trabajo { $id } terminó como { $state } el { $ended }, antes de empezar.
+why-rerun-preempted = Ha vuelto a la cola { $times }; su última ejecución anterior fue desalojada tras { $ran }.
+why-rerun-node = Ha vuelto a la cola { $times }; su última ejecución anterior perdió su nodo tras { $ran }.
+why-rerun-requeued = Ha vuelto a la cola { $times }; su última ejecución anterior fue devuelta tras { $ran }.
+gpus-own =
+    { $count ->
+        [one] su GPU
+       *[other] sus { $count } GPU
+    }
+gpus-memory =
+    { $count ->
+        [one] , y usó hasta { $peak } de sus { $whole } de memoria
+       *[other] , y usó hasta { $peak } de los { $whole } de memoria de una
+    }
+why-gpus-so-far = Hasta ahora ha ocupado { $gpus } al { $percent } %{ $memory }.
+why-gpus-kept = Ocupó { $gpus } al { $percent } %{ $memory }.
+why-gpu-idle = Una lleva { $span } inactiva.
+why-running = El trabajo { $id } lleva { $ran } ejecutándose en { $nodes }.
+why-being-cancelled = { $by } lo ha cancelado, y sus procesos se están deteniendo.
+why-being-requeued = Se está deteniendo ({ $cause }). Después volverá a la cola.
+why-being-evicted = Se está deteniendo ({ $cause }). Después terminará, ya que no puede volver a la cola.
+why-completing = Su script ha terminado, y sus pasos se están deteniendo.
+why-runs-out = Su límite de { $limit } se agota el { $when }.
+why-endless = No tiene límite de tiempo.
+next-follow = Siga su salida: turno logs -f { $id }
+wait-pending = El trabajo { $id } está en cola ({ $reason }). Se envió hace { $waited }.
+wait-held = Está retenido, y no empezará hasta que se libere.
+next-release = Libérelo: scontrol release { $id }
+wait-admin = Lo retiene un administrador, y no empezará hasta que un administrador lo libere.
+next-ask-release = Pregunte el motivo a un administrador, y pídale que ejecute: scontrol release { $id }
+wait-begin = Pidió no empezar antes del { $when }.
+next-sooner = Para que empiece antes: { $command }
+wait-throttle = El array permite { $tasks } a la vez, y tiene { $running } en ejecución.
+next-throttle = Para ejecutar más a la vez: { $command }
+wait-reservation = Su reserva { $name } empieza el { $when }.
+wait-reservation-barred = Su reserva { $name } ya no es para { $user }, así que no puede empezar.
+wait-reservation-gone = Su reserva { $name } terminó o fue eliminada, así que no puede empezar.
+next-unreserved = Para ejecutarlo fuera de la reserva: { $command }
+wait-rule = Las normas del laboratorio lo retienen: { $breach }
+wait-rules = Las normas del laboratorio lo retienen.
+next-limits = Vea sus límites y lo que cuenta en ellos: turno user show
+wait-reservation-ends = Se detendrá a más tardar el { $end }, cuando termina su reserva.
+wait-misfit = No puede ejecutarse en el clúster tal como está ahora: { $misfit }.
+next-change = Cámbielo con `scontrol update JobId={ $id }`, o cancélelo: scancel { $id }
+awaited-namesake = el fin del trabajo { $job }, que tiene el mismo nombre
+awaited-start = el inicio del trabajo { $job }
+awaited-delay = { $delay } tras el inicio del trabajo { $job }
+awaited-end = el fin del trabajo { $job }
+awaited-success = el éxito del trabajo { $job }
+awaited-failure = el fallo del trabajo { $job }
+awaited-pair = el éxito de la tarea del mismo índice en el trabajo { $job }
+awaited-more = { $count } más
+awaited-both = { $first }, y { $last }
+awaited-either = { $first }, o { $last }
+wait-dependency = Espera { $awaited }.
+wait-in-vain = Espera { $awaited }, y eso ya no puede ocurrir, así que nunca empezará.
+next-see-fate = Vea qué fue de ese trabajo: turno why { $job }
+next-see-progress = Vea cómo va: turno why { $job }
+next-lift = Para ejecutarlo de todos modos: { $command }
+next-else-cancel = Si no, cancélelo: scancel { $id }
+wait-kept = Hay sitio para él ahora, pero podría seguir en ejecución cuando el trabajo { $other } deba empezar allí.
+wait-kept-until = Hay sitio para él ahora, pero podría seguir en ejecución cuando el trabajo { $other } deba empezar allí, el { $when }.
+wait-no-backfill = Hay sitio para él ahora, pero el trabajo { $other } va primero allí, y el backfill está desactivado.
+plan-preempting = Hay trabajos desalojables dejándole sitio en { $nodes }, así que debería empezar a más tardar el { $when }.
+plan-whole = Debería empezar a más tardar el { $when } en { $nodes }: antes si otros trabajos terminan pronto, y después si uno de mayor prioridad necesita sus nodos.
+plan-partial = Solo se planifican los primeros { $planned } trabajos en cola, y su turno llega después del { $when }.
+plan-endless = No se puede prever su inicio, porque espera a un trabajo sin límite de tiempo.
+plan-preemptible = Es desalojable, así que solo empieza en nodos que ningún otro trabajo quiere, y no tiene inicio previsto.
+plan-nodes-away = No tiene inicio previsto hasta que vuelvan esos nodos.
+plan-none = Aún no tiene inicio previsto, ya que solo se planifican los primeros { $planned } trabajos en cola.
+next-smaller = Con { $change } empezaría ahora: { $command }
+next-ask-nodes = Pregunte a un administrador cuándo vuelven los nodos; `sinfo -R` y `sinfo -T` muestran lo que se sabe.
+next-leave = Déjelo en la cola: ninguna petición menor empezaría ahora, y reenviarlo solo reiniciaría su espera.
+asks-memory = { $memory } de memoria
+asks-all-memory = toda la memoria
+asks-per-cpu = { $amount } por CPU
+asks-per-gpu = { $amount } por GPU
+asks-per-node = { $amount } en cada nodo
+asks-per-task = { $amount } por tarea
+asks-time = un límite de tiempo de { $limit }
+asks-shared = un nodo compartido
+asks-any-node = cualquier nodo, sin --nodelist,
+asks-partition = la partición { $names }
+needs-own-nodes = { $needs } en { $nodes } en exclusiva
+needs-nodes = { $needs } en { $nodes }
+needs-named = { $needs }, con { $nodes },
+needs-no-limit = sin límite de tiempo
+needs-time = durante { $limit }
+wait-needs = Necesita { $needs } en { $partitions }, { $time }.
+wait-each-needs = Cada tarea necesita { $needs } en { $partitions }, { $time }.
+supply-one = En el único nodo que podría usar quedan { $free }, y { $memory } de memoria.
+supply-many = En los { $nodes } nodos que podría usar quedan { $free }, como mucho { $cpus } y { $memory } de memoria en uno solo; { $idle }.
+supply-none-idle = ninguno está libre
+supply-idle =
+    { $count ->
+        [one] { $count } está libre
+       *[other] { $count } están libres
+    }
+away-gpu = La GPU { $position } de { $node } está fuera de servicio: { $cause }.
+away-scratch = Pide { $asked } de espacio temporal, y en ningún nodo que podría usar quedan más de { $free }.
+away-drained =
+    { $count ->
+        [one] { $names } está fuera de servicio desde el { $since }: { $reason }.
+       *[other] { $names } están fuera de servicio desde el { $since }: { $reason }.
+    }
+away-down =
+    { $count ->
+        [one] { $names } está caído, sin worker conectado.
+       *[other] { $names } están caídos, sin worker conectado.
+    }
+away-maintenance = { $nodes } para mantenimiento
+away-for-now = nuevo aviso
+away-soon = La reserva { $name } toma { $nodes } desde el { $when } hasta { $until }, y el trabajo podría no terminar antes.
+away-reserved = La reserva { $name } ocupa { $nodes } hasta { $until }.
+ahead-fairshare = { $jobs } de quienes han usado menos de su cuota últimamente
+ahead-own = { $jobs } también de { $user }
+ahead-age = { $jobs } de envío anterior
+ahead-overdue = { $jobs } con preferencia por su larga espera
+ahead-partition = { $jobs } en una partición que va primero
+ahead-qos = { $jobs } con una QOS más alta
+ahead-size = { $jobs } con preferencia por su tamaño
+ahead-nice = { $jobs } con un --nice menor
+order-overdue = Ningún trabajo va por delante: ha esperado tanto que va primero.
+order-first = Ningún trabajo va por delante.
+order-at-least = Al menos { $count } trabajos van por delante: { $groups }.
+order-alike =
+    { $count ->
+        [one] Por delante va { $groups }.
+       *[other] Por delante van { $groups }.
+    }
+order-mixed = { $count } trabajos van por delante: { $groups }.
+order-share = { $user } suma el { $percent } % del uso reciente del clúster, y ocupa el puesto { $rank } de { $all } en el fairshare (vea sshare). El uso cuenta la mitad tras { $span }.
+
 ## Correo sobre trabajos
 
 job-began = El trabajo { $id } ({ $name }) ha empezado

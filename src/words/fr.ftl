@@ -56,6 +56,183 @@ why-gpu-fault = Un de ses GPU a été mis hors service pendant qu’il l’utili
 next-gpu-fault = Vérifiez ses résultats ; s’ils manquent ou sont faux, soumettez-le de nouveau tel quel.
 next-gpu-idle = Ses GPU sont restés presque inactifs : vérifiez que le programme les utilise et reçoit ses données assez vite, ou demandez-en moins.
 
+## Why a job waits, and how it runs
+
+list-and = { $first } et { $last }
+list-or = { $first } ou { $last }
+span-instant = moins d’une seconde
+count-seconds =
+    { $count ->
+        [one] { $count } seconde
+       *[other] { $count } secondes
+    }
+count-minutes =
+    { $count ->
+        [one] { $count } minute
+       *[other] { $count } minutes
+    }
+count-hours =
+    { $count ->
+        [one] { $count } heure
+       *[other] { $count } heures
+    }
+count-days =
+    { $count ->
+        [one] { $count } jour
+       *[other] { $count } jours
+    }
+count-nodes =
+    { $count ->
+        [one] { $count } nœud
+       *[other] { $count } nœuds
+    }
+count-tasks =
+    { $count ->
+        [one] { $count } tâche
+       *[other] { $count } tâches
+    }
+count-jobs =
+    { $count ->
+        [one] { $count } job
+       *[other] { $count } jobs
+    }
+count-times = { $count } fois
+moment-ahead = { $date } (dans { $span })
+why-tasks = Les tâches du tableau { $id } en sont là : { $states }.
+why-ended = Le job { $id } s’est terminé en { $state } le { $ended }, après { $ran } sur { $nodes }.
+why-ended-early = Le job { $id } s’est terminé en { $state } le { $ended }, avant de démarrer.
+why-rerun-preempted = Il est retourné en file d’attente { $times } ; sa dernière exécution a été préemptée après { $ran }.
+why-rerun-node = Il est retourné en file d’attente { $times } ; sa dernière exécution a perdu son nœud après { $ran }.
+why-rerun-requeued = Il est retourné en file d’attente { $times } ; sa dernière exécution a été remise en file après { $ran }.
+gpus-own =
+    { $count ->
+        [one] son GPU
+       *[other] ses { $count } GPU
+    }
+gpus-memory =
+    { $count ->
+        [one] , et a pris jusqu’à { $peak } de ses { $whole } de mémoire
+       *[other] , et a pris jusqu’à { $peak } des { $whole } de mémoire de l’un d’eux
+    }
+why-gpus-so-far = Jusqu’ici, il a occupé { $gpus } à { $percent } %{ $memory }.
+why-gpus-kept = Il a occupé { $gpus } à { $percent } %{ $memory }.
+why-gpu-idle = L’un est inactif depuis { $span }.
+why-running = Le job { $id } tourne sur { $nodes } depuis { $ran }.
+why-being-cancelled = { $by } l’a annulé, et ses processus sont en cours d’arrêt.
+why-being-requeued = Il est en cours d’arrêt ({ $cause }). Il retournera ensuite en file d’attente.
+why-being-evicted = Il est en cours d’arrêt ({ $cause }). Il se terminera ensuite, car il ne peut pas être remis en file.
+why-completing = Son script est terminé, et ses étapes sont en cours d’arrêt.
+why-runs-out = Sa limite de { $limit } expire le { $when }.
+why-endless = Il n’a pas de limite de temps.
+next-follow = Suivez sa sortie : turno logs -f { $id }
+wait-pending = Le job { $id } est en attente ({ $reason }). Il a été soumis il y a { $waited }.
+wait-held = Il est retenu, et ne démarrera pas avant d’être libéré.
+next-release = Libérez-le : scontrol release { $id }
+wait-admin = Un administrateur le retient, et il ne démarrera pas avant qu’un administrateur le libère.
+next-ask-release = Demandez la raison à un administrateur, et qu’il lance : scontrol release { $id }
+wait-begin = Il a demandé à ne pas démarrer avant le { $when }.
+next-sooner = Pour qu’il démarre plus tôt : { $command }
+wait-throttle = Le tableau permet { $tasks } à la fois, et en a { $running } en cours.
+next-throttle = Pour en lancer davantage à la fois : { $command }
+wait-reservation = Sa réservation { $name } commence le { $when }.
+wait-reservation-barred = Sa réservation { $name } n’est plus pour { $user }, il ne peut donc pas démarrer.
+wait-reservation-gone = Sa réservation { $name } est terminée ou supprimée, il ne peut donc pas démarrer.
+next-unreserved = Pour le lancer hors de la réservation : { $command }
+wait-rule = Les règles du laboratoire le retiennent : { $breach }
+wait-rules = Les règles du laboratoire le retiennent.
+next-limits = Voyez vos limites et ce qui y compte : turno user show
+wait-reservation-ends = Il sera arrêté au plus tard le { $end }, à la fin de sa réservation.
+wait-misfit = Il ne peut pas tourner sur le cluster tel qu’il est : { $misfit }.
+next-change = Modifiez-le avec `scontrol update JobId={ $id }`, ou annulez-le : scancel { $id }
+awaited-namesake = la fin du job { $job }, qui a le même nom
+awaited-start = le démarrage du job { $job }
+awaited-delay = { $delay } après le démarrage du job { $job }
+awaited-end = la fin du job { $job }
+awaited-success = la réussite du job { $job }
+awaited-failure = l’échec du job { $job }
+awaited-pair = la réussite de la tâche de même indice du job { $job }
+awaited-more = { $count } de plus
+awaited-both = { $first }, et { $last }
+awaited-either = { $first }, ou { $last }
+wait-dependency = Il attend { $awaited }.
+wait-in-vain = Il attend { $awaited }, ce qui ne peut plus arriver ; il ne démarrera donc jamais.
+next-see-fate = Voyez ce qu’est devenu ce job : turno why { $job }
+next-see-progress = Voyez où il en est : turno why { $job }
+next-lift = Pour le lancer quand même : { $command }
+next-else-cancel = Sinon, annulez-le : scancel { $id }
+wait-kept = Il y a de la place pour lui, mais il pourrait tourner encore quand le job { $other } doit y démarrer.
+wait-kept-until = Il y a de la place pour lui, mais il pourrait tourner encore quand le job { $other } doit y démarrer, le { $when }.
+wait-no-backfill = Il y a de la place pour lui, mais le job { $other } y passe en premier, et le backfill est désactivé.
+plan-preempting = Des jobs préemptibles lui font place sur { $nodes }, il devrait donc démarrer d’ici le { $when }.
+plan-whole = Il devrait démarrer d’ici le { $when } sur { $nodes } : plus tôt si d’autres jobs finissent en avance, et plus tard si un job prioritaire a besoin de ses nœuds.
+plan-partial = Seuls les { $planned } premiers jobs en attente sont planifiés, et son tour vient après le { $when }.
+plan-endless = Son démarrage est imprévisible, car il attend un job sans limite de temps.
+plan-preemptible = Il est préemptible : il ne démarre que sur des nœuds dont aucun autre job ne veut, et n’a pas de début prévu.
+plan-nodes-away = Il n’a pas de début prévu avant le retour de ces nœuds.
+plan-none = Il n’a pas encore de début prévu, car seuls les { $planned } premiers jobs en attente sont planifiés.
+next-smaller = Avec { $change } il démarrerait maintenant : { $command }
+next-ask-nodes = Demandez à un administrateur quand les nœuds reviennent ; `sinfo -R` et `sinfo -T` montrent ce qu’on en sait.
+next-leave = Laissez-le en file : aucune demande plus petite ne démarrerait maintenant, et le resoumettre ne ferait que remettre son attente à zéro.
+asks-memory = { $memory } de mémoire
+asks-all-memory = toute la mémoire
+asks-per-cpu = { $amount } par CPU
+asks-per-gpu = { $amount } par GPU
+asks-per-node = { $amount } sur chaque nœud
+asks-per-task = { $amount } par tâche
+asks-time = une limite de temps de { $limit }
+asks-shared = un nœud partagé
+asks-any-node = n’importe quel nœud, sans --nodelist,
+asks-partition = la partition { $names }
+needs-own-nodes = { $needs } sur { $nodes } en exclusivité
+needs-nodes = { $needs } sur { $nodes }
+needs-named = { $needs }, avec { $nodes },
+needs-no-limit = sans limite de temps
+needs-time = pendant { $limit }
+wait-needs = Il lui faut { $needs } dans { $partitions }, { $time }.
+wait-each-needs = Il faut à chaque tâche { $needs } dans { $partitions }, { $time }.
+supply-one = Sur le seul nœud qu’il pourrait utiliser, il reste { $free }, et { $memory } de mémoire.
+supply-many = Sur les { $nodes } nœuds qu’il pourrait utiliser, il reste { $free }, au plus { $cpus } et { $memory } de mémoire sur un seul ; { $idle }.
+supply-none-idle = aucun n’est libre
+supply-idle =
+    { $count ->
+        [one] { $count } est libre
+       *[other] { $count } sont libres
+    }
+away-gpu = Le GPU { $position } de { $node } est hors service : { $cause }.
+away-scratch = Il demande { $asked } d’espace temporaire, et il ne reste plus de { $free } sur aucun nœud qu’il pourrait utiliser.
+away-drained =
+    { $count ->
+        [one] { $names } est hors service depuis le { $since } : { $reason }.
+       *[other] { $names } sont hors service depuis le { $since } : { $reason }.
+    }
+away-down =
+    { $count ->
+        [one] { $names } est en panne, sans worker connecté.
+       *[other] { $names } sont en panne, sans worker connecté.
+    }
+away-maintenance = { $nodes } pour maintenance
+away-for-now = nouvel ordre
+away-soon = La réservation { $name } prend { $nodes } du { $when } jusqu’à { $until }, et le job pourrait ne pas finir avant.
+away-reserved = La réservation { $name } occupe { $nodes } jusqu’à { $until }.
+ahead-fairshare = { $jobs } d’utilisateurs qui ont moins consommé leur part récemment
+ahead-own = { $jobs } de { $user } également
+ahead-age = { $jobs } soumis plus tôt
+ahead-overdue = { $jobs } en attente depuis trop longtemps
+ahead-partition = { $jobs } dans une partition prioritaire
+ahead-qos = { $jobs } de QOS supérieure
+ahead-size = { $jobs } que la taille favorise
+ahead-nice = { $jobs } au --nice plus bas
+order-overdue = Aucun job n’est devant lui : il a tant attendu qu’il passe en premier.
+order-first = Aucun job n’est devant lui.
+order-at-least = Au moins { $count } jobs sont devant lui : { $groups }.
+order-alike =
+    { $count ->
+        [one] Devant lui se trouve { $groups }.
+       *[other] Devant lui se trouvent { $groups }.
+    }
+order-mixed = { $count } jobs sont devant lui : { $groups }.
+order-share = { $user } représente { $percent } % de l’usage récent du cluster, et se classe { $rank } sur { $all } au fairshare (voir sshare). L’usage compte pour moitié après { $span }.
+
 ## Courriels sur les jobs
 
 job-began = Le job { $id } ({ $name }) a démarré

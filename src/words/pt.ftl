@@ -60,6 +60,187 @@ why-gpu-fault = Uma de suas GPUs foi tirada de serviço enquanto ele a usava ({ 
 next-gpu-fault = Confira os resultados; se faltarem ou estiverem errados, submeta de novo como está.
 next-gpu-idle = As GPUs ficaram quase sempre ociosas: confira se o programa as usa e recebe os dados a tempo, ou peça menos.
 
+## Why a job waits, and how it runs
+
+list-and = { $first } e { $last }
+list-or = { $first } ou { $last }
+span-instant = menos de um segundo
+count-seconds =
+    { $count ->
+        [one] { $count } segundo
+       *[other] { $count } segundos
+    }
+count-minutes =
+    { $count ->
+        [one] { $count } minuto
+       *[other] { $count } minutos
+    }
+count-hours =
+    { $count ->
+        [one] { $count } hora
+       *[other] { $count } horas
+    }
+count-days =
+    { $count ->
+        [one] { $count } dia
+       *[other] { $count } dias
+    }
+count-nodes =
+    { $count ->
+        [one] { $count } nó
+       *[other] { $count } nós
+    }
+count-tasks =
+    { $count ->
+        [one] { $count } tarefa
+       *[other] { $count } tarefas
+    }
+count-jobs =
+    { $count ->
+        [one] { $count } job
+       *[other] { $count } jobs
+    }
+count-times =
+    { $count ->
+        [one] { $count } vez
+       *[other] { $count } vezes
+    }
+moment-ahead = { $date } (em { $span })
+why-tasks = As tarefas do array { $id } estão assim: { $states }.
+why-ended = O job { $id } terminou como { $state } em { $ended }, após { $ran } em { $nodes }.
+why-ended-early = O job { $id } terminou como { $state } em { $ended }, antes de começar.
+why-rerun-preempted = Ele voltou para a fila { $times }; a última execução antes disso cedeu o lugar após { $ran }.
+why-rerun-node = Ele voltou para a fila { $times }; a última execução antes disso perdeu seu nó após { $ran }.
+why-rerun-requeued = Ele voltou para a fila { $times }; a última execução antes disso foi devolvida após { $ran }.
+gpus-own =
+    { $count ->
+        [one] sua GPU
+       *[other] suas { $count } GPUs
+    }
+gpus-memory =
+    { $count ->
+        [one] , e usou até { $peak } dos { $whole } de memória dela
+       *[other] , e usou até { $peak } dos { $whole } de memória de uma delas
+    }
+why-gpus-so-far = Até agora ele ocupou { $gpus } em { $percent }%{ $memory }.
+why-gpus-kept = Ele ocupou { $gpus } em { $percent }%{ $memory }.
+why-gpu-idle = Uma está ociosa há { $span }.
+why-running = O job { $id } está em execução em { $nodes } há { $ran }.
+why-being-cancelled = { $by } o cancelou, e seus processos estão sendo encerrados.
+why-being-requeued = Ele está sendo interrompido ({ $cause }). Depois voltará para a fila.
+why-being-evicted = Ele está sendo interrompido ({ $cause }). Depois terminará, pois não pode voltar para a fila.
+why-completing = Seu script terminou, e suas etapas estão sendo encerradas.
+why-runs-out = Seu limite de { $limit } se esgota em { $when }.
+why-endless = Ele não tem limite de tempo.
+next-follow = Acompanhe a saída: turno logs -f { $id }
+wait-pending = O job { $id } está na fila ({ $reason }). Ele foi enviado há { $waited }.
+wait-held = Ele está retido, e não começará até ser liberado.
+next-release = Libere-o: scontrol release { $id }
+wait-admin = Um administrador o reteve, e ele não começará até que um administrador o libere.
+next-ask-release = Pergunte o motivo a um administrador, e peça que execute: scontrol release { $id }
+wait-begin = Ele pediu para não começar antes de { $when }.
+next-sooner = Para que comece antes: { $command }
+wait-throttle = O array permite { $tasks } por vez, e tem { $running } em execução.
+next-throttle = Para executar mais por vez: { $command }
+wait-reservation = Sua reserva { $name } começa em { $when }.
+wait-reservation-barred = Sua reserva { $name } não é mais para { $user }, por isso ele não pode começar.
+wait-reservation-gone = Sua reserva { $name } terminou ou foi excluída, por isso ele não pode começar.
+next-unreserved = Para executar fora da reserva: { $command }
+wait-rule = As regras do laboratório o retêm: { $breach }
+wait-rules = As regras do laboratório o retêm.
+next-limits = Veja seus limites e o que conta neles: turno user show
+wait-reservation-ends = Ele será interrompido até { $end }, quando sua reserva termina.
+wait-misfit = Ele não pode ser executado no cluster como este está agora: { $misfit }.
+next-change = Altere-o com `scontrol update JobId={ $id }`, ou cancele-o: scancel { $id }
+awaited-namesake = o fim do job { $job }, que tem o mesmo nome
+awaited-start = o início do job { $job }
+awaited-delay = { $delay } após o início do job { $job }
+awaited-end = o fim do job { $job }
+awaited-success = o sucesso do job { $job }
+awaited-failure = a falha do job { $job }
+awaited-pair = o sucesso da tarefa de mesmo índice no job { $job }
+awaited-more = mais { $count }
+awaited-both = { $first }, e { $last }
+awaited-either = { $first }, ou { $last }
+wait-dependency = Ele aguarda { $awaited }.
+wait-in-vain = Ele aguarda { $awaited }, e isso não pode mais acontecer, por isso nunca começará.
+next-see-fate = Veja o que houve com esse job: turno why { $job }
+next-see-progress = Veja como ele está: turno why { $job }
+next-lift = Para executá-lo mesmo assim: { $command }
+next-else-cancel = Caso contrário, cancele-o: scancel { $id }
+wait-kept = Há espaço para ele agora, mas ele poderia ainda estar em execução quando o job { $other } deve começar ali.
+wait-kept-until = Há espaço para ele agora, mas ele poderia ainda estar em execução quando o job { $other } deve começar ali, em { $when }.
+wait-no-backfill = Há espaço para ele agora, mas o job { $other } é o primeiro da fila ali, e o backfill está desligado.
+plan-preempting = Jobs preemptíveis estão cedendo lugar a ele em { $nodes }, por isso ele deve começar até { $when }.
+plan-whole = Ele deve começar até { $when } em { $nodes }: antes, se outros jobs terminarem cedo, e depois, se um de maior prioridade precisar dos seus nós.
+plan-partial = Só os primeiros { $planned } jobs da fila são planejados, e a vez dele vem depois de { $when }.
+plan-endless = Seu início não pode ser previsto, pois ele aguarda um job sem limite de tempo.
+plan-preemptible = Ele é preemptível, por isso só começa em nós que nenhum outro job quer, e não tem início previsto.
+plan-nodes-away = Ele não tem início previsto até que esses nós voltem.
+plan-none = Ele ainda não tem início previsto, pois só os primeiros { $planned } jobs da fila são planejados.
+next-smaller = Com { $change } ele começaria agora: { $command }
+next-ask-nodes = Pergunte a um administrador quando os nós voltam; `sinfo -R` e `sinfo -T` mostram o que se sabe.
+next-leave = Deixe-o na fila: nenhum pedido menor começaria agora, e reenviá-lo só zeraria seu tempo de espera.
+asks-memory = { $memory } de memória
+asks-all-memory = toda a memória
+asks-per-cpu = { $amount } por CPU
+asks-per-gpu = { $amount } por GPU
+asks-per-node = { $amount } em cada nó
+asks-per-task = { $amount } por tarefa
+asks-time = um limite de tempo de { $limit }
+asks-shared = um nó compartilhado
+asks-any-node = qualquer nó, sem --nodelist,
+asks-partition = a partição { $names }
+needs-own-nodes = { $needs } em { $nodes } só para si
+needs-nodes = { $needs } em { $nodes }
+needs-named = { $needs }, com { $nodes },
+needs-no-limit = sem limite de tempo
+needs-time = por { $limit }
+wait-needs = Ele precisa de { $needs } em { $partitions }, { $time }.
+wait-each-needs = Cada tarefa precisa de { $needs } em { $partitions }, { $time }.
+supply-one = No único nó que ele poderia usar, sobram { $free }, e { $memory } de memória.
+supply-many = Nos { $nodes } nós que ele poderia usar, sobram { $free }, no máximo { $cpus } e { $memory } de memória em um só; { $idle }.
+supply-none-idle = nenhum está livre
+supply-idle =
+    { $count ->
+        [one] { $count } está livre
+       *[other] { $count } estão livres
+    }
+away-gpu = A GPU { $position } de { $node } está fora de serviço: { $cause }.
+away-scratch = Ele pede { $asked } de espaço temporário, e em nenhum nó que poderia usar sobram mais de { $free }.
+away-drained =
+    { $count ->
+        [one] { $names } está fora de serviço desde { $since }: { $reason }.
+       *[other] { $names } estão fora de serviço desde { $since }: { $reason }.
+    }
+away-down =
+    { $count ->
+        [one] { $names } está fora do ar, sem worker conectado.
+       *[other] { $names } estão fora do ar, sem worker conectado.
+    }
+away-maintenance = { $nodes } para manutenção
+away-for-now = segunda ordem
+away-soon = A reserva { $name } toma { $nodes } de { $when } até { $until }, e o job poderia não terminar antes disso.
+away-reserved = A reserva { $name } ocupa { $nodes } até { $until }.
+ahead-fairshare = { $jobs } de quem usou menos da sua cota recentemente
+ahead-own = { $jobs } também de { $user }
+ahead-age = { $jobs } com envio anterior
+ahead-overdue = { $jobs } com preferência por longa espera
+ahead-partition = { $jobs } em uma partição que tem preferência
+ahead-qos = { $jobs } com QOS mais alta
+ahead-size = { $jobs } com preferência pelo tamanho
+ahead-nice = { $jobs } com --nice menor
+order-overdue = Nenhum job está à frente dele: ele esperou tanto que vai primeiro.
+order-first = Nenhum job está à frente dele.
+order-at-least = Pelo menos { $count } jobs estão à frente dele: { $groups }.
+order-alike =
+    { $count ->
+        [one] À frente dele está { $groups }.
+       *[other] À frente dele estão { $groups }.
+    }
+order-mixed = { $count } jobs estão à frente dele: { $groups }.
+order-share = { $user } responde por { $percent }% do uso recente do cluster, e está na posição { $rank } de { $all } no fairshare (veja sshare). O uso conta pela metade após { $span }.
+
 ## E-mails sobre jobs
 
 job-began = O job { $id } ({ $name }) começou

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_S = 90
+PATIENCE_S = 90 if not os.path.exists("/tmp/DEVHACK") else 20  # DEVHACK
 WIDE, NARROW = {"width": 1280, "height": 860}, {"width": 375, "height": 740}
 ANN, BOB = "turno-ann", "turno-bob"
 

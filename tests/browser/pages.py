@@ -17,8 +17,8 @@ PUBLIC = "/sign-in /docs"
 
 
 def fill_the_cluster():
-    train = "for n in $(seq 9999); do echo epoch $n loss 0.$((9000 / n)); head -c 9M /dev/urandom | sort | md5sum >&-; done"
-    os.environ["MARKUP"], os.environ["TRAIN"] = MARKUP, train.replace(" >&-", " >/dev/null; sleep 0.3")
+    os.environ["MARKUP"] = MARKUP
+    os.environ["TRAIN"] = "for n in $(seq 40); do echo epoch $n loss 0.$((9000 / n)); seq 300000 | sort >/dev/null; done; eval \"$GATE\""
     sh("sbatch -W -J preprocess -t 10 --wrap 'seq 3; srun true; cat missing.csv' || true", ANN)
     sh('sbatch -J train-resnet --gpus=1 --mem=1G -t 12:00:00 --wrap "$TRAIN"', ANN)
     sh('sbatch -J protein-fold --gpus=1 --mem=2G -c 2 -t 4:00:00 --wrap "$GATE"', BOB)
@@ -73,6 +73,8 @@ with chromium() as browser:
         expect(ann.locator("h1")).to_have_text(words)
     ann.goto(f"{browser.url}/jobs/1")
     says(ann, "code de sortie 1")
+    ann.goto(f"{browser.url}/jobs/4")
+    says(ann, "Il faut à chaque tâche 4 CPU")
 
     # The browser's own language, and no script.
     plain = browser.signed_in(BOB, locale="pt-BR", java_script_enabled=False)

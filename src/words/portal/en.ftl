@@ -256,6 +256,7 @@ files = Files
 folder = Folder
 show-files = Show its files so far
 download-all = Download all
+home-files = It ran in your home folder, so only the files that changed there since its start are shown.
 more-files = There are more files. Download all, or run `turno fetch { $id }`.
 exit-code = Exit code
 signal = Signal

@@ -248,6 +248,7 @@ files = Archivos
 folder = Carpeta
 show-files = Mostrar sus archivos hasta ahora
 download-all = Descargar todo
+home-files = Se ejecutó en su carpeta personal, así que solo se muestran los archivos modificados allí desde su inicio.
 more-files = Hay más archivos. Descárguelo todo o ejecute `turno fetch { $id }`.
 exit-code = Código de salida
 signal = Señal

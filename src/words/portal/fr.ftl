@@ -248,6 +248,7 @@ files = Fichiers
 folder = Dossier
 show-files = Afficher ses fichiers actuels
 download-all = Tout télécharger
+home-files = Il a tourné dans votre dossier personnel : seuls les fichiers qui y ont changé depuis son démarrage sont affichés.
 more-files = Il y a d’autres fichiers. Téléchargez tout, ou lancez `turno fetch { $id }`.
 exit-code = Code de sortie
 signal = Signal

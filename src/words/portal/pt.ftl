@@ -256,6 +256,7 @@ files = Arquivos
 folder = Pasta
 show-files = Mostrar seus arquivos até agora
 download-all = Baixar tudo
+home-files = Ele foi executado na sua pasta pessoal, por isso só aparecem os arquivos alterados ali desde o seu início.
 more-files = Há mais arquivos. Baixe tudo ou execute `turno fetch { $id }`.
 exit-code = Código de saída
 signal = Sinal
