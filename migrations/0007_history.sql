@@ -25,6 +25,7 @@ CREATE TABLE hours (
     gpu_ms BIGINT NOT NULL,
     PRIMARY KEY (grain, first_day, user_name, uid, account, is_charged, previous_ms)
 ) {clustered};
+CREATE INDEX hours_by_user ON hours (user_name, grain, first_day);
 
 -- Of a job's last run, if that was long enough to be sampled.
 CREATE TABLE plots (
@@ -39,7 +40,7 @@ CREATE TABLE memos (
 );
 
 -- Nearly all entries are admissions, which the last three leave out.
-CREATE INDEX audit_by_time ON audit (at_ms, number);
+CREATE INDEX audit_by_time ON audit ((number / 4096), at_ms);
 CREATE INDEX audit_by_job ON audit (job) WHERE job IS NOT NULL;
 CREATE INDEX audit_by_actor ON audit (actor, number);
 CREATE INDEX audit_by_user ON audit (user_name, number) WHERE user_name <> actor;

@@ -82,9 +82,13 @@ impl Store {
         if ends.is_empty() {
             return Ok(Vec::new());
         }
-        // Each `+ 0` keeps the planner from an index.
+        // One look into `audit_by_time` for each block of entries, however many the period has.
         let sql = format!(
-            "SELECT COALESCE(MIN(number + 0), 1), COALESCE(MAX(number + 0), 0) FROM audit WHERE at_ms {}",
+            "WITH RECURSIVE blocks (block) AS (SELECT (SELECT MIN(number) FROM audit) / 4096 UNION ALL \
+                SELECT (SELECT MIN(number) FROM audit WHERE number > block * 4096 + 4095) / 4096 \
+                FROM blocks WHERE block IS NOT NULL) \
+             SELECT COALESCE(MIN(block) * 4096, 1), COALESCE(MAX(block) * 4096 + 4095, 0) FROM blocks \
+             WHERE (SELECT at_ms FROM audit WHERE number / 4096 = block AND at_ms {} ORDER BY at_ms LIMIT 1) IS NOT NULL",
             ends.join(" AND at_ms ")
         );
         let (first, last): (i64, i64) =

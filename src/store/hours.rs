@@ -115,8 +115,9 @@ impl Snapshot {
         let (first, end) = (number(days.start), number(days.end));
         let mut chosen = format!("grain = {} AND first_day >= {first} AND first_day < {end}", level as i64);
         if !users.is_empty() {
-            let uids = listed(users.iter().filter_map(|user| user.parse::<u32>().ok()).map(i64::from).chain([-1]));
-            chosen += &format!(" AND (user_name IN {} OR uid IN {uids})", placeholders(0, users.len()));
+            let uids: Vec<u32> = users.iter().filter_map(|user| user.parse().ok()).collect();
+            let by_uid = if uids.is_empty() { String::new() } else { format!("OR uid IN {}", listed(uids)) };
+            chosen += &format!(" AND (user_name IN {} {by_uid})", placeholders(0, users.len()));
         }
         let named = accounts.unwrap_or_default();
         let account = match accounts {

@@ -150,7 +150,7 @@ fn use_is_sampled_for_each_job_and_outlives_the_worker() {
     assert_eq!(["held", "out", "busy_ratio", "memory_used_bytes"].map(figure), [1.0, 0.0, 0.8, 30_000.0 * 1_048_576.0]);
     let http = lab.own_http();
     eventually("it is plotted", || {
-        let sample = http.get("/jobs/1/samples").json()["samples"][0].take();
+        let sample = &http.get("/jobs/1/samples").json()["samples"][0];
         sample["gpu_percent"] == 80.0 && sample["gpu_memory_mib"] == 30_000
     });
 

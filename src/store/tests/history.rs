@@ -127,6 +127,11 @@ pub async fn every_mix_of_audit_filters_pages_from_either_end_though_the_clock_j
     let perhaps = |(number, what): (i64, &'static str)| (pick((what, number), 3) == 0).then_some((number, what));
     let mut transaction = store.begin().await.unwrap();
     for n in 0..200 {
+        // The entries span several blocks of the index of times.
+        if n % 50 == 0 {
+            let gap = "UPDATE audit SET number = number + 3000 WHERE number = (SELECT MAX(number) FROM audit)";
+            sqlx::query(gap).execute(&mut *transaction.sql).await.unwrap();
+        }
         let act = Act::new(&name((n, "event")), &name((n, "actor")), "").under(perhaps((n, "rule")).map(name));
         let act = Act { user: perhaps((n, "user")).map(name), ..act.in_job(JobId(n % 3)) };
         transaction.record(Acts { acts: &[act], policy: "", now: at((n, "at")) }).await.unwrap();
