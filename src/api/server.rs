@@ -1,6 +1,8 @@
 //! Accepts connections, on the head's socket, over TCP, and from nodes over TLS.
 
+use std::collections::HashMap;
 use std::io;
+use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,7 +24,7 @@ use crate::model::limits::CONNECTIONS_PER_USER_MAX;
 use crate::model::problem::Kind;
 use crate::os::slots::Slots;
 use crate::os::socket::accepted;
-use crate::os::{accounts, tls};
+use crate::os::{accounts, attempts, tls};
 
 const TCP_CONNECTIONS_MAX: usize = 4096;
 /// A node has one for its link, one for each stream, and one for each command that runs there.
@@ -42,29 +44,51 @@ pub async fn serve_socket(listener: UnixListener, router: Router) {
 }
 
 /// With TLS, if there is a certificate. Its files are read again when they change, so a renewal needs no restart.
-pub async fn serve_tcp(listener: TcpListener, mut certificate: Option<tls::Renewing>, router: Router) {
-    let slots = Arc::new(Semaphore::new(TCP_CONNECTIONS_MAX));
+pub async fn serve_tcp(
+    listener: TcpListener,
+    mut certificate: Option<tls::Renewing>,
+    proxies: Vec<IpAddr>,
+    router: Router,
+) {
+    let (slots, mut addresses) = (Arc::new(Semaphore::new(TCP_CONNECTIONS_MAX)), HashMap::new());
     loop {
         let (stream, from) = accepted(|| listener.accept()).await;
         tls::keep_alive(&stream);
-        let (slot, peer) = (slots.clone().try_acquire_owned().ok(), Peer::Tcp(from.ip()));
-        match (&mut certificate, slot) {
-            (None, slot) => _ = tokio::spawn(serve(stream, slot, peer, router.clone())),
-            (Some(certificate), Some(slot)) => {
-                spawn_secured(stream, certificate.acceptor(), slot, peer, router.clone())
-            }
-            (Some(_), None) => {}
+        if addresses.len() > 2 * TCP_CONNECTIONS_MAX {
+            addresses.retain(|_, share| Arc::strong_count(share) > 1);
         }
+        let address = from.ip().to_canonical();
+        let each = if address.is_loopback() || proxies.contains(&address) {
+            TCP_CONNECTIONS_MAX
+        } else {
+            TCP_CONNECTIONS_MAX / 4
+        };
+        let share: &Arc<Semaphore> =
+            addresses.entry(attempts::network(address)).or_insert_with(|| Semaphore::new(each).into());
+        let share = share.clone().try_acquire_owned().ok();
+        let slot = share.as_ref().and_then(|_| slots.clone().try_acquire_owned().ok());
+        let (acceptor, router) = (certificate.as_mut().map(|own| own.acceptor().clone()), router.clone());
+        tokio::spawn(async move {
+            match (acceptor, slot) {
+                (None, slot) => serve(stream, slot, Peer::Tcp(address), router).await,
+                (Some(acceptor), Some(slot)) => serve_secured(stream, acceptor, slot, Peer::Tcp(address), router).await,
+                (Some(_), None) => {}
+            }
+            drop(share);
+        });
     }
 }
 
-fn spawn_secured(stream: TcpStream, acceptor: &TlsAcceptor, slot: OwnedSemaphorePermit, peer: Peer, router: Router) {
-    let handshake = tokio::time::timeout(HEADER_TIME_MAX, acceptor.accept(stream));
-    tokio::spawn(async move {
-        if let Ok(Ok(stream)) = handshake.await {
-            serve(stream, Some(slot), peer, router).await;
-        }
-    });
+async fn serve_secured(
+    stream: TcpStream,
+    acceptor: TlsAcceptor,
+    slot: OwnedSemaphorePermit,
+    peer: Peer,
+    router: Router,
+) {
+    if let Ok(Ok(stream)) = tokio::time::timeout(HEADER_TIME_MAX, acceptor.accept(stream)).await {
+        serve(stream, Some(slot), peer, router).await;
+    }
 }
 
 pub async fn serve_nodes(listener: TcpListener, acceptor: TlsAcceptor, router: Router) {
@@ -73,7 +97,7 @@ pub async fn serve_nodes(listener: TcpListener, acceptor: TlsAcceptor, router: R
         let (stream, _) = accepted(|| listener.accept()).await;
         let Ok(slot) = slots.clone().try_acquire_owned() else { continue };
         tls::keep_alive(&stream);
-        spawn_secured(stream, &acceptor, slot, Peer::Tls, router.clone());
+        tokio::spawn(serve_secured(stream, acceptor.clone(), slot, Peer::Tls, router.clone()));
     }
 }
 

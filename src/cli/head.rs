@@ -131,6 +131,7 @@ impl Service {
         tokio::spawn(api::serve_tcp(
             listener,
             certificate.transpose()?,
+            portal.trusted_proxies.clone(),
             web::router(head.clone(), self.router.clone())?,
         ));
         Ok(if portal.certificate.is_some() { public.clone() } else { direct })

@@ -26,6 +26,12 @@ pub struct Person {
     /// The address or identity that asked for this account in the portal, without showing that it is theirs.
     #[serde(skip_serializing_if = "is_default")]
     pub outsider: Option<String>,
+    /// Who gave a request's address or identity, if not the account's owner.
+    #[serde(skip_serializing_if = "is_default")]
+    pub address_given_by: Option<String>,
+    /// Those of `identities` that no admin has set or approved. A new role ends them, as it does tokens.
+    #[serde(skip_serializing_if = "is_default")]
+    pub self_linked: Vec<String>,
     pub profile: Option<String>,
     pub purpose: Option<String>,
     pub sponsor: Option<String>,
@@ -161,6 +167,14 @@ impl Person {
         }
         let Self { name, uid, accepted, sanctions, disk, .. } = self.clone();
         Self { name, uid, accepted, sanctions, disk, ..Self::default() }
+    }
+
+    /// What would come to sign in as this account on someone else's word.
+    pub fn doubtful_links(&self) -> impl Iterator<Item = &String> {
+        self.email
+            .iter()
+            .chain(&self.identities)
+            .filter(|_| self.address_given_by.is_some() && self.status != Status::Registered)
     }
 
     /// The suspension or revocation that is in force.

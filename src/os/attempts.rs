@@ -41,12 +41,16 @@ impl Attempts {
         Ok(())
     }
 
-    /// One IPv6 customer has at least a /64.
     pub fn spend_from(&self, address: IpAddr) -> Result<(), Problem> {
-        self.spend(&match address.to_canonical() {
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).to_string(),
-            address => address.to_string(),
-        })
+        self.spend(&network(address).to_string())
+    }
+}
+
+/// What counts as one client. An IPv6 customer has at least a /64.
+pub fn network(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
     }
 }
 

@@ -105,7 +105,7 @@ fn interpreter_line(line: &str) -> Option<String> {
 }
 
 pub fn apply_directive(text: &str, options: &mut JobOptions, clock: &Clock) -> Result<(), String> {
-    let words = join_around_equals(split_words(text)?);
+    let words = join_around_equals(split_words(text, Some('#'))?);
     let parsed = SBATCH.parse(words.into_iter().map(ByteString::from))?;
     if let Some(stray) = parsed.operands.first() {
         let stray = stray.lossy();
@@ -123,8 +123,8 @@ pub fn apply_directive(text: &str, options: &mut JobOptions, clock: &Clock) -> R
     }
 }
 
-/// Splits at spaces outside quotes, up to a `#` outside quotes. Nothing is expanded.
-pub fn split_words(text: &str) -> Result<Vec<String>, String> {
+/// Splits at spaces outside quotes, up to a `remark` mark outside quotes. Nothing is expanded.
+pub fn split_words(text: &str, remark: Option<char>) -> Result<Vec<String>, String> {
     const DOUBLE: &str = "\"“”„";
     let mut words = Vec::new();
     let mut word: Option<String> = None;
@@ -136,7 +136,7 @@ pub fn split_words(text: &str) -> Result<Vec<String>, String> {
         match (closers, c) {
             (_, '\\') => word.get_or_insert_default().push(chars.next().unwrap_or(c)),
             (Some(closing), c) if closing.contains(c) => closers = None,
-            (None, '#') => break,
+            (None, c) if Some(c) == remark => break,
             (None, c) if c.is_whitespace() => words.extend(word.take()),
             (None, c) if c == '\'' || DOUBLE.contains(c) || (starts_value && "‘’«".contains(c)) => {
                 word.get_or_insert_default();

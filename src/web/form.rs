@@ -21,6 +21,7 @@ use crate::model::ticket::Upload;
 
 /// Of a form without files.
 const PLAIN_BYTES_MAX: usize = 256 * KIB;
+const STRANGERS_BYTES_MAX: usize = 8 * KIB;
 const FIELDS_MAX: usize = 10_000;
 const SILENCE_MAX: Duration = Duration::from_secs(60);
 /// The files of this field are not held in memory. It must be its form's last.
@@ -104,7 +105,9 @@ impl Form {
         let (mut form, held) = (Self::default(), Held::default());
         let boundary = visit.header("content-type").and_then(|kind| multer::parse_boundary(kind).ok());
         let Some((boundary, user)) = boundary.zip(visit.user.as_ref()) else {
-            let bytes = held.limit(body, PLAIN_BYTES_MAX).map_ok(Vec::from).try_concat().await.map_err(broken)?;
+            let bytes_max = if visit.session.is_some() { PLAIN_BYTES_MAX } else { STRANGERS_BYTES_MAX };
+            let bytes = tokio::time::timeout(SILENCE_MAX, held.limit(body, bytes_max).map_ok(Vec::from).try_concat());
+            let bytes = bytes.await.map_err(broken)?.map_err(broken)?;
             url::form_urlencoded::parse(&bytes).for_each(|(name, value)| form.add(&name, &value));
             return visit.check_form_key(form.text("key")).map(|()| form);
         };
@@ -185,9 +188,10 @@ impl Form {
         self.object(&names.iter().copied().filter(|name| self.is_changed(name)).collect::<Vec<_>>())
     }
 
-    /// For filling the form in again.
+    /// For filling the form in again. A huge one is not, since its page would stay in memory until it is read.
     pub fn values(&self) -> Value {
-        serde_json::json!(self.fields)
+        let bytes: usize = self.fields.values().flatten().map(String::len).sum();
+        serde_json::json!((bytes <= PLAIN_BYTES_MAX).then_some(&self.fields))
     }
 
     /// For a button that no page has.

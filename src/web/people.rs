@@ -10,6 +10,7 @@ use super::{account, tickets};
 use crate::model::people::{PersonView, Status};
 use crate::model::problem::Problem;
 use crate::model::text;
+use crate::os::accounts;
 
 const ROWS: usize = 100;
 const TEXT_FIELDS: [&str; 6] = ["full_name", "email", "profile", "purpose", "sponsor", "expires"];
@@ -48,9 +49,10 @@ pub async fn show(visit: Visit) -> Answer {
     let path = format!("/users/{}", encoded(visit.part("name")));
     let (person, policy, tokens, sign_ins) =
         tokio::try_join!(visit.json(&path), visit.json("/policy"), visit.json("/tokens"), visit.json("/sign-ins"))?;
+    let has_account = tokio::task::block_in_place(|| accounts::by_name(visit.part("name"))).is_some();
     page(
         "person",
-        json!({ "person": person, "profiles": policy["profiles"], "rules": policy["rules"], "tokens": tokens, "sign_ins": sign_ins }),
+        json!({ "person": person, "profiles": policy["profiles"], "rules": policy["rules"], "tokens": tokens, "sign_ins": sign_ins, "has_account": has_account }),
     )
 }
 
@@ -69,13 +71,26 @@ fn change(form: &Form) -> Result<Value, Problem> {
     Ok(change)
 }
 
+/// What the page showed is what is approved, whatever the request has become since.
+fn approval(form: &Form) -> Result<Value, Problem> {
+    let mut approval = change(form)?;
+    for shown in ["profile", "purpose"] {
+        approval[shown] = form.text(shown).into();
+    }
+    if form.has("links-checked") {
+        approval["email"] = form.text("shown-email").into();
+        approval["identities"] = form.all("shown-identity").into();
+    }
+    Ok(approval)
+}
+
 pub async fn act(visit: Visit, form: Form) -> Answer {
     let name = encoded(visit.part("name"));
     let (person, request) = (format!("/users/{name}"), format!("/access-requests/{name}"));
     let (until, reason) = (form.given("until").map(|day| visit.end_of_day(day)).transpose()?, form.text("reason"));
     let (method, path, body) = match form.text("do") {
         "confirm" => (Method::POST, format!("{request}/confirm"), json!({})),
-        "approve" => (Method::POST, format!("{request}/approve"), change(&form)?),
+        "approve" => (Method::POST, format!("{request}/approve"), approval(&form)?),
         "decline" => (Method::POST, format!("{request}/decline"), json!({ "reason": reason })),
         "edit" => (Method::PATCH, person, change(&form)?),
         "sanction" => {

@@ -34,7 +34,8 @@ fn options(visit: &Visit, form: &Form) -> Result<JobOptions, String> {
         OPTIONS.into_iter().filter_map(|name| Some(ByteString::from(format!("--{name}={}", form.given(name)?))));
     let mut options = JobOptions::from_parsed(&SBATCH.parse(words)?, &clock)?;
     script::apply_directive(form.text("options"), &mut options, &clock)?;
-    options.submission.args = Some(script::split_words(form.text("arguments"))?.into_iter().map(Into::into).collect());
+    options.submission.args =
+        Some(script::split_words(form.text("arguments"), None)?.into_iter().map(Into::into).collect());
     Ok(options)
 }
 
@@ -62,10 +63,15 @@ async fn add_program(visit: &Visit, form: &mut Form, job: &mut Submission) -> Re
 /// Gives the job a new folder, with the inputs in it.
 async fn add_folder(visit: &Visit, inputs: Option<&mut Inputs>, job: &mut Submission) -> Result<String, Problem> {
     let tried: Receipt = visit.call(Method::POST, "/jobs", Submission { test_only: Some(true), ..job.clone() }).await?;
-    let node = tried.trial.and_then(|trial| Some(trial.shares.first()?.node.clone()));
+    let shares = tried.trial.map(|trial| trial.shares).unwrap_or_default();
+    let node = shares.first().map(|share| share.node.clone());
     let upload: Upload =
         visit.call(Method::POST, "/uploads", UploadRequest { node, ..UploadRequest::default() }).await?;
     let path = format!("/uploads/{}", encoded(&upload.id));
+    if upload.node.is_some() && shares.len() > 1 {
+        let cause = "not every node sees a new folder; ask for one node, or name a working folder that all see";
+        return or_remove(visit, &path, Err(Kind::Refused.because(cause))).await;
+    }
     if let Some(inputs) = inputs {
         let stored = async {
             while let Some((name, body)) = inputs.next().await? {

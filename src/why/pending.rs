@@ -109,7 +109,9 @@ impl Case<'_> {
             let more =
                 (unmet.len() > LISTED_MAX).then(|| say!(words, "awaited-more", count = unmet.len() - LISTED_MAX));
             let any = diagnosis.standing.dependency.as_ref().is_some_and(|written| written.contains('?'));
-            let joined = |first, last| say!(words, if any { "awaited-either" } else { "awaited-both" }, first, last);
+            let joined = |first: String, last: String| {
+                say!(words, if any { "awaited-either" } else { "awaited-both" }, first, last)
+            };
             answer.say(say!(words, "wait-dependency", awaited = listed.chain(more).reduce(joined).unwrap_or_default()));
             answer.advise(say!(words, "next-see-progress", job = first.job));
             answer.advise(lift);

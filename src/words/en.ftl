@@ -329,6 +329,8 @@ ticket-by-command = To read it all and answer: turno ticket show { $ticket }, tu
 sign-in-subject = Your link to sign in
 sign-in = This link signs you in to the portal. It works once, and for { $minutes } minutes. Pass it on to nobody.
 sign-in-unasked = If you did not ask for it, you need do nothing.
+note-linked-subject = A sign-on is linked to your account
+note-linked = { $identity } can now sign in as you. If you did not link it, tell the staff at once.
 note-stopped-subject = Job { $job } was stopped
 note-stopped =
     Job { $job } was stopped: { $breach }

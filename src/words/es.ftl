@@ -321,6 +321,8 @@ ticket-by-command = Para leerlo todo y contestar: turno ticket show { $ticket },
 sign-in-subject = Su enlace para iniciar sesión
 sign-in = Este enlace inicia su sesión en el portal. Funciona una sola vez, y durante { $minutes } minutos. No se lo pase a nadie.
 sign-in-unasked = Si no lo ha pedido, no tiene que hacer nada.
+note-linked-subject = Se ha vinculado una identidad a su cuenta
+note-linked = { $identity } ya puede iniciar sesión como usted. Si no la ha vinculado usted, avise al equipo de inmediato.
 note-stopped-subject = Se detuvo el trabajo { $job }
 note-stopped =
     Se detuvo el trabajo { $job }: { $breach }

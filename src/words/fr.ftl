@@ -317,6 +317,8 @@ ticket-by-command = Pour tout lire et répondre : turno ticket show { $ticket }
 sign-in-subject = Votre lien de connexion
 sign-in = Ce lien vous connecte au portail. Il ne sert qu’une fois, et pendant { $minutes } minutes. Ne le transmettez à personne.
 sign-in-unasked = Si vous ne l’avez pas demandé, vous n’avez rien à faire.
+note-linked-subject = Une identité est liée à votre compte
+note-linked = { $identity } peut désormais se connecter en votre nom. Si vous ne l’avez pas liée, prévenez l’équipe sans attendre.
 note-stopped-subject = Le job { $job } a été arrêté
 note-stopped =
     Le job { $job } a été arrêté : { $breach }

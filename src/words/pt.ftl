@@ -329,6 +329,8 @@ ticket-by-command = Para ler tudo e responder: turno ticket show { $ticket }, tu
 sign-in-subject = Seu link de acesso
 sign-in = Este link dá acesso ao portal. Ele funciona uma só vez, e por { $minutes } minutos. Não o repasse a ninguém.
 sign-in-unasked = Se você não o pediu, não precisa fazer nada.
+note-linked-subject = Um login foi vinculado à sua conta
+note-linked = { $identity } agora pode entrar como você. Se não foi você quem o vinculou, avise a equipe imediatamente.
 note-stopped-subject = O job { $job } foi interrompido
 note-stopped =
     O job { $job } foi interrompido: { $breach }

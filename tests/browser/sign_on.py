@@ -71,4 +71,6 @@ with chromium() as browser:
     says(page, "your sign-in has ended")
     ann.get_by_role("button", name=re.compile("^Revoke")).click()
     says(ann, "It no longer works")
+    sh(f"turno user set {ANN} --role admin")
+    assert "ann-at-uni" not in sh(f"turno user show {ANN} --json")
     assert b"revoked" in subprocess.run(["turno", "queue"], env=laptop, capture_output=True, check=False).stderr

@@ -1,5 +1,6 @@
 """Keeps schemathesis signed in, from waiting for ever, and going past the first checks. It runs in a test cluster."""
 
+import os
 import random
 import subprocess
 from typing import Any
@@ -19,14 +20,14 @@ VALID = {
 }
 chance = random.Random(1)
 schemathesis.openapi.format("date-time", strategies.sampled_from(MOMENTS))
-schemathesis.serializer.alias(["application/wasm", "message/rfc822"], "application/octet-stream")
+schemathesis.serializer.alias(["application/wasm", "application/x-tar", "message/rfc822"], "application/octet-stream")
 
 
 def turno(*words: str) -> str:
     return subprocess.run(["turno", *words], check=False, capture_output=True, text=True).stdout.strip()
 
 
-token = turno("token", "create")
+token = os.environ.get("FUZZ_TOKEN") or turno("token", "create")
 
 
 @schemathesis.hook
@@ -39,6 +40,8 @@ def before_call(context: Any, case: Any, kwargs: dict[str, Any]) -> None:
     if case.media_type == "message/rfc822" and isinstance(case.body, str):
         headers = "".join(f"{name}: {case.body}\n" for name in ["Subject", "Message-ID", "In-Reply-To"])
         case.body = f"From: a@example.org\n{headers}\n{case.body}"
+    if case.method == "PUT" and "FUZZ_UPLOAD" in os.environ:
+        case.path_parameters["id"] = os.environ["FUZZ_UPLOAD"]
     # With no worker, only a cancel ends a job.
     if case.path.endswith("/wait") or "follow" in case.query:
         turno("cancel", "--state=PENDING")

@@ -39,7 +39,7 @@ fn a_newcomer_gets_access_runs_a_job_and_gets_help() {
 #[test]
 #[ignore = "needs root, two users and Chromium"]
 fn an_admin_audits_the_lab_and_acts_on_it() {
-    let lab = Lab::ruled("[mail]\nfrom = 'turno@lab.example'\nsmtp = 'smtp://127.0.0.1:1'", "");
+    let lab = Lab::ruled("mail = { from = 'turno@lab.example', smtp = 'smtp://127.0.0.1:1' }", "");
     lab.register_ann_and_bob();
     lab.browse(&lab.portal_url(), "admin.py");
 }

@@ -131,11 +131,15 @@ fn every_documented_route_needs_a_token() {
     let lab = Lab::up("");
     let stranger = lab.http("turno_wrong");
     let document = stranger.get("/openapi.json").json();
-    let is_open = |route: &String| ["GET /healthz", "GET /readyz"].contains(&route.as_str());
+    let is_open = |route: &String| {
+        ["GET /healthz", "GET /readyz", "POST /logins", "POST /logins/claim"].contains(&route.as_str())
+    };
     for route in stranger.documented_routes().into_iter().filter(|route| !is_open(route)) {
         stranger
             .send(
-                &["{id}", "{step}", "{name}", "{rule}"].iter().fold(route, |route, part| route.replace(part, "1")),
+                &["{id}", "{step}", "{name}", "{rule}", "{code}"]
+                    .iter()
+                    .fold(route, |route, part| route.replace(part, "1")),
                 "",
                 b"",
             )

@@ -256,12 +256,55 @@ fn a_newcomer_cannot_slip_into_someone_elses_account() {
     assert!(person["warnings"][0].as_str().unwrap().contains("approving gives it to eve@far.example"));
     assert_eq!((&person["email"], &lab.ticket(1)["requester"]), (&json!("eve@far.example"), &json!("eve@far.example")));
 
+    assert!(lab.sh(&format!("turno user approve {ANN}")).refused().contains("approve with --email eve@far.example"));
+
     lab.sh_as(ANN, "turno user request --purpose mine").ok();
     assert_eq!(lab.json(&format!("turno user approve {ANN} --json"))["email"], json!(null));
     assert_eq!(stranger.user(), None);
     assert_eq!(stranger.submit("/access", &[("name", "eve")]).status, 303);
     lab.sh("turno user decline eve --reason 'We do not know you'").ok();
     lab.mail_to("eve@far.example", "We do not know you");
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn an_address_for_an_existing_account_needs_the_admins_own_word_and_a_revocation_ends_its_sign_in() {
+    let lab = Lab::up(DESK);
+    lab.sh(&format!("turno user add {BOB} --role sponsor")).ok();
+    lab.sh_as(BOB, &format!("turno user request {ANN} --email ann@example.org --purpose seen")).ok();
+    let (mut ann, mut admin, page) =
+        (lab.signed_in_by_mail("ann@example.org"), lab.signed_in("root"), format!("/people/{ANN}"));
+    assert!(admin.get(&page).body.contains("I have checked that ann@example.org belongs"));
+    let shown = [("do", "approve"), ("purpose", "seen"), ("shown-email", "ann@example.org"), ("links-checked", "true")];
+    assert_eq!(admin.submit(&page, &shown[..3]).status, 409);
+    lab.sh_as(BOB, &format!("turno user request {ANN} --email bob@example.org --purpose unseen")).ok();
+    assert_eq!(admin.submit(&page, &shown).status, 303);
+    assert_eq!(
+        (ann.user().as_deref(), &lab.json(&format!("turno user show {ANN} --json"))["purpose"]),
+        (Some(ANN), &json!("seen"))
+    );
+    lab.sh(&format!("turno user revoke {ANN} --reason x")).ok();
+    assert_eq!(ann.user(), None);
+}
+
+#[test]
+fn the_form_passes_arguments_whole_and_its_folder_stays_while_the_job_needs_it() {
+    let mut lab = Lab::new("policy = 'work'");
+    lab.write(
+        "policy.toml",
+        format!("[disk]\nfolders = ['{0}/{{user}}']\nuploads = '{0}/{{user}}'", lab.work().display()),
+    );
+    lab.start("up");
+    let mut browser = lab.signed_in(&own_name());
+    let fields =
+        [("script", "#!/bin/sh\r\nprintf '[%s]' \"$@\"\r\n"), ("arguments", "#fff 'a b'"), ("options", "--hold")];
+    assert_eq!(browser.submit("/submit", &fields).status, 303);
+    let upload = lab.own_http().get("/uploads").json()[0]["id"].as_str().unwrap().to_owned();
+    assert!(browser.submit("/usage", &[("upload", &upload)]).body.contains("job 1 works in this folder"));
+    browser.submit("/jobs/1", &[("do", "release")]);
+    lab.ended(1);
+    assert_eq!(browser.get("/jobs/1/output").body, "[#fff][a b]");
+    assert_eq!(browser.submit("/usage", &[("upload", &upload)]).status, 303);
 }
 
 #[test]

@@ -188,7 +188,7 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         worker: worker::check(&file.worker, &file.gpu, file.simulate)?,
         mail: mail::check(&file.mail, folder)?,
         desk: desk::check(&file.desk, folder)?,
-        portal: portal::check(&file.portal, folder)?,
+        portal: portal::check(&file.portal, address("listen", &file.listen)?, folder)?,
         webhooks: desk::webhooks(&file.webhook, folder)?,
         partitions: layout::partitions(&file.partition, &nodes)?,
         nodes,

@@ -1,5 +1,6 @@
 //! The `[portal]` section.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -46,7 +47,7 @@ fn public_url(written: &str) -> Result<String, String> {
     Ok(url.ok_or(cause)?.as_str().trim_end_matches('/').to_owned())
 }
 
-pub fn check(section: &Section, folder: &Path) -> Result<PortalConfig, Mistake> {
+pub fn check(section: &Section, listen: Option<SocketAddr>, folder: &Path) -> Result<PortalConfig, Mistake> {
     let url = section.url.as_ref().map(|url| read_value("url", url, public_url)).transpose()?;
     let file = |written: &Text| std::path::absolute(folder.join(written.get_ref())).or_else(|e| mistake(written, e));
     let certificate = match (&section.certificate_file, &section.key_file) {
@@ -76,12 +77,13 @@ pub fn check(section: &Section, folder: &Path) -> Result<PortalConfig, Mistake> 
         })
     };
     let domain = |written: &String| written.trim().trim_start_matches(['@', '.']).to_lowercase();
+    let has_address = url.is_some() || !listen.is_some_and(|address| address.ip().is_unspecified());
     Ok(PortalConfig {
         url,
         certificate,
         trusted_proxies: section.trusted_proxies.iter().map(proxy).collect::<Result<_, _>>()?,
         sign_in_lifetime_s: period_s("sign_in_lifetime", &section.sign_in_lifetime, 7 * 24 * 3600)?,
-        sign_in_by_mail: section.sign_in_by_mail.unwrap_or(true),
+        sign_in_by_mail: section.sign_in_by_mail.unwrap_or(has_address),
         newcomer_domains: section.newcomer_domains.as_ref().map(|domains| domains.iter().map(domain).collect()),
         oidc: oidc.transpose()?,
     })

@@ -14,9 +14,12 @@ use crate::model::files::{
     Amount, Cargo, Fault, Order, Reply, StoredUpload, Upload, UploadOrder, UploadRequest, is_upload_name,
 };
 use crate::model::ids::{NodeName, User};
+use crate::model::limits::PAGE_JOBS_MAX;
 use crate::model::limits::{UPLOAD_BYTES_MAX, UPLOAD_FILES_MAX};
 use crate::model::link::PROTOCOL_WITH_FILES;
+use crate::model::paging::Paging;
 use crate::model::problem::{Kind, Problem};
+use crate::model::submission::JobFilter;
 use crate::model::text;
 use crate::policy::Caller;
 
@@ -121,6 +124,14 @@ impl Head {
 
     pub async fn remove_upload(self: &Arc<Self>, user: &User, id: &str) -> Result<(), Problem> {
         let (_slot, (name, node)) = (self.transfers.slot(user)?, self.locate(user, id).await?);
+        let (own, folder) = (JobFilter { users: vec![user.name.clone()], ..JobFilter::default() }, name.clone());
+        let using = self.ask(move |state, _| {
+            let (jobs, _) = state.cluster.select(&own, Paging::oldest(0, PAGE_JOBS_MAX));
+            jobs.iter().find(|job| job.spec.task.chdir.path().iter().any(|part| part == &*folder)).map(|job| job.id)
+        });
+        if let Some(job) = using.await? {
+            return Err(Kind::Conflict.because(format!("job {job} works in this folder; let it end, or cancel it")));
+        }
         let mut porter = self.upload_porter(&node, user, UploadOrder::Remove(name)).await?;
         porter.expect(|reply| matches!(reply, Reply::Done(_)).then_some(())).await?;
         self.measure_if_limited(user).await

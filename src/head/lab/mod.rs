@@ -143,7 +143,11 @@ impl Registry {
         }
         for user in tokens {
             transaction.delete_tokens_of(user).await?;
-            transaction.delete_passes_of(user).await?;
+            // What was opened before an approval is stored under its address or identity.
+            let links = charter.named(user).into_iter().flat_map(|own| own.email.iter().chain(&own.identities));
+            for holder in links.chain([user]) {
+                transaction.delete_passes_of(holder).await?;
+            }
         }
         transaction.record(Acts { acts, policy: &charter.policy.version, now }).await?;
         for node in troubles {

@@ -15,6 +15,7 @@ use crate::model::problem::{Kind, Problem};
 use crate::model::text;
 use crate::os::accounts;
 use crate::policy::{self, Action, Caller, Charter, Subject, people};
+use crate::words::phrase;
 
 pub fn view(person: &Person, now: Timestamp) -> PersonView {
     let standing = match person.ban(now).map(|ban| ban.kind) {
@@ -69,10 +70,14 @@ impl State {
     /// Without an `event`, each is audited as added or changed.
     pub(super) fn register(&mut self, mut changed: Vec<Person>, by: &str, event: Option<&str>) {
         changed.retain(|person| self.cluster.charter().named(&person.name) != Some(person));
-        for person in &changed {
+        for person in &mut changed {
             let before = self.cluster.charter().named(&person.name);
             // A login node may have made them, and must not gain the role.
             let gains_role = person.roles.iter().any(|role| before.is_none_or(|before| !before.roles.contains(role)));
+            if gains_role {
+                let unvetted = std::mem::take(&mut person.self_linked);
+                person.identities.retain(|identity| !unvetted.contains(identity));
+            }
             let usual = if before.is_some_and(|before| before.status == Status::Registered) {
                 "user-changed"
             } else {
@@ -109,9 +114,8 @@ impl Head {
             let void = is_void.then(|| {
                 format!("the profile and roles of {name} count only once an admin has approved or added them")
             });
-            let claim = person.outsider.as_ref().filter(|_| person.status != Status::Registered && has_account);
-            let claim = claim.map(|outsider| {
-                format!("the Unix account {name} exists, and approving gives it to {outsider}; check that it is theirs")
+            let claim = person.doubtful_links().next().filter(|_| has_account).map(|link| {
+                format!("the Unix account {name} exists, and approving gives it to {link}; check that it is theirs")
             });
             let warnings = claim
                 .into_iter()
@@ -220,11 +224,17 @@ impl Head {
             let person = state.person(&name).ok().filter(|person| person.status == Status::Registered);
             let mut person =
                 person.ok_or_else(|| refused("only registered users can link a sign-on; ask for access first"))?;
-            if person.identities.len() < PERSON_ITEMS_MAX && !person.identities.contains(&identity) {
-                person.identities.push(identity);
+            if person.identities.contains(&identity) {
+                return Ok(());
             }
+            if person.identities.len().max(person.self_linked.len()) >= PERSON_ITEMS_MAX {
+                return Err(refused(format!("a person has at most {PERSON_ITEMS_MAX} identities; ask an admin")));
+            }
+            person.identities.push(identity.clone());
+            person.self_linked.push(identity.clone());
             check_together(state.cluster.charter(), std::slice::from_ref(&person), now)?;
             state.register(vec![person], &name, Some("user-changed"));
+            state.mail(&name, phrase!("note-linked", identity));
             Ok(())
         })
         .await?

@@ -20,7 +20,7 @@ use crate::model::sign_in::Proof;
 use crate::model::text;
 use crate::model::ticket::TicketKind;
 use crate::os::accounts;
-use crate::policy::{self, Action, Caller, Charter, Subject, people};
+use crate::policy::{self, Action, Caller, Charter, Subject, Via, people};
 use crate::words::{Phrase, phrase};
 
 const CREATE_TIME_MAX: Duration = Duration::from_secs(120);
@@ -47,6 +47,22 @@ fn party(person: &Person) -> Option<&String> {
         person.email.as_ref()
     } else {
         Some(&person.name)
+    }
+}
+
+/// An address signs in as its account, so one that exists goes to another's address only by an admin's own word.
+fn check_links_are_named(person: &Person, approval: &PersonChange) -> Result<(), Problem> {
+    let option = |link: &String| match person.email.as_ref() == Some(link) {
+        true => approval.email.is_none().then(|| format!("--email {link}")),
+        false => approval.identities.is_none().then(|| format!("--identity {link}")),
+    };
+    match (person.doubtful_links().filter_map(option).collect::<Vec<_>>().join(" "), &person.address_given_by) {
+        (options, Some(giver)) if !options.is_empty() => Err(Kind::Conflict.because(format!(
+            "the Unix account {} exists, and {giver} asks to sign in to it by an address; if that is its owner's, \
+             tick the box in the portal or approve with {options}",
+            person.name
+        ))),
+        _ => Ok(()),
     }
 }
 
@@ -117,6 +133,7 @@ impl Head {
             ));
         }
         let (uid, is_admin) = (uid_of(&name), policy::may(caller, Action::ManagePeople));
+        let is_proven = is_admin || (name == by && caller.via != Via::ComputeNode);
         self.ask(move |state, now| {
             let charter = state.cluster.charter();
             let start = Person {
@@ -136,7 +153,10 @@ impl Head {
                     .because(format!("{name} is known here, and must ask in person with `turno user request`")));
             }
             let status = if is_sponsor { Status::Confirmed } else { Status::Requested };
-            let person = people::apply(Person { status, ..start }, &asked, charter, &zone).map_err(refused)?;
+            let mut person = people::apply(Person { status, ..start }, &asked, charter, &zone).map_err(refused)?;
+            if asked.email.is_some() {
+                person.address_given_by = (!is_proven).then(|| by.clone());
+            }
             state.take_request(person, &by, now).map(|()| name)
         })
         .await?
@@ -184,6 +204,7 @@ impl Head {
                 identities,
                 status: Status::Requested,
                 outsider: Some(outsider.clone()),
+                address_given_by: Some(outsider.clone()),
                 ..before.cloned().unwrap_or_default()
             };
             let person = people::apply(start, &asked, charter, &zone).map_err(refused)?;
@@ -197,7 +218,7 @@ impl Head {
         let sponsor = charter.named(&name).and_then(|person| person.sponsor.clone());
         let action = Action::Sponsor { is_sponsor: sponsor.as_ref() == Some(&by) };
         policy::authorize(caller, if matches!(answer, Answer::Approve(_)) { Action::ManagePeople } else { action })?;
-        let own_name = name.clone();
+        let (own_name, has_account) = (name.clone(), uid_of(&name).is_some());
         let decide = move |charter: &Charter, answer: &Answer, now| {
             let waiting = charter
                 .named(&name)
@@ -214,6 +235,10 @@ impl Head {
                     )));
                 }
                 (Answer::Approve(change), _) => {
+                    if has_account {
+                        check_links_are_named(&person, change)?;
+                    }
+                    let person = Person { address_given_by: None, ..person };
                     let profile = person.profile.clone().or(charter.policy.default_profile.clone());
                     people::apply(Person { status: Status::Registered, profile, ..person }, change, charter, &zone)
                         .map_err(refused)?

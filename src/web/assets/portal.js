@@ -134,9 +134,13 @@ function sendWithProgress(form) {
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.dataset.ask && !confirm(form.dataset.ask)) return event.preventDefault();
-  if (form.enctype !== "multipart/form-data") return;
-  event.preventDefault();
-  sendWithProgress(form);
+  if (form.enctype === "multipart/form-data") {
+    event.preventDefault();
+    return sendWithProgress(form);
+  }
+  // A double tap must not run a job twice.
+  if (form.method === "post" && event.timeStamp - form.sentAt < 10_000) return event.preventDefault();
+  form.sentAt = event.timeStamp;
 });
 
 if (document.body.dataset.refresh) keepLive(document.body.dataset.refresh);

@@ -472,6 +472,7 @@ confirm = Confirm
 confirm-hint = By confirming, you take responsibility for this person’s use of the cluster.
 confirm-for-hint = { $sponsor } has not confirmed it yet. You can do so in their place.
 awaits-admin = It is confirmed, and waits for an admin.
+links-checked = I have checked that { $links } belongs to the owner of this Unix account
 decline-request = Decline the request
 their-limits = Limits and use
 their-exceptions = Exceptions in force

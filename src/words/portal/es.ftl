@@ -464,6 +464,7 @@ confirm = Confirmar
 confirm-hint = Al confirmar, asume la responsabilidad del uso que esta persona haga del clúster.
 confirm-for-hint = { $sponsor } aún no la ha confirmado. Puede hacerlo en su lugar.
 awaits-admin = Está confirmada y espera a un administrador.
+links-checked = He comprobado que { $links } pertenece al dueño de esta cuenta Unix
 decline-request = Rechazar la solicitud
 their-limits = Límites y uso
 their-exceptions = Excepciones en vigor

@@ -464,6 +464,7 @@ confirm = Confirmer
 confirm-hint = En confirmant, vous répondez de l’usage que cette personne fera du cluster.
 confirm-for-hint = { $sponsor } ne l’a pas encore confirmée. Vous pouvez le faire à sa place.
 awaits-admin = Elle est confirmée, et attend un administrateur.
+links-checked = J’ai vérifié que { $links } appartient au titulaire de ce compte Unix
 decline-request = Refuser la demande
 their-limits = Limites et usage
 their-exceptions = Dérogations en vigueur

@@ -472,6 +472,7 @@ confirm = Confirmar
 confirm-hint = Ao confirmar, você assume a responsabilidade pelo uso que esta pessoa fizer do cluster.
 confirm-for-hint = { $sponsor } ainda não confirmou. Você pode confirmar em seu lugar.
 awaits-admin = Está confirmado e aguarda um administrador.
+links-checked = Verifiquei que { $links } pertence ao dono desta conta Unix
 decline-request = Recusar o pedido
 their-limits = Limites e uso
 their-exceptions = Exceções em vigor
