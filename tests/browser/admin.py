@@ -41,7 +41,7 @@ with chromium() as browser:
 
     menu(ann, "Usage and limits")
     ann.get_by_role("link", name=re.compile("Ask for more.*GPUs per job")).click()
-    for label, text in [("New amount", "2"), ("Until", "2099-01-31"), ("Message", "A deadline")]:
+    for label, text in [("New amount", "2"), ("Until", sh("date -d +1month +%F")), ("Message", "A deadline")]:
         field(ann, label).fill(text)
     press(ann, "Open the ticket")
     says(ann, "GPUs per job: 2")

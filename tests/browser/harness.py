@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_S = 90 if not os.path.exists("/tmp/DEVHACK") else 20  # DEVHACK
+PATIENCE_S = 90
 WIDE, NARROW = {"width": 1280, "height": 860}, {"width": 375, "height": 740}
 ANN, BOB = "turno-ann", "turno-bob"
 
@@ -72,7 +72,9 @@ def chromium():
     expect.set_options(timeout=PATIENCE_S * 1000)
     loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path="/usr/bin/chromium", args=[loopback_only, "--no-proxy-server"])
+        browser = playwright.chromium.launch(
+            executable_path="/usr/bin/chromium", args=[loopback_only, "--no-proxy-server"]
+        )
         driven = Chromium(browser)
         try:
             yield driven
@@ -100,7 +102,9 @@ def menu(page, name):
 
 def field(scope, label):
     """The visible one whose label begins so. Its hint follows."""
-    return scope.get_by_label(re.compile(f"^{re.escape(label)}")).and_(scope.locator(":is(input, select, textarea):visible"))
+    return scope.get_by_label(re.compile(f"^{re.escape(label)}")).and_(
+        scope.locator(":is(input, select, textarea):visible")
+    )
 
 
 def unfold(page, summary):

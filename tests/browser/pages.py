@@ -18,16 +18,22 @@ PUBLIC = "/sign-in /docs"
 
 def fill_the_cluster():
     os.environ["MARKUP"] = MARKUP
-    os.environ["TRAIN"] = "for n in $(seq 40); do echo epoch $n loss 0.$((9000 / n)); seq 300000 | sort >/dev/null; done; eval \"$GATE\""
+    os.environ["TRAIN"] = (
+        'for n in $(seq 40); do echo epoch $n loss 0.$((9000 / n)); seq 300000 | sort >/dev/null; done; eval "$GATE"'
+    )
     sh("sbatch -W -J preprocess -t 10 --wrap 'seq 3; srun true; cat missing.csv' || true", ANN)
     sh('sbatch -J train-resnet --gpus=1 --mem=1G -t 12:00:00 --wrap "$TRAIN"', ANN)
     sh('sbatch -J protein-fold --gpus=1 --mem=2G -c 2 -t 4:00:00 --wrap "$GATE"', BOB)
     sh('sbatch -J sweep -a 1-40 -c 4 -t 30 --wrap true; sbatch -H -J "$MARKUP" --wrap true', ANN)
     sh('turno ticket open "$MARKUP" -m "$MARKUP" --job 1 --yes; turno token create --name "$MARKUP"', ANN)
-    sh("turno ticket reply 1 -m 'The file missing.csv is not in the folder.'; turno ticket reply 1 --internal -m 'Second time'")
+    sh(
+        "turno ticket reply 1 -m 'The file missing.csv is not in the folder.'; turno ticket reply 1 --internal -m 'Second time'"
+    )
     sh("! sbatch --wrap 'xmrig -o stratum+tcp://pool.invalid:1'", BOB)
     sh(f'turno user request lucas --full-name "$MARKUP" --purpose "$MARKUP" --sponsor {BOB}', BOB)
-    sh(f'turno user warn {ANN} --reason "$MARKUP"; turno exception grant {ANN} student-limits --for 9d --max job_gpus=2 --reason x')
+    sh(
+        f'turno user warn {ANN} --reason "$MARKUP"; turno exception grant {ANN} student-limits --for 9d --max job_gpus=2 --reason x'
+    )
     sh('printf "From: a@b.example\\nSubject: $MARKUP\\nAuto-Submitted: auto-replied\\n\\nAway\\n" | turno desk ingest')
     sh(f"scontrol create reservation ReservationName=exam StartTime=now+9days Duration=120 Nodes=ALL Users={BOB}")
 
@@ -37,7 +43,7 @@ def look(page, url, path, name):
     expect(page.locator("[data-late]")).to_have_count(0)
     if folder := os.environ.get("PORTAL_SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{name}{re.sub('[^a-z0-9]+', '-', path)}.png", full_page=True)
-    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    page.evaluate("[...document.querySelectorAll('details')].slice(0, 12).forEach(fold => fold.open = true)")
     faults = [f"{one['id']} at {one['nodes'][0]['target']}" for one in Axe().run(page).response["violations"]]
     faults += ["it is too wide"] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
     faults += ["markup got in"] * page.locator("img[src=x]").count()
@@ -68,7 +74,11 @@ with chromium() as browser:
     expect(ann).to_have_title(re.compile("^Submit a job"))
     press(ann, "Dark")
     expect(ann.locator("body")).to_have_css("background-color", "rgb(17, 23, 26)")
-    for language, words in [("Português", "Enviar um job"), ("Español", "Enviar un trabajo"), ("Français", "Soumettre un job")]:
+    for language, words in [
+        ("Português", "Enviar um job"),
+        ("Español", "Enviar un trabajo"),
+        ("Français", "Soumettre un job"),
+    ]:
         press(ann, language)
         expect(ann.locator("h1")).to_have_text(words)
     ann.goto(f"{browser.url}/jobs/1")

@@ -39,7 +39,11 @@ with chromium() as browser:
     sign_on(page, "ann-at-uni")
     expect(page).to_have_url(f"{browser.url}/usage?days=90")
     expect(page.locator(".who")).to_contain_text(ANN)
-    assert all(cookie["secure"] and cookie["httpOnly"] and cookie["path"] == "/turno" for cookie in page.context.cookies(browser.url) if "turno" in cookie["name"])
+    assert all(
+        cookie["secure"] and cookie["httpOnly"] and cookie["path"] == "/turno"
+        for cookie in page.context.cookies(browser.url)
+        if "turno" in cookie["name"]
+    )
 
     # Its answer is good in no other browser.
     other = browser.tab()

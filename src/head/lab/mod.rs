@@ -144,8 +144,9 @@ impl Registry {
         for user in tokens {
             transaction.delete_tokens_of(user).await?;
             // What was opened before an approval is stored under its address or identity.
-            let links = charter.named(user).into_iter().flat_map(|own| own.email.iter().chain(&own.identities));
-            for holder in links.chain([user]) {
+            let links: Vec<_> =
+                charter.named(user).into_iter().flat_map(|own| own.email.iter().chain(&own.identities)).collect();
+            for holder in links.into_iter().chain([user]) {
                 transaction.delete_passes_of(holder).await?;
             }
         }
