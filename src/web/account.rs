@@ -40,7 +40,7 @@ pub async fn access(visit: Visit) -> Answer {
         "access",
         json!({
             "person": person,
-            "outsider": outside.and_then(|own| own.address.as_deref()).or(proof.map(Proof::label)),
+            "outsider": outside.and_then(|own| own.address.as_deref().or(own.full_name.as_deref())).or(proof.map(Proof::label)),
             "outside": outside,
             "profiles": charter.policy.profiles,
             "default_profile": charter.policy.default_profile,

@@ -55,6 +55,12 @@ with chromium() as browser:
         sign_on(other, subject)
         expect(other.locator("body")).to_contain_text(words)
 
+    # This provider vouches for no address of theirs, so they give one for the answer.
+    for label, text in [("User name", "rui"), ("Full name", "Rui"), ("Mail", "Rui@uni.example"), ("Purpose", "x")]:
+        field(other, label).fill(text)
+    press(other, "Send the request")
+    says(other, "rui@uni.example")
+
     laptop = {"PATH": os.environ["PATH"], "HOME": f"{os.getcwd()}/laptop"}
     for answer, status in [("Decline", 1), ("Approve", 0)]:
         command = ["turno", "login", browser.url, "--ca-file", "server.pem"]

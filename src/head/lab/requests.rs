@@ -166,11 +166,11 @@ impl Head {
     pub async fn request_as_newcomer(&self, proof: &Proof, asked: PersonChange) -> Result<(), Problem> {
         let (outsider, zone) = (proof.label().to_owned(), self.zone.clone());
         let (email, identities) = match proof {
-            Proof::Provider(identity) => (identity.address.clone(), vec![identity.id.clone()]),
+            Proof::Provider(identity) => (identity.address.clone().or(asked.email.clone()), vec![identity.id.clone()]),
             Proof::Mail(_) | Proof::Cluster(_) => (Some(outsider.clone()), Vec::new()),
         };
         let PersonChange { name, full_name, profile, purpose, sponsor, language, .. } = asked;
-        let asked = PersonChange { full_name, profile, purpose, sponsor, language, ..PersonChange::default() };
+        let asked = PersonChange { email, full_name, profile, purpose, sponsor, language, ..PersonChange::default() };
         let is_portable = |name: &String| {
             name.starts_with(|c: char| c.is_ascii_lowercase())
                 && name.len() <= 32
@@ -200,7 +200,6 @@ impl Head {
             }
             let start = Person {
                 name,
-                email,
                 identities,
                 status: Status::Requested,
                 outsider: Some(outsider.clone()),
