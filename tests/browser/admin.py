@@ -86,6 +86,27 @@ with chromium() as browser:
     press(ann, "Open the ticket")
     says(ann, "Appeal")
 
+    admin.goto(ann.url)
+    field(admin, "Assigned to").fill("@me")
+    field(admin, "Priority").select_option("urgent")
+    press(admin, "Save")
+    menu(admin, "Ticket inbox")
+    follow(admin, "Mine")
+    expect(admin.locator("tbody tr")).to_have_text([re.compile("It was not me.*Urgent", re.DOTALL)])
+
+    menu(admin, "People")
+    field(unfold(admin, "Add a person"), "User name").fill("lucas")
+    press(admin, "Add")
+    form = unfold(admin, "Grant an exception")
+    field(form, "Rule").select_option("student-limits")
+    field(form, "Limit").select_option("job_memory")
+    for label, text in [("New amount", "200G"), ("Until", sh("date -d +1month +%F")), ("Reason", "A large model")]:
+        field(form, label).fill(text)
+    press(form, "Grant")
+    says(admin, "Memory per job: 200\xa0GiB")
+    press(admin, "End student-limits")
+    expect(admin.locator("main")).not_to_contain_text("A large model")
+
     menu(admin, "Usage reports")
     assert f'"{ANN}",1,' in download(admin, "Export CSV").decode()
     menu(admin, "Failed mail")

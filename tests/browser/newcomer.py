@@ -1,12 +1,14 @@
 """A student with a phone and no account, from the first mail to the staff's answer. Usage: newcomer.py NAME"""
 
 import io
+import json
+import os
 import re
 import sys
 import tarfile
 from pathlib import Path
 
-from harness import BOB, NARROW, chromium, download, expect, field, follow, mail_to, menu, press, says, sh
+from harness import BOB, NARROW, chromium, download, expect, field, follow, mail_to, menu, press, says, sh, unfold
 
 NAME, ADDRESS = sys.argv[1], "maria@uni.example"
 SCRIPT = f"""#!/bin/bash
@@ -102,3 +104,20 @@ with chromium() as browser:
     maria.get_by_role("button", name=re.compile("^Delete")).click()
     says(maria, "Deleted.")
     assert sh(f"find ~{NAME} -name result.txt") == ""
+
+    menu(maria, "Settings")
+    field(maria, "ends").check()
+    press(maria, "Save")
+    field(unfold(maria, "Tell us of a publication"), "Title").fill("On light")
+    press(maria, "Add")
+    field(unfold(maria, "Make a token"), "What it is for").fill("a notebook")
+    press(maria, "Create")
+    token = maria.locator(".secret").inner_text()
+    person = json.loads(sh(f"env -u TURNO_HEAD TURNO_URL={browser.url} TURNO_TOKEN={token} turno user show --json"))
+    assert (person["name"], person["mail_on"], person["publications"]) == (NAME, ["END"], [{"title": "On light"}])
+
+    menu(maria, "Submit a job")
+    field(maria, "Or a file to run").set_input_files(f"{os.environ['GUESTS']}/pi.wasm")
+    field(maria, "Partition").select_option("sandbox")
+    press(maria, "Submit")
+    expect(maria.locator(".output")).to_contain_text("3.14")
