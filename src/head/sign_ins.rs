@@ -14,7 +14,7 @@ use crate::model::text;
 use crate::os::{accounts, random_hex};
 use crate::policy::{self, Action, Caller};
 use crate::store::{Acts, Allowance, PassKind, Transaction};
-use crate::words::say;
+use crate::words::{phrase, say};
 
 const LINK_MINUTES: u64 = 15;
 /// By this, a link is known wherever it is quoted.
@@ -132,10 +132,11 @@ impl Head {
         }
         let (link, words) =
             (self.add_link(&mut transaction, Proof::Mail(address.clone())).await?, composer.words([language]));
-        let subject = say!(words, "sign-in-subject");
+        let phrase = phrase!("sign-in", minutes = LINK_MINUTES);
+        let subject = words.subject(&phrase);
         let blocks = vec![
             Block::Title(subject.clone()),
-            Block::Text(say!(words, "sign-in", minutes = LINK_MINUTES)),
+            Block::Text(words.say(&phrase)),
             Block::Link(link.url),
             Block::Footer(say!(words, "sign-in-unasked")),
         ];

@@ -204,7 +204,7 @@ mod tests {
             named.captures_iter(&code).map(|found| found[1].to_owned()).filter(|id| !known.contains(&&**id)).collect();
         let is_used = |id: &str| {
             code.contains(&format!("\"{id}\""))
-                || id.match_indices('-').any(|(at, _)| code.contains(&format!("\"{}\" ~", &id[..=at])))
+                || id.match_indices('-').any(|(at, _)| code.contains(&format!("\"{}\"", &id[..=at])))
         };
         let unused: Vec<_> = known.iter().filter(|id| !is_used(id)).collect();
         assert!(missing.is_empty() && unused.is_empty(), "{missing:?} {unused:?}");
