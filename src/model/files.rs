@@ -63,6 +63,8 @@ pub struct UploadRequest {
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
+// A ticket's attachment has the plain name in the OpenAPI document.
+#[schema(as = UploadFolder)]
 pub struct Upload {
     pub id: String,
     /// For a job's `chdir`.

@@ -84,6 +84,7 @@ with chromium() as browser:
     follow(ann, "Write to the staff")
     field(ann, "Message").fill("It was not me")
     press(ann, "Open the ticket")
+    says(ann, "Your ticket is open")
     says(ann, "Appeal")
 
     admin.goto(ann.url)

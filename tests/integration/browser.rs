@@ -45,19 +45,6 @@ fn an_admin_audits_the_lab_and_acts_on_it() {
 }
 
 #[test]
-#[ignore = "needs root, two users and Chromium"]
-fn every_page_fits_is_accessible_and_keeps_text_as_text() {
-    let mut lab = crate::gpus::machine(
-        "[[partition]]\nname = 'normal'\nnodes = 'ALL'\n[[partition]]\nname = 'sandbox'\nnodes = 'ALL'",
-    );
-    lab.sh(&format!("sed -i \"1i name = 'Optics lab'\\npolicy = '{REPOSITORY}/policies/lab'\" ../turno.toml")).ok();
-    lab.sh("echo 93 >gpus/1/busy; echo 31200 >gpus/1/used; echo 58 >gpus/2/busy; echo 12800 >gpus/2/used").ok();
-    lab.start("up");
-    lab.register_ann_and_bob();
-    lab.browse(&lab.portal_url(), "pages.py");
-}
-
-#[test]
 #[ignore = "needs root, two users, Chromium and nginx"]
 fn single_sign_on_and_a_laptops_login_work_behind_a_proxy() {
     let [front, back, provider] = [(); 3].map(|()| free_port());
@@ -101,4 +88,21 @@ fn single_sign_on_and_a_laptops_login_work_behind_a_proxy() {
     let _provider = Process(mock.spawn().unwrap());
     [front, provider].into_iter().for_each(await_port);
     lab.browse(&url, "sign_on.py");
+}
+
+mod full {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs root, two users and Chromium"]
+    fn every_page_fits_is_accessible_and_keeps_text_as_text() {
+        let mut lab = crate::gpus::machine(
+            "[[partition]]\nname = 'normal'\nnodes = 'ALL'\n[[partition]]\nname = 'sandbox'\nnodes = 'ALL'",
+        );
+        lab.sh(&format!("sed -i \"1i name = 'Optics lab'\\npolicy = '{REPOSITORY}/policies/lab'\" ../turno.toml")).ok();
+        lab.sh("echo 93 >gpus/1/busy; echo 31200 >gpus/1/used; echo 58 >gpus/2/busy; echo 12800 >gpus/2/used").ok();
+        lab.start("up");
+        lab.register_ann_and_bob();
+        lab.browse(&lab.portal_url(), "pages.py");
+    }
 }

@@ -46,16 +46,20 @@ fn no_request_gets_a_server_error_on_sqlite() {
 }
 
 #[test]
-#[ignore = "needs schemathesis and PostgreSQL"]
-fn no_request_gets_a_server_error_on_postgres() {
-    no_request_gets_a_server_error(&postgres_setting("fuzzing"));
-}
-
-#[test]
 #[ignore = "needs schemathesis, root and two users"]
 fn no_request_about_uploads_gets_a_server_error() {
     let lab = Lab::without_disk_limits();
     let http = lab.http_as(ANN);
     let upload = http.post("/uploads", &serde_json::json!({})).json();
     fuzz(&lab, true, &[("FUZZ_TOKEN", &http.token), ("FUZZ_UPLOAD", upload["id"].as_str().unwrap())]);
+}
+
+mod full {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs schemathesis and PostgreSQL"]
+    fn no_request_gets_a_server_error_on_postgres() {
+        no_request_gets_a_server_error(&postgres_setting("fuzzing"));
+    }
 }
