@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
@@ -403,8 +404,9 @@ impl Http {
 
 /// The `database` setting for a new, empty PostgreSQL database.
 pub fn postgres_setting(name: &str) -> String {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
     let server = provided("TURNO_TEST_POSTGRES");
-    let name = format!("{name}_{}", std::process::id());
+    let name = format!("{name}_{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
     Ran::of(Command::new("psql").args([&format!("{server}/postgres"), "-c", &format!("CREATE DATABASE {name}")])).ok();
     format!("database = '{server}/{name}'")
 }
