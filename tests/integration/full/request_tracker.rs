@@ -119,7 +119,9 @@ fn tickets_go_both_ways_through_an_outage_and_nothing_echoes() {
     eventually("it has a twin of its own", || written(&lab, 4) == "Create");
     rt(&lab, "PUT ticket/4", json!({"MergeInto": 3}));
     lab.sh_as(ANN, "turno ticket reply 3 -m more").ok();
-    eventually("the merge is noticed", || lab.texts(3).contains(&"for another".into()));
+    // Until the new twin is stored, what is written there becomes a note.
+    let twin = "sqlite3 ../state/db/*.db \"SELECT record ->> 'id' FROM bookmarks WHERE name = 'rt ticket 3'\"";
+    eventually("the merge is noticed", || lab.sh(twin).out == "3\n" && lab.texts(3).contains(&"for another".into()));
     // Its SQLite takes one writer at a time, and fails the other.
     eventually("the reply has arrived", || written(&lab, 3) == "Create Correspond Create Correspond");
     rt(&lab, "POST ticket/3/correspond", json!({"Content": "for both", "ContentType": "text/plain"}));
