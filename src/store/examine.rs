@@ -3,7 +3,8 @@
 use anyhow::ensure;
 use jiff::Timestamp;
 
-use super::{MIGRATIONS, Store};
+use super::Store;
+use super::schema::MIGRATIONS;
 use crate::model::spec::Spec;
 
 pub struct Examination {

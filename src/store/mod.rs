@@ -16,6 +16,7 @@ mod outbox;
 mod passes;
 mod plots;
 mod records;
+mod schema;
 #[cfg(test)]
 pub mod tests;
 mod tickets;
@@ -28,8 +29,7 @@ use std::time::Duration;
 use anyhow::Context;
 use jiff::Timestamp;
 use sqlx::any::{AnyArguments, AnyPoolOptions};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr};
+use sqlx::{Any, AnyPool, AssertSqlSafe};
 use tokio::sync::watch;
 
 use crate::model::paging::{PageOrder, Paging};
@@ -50,18 +50,6 @@ pub use self::tickets::Sight;
 
 pub type Result<T> = std::result::Result<T, sqlx::Error>;
 type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
-
-/// Never edit one that has been released: add another.
-const MIGRATIONS: &[(i64, &str, &str)] = &[
-    (1, "jobs", include_str!("../../migrations/0001_jobs.sql")),
-    (2, "scheduling", include_str!("../../migrations/0002_scheduling.sql")),
-    (3, "inventories", include_str!("../../migrations/0003_inventories.sql")),
-    (4, "members", include_str!("../../migrations/0004_members.sql")),
-    (5, "policy", include_str!("../../migrations/0005_policy.sql")),
-    (6, "desk", include_str!("../../migrations/0006_desk.sql")),
-    (7, "history", include_str!("../../migrations/0007_history.sql")),
-    (8, "passes", include_str!("../../migrations/0008_passes.sql")),
-];
 
 #[derive(Clone)]
 pub struct Store {
@@ -114,10 +102,6 @@ impl Store {
         Ok(is_used.await.map(|is_used: bool| is_used.then_some(store))?)
     }
 
-    async fn migrated(self) -> anyhow::Result<Self> {
-        self.migrate(MIGRATIONS).await.map(|()| self)
-    }
-
     async fn connect(url: &str, is_sqlite: bool) -> anyhow::Result<Self> {
         use sqlx::Connection;
 
@@ -136,25 +120,6 @@ impl Store {
             options.connect(url)
         };
         Ok(Self { writer: pool(1).await?, readers: pool(4).await?, is_sqlite, posted: watch::Sender::new(()) })
-    }
-
-    fn in_own_dialect(&self, sql: &str) -> String {
-        let (id, bytes) = if self.is_sqlite { ("INTEGER", "BLOB") } else { ("BIGINT", "BYTEA") };
-        let sql = sql.replace("{clustered}", if self.is_sqlite { "WITHOUT ROWID" } else { "" });
-        sql.replace("{id}", id).replace("{bytes}", bytes)
-    }
-
-    async fn migrate(&self, migrations: &[(i64, &'static str, &str)]) -> anyhow::Result<()> {
-        let migrations = migrations.iter().map(|&(version, name, text)| {
-            let sql = AssertSqlSafe(self.in_own_dialect(text)).into_sql_str();
-            Migration::new(version, name.into(), MigrationType::Simple, sql, false)
-        });
-        match Migrator::with_migrations(migrations.collect()).run(&self.writer).await {
-            Err(MigrateError::VersionMissing(version)) => {
-                anyhow::bail!("it has format {version}, from a newer turno; run that version or a later one")
-            }
-            result => Ok(result?),
-        }
     }
 
     /// A value that this database keeps for life. The first that is offered stays.

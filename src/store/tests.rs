@@ -11,6 +11,7 @@ use sqlx::Connection;
 use self::history::{
     every_mix_of_audit_filters_pages_from_either_end_though_the_clock_jumps, every_mix_of_filters_pages_from_either_end,
 };
+use super::schema::MIGRATIONS;
 use super::*;
 use crate::model::ids::{Digest, JobId, Uid};
 use crate::model::job::{Ended, Job, State, StateName, Status};
