@@ -32,6 +32,8 @@ pub enum Peer {
     Tls,
     /// A machine's worker says that this user is at its socket.
     Vouched(Credential, User),
+    /// A head that stands by says so, and its socket is worth as much as the leader's.
+    Standby(User),
 }
 
 /// The name and secret that a machine shows, whatever they are worth.
@@ -126,6 +128,15 @@ impl Accounts {
         Some(self.by_uid(user.uid)).filter(|account| account.user == *user)
     }
 
+    fn as_on(&self, machine: &str, user: &User) -> Result<Account, Problem> {
+        self.of(user).ok_or_else(|| {
+            let (uid, own) = (user.uid, self.by_uid(user.uid).user.name);
+            Kind::Forbidden.because(format!(
+                "the uid {uid} is another account on {machine} than on the head ({own}); ask an admin to make them agree"
+            ))
+        })
+    }
+
     fn by_uid(&self, uid: Uid) -> Account {
         const AGE_MAX: Duration = Duration::from_secs(2);
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -187,15 +198,10 @@ impl FromRequestParts<Arc<App>> for Petitioner {
                 return Err(Kind::Unauthenticated.because("this port is for nodes; the API is at the head's `listen`"));
             }
             Some(Peer::Vouched(credential, user)) => {
-                let (via, account) = (app.head.vouch(credential.clone(), user).await?, app.accounts.by_uid(user.uid));
-                if account.user != *user {
-                    let (node, own) = (&credential.node, &account.user.name);
-                    return Err(Kind::Forbidden.because(format!(
-                        "the uid {} is another account on {node} than on the head ({own}); ask an admin to make them agree", user.uid
-                    )));
-                }
-                (account, via)
+                let via = app.head.vouch(credential.clone(), user).await?;
+                (app.accounts.as_on(&credential.node, user)?, via)
             }
+            Some(Peer::Standby(user)) => (app.accounts.as_on("the standby", user)?, Via::Socket),
             Some(Peer::Portal(user)) => {
                 let gone = || Kind::Unauthenticated.because("the Unix account of this sign-in is gone; sign in again");
                 bar = app.head.charter().bar(user, Timestamp::now());

@@ -43,6 +43,7 @@ pub async fn submit(
     body: Body,
 ) -> Result<Json<Receipt>, Problem> {
     identity.authorize(Action::Submit)?;
+    let _turn = app.submissions.take(identity.caller.user.uid).await;
     let request = extract::request_bytes(body).await?;
     let idempotency =
         idempotency_key(&identity, &headers).map(|key| Idempotency { key, request: Digest::of(&request) });
@@ -61,6 +62,7 @@ pub async fn rerun(
     Path(id): Path<JobId>,
     headers: HeaderMap,
 ) -> Result<Json<Receipt>, Problem> {
+    let _turn = app.submissions.take(identity.caller.user.uid).await;
     let (job, _) = app.head.job(id).await?;
     identity.authorize(Action::RerunJob { owner: job.spec.owner.uid })?;
     let request = Digest::of(format!("rerun {id}").as_bytes());
@@ -144,6 +146,7 @@ pub async fn list(
     }
     let ended_since = query.ended_within_s.map(|seconds| Timestamp::now() - SignedDuration::from_secs(seconds.into()));
     let listing = Listing { filter, ended_since, paging };
+    let _turn = app.searches.take(identity.caller.user.uid).await;
     app.head.list(&identity.caller, listing).await.map(Json)
 }
 
@@ -220,6 +223,7 @@ pub async fn cancel_one(
     responses((status = 200, description = "The cancels are stored", body = Cancelled)))]
 pub async fn cancel_many(State(app): Shared, identity: Identity, body: Body) -> Result<Json<Cancelled>, Problem> {
     let cancellation: Cancellation = extract::json(body).await?;
+    let _turn = app.submissions.take(identity.caller.user.uid).await;
     check_filter_items(cancellation.filter.items())?;
     if cancellation.filter.items() == 0 {
         return Err(Kind::Refused.because("the filter is empty, which would be every job; name jobs or a user"));

@@ -1,4 +1,4 @@
-//! The routes that only workers use. They are not in the OpenAPI document.
+//! The routes that only workers, standbys and the commands' search for the leader use. They are not in the OpenAPI document.
 
 use axum::Json;
 use axum::body::Body;
@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::auth::{Peer, Shown, Worker};
 use super::extract::{self, Path, Query};
-use super::{Shared, server, streams};
+use super::{Shared, server, standby, streams};
 use crate::model::ids::{Digest, NodeName, Uid, User};
 use crate::model::link::{PROTOCOL, PROTOCOLS_SPOKEN};
 use crate::model::member::Joined;
@@ -79,6 +79,15 @@ pub async fn cluster(State(app): Shared, _: Worker) -> Result<Json<ClusterView>,
     app.head.cluster_view().await.map(Json)
 }
 
+/// Whoever asks learns only that this head leads.
+pub async fn term(State(app): Shared) -> Result<Json<String>, Problem> {
+    app.head.term().await.map(Json)
+}
+
+pub async fn heads(State(app): Shared, _: Worker) -> Json<Vec<String>> {
+    Json(app.head.config.heads.clone())
+}
+
 #[derive(Deserialize)]
 pub struct VouchQuery {
     uid: Uid,
@@ -88,16 +97,21 @@ pub struct VouchQuery {
 /// Makes the connection one to the API, from a user at the machine's own socket. Each request is then judged by itself.
 pub async fn vouch(
     State(app): Shared,
-    worker: Worker,
+    shown: Result<Shown, Problem>,
+    worker: Result<Worker, Problem>,
     Query(VouchQuery { uid, name }): Query<VouchQuery>,
     mut request: Request,
 ) -> Result<Response, Problem> {
-    let (credential, _) =
-        worker.0.ok_or_else(|| Kind::Refused.because("on the head's own socket nobody needs vouching for"))?;
+    let peer = match shown {
+        Ok(Shown(shown)) if standby::is_standby(&app.head.store, &shown).await? => Peer::Standby(User { uid, name }),
+        _ => {
+            let needless = || Kind::Refused.because("on the head's own socket nobody needs vouching for");
+            Peer::Vouched(worker?.0.ok_or_else(needless)?.0, User { uid, name })
+        }
+    };
     let upgrade = streams::accept_upgrade(&mut request)?;
     tokio::spawn(async move {
         let Ok(connection) = upgrade.await else { return };
-        let peer = Peer::Vouched(credential, User { uid, name });
         server::serve(TokioIo::new(connection), app.vouched.try_take(uid), peer, app.router()).await
     });
     Ok(streams::switching_protocols())

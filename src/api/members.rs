@@ -9,7 +9,7 @@ use super::Shared;
 use super::auth::Identity;
 use super::extract::{self, Path};
 use crate::model::ids::NodeName;
-use crate::model::member::{Invitation, InvitationRequest, MemberView};
+use crate::model::member::{Invitation, InvitationRequest, MemberView, with_port};
 use crate::model::problem::{Kind, Problem};
 use crate::policy::Action;
 
@@ -21,25 +21,14 @@ use crate::policy::Action;
 pub async fn invite(State(app): Shared, identity: Identity, body: Body) -> Result<Json<Invitation>, Problem> {
     identity.authorize(Action::AdmitMachines)?;
     let request: InvitationRequest = extract::json(body).await?;
-    let is_address = |text: &String| {
-        (1..300).contains(&text.len())
-            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte))
-    };
-    if !request.address.as_ref().is_none_or(is_address) {
-        return Err(Kind::Refused.because("write the address as HOST or HOST:PORT"));
-    }
+    let no_address = || Kind::Refused.because("write the address as HOST or HOST:PORT");
+    request.address.as_deref().map_or(Some(()), |address| with_port(address, 0).map(drop)).ok_or_else(no_address)?;
     let (own, pin) =
         *app.listen_for_nodes().await.map_err(|cause| Kind::Conflict.because(crate::model::text::chain(&cause)))?;
-    let has_port = |text: &str| text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    let address = match request.address.clone() {
-        Some(host) if host.parse::<std::net::Ipv6Addr>().is_ok() => format!("[{host}]:{}", own.port()),
-        Some(whole) if has_port(&whole) => whole,
+    let address = match &request.address {
+        Some(address) => with_port(address, own.port()).ok_or_else(no_address)?,
         None if !own.ip().is_unspecified() => own.to_string(),
-        host => format!(
-            "{}:{}",
-            host.unwrap_or_else(|| nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into()),
-            own.port()
-        ),
+        None => format!("{}:{}", nix::unistd::gethostname().unwrap_or_default().to_string_lossy(), own.port()),
     };
     app.head.invite(identity.caller.user.name, request, address, pin).await.map(Json)
 }

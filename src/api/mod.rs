@@ -16,6 +16,7 @@ mod people;
 mod policy;
 mod server;
 mod sign_ins;
+mod standby;
 mod streams;
 mod tickets;
 mod tokens;
@@ -45,11 +46,11 @@ use crate::model::limits::CONNECTIONS_PER_USER_MAX;
 use crate::model::problem::{Kind, PROBLEM_JSON, Problem};
 use crate::model::view::ClusterView;
 use crate::os::slots::Slots;
-use crate::os::tls::HeadIdentity;
 use crate::policy::Action;
 
 pub use self::auth::{Peer, Remote};
 pub use self::server::{serve_socket, serve_tcp};
+pub use self::standby::{key_of_standby, router_of_standby};
 
 struct App {
     head: Arc<Head>,
@@ -58,6 +59,10 @@ struct App {
     logins: logins::Logins,
     /// Each upload is held in memory until it is stored.
     uploads: Slots,
+    /// With `searches`: a user's further requests wait for their own, so that a flood slows nobody else much.
+    submissions: Slots,
+    /// Fewer than the database's connections for reading.
+    searches: Slots,
     /// Each reader of output is a process on a node.
     readers: Slots,
     /// Each request that waits holds one of the TCP connections that all users share.
@@ -74,12 +79,9 @@ impl App {
         self.router.get().expect("it is set before any request comes").clone()
     }
 
-    /// The certificate is in the database, so that whichever head has that is the same to the nodes.
     async fn listen_for_nodes(&self) -> anyhow::Result<&(SocketAddr, Digest)> {
         let listen = async || {
-            let stored =
-                self.head.store.lasting_setting("tls", serde_json::to_string(&HeadIdentity::generate()?)?).await?;
-            let (identity, address): (HeadIdentity, _) = (serde_json::from_str(&stored)?, self.head.config.node_listen);
+            let (identity, address) = (standby::identity(&self.head.store).await?, self.head.config.node_listen);
             let listener = TcpListener::bind(address).await;
             let listener =
                 listener.with_context(|| format!("cannot listen for nodes at {address}; change `node_listen`"))?;
@@ -102,7 +104,7 @@ type Shared = State<Arc<App>>;
 )]
 struct Document;
 
-/// If any machine has joined or is invited, this begins to listen for nodes.
+/// If there is a standby, or any machine has joined or is invited, this begins to listen for nodes.
 pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
     let (documented, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(cluster))
@@ -197,6 +199,8 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         sign_ins: SignIns::default(),
         logins: logins::Logins::default(),
         uploads: Slots::new(2),
+        submissions: Slots::new(64),
+        searches: Slots::new(2),
         readers: Slots::new(64),
         requests: Slots::new(512),
         vouched: Slots::new(CONNECTIONS_PER_USER_MAX),
@@ -208,6 +212,8 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .route("/api/v1/link", get(link::connect))
         .route("/api/v1/link/join", post(link::join))
         .route("/api/v1/link/vouch", get(link::vouch))
+        .route("/api/v1/link/term", get(link::term))
+        .route("/api/v1/link/heads", get(link::heads))
         .route("/api/v1/link/cluster", get(link::cluster))
         .route("/api/v1/link/dials/{ticket}", get(link::dialled))
         .route("/api/v1/link/modules/{digest}", get(link::module))
@@ -219,7 +225,11 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         })
         .with_state(app.clone());
     _ = app.router.set(router);
-    if !app.head.members().await?.is_empty() {
+    let has_standby = !app.head.config.heads.is_empty();
+    if has_standby {
+        standby::make_secret(&app.head.store).await?;
+    }
+    if has_standby || !app.head.members().await?.is_empty() {
         app.listen_for_nodes().await?;
     }
     Ok(app.router())

@@ -124,7 +124,7 @@ where
         return;
     };
     let routes = TowerToHyperService::new(router);
-    let departure = Departure(Arc::new((!matches!(peer, Peer::Vouched(..))).into()));
+    let departure = Departure(Arc::new((!matches!(peer, Peer::Vouched(..) | Peer::Standby(_))).into()));
     let stream = Counted { stream, departure: departure.clone(), _slot: slot };
     let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(peer.clone());

@@ -17,9 +17,13 @@ use crate::os::{self, accounts};
 pub const LOG_LEVEL_VARIABLE: &str = "TURNO_LOG";
 
 /// With a few threads: more would only add to an idle head's memory.
-pub fn block_on(daemon: impl Future<Output = Status>) -> Status {
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8);
-    super::finish(tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?, daemon)
+    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+}
+
+pub fn block_on(daemon: impl Future<Output = Status>) -> Status {
+    super::finish(runtime()?, daemon)
 }
 
 /// Gives the level in force: `TURNO_LOG`, or else `usual`.
@@ -58,6 +62,17 @@ impl StopSignals {
         tokio::select! {
             _ = interrupt.recv() => libc::SIGINT as u8,
             _ = terminate.recv() => libc::SIGTERM as u8,
+        }
+    }
+
+    /// None if a signal comes first.
+    pub async fn unless_stopped<T>(
+        &mut self,
+        work: impl Future<Output = anyhow::Result<T>>,
+    ) -> anyhow::Result<Option<T>> {
+        tokio::select! {
+            done = work => done.map(Some),
+            _ = self.next() => Ok(None),
         }
     }
 }

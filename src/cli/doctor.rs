@@ -40,10 +40,10 @@ pub async fn main(Arguments { places, head, json }: Arguments) -> Status {
     let socket = socket.or_else(|| std::env::var_os("TURNO_HEAD").filter(|path| !path.is_empty()).map(Into::into));
     let state = StateDir::locate(places.state.as_deref().or(socket.as_deref().and_then(Path::parent)))?;
     // On a machine that has joined, root is nobody to the head, but can read the machine's credential.
-    let key = Membership::load(&state).ok().flatten().map(|membership| membership.key);
-    let has_joined = key.is_some();
-    let client = match (key, socket) {
-        (Some(key), _) => Client::of_node(key),
+    let membership = Membership::load(&state).ok().flatten();
+    let has_joined = membership.is_some();
+    let client = match (membership, socket) {
+        (Some(membership), _) => membership.client(),
         (None, socket) => socket.map_or_else(Client::from_environment, |socket| Ok(Client::at_socket(socket)))?,
     };
 

@@ -20,7 +20,7 @@ const NAME: &str = "turno login";
 /// Sign in to a cluster from this machine; with no URL, print a link that signs a browser in
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The cluster's, like https://lab.example/turno
+    /// The cluster's, like https://lab.example/turno; with a standby, both heads' with a comma between
     url: Option<String>,
     /// Read a token from standard input, in place of typing a code in a browser
     #[arg(long, requires = "url")]
@@ -50,11 +50,11 @@ fn minutes(seconds: u64) -> String {
 
 pub async fn main(Arguments { url, with_token, ca_file, user, json }: Arguments) -> Status {
     let Some(url) = url else { return link(user, json).await };
-    let (url, ca_file) = (remote::parse_url(&url)?, ca_file.map(std::path::absolute).transpose()?);
-    ensure!(ca_file.is_none() || url.scheme() == "https", "--ca-file is for a URL that starts with https://");
+    let ((url, other_urls), ca_file) = (remote::parse_urls(&url)?, ca_file.map(std::path::absolute).transpose()?);
+    ensure!(ca_file.is_none() || url.starts_with("https:"), "--ca-file is for a URL that starts with https://");
     // No token should be made that cannot be kept.
     SignIn::file()?;
-    let mut sign_in = SignIn { url: url.to_string(), ca_file, token: None, user: None };
+    let mut sign_in = SignIn { url: url.clone(), other_urls, ca_file, token: None, user: None };
     let stranger = Client::signed_in(&sign_in)?;
     let (token, user) = if with_token { given_token(&sign_in).await? } else { claimed_token(&stranger).await? };
     (sign_in.token, sign_in.user) = (Some(token), Some(user.clone()));

@@ -208,8 +208,8 @@ fn run_verb() -> Status {
         Verb::Node(arguments) => block_on(node::main(arguments)),
         Verb::Doctor(arguments) => block_on(doctor::main(arguments)),
         Verb::Worker(arguments) => block_on(worker::main(arguments)),
-        Verb::Up(arguments) => daemon::block_on(up::main(arguments)),
-        Verb::Head(arguments) => daemon::block_on(head::main(arguments)),
+        Verb::Up(arguments) => up::main(arguments),
+        Verb::Head(arguments) => head::main(arguments),
     }
 }
 

@@ -10,15 +10,16 @@ use tokio::task::JoinSet;
 use tracing::Level;
 
 use super::Status;
-use super::daemon::{self, LOG_LEVEL_VARIABLE, StopSignals};
-use super::head::{Audience, Places, Service};
+use super::daemon::{self, LOG_LEVEL_VARIABLE};
+use super::head::{Audience, Places, Seat, Service};
 use crate::client::Client;
+use crate::head::{self, Head};
 use crate::model::config::Config;
 use crate::model::ids::NodeName;
 use crate::model::view::NodeState;
 use crate::os::paths::StateDir;
 use crate::os::{self, accounts};
-use crate::{head, worker};
+use crate::worker;
 
 const RESTART_PAUSE: Duration = Duration::from_millis(500);
 
@@ -29,35 +30,10 @@ pub struct Arguments {
     places: Places,
 }
 
-pub async fn main(Arguments { places }: Arguments) -> Status {
+pub fn main(Arguments { places }: Arguments) -> Status {
     let level = daemon::start_log(Level::INFO);
-    let mut signals = StopSignals::listen()?;
-    let (config, state) = places.open()?;
     let audience = if accounts::is_root() { Audience::Everyone } else { Audience::OwnUser };
-    let mut service = Service::start(config, &state, audience).await?;
-    let mut workers = JoinSet::new();
-    let serve = async {
-        let url = service.listen().await?;
-        start_workers(&service, &state, level, &mut workers).await?;
-        service.announce(&url)?;
-        Err(service.running.crashed().await)
-    };
-    let status = tokio::select! {
-        failed = serve => failed,
-        _ = signals.next() => Ok(0),
-    };
-    workers.shutdown().await;
-    if service
-        .running
-        .head
-        .cluster_view()
-        .await
-        .is_ok_and(|cluster| cluster.nodes.iter().any(|node| node.cpus_held > 0))
-    {
-        tracing::info!("running jobs go on, and their results are collected at the next start");
-    }
-    service.stop().await;
-    status
+    super::head::serve(&places, audience, async |head, keepers| start_workers(head, level, keepers).await)
 }
 
 /// Lends `command` a cluster of this machine that lasts as long as it does.
@@ -69,12 +45,13 @@ pub async fn with_private_cluster(command: impl AsyncFnOnce(&Client) -> Status) 
     // Its one job has nobody to share with.
     config.default_memory_mib_per_cpu = config.nodes[0].memory_mib / u64::from(config.nodes[0].cpus);
     (config.worker.require_cgroups, config.worker.pin_cpus) = (false, false);
-    let service = Service::start(config, &state, Audience::OwnUser).await?;
+    let mut seat = Seat::take(config, state.clone(), Audience::OwnUser).await?;
+    let service = Service::start(&mut seat, None).await?;
     let mut workers = JoinSet::new();
-    start_workers(&service, &state, level, &mut workers).await?;
+    start_workers(&service.running.head, level, &mut workers).await?;
     let status = command(&Client::at_socket(state.socket())).await;
     workers.shutdown().await;
-    service.stop().await;
+    service.running.stop().await;
     status
 }
 
@@ -100,13 +77,8 @@ fn spawn_worker(name: &NodeName, state: &StateDir, level: Level) -> anyhow::Resu
 }
 
 /// Returns once all have joined. From then on `keepers` restarts any that dies.
-async fn start_workers(
-    service: &Service,
-    state: &StateDir,
-    level: Level,
-    keepers: &mut JoinSet<()>,
-) -> anyhow::Result<()> {
-    let head = &service.running.head;
+async fn start_workers(head: &Head, level: Level, keepers: &mut JoinSet<()>) -> anyhow::Result<()> {
+    let state = &head.state;
     let joined: Vec<_> = head.members().await?.into_iter().map(|member| member.name).collect();
     let names = local_nodes(&head.config, &joined);
     if names.is_empty() {

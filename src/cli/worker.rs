@@ -76,17 +76,18 @@ pub async fn main(Arguments { join, name, head, state, tethered }: Arguments) ->
 }
 
 /// Commands on this machine reach the head through the worker's own socket.
-async fn serve_joined(Membership { key, is_login, .. }: Membership, state: &StateDir) -> anyhow::Result<Infallible> {
-    let name = key.name.clone();
+async fn serve_joined(membership: Membership, state: &StateDir) -> anyhow::Result<Infallible> {
+    let (name, is_login) = (membership.key.name.clone(), membership.is_login);
     daemon::link_commands(&state.commands())?;
-    let (gate, address) = (worker::gate::open(&state.socket())?, key.address.clone());
+    let (gate, address) = (worker::gate::open(&state.socket())?, membership.key.address.clone());
     daemon::write_environment_script(state, None)?;
     let (kind, script) = (if is_login { "login" } else { "compute" }, state.environment_script());
     tracing::info!("{name}: a {kind} node of the head at {address}; for its commands, run: . {}", script.display());
-    let client = Arc::new(Client::of_node(key));
+    let client = Arc::new(membership.client());
     let options = worker::Options { name, head_socket: state.socket(), state: state.clone() };
     tokio::select! {
         never = worker::gate::serve(gate, client.clone()) => match never {},
-        failed = worker::run(options, client), if !is_login => failed,
+        never = membership.keep_up_with_heads(&client, state) => match never {},
+        failed = worker::run(options, client.clone()), if !is_login => failed,
     }
 }

@@ -80,7 +80,7 @@ impl JobQuery {
 
 impl Client {
     pub async fn cluster(&self) -> Result<ClusterView, Error> {
-        let path = if matches!(self.address, Address::Node(..)) { "/link/cluster" } else { "/cluster" };
+        let path = if matches!(*self.heads.first(), Address::Node(..)) { "/link/cluster" } else { "/cluster" };
         self.fetch(Call::new(Method::GET, path), Brief).await
     }
 
@@ -264,6 +264,10 @@ impl Client {
 
     pub async fn join(&self, request: &JoinRequest) -> Result<Joined, Error> {
         self.fetch(Call::new(Method::POST, "/link/join").json(request), Brief).await
+    }
+
+    pub async fn heads(&self) -> Result<Vec<String>, Error> {
+        self.fetch(Call::new(Method::GET, "/link/heads"), Brief).await
     }
 
     /// A connection on which the head takes all requests for this user's.

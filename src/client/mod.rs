@@ -1,9 +1,11 @@
 //! The typed client of the API, for commands and workers.
 
+mod address;
 mod attach;
 mod calls;
 mod desk;
 mod files;
+mod heads;
 mod lab;
 mod login;
 pub mod remote;
@@ -19,19 +21,18 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::upgrade::Upgraded;
-use hyper::{Method, Request, Response, StatusCode, header};
+use hyper::{Method, Response};
 use hyper_util::rt::TokioIo;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncRead, AsyncWrite};
 
+use self::address::Address;
+use self::heads::Heads;
 use self::remote::{Remote, SignIn};
-use crate::model::bytes::ByteString;
 use crate::model::member::NodeKey;
 use crate::model::problem::{Kind, Problem};
 use crate::model::stream::UPGRADE;
 use crate::model::text;
 use crate::os::paths::StateDir;
-use crate::os::{socket, tls};
 
 pub use self::attach::{Heard, Mouth};
 pub use self::calls::{JobQuery, OutputQuery, StartedStep};
@@ -50,6 +51,8 @@ pub enum Error {
     NoHead { at: String, cause: std::io::Error },
     #[error("cannot reach the head at {at} ({cause}); {advice}")]
     Unreachable { at: String, cause: std::io::Error, advice: &'static str },
+    #[error("{0}")]
+    NoLeader(String),
     #[error("the connection to the head broke: {0}")]
     Lost(String),
     #[error("{0}")]
@@ -71,9 +74,9 @@ impl Error {
         Self::Unusable(text::chain(&cause))
     }
 
-    /// Whether nothing of the request has gone out.
+    /// Whether nothing of the request has reached a head that leads.
     fn is_unsent(&self) -> bool {
-        matches!(self, Self::NoHead { .. } | Self::Unreachable { .. })
+        matches!(self, Self::NoHead { .. } | Self::Unreachable { .. } | Self::NoLeader(_))
     }
 }
 
@@ -86,15 +89,8 @@ pub enum Patience {
     Endless,
 }
 
-enum Address {
-    Socket(PathBuf),
-    Url(Box<Remote>),
-    /// The head's listener for nodes.
-    Node(NodeKey, tls::Dialler),
-}
-
 pub struct Client {
-    address: Address,
+    heads: Heads,
     /// Once a head is known to exist, its absence is waited out and not reported at once.
     head_exists: AtomicBool,
 }
@@ -125,18 +121,36 @@ impl Call {
 }
 
 impl Client {
+    fn at(address: Address) -> Self {
+        Self { heads: Heads::new(address), head_exists: false.into() }
+    }
+
     pub fn at_socket(path: PathBuf) -> Self {
-        Self { address: Address::Socket(path), head_exists: false.into() }
+        Self::at(Address::Socket(path))
     }
 
     pub fn of_node(key: NodeKey) -> Self {
-        let dialler = tls::Dialler::new(key.pin);
-        Self { address: Address::Node(key, dialler), head_exists: false.into() }
+        Self::at(Address::of_node(key))
+    }
+
+    pub fn knowing(self, heads: &[String]) -> Self {
+        self.learn(heads);
+        self
+    }
+
+    /// Tells a node's client where else a head may be.
+    pub fn learn(&self, heads: &[String]) {
+        if let Address::Node(key, _) = &*self.heads.first() {
+            let at = |address: &String| Address::of_node(NodeKey { address: address.clone(), ..key.clone() });
+            self.heads.set_others(heads.iter().map(at));
+        }
     }
 
     pub fn signed_in(sign_in: &SignIn) -> Result<Self, Error> {
-        let remote = Remote::new(sign_in).map_err(Error::unusable)?;
-        Ok(Self { address: Address::Url(Box::new(remote)), head_exists: false.into() })
+        let at = |url: &String| Ok(Address::Url(Remote::new(url, sign_in).map_err(Error::unusable)?.into()));
+        let client = at(&sign_in.url).map(Self::at)?;
+        client.heads.set_others(sign_in.other_urls.iter().map(at).collect::<Result<Vec<_>, Error>>()?);
+        Ok(client)
     }
 
     /// `TURNO_HEAD`, else `TURNO_URL`, else the saved sign-in, else the user's own head, else the machine's.
@@ -146,7 +160,7 @@ impl Client {
         }
         if let Some(socket) = variable("TURNO_HEAD") {
             let inside_job = variable("SLURM_JOB_ID").is_some();
-            return Ok(Self { address: Address::Socket(socket.into()), head_exists: inside_job.into() });
+            return Ok(Self { head_exists: inside_job.into(), ..Self::at_socket(socket.into()) });
         }
         let personal = StateDir::personal().map(|state| state.socket()).filter(|socket| socket.exists());
         Ok(Self::at_socket(personal.unwrap_or_else(|| StateDir::system().socket())))
@@ -163,70 +177,21 @@ impl Client {
 
     /// `body` takes the place of the call's own.
     async fn send_with(&self, call: Call, body: Payload) -> Result<Response<Incoming>, Error> {
-        let mut request = Request::builder().method(call.method);
-        for (name, value) in call.headers {
-            request = request.header(name, value);
-        }
-        let build = |request: hyper::http::request::Builder, host: &str, prefix: &str| {
-            let request = request.uri(format!("{prefix}/api/v1{}", call.path)).header(header::HOST, host);
-            request.body(body).map_err(|e| Error::Unusable(format!("cannot make a request of this: {e}")))
+        let attempt = async {
+            let head = self.heads.leader().await?;
+            let stream = tokio::select! {
+                stream = head.connect() => stream?,
+                () = self.heads.succeeded(&head) => return Err(Error::NoLeader(heads::taken_over().to_string())),
+            };
+            self.head_exists.store(true, Ordering::Relaxed);
+            head.exchange(self.heads.break_on_takeover(&head, stream), call, body).await
         };
-        let response = match &self.address {
-            Address::Socket(path) => {
-                let stream =
-                    socket::connect(path).map_err(|cause| Error::NoHead { at: path.display().to_string(), cause })?;
-                self.exchange(stream, build(request, "turno", "")?).await?
+        attempt.await.inspect_err(|error| {
+            self.head_exists.fetch_or(matches!(error, Error::NoLeader(_)), Ordering::Relaxed);
+            if error.is_unsent() {
+                self.heads.doubt();
             }
-            Address::Node(key, dialler) => {
-                let stream = tokio::time::timeout(CONNECT_TIME_MAX, dialler.connect(&key.address)).await;
-                let stream = stream.unwrap_or_else(|late| Err(late.into())).map_err(|cause| Error::Unreachable {
-                    at: key.address.clone(),
-                    advice: match tls::is_wrong_certificate(&cause) {
-                        true => "it is not the head that made the join token, so join again",
-                        false => "see that it runs, and that no firewall is in between",
-                    },
-                    cause,
-                })?;
-                let request = request.header(header::AUTHORIZATION, format!("Bearer {}/{}", key.name, key.secret));
-                self.exchange(stream, build(request, "turno", "")?).await?
-            }
-            Address::Url(remote) => {
-                if let Some(token) = &remote.token {
-                    request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
-                }
-                self.exchange(remote.connect().await?, build(request, remote.authority(), remote.prefix())?).await?
-            }
-        };
-        let status = response.status();
-        if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
-            return Ok(response);
-        }
-        let moved = response.headers().get(header::LOCATION).map(|place| ByteString::from(place.as_bytes()));
-        Err(match (serde_json::from_slice::<Problem>(&whole(response).await?), &self.address, moved) {
-            (Ok(problem), Address::Url(remote), _) if problem.is(Kind::Unauthenticated) && remote.token.is_some() => {
-                Problem { detail: format!("{}, or run `turno login {}`", problem.detail, remote.url), ..problem }.into()
-            }
-            (Ok(problem), ..) => problem.into(),
-            // So a proxy says that the head is away.
-            _ if matches!(status.as_u16(), 502..=504) => Error::lost(format!("a proxy answered {status}")),
-            // It is not followed, so that a token goes nowhere but to the URL that its user gave.
-            (_, _, Some(place)) => Error::Unusable(format!("the server points to {place}; check the URL")),
-            _ if status == StatusCode::PAYLOAD_TOO_LARGE => {
-                Error::Unusable("a proxy refuses a request so large; ask an admin to raise its limit".to_owned())
-            }
-            _ => Error::Unusable(format!("the answer is {status}, and not from turno; check the URL")),
         })
-    }
-
-    async fn exchange<S>(&self, stream: S, request: Request<Payload>) -> Result<Response<Incoming>, Error>
-    where
-        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    {
-        self.head_exists.store(true, Ordering::Relaxed);
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(Error::lost)?;
-        tokio::spawn(connection.with_upgrades());
-        sender.send_request(request).await.map_err(Error::lost)
     }
 
     fn retry(&self, patience: Patience) -> Retry<'_> {

@@ -6,18 +6,22 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
-use url::{Host, Position, Url};
+use url::{Position, Url};
 
 use super::{CONNECT_TIME_MAX, Error, variable};
 use crate::model::config::Endpoint;
+use crate::model::limits::HEADS_MAX;
 use crate::model::text;
-use crate::os::outside::{Server, Stream};
+use crate::os::outside::{self, Server, Stream};
 use crate::os::{self, tls};
 
 /// It is stored as JSON: add fields with a default, and rename or remove none.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SignIn {
     pub url: String,
+    /// Of the cluster's other heads.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_urls: Vec<String>,
     /// Authorities to trust besides the system's.
     pub ca_file: Option<PathBuf>,
     /// None while it is being asked for.
@@ -39,15 +43,17 @@ pub fn parse_url(written: &str) -> anyhow::Result<Url> {
     Ok(url)
 }
 
+/// One URL for each head, with commas between them. Gives the first and the others.
+pub fn parse_urls(written: &str) -> anyhow::Result<(String, Vec<String>)> {
+    let mut urls = written.split(',').map(|url| parse_url(url).map(String::from)).collect::<Result<Vec<_>, _>>()?;
+    ensure!(urls.len() <= HEADS_MAX, "a cluster has {HEADS_MAX} heads at most");
+    Ok((urls.remove(0), urls))
+}
+
 /// Says so if others could read a token on its way there.
 fn warn_if_exposed(url: &Url) {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    let is_this_machine = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    };
-    if url.scheme() == "http" && !is_this_machine {
+    if !outside::is_private(url) {
         let warning =
             format!("turno: warning: your token goes to {url} unencrypted; ask an admin for an https:// URL\n");
         ONCE.call_once(|| _ = io::Write::write_all(&mut io::stderr(), warning.as_bytes()));
@@ -88,15 +94,15 @@ impl SignIn {
             return Ok(None);
         }
         let Some(url) = variable("TURNO_URL") else { return Self::saved() };
-        let url = parse_url(&url.to_string_lossy()).context("the variable TURNO_URL")?.to_string();
+        let (url, other_urls) = parse_urls(&url.to_string_lossy()).context("the variable TURNO_URL")?;
         let Some(token) = variable("TURNO_TOKEN") else {
             // A saved token goes to no other head than its own.
-            let saved = Self::saved()?.filter(|saved| saved.url == url);
+            let saved = Self::saved()?.filter(|saved| saved.url == url || saved.other_urls.contains(&url));
             ensure!(saved.is_some(), "TURNO_URL needs TURNO_TOKEN, or a sign-in; run `turno login {url}`");
             return Ok(saved);
         };
         let (ca_file, token) = (variable("TURNO_CA_FILE").map(Into::into), token.to_string_lossy().trim().to_owned());
-        Ok(Some(Self { url, ca_file, token: Some(token), user: None }))
+        Ok(Some(Self { url, other_urls, ca_file, token: Some(token), user: None }))
     }
 }
 
@@ -108,8 +114,8 @@ pub(super) struct Remote {
 }
 
 impl Remote {
-    pub fn new(sign_in: &SignIn) -> anyhow::Result<Self> {
-        let url = parse_url(&sign_in.url)?;
+    pub fn new(url: &str, sign_in: &SignIn) -> anyhow::Result<Self> {
+        let url = parse_url(url)?;
         warn_if_exposed(&url);
         let endpoint = Endpoint { url: url.clone(), secret: String::new(), ca_file: sign_in.ca_file.clone() };
         let tls = (url.scheme() == "https").then(|| Server::new(&endpoint)).transpose()?;

@@ -40,11 +40,11 @@ use crate::mail::Composer;
 use crate::model::config::Config;
 use crate::model::ids::Digest;
 use crate::model::policy::Sighting;
-use crate::model::problem::Problem;
+use crate::model::problem::{Kind, Problem};
 use crate::os::slots::Slots;
 use crate::os::{self, paths::StateDir};
 use crate::slurm::time::Clock;
-use crate::store::Store;
+use crate::store::{self, Lease, Store};
 
 pub use self::control::Control;
 pub use self::lab::Answer;
@@ -61,6 +61,10 @@ pub struct Head {
     pub store: Store,
     pub state: StateDir,
     cluster_id: String,
+    /// Tells this time as leader from every other.
+    term: String,
+    /// Set to the reason for ending the term.
+    restart: watch::Sender<Option<String>>,
     pub zone: TimeZone,
     /// Set once the head listens there.
     pub portal_url: OnceLock<String>,
@@ -87,7 +91,6 @@ pub struct Head {
 pub struct Running {
     pub head: Arc<Head>,
     tasks: JoinSet<()>,
-    _lock: File,
 }
 
 impl Head {
@@ -100,9 +103,10 @@ impl Head {
         })
     }
 
-    pub async fn start(config: Config, state: &StateDir, lock: File) -> anyhow::Result<Running> {
-        let store = match &config.database {
-            Some(url) => Store::open_postgres(url).await?,
+    /// The caller holds the folder's lock, and on PostgreSQL has won the lease.
+    pub async fn start(config: Config, state: &StateDir, lease: Option<Lease>) -> anyhow::Result<Running> {
+        let store = match config.database.as_ref().zip(lease) {
+            Some((url, lease)) => Store::open_leased(url, lease).await?,
             None => Store::open_sqlite(&state.sqlite_file()).await?,
         };
         let zone = TimeZone::system();
@@ -122,6 +126,8 @@ impl Head {
             store,
             state: state.clone(),
             cluster_id,
+            term: os::random_hex::<8>(),
+            restart: watch::Sender::new(None),
             zone,
             portal_url: OnceLock::new(),
             contents,
@@ -142,7 +148,23 @@ impl Head {
         tasks.spawn(lab::measure_for_ever(head.clone()));
         head.give_up_on_lost_channels().await?;
         desk::start_couriers(&head, &mut tasks)?;
-        Ok(Running { head, tasks, _lock: lock })
+        Ok(Running { head, tasks })
+    }
+
+    /// The head drops all its memory and connections, closes the database, and starts as if it were new.
+    pub fn start_again(&self, reason: &str) {
+        self.restart.send_replace(Some(reason.to_owned()));
+    }
+
+    /// Answers only while this head leads.
+    pub async fn term(&self) -> Result<String, Problem> {
+        self.ask(|_, _| ()).await.map(|()| self.term.clone())
+    }
+
+    /// For a last word in the log, which is not worth a wait.
+    pub async fn has_running_jobs(&self) -> bool {
+        let view = tokio::time::timeout(std::time::Duration::from_secs(1), self.cluster_view()).await;
+        matches!(view, Ok(Ok(cluster)) if cluster.nodes.iter().any(|node| node.cpus_held > 0))
     }
 
     fn clock(&self) -> Clock {
@@ -170,12 +192,24 @@ impl Head {
     }
 }
 
+/// Whether a start that has failed so is worth another try.
+pub fn is_passing(error: &anyhow::Error) -> bool {
+    store::is_outage(error) || error.downcast_ref::<Problem>().is_some_and(|problem| problem.is(Kind::Unavailable))
+}
+
 impl Running {
-    /// Returns only if one of the head's tasks has crashed.
-    pub async fn crashed(&mut self) -> anyhow::Error {
-        match self.tasks.join_next().await {
-            Some(Err(e)) => anyhow::Error::new(e).context("the head has crashed"),
-            _ => anyhow::anyhow!("the head has stopped"),
+    /// Gives why the head must start again, or fails if one of its tasks has crashed.
+    pub async fn ended(&mut self) -> anyhow::Result<String> {
+        let mut restart = self.head.restart.subscribe();
+        tokio::select! {
+            Ok(()) = async { restart.wait_for(Option::is_some).await.map(drop) } => {
+                Ok(self.head.restart.borrow().clone().unwrap_or_default())
+            }
+            cause = self.head.store.lease_lost() => Ok(format!("it has lost its lead on the database ({cause})")),
+            crashed = self.tasks.join_next() => match crashed {
+                Some(Err(e)) => Err(anyhow::Error::new(e).context("the head has crashed")),
+                _ => anyhow::bail!("the head has stopped"),
+            },
         }
     }
 

@@ -216,6 +216,7 @@ impl Owner {
             submissions_by_key: &state.submissions_by_key,
         };
         let done = batch.commit(&self.head, &mut state.uses, now).await?;
+        self.head.store.check_leading().await?;
         state.lab.changes = Default::default();
         self.head.counters.count(&effects);
         self.head.publish(state.cluster.charter());

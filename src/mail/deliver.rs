@@ -72,7 +72,11 @@ pub async fn deliver_for_ever<Sent: Future<Output = Result<(), Failure>>>(
     let (mut postings, mut down_since) = (store.postings(), None);
     loop {
         postings.mark_unchanged();
-        let letter = match store.next_letter(&channel).await {
+        let next = async {
+            let next = store.next_letter(&channel).await?;
+            store.check_leading().await.map(|()| next)
+        };
+        let letter = match next.await {
             Ok(Some((letter, due))) if due <= Timestamp::now() => letter,
             Ok(next) => {
                 down_since = down_since.filter(|_| next.is_some());

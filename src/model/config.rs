@@ -17,6 +17,8 @@ pub struct Config {
     pub listen: Option<SocketAddr>,
     /// Where nodes join. Nothing listens there until one is invited.
     pub node_listen: SocketAddr,
+    /// Where nodes reach each head, as `HOST:PORT`. Empty unless there is a standby.
+    pub heads: Vec<String>,
     /// Every node is a worker process on this machine.
     pub simulate: bool,
     /// A PostgreSQL URL. None: SQLite in the state folder.

@@ -92,3 +92,6 @@ pub const MAIL_BYTES_MAX: usize = 40 * MIB;
 pub const CANNED_ANSWERS_MAX: usize = 1000;
 pub const STRAYS_MAX: usize = 10_000;
 pub const STRAY_BYTES_MAX: usize = 1024 * MIB;
+
+/// Every node asks each of them every second whether it leads.
+pub const HEADS_MAX: usize = 8;

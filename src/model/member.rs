@@ -102,6 +102,21 @@ impl FromStr for NodeKey {
     }
 }
 
+/// `HOST` or `HOST:PORT` as the latter, or None if it is neither.
+pub fn with_port(address: &str, usual_port: u16) -> Option<String> {
+    if address.parse::<std::net::Ipv6Addr>().is_ok() {
+        return Some(format!("[{address}]:{usual_port}"));
+    }
+    let (host, port) = match address.rsplit_once(':').filter(|_| !address.ends_with(']')) {
+        Some((host, port)) => (host, port.parse().ok()?),
+        None => (address, usual_port),
+    };
+    let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+    let is_host =
+        (is_name && (1..256).contains(&host.len())) || format!("{host}:1").parse::<std::net::SocketAddr>().is_ok();
+    is_host.then(|| format!("{host}:{port}"))
+}
+
 pub const SECRET_BYTES: usize = 16;
 
 #[derive(Serialize, Deserialize)]

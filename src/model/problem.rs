@@ -36,6 +36,8 @@ pub enum Kind {
     UnknownModule,
     TooMany,
     Unavailable,
+    /// Nothing of the request was done, so any may be sent again.
+    NoLeader,
 }
 
 impl Kind {
@@ -55,6 +57,7 @@ impl Kind {
             Self::UnknownModule => (422, "unknown-module", "The module must be uploaded first"),
             Self::TooMany => (429, "too-many", "A limit on numbers is reached"),
             Self::Unavailable => (503, "unavailable", "Try again later"),
+            Self::NoLeader => (503, "no-leader", "No head that leads was reached"),
         }
     }
 

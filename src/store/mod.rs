@@ -1,6 +1,7 @@
 //! All SQL. Each query is written once and runs on SQLite and PostgreSQL through sqlx's `Any`,
 //! which carries only integers, text and bytes.
 
+pub mod address;
 mod allowances;
 mod audit;
 mod backlog;
@@ -11,6 +12,7 @@ mod history;
 mod hours;
 mod inbox;
 mod jobs;
+mod lease;
 mod notices;
 mod outbox;
 mod passes;
@@ -42,11 +44,15 @@ pub use self::contents::ContentKind;
 pub use self::hours::{Hours, HoursQuery, Snapshot};
 pub use self::inbox::Mark;
 pub use self::jobs::{Idempotency, NewSubmission};
+pub use self::lease::Lease;
 pub use self::notices::{OwedNotice, Pile, Reader};
 pub use self::outbox::{Letter, MAIL_CHANNEL};
 pub use self::passes::PassKind;
 pub use self::records::Table;
 pub use self::tickets::Sight;
+
+/// The URL may hold a password, so it stays out of the message.
+pub const CANNOT_OPEN_POSTGRES: &str = "cannot open the PostgreSQL database; check `database` in the configuration";
 
 pub type Result<T> = std::result::Result<T, sqlx::Error>;
 type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
@@ -57,6 +63,8 @@ pub struct Store {
     writer: AnyPool,
     readers: AnyPool,
     is_sqlite: bool,
+    /// On PostgreSQL, unless it is open only to be looked at.
+    lease: Option<Lease>,
     posted: watch::Sender<()>,
 }
 
@@ -81,10 +89,19 @@ impl Store {
         opened.await.with_context(|| format!("cannot open the database {}", file.display()))
     }
 
+    /// Fails if a head uses it, and keeps every head out until it is closed.
     pub async fn open_postgres(url: &str) -> anyhow::Result<Self> {
-        // The URL may hold a password, so it stays out of the message.
-        let opened = async { Self::connect(url, false).await?.migrated().await };
-        opened.await.context("cannot open the PostgreSQL database; check `database` in the configuration")
+        let lease = Lease::seek(url)?;
+        match lease.rival().await.context(CANNOT_OPEN_POSTGRES)? {
+            Some(machine) => anyhow::bail!("the head on {machine} uses the PostgreSQL database; stop it first"),
+            None => Self::open_leased(url, lease).await,
+        }
+    }
+
+    /// For the head that has won the lease.
+    pub async fn open_leased(url: &str, lease: Lease) -> anyhow::Result<Self> {
+        let opened = async { Self::connect_as(url, false, Some(lease)).await?.migrated().await };
+        opened.await.context(CANNOT_OPEN_POSTGRES)
     }
 
     /// Without making or migrating anything. None if no head has used it yet.
@@ -103,23 +120,50 @@ impl Store {
     }
 
     async fn connect(url: &str, is_sqlite: bool) -> anyhow::Result<Self> {
+        Self::connect_as(url, is_sqlite, None).await
+    }
+
+    async fn connect_as(url: &str, is_sqlite: bool, lease: Option<Lease>) -> anyhow::Result<Self> {
         use sqlx::Connection;
 
         // secure_delete overwrites deleted environments in the file.
         const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
+        // A server may be set to answer before a commit is on its disk.
+        const DURABLE: &str =
+            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+        let url = &if is_sqlite { url.to_owned() } else { address::check(url)? };
         sqlx::any::install_default_drivers();
         // A pool would retry a refused connection and then report only that it timed out.
         sqlx::AnyConnection::connect(url).await?.close().await?;
-        let pool = |connections| {
+        let pool = |connections, lease: Option<Lease>| {
             let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(20));
             let options = options.test_before_acquire(!is_sqlite).after_connect(move |connection, _| {
+                let lease = lease.clone();
                 Box::pin(async move {
-                    if is_sqlite { sqlx::raw_sql(PRAGMAS).execute(connection).await.map(drop) } else { Ok(()) }
+                    sqlx::raw_sql(if is_sqlite { PRAGMAS } else { DURABLE }).execute(&mut *connection).await?;
+                    if let Some(lease) = lease { lease.fence(connection).await } else { Ok(()) }
                 })
             });
             options.connect(url)
         };
-        Ok(Self { writer: pool(1).await?, readers: pool(4).await?, is_sqlite, posted: watch::Sender::new(()) })
+        let (writer, readers) = (pool(1, lease.clone()).await?, pool(4, None).await?);
+        Ok(Self { writer, readers, is_sqlite, lease, posted: watch::Sender::new(()) })
+    }
+
+    /// Writes are fenced anyway. This is for what leaves the head: orders, answers and mail.
+    pub async fn check_leading(&self) -> Result<()> {
+        let Some(lease) = &self.lease else { return Ok(()) };
+        lease.leading().await.map_err(|_| lease::not_leading())
+    }
+
+    /// Returns when another head may have taken over.
+    pub async fn lease_lost(&self) -> anyhow::Error {
+        let Some(lease) = &self.lease else { return std::future::pending().await };
+        lease.lost().await
+    }
+
+    pub async fn setting(&self, name: &str) -> Result<Option<String>> {
+        sqlx::query_scalar("SELECT value FROM settings WHERE name = $1").bind(name).fetch_optional(&self.readers).await
     }
 
     /// A value that this database keeps for life. The first that is offered stays.
@@ -153,6 +197,9 @@ impl Store {
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
+        if let Some(lease) = &self.lease {
+            lease.release().await;
+        }
     }
 }
 
@@ -185,6 +232,11 @@ impl Transaction {
         }
         Ok(())
     }
+}
+
+/// Whether the database itself has failed, as opposed to holding what cannot be used.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref()).any(|cause| !matches!(cause, sqlx::Error::Decode(_)))
 }
 
 fn sqlite_url(file: &Path) -> anyhow::Result<String> {

@@ -23,13 +23,17 @@ use crate::model::view::TokenView;
 use crate::sched::tests::{cpus, spec};
 
 pub async fn new_postgres() -> Store {
+    Store::open_postgres(&new_postgres_url().await).await.unwrap()
+}
+
+pub async fn new_postgres_url() -> String {
     let server =
         std::env::var("TURNO_TEST_POSTGRES").expect("tests/run starts PostgreSQL and sets TURNO_TEST_POSTGRES");
     let name = format!("store_{}", crate::os::random_hex::<6>());
     sqlx::any::install_default_drivers();
     let mut admin = sqlx::AnyConnection::connect(&format!("{server}/postgres")).await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
-    Store::open_postgres(&format!("{server}/{name}")).await.unwrap()
+    format!("{server}/{name}")
 }
 
 macro_rules! on_both {

@@ -1,4 +1,4 @@
-//! The socket that users' commands find on a machine that has joined over TLS.
+//! The socket that users' commands find on a machine that has joined over TLS, or whose head stands by.
 //!
 //! The kernel says who has connected, and the worker tells the head. It reads nothing that they send.
 
@@ -48,7 +48,7 @@ async fn pass(mut command: UnixStream, uid: Uid, client: &Client) {
     let head = match client.vouch(&account.user).await {
         Ok(head) => head,
         Err(client::Error::Problem(problem)) => return refuse(command, problem).await,
-        Err(error) => return refuse(command, Kind::Unavailable.because(error)).await,
+        Err(error) => return refuse(command, Kind::NoLeader.because(error)).await,
     };
     let ((mut from_command, mut to_command), (mut from_head, mut to_head)) = (command.split(), tokio::io::split(head));
     // The head takes a clean end of TLS for the command's death, and any other for this worker's,

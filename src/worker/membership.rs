@@ -1,7 +1,9 @@
 //! What a machine keeps of having joined a head over TLS.
 
+use std::convert::Infallible;
 use std::fs;
 use std::io::ErrorKind;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -12,12 +14,17 @@ use crate::model::ids::Digest;
 use crate::model::member::{JoinRequest, NodeKey, SECRET_BYTES, Size};
 use crate::os::{self, paths::StateDir};
 
+const HEADS_PERIOD: Duration = Duration::from_secs(30);
+
 /// It is stored as JSON: add fields with a default, and rename or remove none.
 #[derive(Serialize, Deserialize)]
 pub struct Membership {
     #[serde(flatten)]
     pub key: NodeKey,
     pub is_login: bool,
+    /// Where else a head may be, as the last one said.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    heads: Vec<String>,
     /// Of the join token, so that a service may keep it on its command line.
     token: Digest,
 }
@@ -56,8 +63,27 @@ impl Membership {
         let size = Size { cpus: own.cpus, memory_mib: own.memory_mib - (own.memory_mib / 20).min(4096) };
         let request = JoinRequest { credential: Digest::of(secret.as_bytes()), size };
         let is_login = Client::of_node(token.clone()).join(&request).await?.is_login;
-        let membership = Self { key: NodeKey { secret, ..token }, is_login, token: digest };
-        os::replace_file(&state.membership(), &serde_json::to_vec_pretty(&membership)?, 0o600)?;
-        Ok(membership)
+        let membership = Self { key: NodeKey { secret, ..token }, is_login, heads: Vec::new(), token: digest };
+        membership.save(state).map(|()| membership)
+    }
+
+    fn save(&self, state: &StateDir) -> anyhow::Result<()> {
+        os::replace_file(&state.membership(), &serde_json::to_vec_pretty(self)?, 0o600)
+    }
+
+    pub fn client(&self) -> Client {
+        Client::of_node(self.key.clone()).knowing(&self.heads)
+    }
+
+    /// So that a standby can be added without joining again, and is found also when this worker starts without the leader.
+    pub async fn keep_up_with_heads(mut self, client: &Client, state: &StateDir) -> Infallible {
+        loop {
+            if let Some(heads) = client.heads().await.ok().filter(|heads| *heads != self.heads) {
+                client.learn(&heads);
+                self.heads = heads;
+                self.save(state).unwrap_or_else(|cause| tracing::warn!("{cause:#}"));
+            }
+            tokio::time::sleep(HEADS_PERIOD).await;
+        }
     }
 }

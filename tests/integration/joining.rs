@@ -18,7 +18,7 @@ fn head() -> Lab {
     lab
 }
 
-fn state_of(lab: &Lab, machine: &str) -> PathBuf {
+pub fn state_of(lab: &Lab, machine: &str) -> PathBuf {
     lab.folder.path().join(machine)
 }
 
@@ -27,13 +27,13 @@ fn invite(lab: &Lab, arguments: &str) -> String {
 }
 
 /// Each machine has a state folder of its own.
-fn worker(lab: &Lab, wrapper: &[&str], machine: &str, token: Option<&str>) -> Command {
+pub fn worker(lab: &Lab, wrapper: &[&str], machine: &str, token: Option<&str>) -> Command {
     let mut command = lab.wrapped(wrapper, "worker", &state_of(lab, machine));
     command.args(token.iter().flat_map(|token| ["--join", token]));
     command
 }
 
-fn join(lab: &Lab, name: &str, options: &str) -> Process {
+pub fn join(lab: &Lab, name: &str, options: &str) -> Process {
     let token = invite(lab, &format!("{name} {options}"));
     let process = Process(worker(lab, &[], name, Some(&token)).spawn().unwrap());
     eventually("it offers the commands", || state_of(lab, name).join("env.sh").exists());
@@ -45,7 +45,7 @@ fn wait_node(lab: &Lab, name: &str, state: &str) {
     eventually(&format!("{name} is {state}"), || lab.sh(&format!("sinfo -h -N -n {name} -o %t")).out.trim() == state);
 }
 
-fn on(lab: &Lab, machine: &str, script: &str) -> String {
+pub fn on(lab: &Lab, machine: &str, script: &str) -> String {
     format!(". {}/env.sh; {script}", state_of(lab, machine).display())
 }
 

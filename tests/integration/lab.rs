@@ -384,6 +384,11 @@ impl Http {
         self.send(&format!("GET {path}"), "", b"")
     }
 
+    /// None if the connection is dropped, as when a head begins or ends to lead.
+    pub fn status(&self, path: &str) -> Option<u16> {
+        std::io::read_to_string(self.open(&format!("GET {path}"), "", b"")).ok()?.get(9..12)?.parse().ok()
+    }
+
     /// As `GET /jobs/{id}`.
     pub fn documented_routes(&self) -> Vec<String> {
         let document = self.get("/openapi.json").json();

@@ -70,8 +70,9 @@ fn a_head_without_its_database_is_alive_and_not_ready() {
     assert_eq!(http.get("/readyz").body, "ready\n");
     sql(format!("ALTER DATABASE {database} ALLOW_CONNECTIONS false"));
     sql(format!("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = '{database}'"));
+    eventually("it has noticed", || lab.log().contains("waiting for the database"));
     assert!(!http.get("/readyz").problem(503).contains(database));
     assert_eq!(http.get("/healthz").body, "alive\n");
     sql(format!("ALTER DATABASE {database} ALLOW_CONNECTIONS true"));
-    eventually("it is ready again", || http.get("/readyz").status == 200);
+    eventually("it is ready again", || http.status("/readyz") == Some(200));
 }

@@ -1,6 +1,7 @@
 //! Reads the configuration file, and refuses a wrong one with its file, line and cause.
 
 mod desk;
+mod heads;
 mod layout;
 mod mail;
 mod portal;
@@ -36,6 +37,7 @@ struct File {
     name: Option<Text>,
     listen: Option<Text>,
     node_listen: Option<Text>,
+    heads: Option<Spanned<Vec<Text>>>,
     simulate: bool,
     database: Option<Text>,
     policy: Option<Text>,
@@ -152,11 +154,9 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         value.as_ref().map(|value| read_value(key, value, read)).transpose()
     };
     let database = file.database.as_ref().map(|database| {
-        read_value("database", database, |url| match url.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => Ok(url.to_owned()),
-            _ => Err("write a URL like \"postgres://turno@HOST/turno\", or leave it out for SQLite".into()),
-        })
+        read_value("database", database, |url| crate::store::address::check(url).map_err(|cause| text::chain(&cause)))
     });
+    let node_listen = address("node_listen", &file.node_listen)?.unwrap_or(([0; 4], 6821).into());
     let size =
         |key, value: &Option<Quantity>, default| value.as_ref().map_or(Ok(default), |value| size_mib(key, value));
     let duration =
@@ -173,7 +173,8 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         prices,
         name: name.transpose()?.unwrap_or_else(|| "turno".to_owned()),
         listen: address("listen", &file.listen)?,
-        node_listen: address("node_listen", &file.node_listen)?.unwrap_or(([0; 4], 6821).into()),
+        node_listen,
+        heads: heads::check(&file, node_listen)?,
         policy: path("policy", &file.policy)?,
         create_account: path("create_account", &file.create_account)?,
         simulate: file.simulate,

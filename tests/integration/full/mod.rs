@@ -1,6 +1,7 @@
 //! The heaviest tests, which only `tests/run --full` runs.
 
 mod request_tracker;
+mod soak;
 
 use std::io::ErrorKind;
 use std::net::TcpListener;

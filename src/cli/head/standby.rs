@@ -1,0 +1,67 @@
+//! A head's time between terms: it waits for the database, or behind another head, to which it passes commands on.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::UnixListener;
+
+use super::seat::Seat;
+use crate::client::Client;
+use crate::model::text;
+use crate::store::{CANNOT_OPEN_POSTGRES, Lease, Store};
+use crate::{api, worker};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+/// Returns when this head leads. Only at its start is a database that is out of reach an error.
+pub async fn stand_by(seat: &mut Seat, url: &str) -> anyhow::Result<Lease> {
+    let mut lease = Lease::seek(url)?;
+    if !seat.is_announced && lease.rival().await.context(CANNOT_OPEN_POSTGRES)?.is_none() {
+        return Ok(lease);
+    }
+    let http = seat.serve_http(|_| Ok(api::router_of_standby()));
+    let http = http.inspect_err(|cause| tracing::warn!("this head cannot take over while it {cause:#}")).ok();
+    tokio::spawn(pass_on([seat.socket()?, seat.socket()?], url.to_owned(), seat.config.heads.clone()));
+    seat.announce(http.as_deref())?;
+    let mut last_cause = String::new();
+    loop {
+        let win = async {
+            if let Some(machine) = lease.rival().await? {
+                tracing::info!("standing by, while the head on {machine} leads");
+                last_cause.clear();
+                if seat.config.heads.is_empty() {
+                    tracing::warn!("nodes and commands know only one head; list both as `heads` in the configuration");
+                }
+            }
+            lease.leading().await
+        };
+        let Err(cause) = win.await else { return Ok(lease) };
+        if std::mem::replace(&mut last_cause, text::chain(&cause)) != last_cause {
+            tracing::warn!("waiting for the database: {last_cause}");
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+        lease = Lease::seek(url)?;
+    }
+}
+
+async fn pass_on([at_first, later]: [UnixListener; 2], url: String, heads: Vec<String>) -> Infallible {
+    let find_leader = async {
+        let Some(first) = heads.first() else { return std::future::pending().await };
+        loop {
+            if let Ok(Some(store)) = Store::open_as_it_is(Some(&url), "".as_ref()).await {
+                let key = api::key_of_standby(&store, first).await;
+                store.close().await;
+                if let Ok(Some(key)) = key {
+                    return Client::of_node(key).knowing(&heads);
+                }
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    };
+    tokio::select! {
+        () = api::serve_socket(at_first, api::router_of_standby()) => unreachable!("it serves for ever"),
+        leader = find_leader => worker::gate::serve(later, Arc::new(leader)).await,
+    }
+}

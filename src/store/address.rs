@@ -1,0 +1,94 @@
+//! PostgreSQL's URL. sqlx passes over what it does not know in one, so that a misspelt `sslmode` would go unnoticed.
+
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use url::Url;
+
+use crate::model::text;
+use crate::os::outside::is_loopback;
+
+const FILES: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
+const MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+const OTHERS: [&str; 9] = [
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+    "statement-cache-capacity",
+];
+
+fn parameter(url: &Url, name: &str) -> Option<String> {
+    url.query_pairs().filter(|(key, _)| key == name).last().map(|(_, value)| value.into_owned())
+}
+
+/// Gives the URL to connect with. No error quotes it, since it may hold a password.
+pub fn check(written: &str) -> anyhow::Result<String> {
+    let url = Url::parse(written).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
+    let mut url = url.filter(|url| url.has_authority() && url.fragment().is_none()).context(
+        "write a URL like \"postgres://turno@HOST/turno\", with %XX for a password's signs, or leave it out for SQLite",
+    )?;
+    for (key, value) in url.query_pairs() {
+        if key == "sslmode" {
+            ensure!(MODES.contains(&&*value), "sslmode is one of {}", MODES.join(", "));
+        } else if FILES.contains(&&*key) {
+            ensure!(Path::new(&*value).is_absolute(), "write {key} as a whole path");
+            std::fs::File::open(&*value).with_context(|| format!("cannot read {key}, {}", text::printable(&value)))?;
+        } else if !OTHERS.contains(&&*key) && !key.starts_with("options[") {
+            let key = text::printable(&text::shorten(&key, 40)).into_owned();
+            bail!("the URL cannot have {key}; it takes sslmode, {}, {}", FILES.join(", "), OTHERS[..8].join(", "));
+        }
+    }
+    // So PostgreSQL's own clients read it, while sqlx would leave the authority unused.
+    if parameter(&url, "sslrootcert").is_some() && parameter(&url, "sslmode").as_deref() == Some("require") {
+        url.query_pairs_mut().append_pair("sslmode", "verify-ca");
+    }
+    Ok(url.into())
+}
+
+/// Whether someone on the network could pose as the server. Whoever can is root on every node.
+pub fn is_exposed(url: &str) -> bool {
+    let Some(url) = check(url).ok().and_then(|url| Url::parse(&url).ok()) else { return false };
+    let host = parameter(&url, "hostaddr").or_else(|| parameter(&url, "host")).or(url.host_str().map(Into::into));
+    let is_near = |host: &str| host.starts_with('/') || host.to_lowercase().starts_with("%2f") || is_loopback(host);
+    let mode = parameter(&url, "sslmode").or_else(|| std::env::var("PGSSLMODE").ok());
+    host.is_some_and(|host| !is_near(&host)) && !mode.is_some_and(|mode| mode.starts_with("verify-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_is_refused_without_the_password() {
+        for (rest, cause) in [
+            ("?ssl_mode=verify-full", "cannot have ssl_mode"),
+            ("?sslmode=verify", "one of disable"),
+            ("?sslrootcert=ca.pem", "whole path"),
+            ("?sslrootcert=/no/such.pem", "cannot read sslrootcert, /no/such.pem"),
+            ("#x", "%XX"),
+        ] {
+            let complaint = text::chain(&check(&format!("postgres://turno:hunter2@db/turno{rest}")).unwrap_err());
+            assert!(complaint.contains(cause) && !complaint.contains("hunter2"), "{complaint}");
+        }
+    }
+
+    #[test]
+    fn only_a_far_server_that_is_not_verified_is_exposed() {
+        for (url, expected) in [
+            ("postgres://db/turno", true),
+            ("postgres://db/turno?sslmode=require", true),
+            ("postgres://localhost/turno?host=db", true),
+            ("postgres://db/turno?sslmode=require&sslrootcert=/dev/null", false),
+            ("postgres://db/turno?sslmode=verify-full", false),
+            ("postgres://[::1]/turno", false),
+            ("postgres:///turno?host=/run/postgresql", false),
+        ] {
+            assert_eq!(is_exposed(url), expected, "{url}");
+        }
+    }
+}

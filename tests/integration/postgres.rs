@@ -1,0 +1,106 @@
+//! A PostgreSQL server of the test's own, which it may stop, and TLS to it.
+
+use std::process::{Command, Stdio};
+
+use crate::lab::{Lab, Ran, eventually};
+use crate::post::free_port;
+
+pub struct Postgres {
+    folder: tempfile::TempDir,
+    pub port: u16,
+}
+
+impl Postgres {
+    /// `setup` is run in its data folder before it starts.
+    pub fn start(setup: &str) -> Self {
+        let server =
+            Self { folder: tempfile::Builder::new().prefix("turno-pg-").tempdir().unwrap(), port: free_port() };
+        let settings = format!("port={}\\nlisten_addresses=localhost\\nunix_socket_directories='$PWD'", server.port);
+        server
+            .sh(&format!(
+                "chown postgres .; pg initdb -D data -A trust -U turno -E UTF8 --locale=C --no-sync; \
+             printf \"{settings}\\n\" >>data/postgresql.conf; (cd data; {setup}); chown -R postgres data"
+            ))
+            .ok();
+        server.resume();
+        server
+    }
+
+    fn sh(&self, script: &str) -> Ran {
+        let pg = "pg() { /usr/sbin/runuser -u postgres -- $(ls -dv /usr/lib/postgresql/*/bin | tail -n 1)/\"$@\"; }";
+        Ran::of(Command::new("bash").args(["-ec", &format!("{pg}; {script}")]).current_dir(self.folder.path()))
+    }
+
+    pub fn crash(&self) {
+        self.sh("pg pg_ctl -D data -m immediate stop").ok();
+    }
+
+    pub fn resume(&self) {
+        self.sh("pg pg_ctl -D data -l log -w start").ok();
+    }
+
+    pub fn setting(&self) -> String {
+        format!("database = 'postgres://turno@127.0.0.1:{}/postgres'", self.port)
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.sh("pg pg_ctl -D data -m immediate stop");
+    }
+}
+
+#[test]
+#[ignore = "needs root, PostgreSQL and OpenSSL"]
+fn tls_verifies_the_server_and_shows_a_certificate_of_its_own() {
+    let mut lab = Lab::new("");
+    lab.make_certificates();
+    lab.sh("openssl req -x509 -newkey ed25519 -nodes -subj /CN=turno -keyout own.key -out own.pem").ok();
+    let work = lab.work().display().to_string();
+    let server = Postgres::start(&format!(
+        "cp {work}/server.key {work}/own.pem .; cp {work}/server.pem server.crt; echo 'hostssl all all all cert' >pg_hba.conf; \
+         printf \"ssl=on\\nssl_ca_file='own.pem'\\n\" >>postgresql.conf"
+    ));
+    let setting = |host: &str, mode: &str, authority: &str| {
+        let files = format!("sslrootcert={work}/{authority}.pem&sslcert={work}/own.pem&sslkey={work}/own.key");
+        format!("database = 'postgres://turno@{host}:{}/postgres?sslmode={mode}&{files}'", server.port)
+    };
+    for (host, mode, authority, cause) in [
+        ("localhost", "verify-full", "other", "certificate"),
+        ("localhost", "require", "other", "certificate"),
+        ("127.0.0.1", "verify-full", "server", "not valid for name"),
+        ("localhost", "disable", "server", "no encryption"),
+    ] {
+        lab.configure(&setting(host, mode, authority));
+        let complaint = Ran::of(lab.daemon("head").arg("--config").arg(lab.config()).stderr(Stdio::piped())).refused();
+        assert!(complaint.contains("check `database`") && complaint.contains(cause), "{mode}: {complaint}");
+    }
+    for (host, mode) in [("127.0.0.1", "verify-ca"), ("localhost", "verify-full")] {
+        lab.configure(&setting(host, mode, "server"));
+        lab.start("up");
+        assert_eq!(lab.sh("srun echo secured").ok(), "secured\n");
+    }
+}
+
+#[test]
+#[ignore = "needs root and PostgreSQL"]
+fn a_crash_of_the_database_is_waited_out_and_loses_nothing_though_it_is_set_to_hurry() {
+    let server = Postgres::start("printf 'synchronous_commit=off\\nwal_writer_delay=10s\\n' >>postgresql.conf");
+    let lab = Lab::up(&server.setting());
+    let http = lab.own_http();
+    let running = lab.submit("--wrap \"echo ran >>runs; $GATE; exit 5\"");
+    lab.written("runs");
+    let held = lab.submit("-H --wrap true");
+    server.crash();
+    lab.write("go", "");
+    eventually("the head has noticed", || lab.log().contains("waiting for the database"));
+    assert!(http.get("/jobs").problem(503).contains("cannot reach its database"));
+    std::thread::scope(|scope| {
+        let meanwhile = scope.spawn(|| lab.submit("--wrap 'echo later >>runs'"));
+        server.resume();
+        assert_eq!(lab.ended(meanwhile.join().unwrap())["state"], "COMPLETED");
+    });
+    assert_eq!(http.get(&format!("/jobs/{held}")).json()["state"], "PENDING");
+    assert_eq!(lab.ended(running)["exit_code"], 5);
+    assert_eq!(lab.read("runs"), "ran\nlater\n");
+}
