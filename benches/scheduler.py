@@ -6,7 +6,6 @@ The workers are stand-ins that speak the link's protocol and run nothing, so tha
 import argparse
 import asyncio
 import getpass
-import json
 import random
 import statistics
 import struct
@@ -17,31 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import msgpack
-from heads import start_head
+from heads import Api, Json, start_head
 from websockets.asyncio.client import ClientConnection, unix_connect
 
 NODE_CPUS, JOB_CPUS, ACCOUNTS, CLIENTS, SAMPLES = 32, 8, 100, 32, 500
 HOUR_S = 3600
-Json = dict[str, Any]
 
 
-class Api:
-    """One connection to the head's socket."""
-
-    def __init__(self, streams: tuple[asyncio.StreamReader, asyncio.StreamWriter]) -> None:
-        self.reader, self.writer = streams
-
-    async def call(self, request: str, body: Json | None = None) -> Any:
-        method, path = request.split()
-        content = json.dumps(body).encode() if body else b""
-        head = f"{method} /api/v1{path} HTTP/1.1\r\nHost: turno\r\nContent-Length: {len(content)}\r\n\r\n"
-        self.writer.write(head.encode() + content)
-        header = (await self.reader.readuntil(b"\r\n\r\n")).lower()
-        answer = json.loads(await self.reader.readexactly(int(header.split(b"content-length:")[1].split()[0])))
-        if not header.startswith(b"http/1.1 200"):
-            raise SystemExit(f"{request}: {answer}")
-        return answer
-
+class Submitter(Api):
     async def submit(self, limit_s: int, **more: Any) -> int:
         job = {"command": "true", "chdir": "/", "cpus_per_task": JOB_CPUS, "time_limit_s": limit_s, **more}
         return int((await self.call("POST /jobs", job))["id"])
@@ -98,14 +80,14 @@ async def measure(head: int, socket: Path, node_count: int, job_count: int) -> d
     chance, nodes, slots = random.Random(1), Nodes(), node_count * NODE_CPUS // JOB_CPUS
     for number in range(node_count):
         await nodes.join(socket, f"n{number}")
-    clients = [Api(await asyncio.open_unix_connection(socket)) for _ in range(CLIENTS)]
+    clients = [Submitter(await asyncio.open_unix_connection(socket)) for _ in range(CLIENTS)]
     api = clients[0]
 
     async def flood(count: int, least_s: int) -> None:
         # No two limits are alike, so that no job shares a line with another.
         limits = iter(chance.sample(range(least_s, least_s + count), count))
 
-        async def feed(client: Api) -> None:
+        async def feed(client: Submitter) -> None:
             for limit_s in limits:
                 await client.submit(limit_s, account=f"a{chance.randrange(ACCOUNTS)}")
 

@@ -16,6 +16,7 @@ mod fetch;
 mod filter;
 mod head;
 mod history;
+mod init;
 mod listing;
 mod login;
 mod logs;
@@ -28,6 +29,7 @@ mod priority;
 mod progress;
 mod publication;
 mod queue;
+mod reference;
 mod report;
 mod rules;
 mod run;
@@ -132,9 +134,12 @@ enum Verb {
     Audit(audit::Arguments),
     Node(node::Arguments),
     Doctor(doctor::Arguments),
+    Init(init::Arguments),
     Up(up::Arguments),
     Head(head::Arguments),
     Worker(worker::Arguments),
+    Completions(reference::CompletionArguments),
+    ManPages(reference::ManualArguments),
 }
 
 /// Runs the command that this process's arguments name.
@@ -208,6 +213,9 @@ fn run_verb() -> Status {
         Verb::Node(arguments) => block_on(node::main(arguments)),
         Verb::Doctor(arguments) => block_on(doctor::main(arguments)),
         Verb::Worker(arguments) => block_on(worker::main(arguments)),
+        Verb::Init(arguments) => init::main(arguments),
+        Verb::Completions(arguments) => reference::completions(arguments),
+        Verb::ManPages(arguments) => reference::man_pages(arguments),
         Verb::Up(arguments) => up::main(arguments),
         Verb::Head(arguments) => head::main(arguments),
     }

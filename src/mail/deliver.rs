@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::watch;
 
 use crate::model::text;
-use crate::store::{Letter, Store};
+use crate::store::{self, Letter, Store};
 
 const PAUSE_MIN: Duration = Duration::from_secs(1);
 const PAUSE_MAX: Duration = Duration::from_secs(15 * 60);
@@ -60,7 +60,17 @@ fn pause_after(trouble: Duration) -> Duration {
 /// None if it is given up.
 fn next_attempt(letter: &Letter, blame: Blame, now: Timestamp) -> Option<Timestamp> {
     let age = now.duration_since(letter.created);
-    (blame != Blame::LetterForGood && age <= GIVE_UP_AFTER).then(|| now + pause_after(age.unsigned_abs()))
+    (blame != Blame::LetterForGood && age <= GIVE_UP_AFTER)
+        .then(|| now + pause_after(age.try_into().unwrap_or_default()))
+}
+
+/// With when it is due. No pause is so long as to pass `PAUSE_MAX`, so a letter beyond that was dated before the clock was set back.
+async fn next_letter(store: &Store, channel: &str) -> store::Result<Option<(Letter, Timestamp)>> {
+    let next = match store.first_letter_after(channel, Timestamp::now() + PAUSE_MAX + PAUSE_MIN).await? {
+        Some((stranded, _)) => Some((stranded, Timestamp::MIN)),
+        None => store.next_letter(channel).await?,
+    };
+    store.check_leading().await.map(|()| next)
 }
 
 /// `retried` changes when an admin asks for another try, which ends any pause.
@@ -72,11 +82,7 @@ pub async fn deliver_for_ever<Sent: Future<Output = Result<(), Failure>>>(
     let (mut postings, mut down_since) = (store.postings(), None);
     loop {
         postings.mark_unchanged();
-        let next = async {
-            let next = store.next_letter(&channel).await?;
-            store.check_leading().await.map(|()| next)
-        };
-        let letter = match next.await {
+        let letter = match next_letter(&store, &channel).await {
             Ok(Some((letter, due))) if due <= Timestamp::now() => letter,
             Ok(next) => {
                 down_since = down_since.filter(|_| next.is_some());

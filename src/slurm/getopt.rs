@@ -37,7 +37,7 @@ pub const fn refused(usage: &'static str) -> Opt {
 }
 
 impl Opt {
-    fn letter(&self) -> Option<u8> {
+    pub fn letter(&self) -> Option<u8> {
         Some(self.usage.as_bytes()[1]).filter(|&letter| letter != b'-')
     }
 
@@ -53,7 +53,7 @@ impl Opt {
         self.names().next().unwrap_or_default()
     }
 
-    fn value_usage(&self) -> &'static str {
+    pub fn value_usage(&self) -> &'static str {
         let long = self.long_part();
         &long[long.find(['=', '[']).unwrap_or(long.len())..]
     }
@@ -205,9 +205,13 @@ impl Grammar {
         Ok(())
     }
 
+    pub fn working_options(&self) -> impl Iterator<Item = &'static Opt> {
+        self.options().filter(|opt| opt.support == Support::Works)
+    }
+
     pub fn help(&self, command: &str) -> String {
         let mut help = format!("{}\n\nUsage: {command} {}\n\nOptions:\n", self.about, self.usage);
-        for opt in self.options().filter(|opt| opt.support == Support::Works) {
+        for opt in self.working_options() {
             let letter = opt.letter().map_or(String::new(), |letter| format!("-{},", letter as char));
             let long = format!("--{}{}", opt.name(), opt.value_usage());
             help += &format!("  {letter:3} {long:28} {}\n", opt.help);

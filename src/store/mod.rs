@@ -66,13 +66,16 @@ pub struct Store {
     /// On PostgreSQL, unless it is open only to be looked at.
     lease: Option<Lease>,
     posted: watch::Sender<()>,
+    tokens: tokens::TokenCache,
 }
 
 /// Changes that are stored together or not at all.
 pub struct Transaction {
     sql: sqlx::Transaction<'static, Any>,
     has_posted: bool,
+    revokes_tokens: bool,
     posted: watch::Sender<()>,
+    tokens: tokens::TokenCache,
 }
 
 /// The cause goes to the log: it is for admins, and may quote the database's address.
@@ -147,7 +150,7 @@ impl Store {
             options.connect(url)
         };
         let (writer, readers) = (pool(1, lease.clone()).await?, pool(4, None).await?);
-        Ok(Self { writer, readers, is_sqlite, lease, posted: watch::Sender::new(()) })
+        Ok(Self { writer, readers, is_sqlite, lease, posted: watch::Sender::new(()), tokens: Default::default() })
     }
 
     /// Writes are fenced anyway. This is for what leaves the head: orders, answers and mail.
@@ -178,7 +181,8 @@ impl Store {
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
-        Ok(Transaction { sql: self.writer.begin().await?, has_posted: false, posted: self.posted.clone() })
+        let (sql, posted, tokens) = (self.writer.begin().await?, self.posted.clone(), self.tokens.clone());
+        Ok(Transaction { sql, has_posted: false, revokes_tokens: false, posted, tokens })
     }
 
     /// Changes whenever letters or notices have been stored.
@@ -206,6 +210,9 @@ impl Store {
 impl Transaction {
     pub async fn commit(self) -> Result<()> {
         self.sql.commit().await?;
+        if self.revokes_tokens {
+            self.tokens.empty();
+        }
         self.posted.send_if_modified(|()| self.has_posted);
         Ok(())
     }

@@ -75,11 +75,15 @@ impl Transaction {
 impl Store {
     /// The letter that is due first, and when.
     pub async fn next_letter(&self, channel: &str) -> Result<Option<(Letter, Timestamp)>> {
+        self.first_letter_after(channel, Timestamp::MIN).await
+    }
+
+    pub async fn first_letter_after(&self, channel: &str, after: Timestamp) -> Result<Option<(Letter, Timestamp)>> {
         let query = sqlx::query_as(
             "SELECT id, recipient, subject, message, created_ms, due_ms FROM outbox \
-             WHERE channel = $1 AND due_ms IS NOT NULL ORDER BY due_ms, id LIMIT 1",
+             WHERE channel = $1 AND due_ms > $2 ORDER BY due_ms, id LIMIT 1",
         );
-        let row = query.bind(channel).fetch_optional(&self.readers).await?;
+        let row = query.bind(channel).bind(after.as_millisecond()).fetch_optional(&self.readers).await?;
         Ok(row.map(|(id, recipient, subject, message, created, due)| {
             (
                 Letter { id, channel: channel.to_owned(), recipient, subject, message, created: moment(created) },

@@ -1,10 +1,42 @@
 //! API tokens. Only the digest of a secret is kept.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
 use jiff::Timestamp;
 
 use super::{Acts, Result, Store, Transaction, moment};
 use crate::model::ids::{Digest, Uid, User};
 use crate::model::view::TokenView;
+
+/// A revocation empties the cache. This is for one whose commit nobody waited for.
+const CACHE_AGE_MAX: Duration = Duration::from_secs(1);
+
+/// The tokens that were just shown, so that a busy client's requests do not queue for the database.
+#[derive(Clone, Default)]
+pub(super) struct TokenCache(Arc<Mutex<Cached>>);
+
+#[derive(Default)]
+struct Cached {
+    since: Option<Instant>,
+    /// With when each expires.
+    users: HashMap<Digest, (User, Timestamp)>,
+}
+
+impl TokenCache {
+    fn fresh(&self) -> MutexGuard<'_, Cached> {
+        let mut cached = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if cached.since.is_none_or(|since| since.elapsed() > CACHE_AGE_MAX) {
+            *cached = Cached { since: Some(Instant::now()), users: HashMap::new() };
+        }
+        cached
+    }
+
+    pub(super) fn empty(&self) {
+        self.fresh().since = None;
+    }
+}
 
 impl Store {
     /// Stores a token, unless its user already has `tokens_max` that are valid.
@@ -39,13 +71,26 @@ impl Store {
     }
 
     pub async fn token_user(&self, digest: Digest, now: Timestamp) -> Result<Option<User>> {
-        let row: Option<(i64, String)> =
-            sqlx::query_as("SELECT uid, user_name FROM tokens WHERE digest = $1 AND expires_ms > $2")
-                .bind(digest.to_string())
-                .bind(now.as_millisecond())
-                .fetch_optional(&self.readers)
-                .await?;
-        Ok(row.map(|(uid, name)| User { uid: Uid(uid as u32), name }))
+        let (asked_since, cached) = {
+            let cache = self.tokens.fresh();
+            (cache.since, cache.users.get(&digest).cloned())
+        };
+        let found = match cached {
+            Some(found) => found,
+            None => {
+                let query = sqlx::query_as("SELECT uid, user_name, expires_ms FROM tokens WHERE digest = $1");
+                let row: Option<(i64, String, i64)> =
+                    query.bind(digest.to_string()).fetch_optional(&self.readers).await?;
+                let Some((uid, name, expires)) = row else { return Ok(None) };
+                let (found, mut cache) = ((User { uid: Uid(uid as u32), name }, moment(expires)), self.tokens.fresh());
+                // Otherwise it may have been revoked since it was read.
+                if cache.since == asked_since {
+                    cache.users.insert(digest, found.clone());
+                }
+                found
+            }
+        };
+        Ok((found.1 > now).then_some(found.0))
     }
 
     /// Every valid token with its owner, oldest first.
@@ -71,6 +116,7 @@ impl Store {
 
     pub async fn delete_token(&self, id: &str, acts: Acts<'_>) -> Result<()> {
         let mut transaction = self.begin().await?;
+        transaction.revokes_tokens = true;
         sqlx::query("DELETE FROM tokens WHERE id = $1").bind(id).execute(&mut *transaction.sql).await?;
         transaction.record(acts).await?;
         transaction.commit().await
@@ -79,6 +125,7 @@ impl Store {
 
 impl Transaction {
     pub async fn delete_tokens_of(&mut self, user: &str) -> Result<()> {
+        self.revokes_tokens = true;
         sqlx::query("DELETE FROM tokens WHERE user_name = $1").bind(user).execute(&mut *self.sql).await.map(drop)
     }
 }

@@ -44,6 +44,11 @@ pub fn detect() -> anyhow::Result<NodeConfig> {
     Ok(NodeConfig::plain(&os::host_name(), Cpus::of_this_process()?.count(), memory_mib))
 }
 
+/// The system and the worker need some.
+pub fn memory_for_jobs_mib(machine: &NodeConfig) -> u64 {
+    machine.memory_mib - (machine.memory_mib / 20).min(4096)
+}
+
 pub fn scratch_root(settings: &WorkerSettings, node_folder: &Path, name: &str) -> PathBuf {
     settings.scratch.as_ref().map_or_else(|| node_folder.join("scratch"), |disk| disk.join(format!("turno-{name}")))
 }

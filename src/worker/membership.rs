@@ -59,8 +59,7 @@ impl Membership {
             state.path().display()
         );
         let (own, secret) = (machine::detect()?, os::random_hex::<SECRET_BYTES>());
-        // The system and the worker need some.
-        let size = Size { cpus: own.cpus, memory_mib: own.memory_mib - (own.memory_mib / 20).min(4096) };
+        let size = Size { cpus: own.cpus, memory_mib: machine::memory_for_jobs_mib(&own) };
         let request = JoinRequest { credential: Digest::of(secret.as_bytes()), size };
         let is_login = Client::of_node(token.clone()).join(&request).await?.is_login;
         let membership = Self { key: NodeKey { secret, ..token }, is_login, heads: Vec::new(), token: digest };

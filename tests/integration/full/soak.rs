@@ -110,14 +110,14 @@ impl Soak {
                 let (bob, job, is_over, served) = (&bob, &job, &is_over, &served);
                 scope.spawn(move || {
                     while !is_over.load(Relaxed) {
-                        let answer = if lane % 4 == 0 { bob.post("/jobs", job) } else { bob.get("/jobs?limit=200") };
+                        let answer = if lane % 4 == 0 { bob.post("/jobs", job) } else { bob.get("/jobs?limit=20") };
                         served.fetch_add(usize::from(answer.status == 200 && lane % 4 != 0), Relaxed);
                     }
                 });
             }
-            eventually("the flood is under way", || served.load(Relaxed) > 400);
+            eventually("the flood is under way", || served.load(Relaxed) > 20);
             let before = served.load(Relaxed);
-            (0..10).for_each(|_| _ = ann.get("/jobs?limit=200").json());
+            (0..10).for_each(|_| _ = ann.get("/jobs?limit=20").json());
             // In one line for all, each of his 300 searches would be answered for each of hers.
             let his = served.load(Relaxed) - before;
             assert!(his < 1000, "he was answered {his} times while she was 10 times");

@@ -1,0 +1,17 @@
+"""Prints how many empty tasks HyperQueue runs in a second: `hyperqueue_rate.py TASKS SLOTS`."""
+
+import sys
+import time
+from pathlib import Path
+
+from hyperqueue import Job
+from hyperqueue.cluster import LocalCluster, WorkerConfig
+
+tasks, slots = map(int, sys.argv[1:])
+with LocalCluster(Path(f"hyperqueue-{slots}"), WorkerConfig(cores=slots)) as cluster:
+    client, job = cluster.client(), Job()
+    for _ in range(tasks):
+        job.program(["/bin/true"], stdout=None, stderr=None)
+    start = time.perf_counter()
+    client.wait_for_jobs([client.submit(job)])
+    print(tasks / (time.perf_counter() - start))
