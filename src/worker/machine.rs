@@ -49,6 +49,13 @@ pub fn memory_for_jobs_mib(machine: &NodeConfig) -> u64 {
     machine.memory_mib - (machine.memory_mib / 20).min(4096)
 }
 
+/// The size of the folder's disk and what is free, unless that is too little.
+pub fn room_mib(folder: &Path) -> anyhow::Result<(u64, u64)> {
+    let (total_mib, free_mib) = os::disk_mib(folder)?;
+    ensure!(free_mib >= SCRATCH_MIB_MIN, "the disk of {} is full; free some space", folder.display());
+    Ok((total_mib, free_mib))
+}
+
 pub fn scratch_root(settings: &WorkerSettings, node_folder: &Path, name: &str) -> PathBuf {
     settings.scratch.as_ref().map_or_else(|| node_folder.join("scratch"), |disk| disk.join(format!("turno-{name}")))
 }
@@ -213,8 +220,9 @@ impl Machine {
     fn measure_scratch(&self) -> anyhow::Result<ScratchSpace> {
         let root = self.scratch_root();
         os::claim_folder(&root, 0o711).with_context(|| format!("cannot use {} for scratch space", root.display()))?;
-        let (total_mib, free_mib) = os::disk_mib(&root)?;
-        ensure!(free_mib >= SCRATCH_MIB_MIN, "the disk of {} is full; free some space", root.display());
+        let (total_mib, free_mib) = room_mib(&root)?;
+        // The spool may be on another disk.
+        room_mib(&self.options.folder())?;
         let given: u64 = self.holdings.values().filter_map(|holding| holding.scratch_mib).sum();
         let usable_mib = given + scratch::size_mib_within(free_mib.saturating_sub(SCRATCH_MIB_SPARED));
         // The head plans anew at every change, so a small gain is not worth telling, and a loss is rounded down.

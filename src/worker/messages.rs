@@ -96,8 +96,15 @@ impl Finished {
         Self { setback: Setback { rerun: true, drain: drains.then_some(cause) }, ..Self::now(run, outcome) }
     }
 
-    pub fn unable(run: RunId, cause: anyhow::Error) -> Self {
-        Self::now(run, Outcome::failed(Ending::NodeFailed, format!("the node cannot start the job: {cause:#}")))
+    /// What the node lacks only for now is not held against the job.
+    pub fn unable(run: RunId, error: anyhow::Error) -> Self {
+        const SHORTAGES: [i32; 5] = [libc::ENOSPC, libc::EDQUOT, libc::ENOMEM, libc::ENFILE, libc::EAGAIN];
+        let code = error.root_cause().downcast_ref().and_then(std::io::Error::raw_os_error);
+        let cause = format!("the node cannot start the job: {error:#}");
+        match code.is_some_and(|code| SHORTAGES.contains(&code)) {
+            true => Self::set_back(run, Failure { cause, drains: false }),
+            false => Self::now(run, Outcome::failed(Ending::NodeFailed, cause)),
+        }
     }
 
     pub fn report(&self) -> Report {

@@ -318,6 +318,10 @@ impl Node {
         let runner_of = module.is_some().then_some(launch.owner.uid);
         let plan = launch.grant.take().map(|grant| self.machine.plan(&launch, &grant, self.pool.last_cpus(runner_of)));
         let handed = plan.transpose().and_then(|plan| {
+            if matches!(module, Some(Err(_))) {
+                super::machine::room_mib(&self.options.folder())
+                    .map_err(|full| Refusal::ForNow(format!("{full:#}")))?;
+            }
             let assignment = Box::new(Assignment { launch, plan, module, commands: self.options.state.commands() });
             self.hand_over(assignment).map_err(|cause| Refusal::ForNow(format!("{cause:#}")))
         });

@@ -11,22 +11,32 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let files = files_below(&Path::new(REPOSITORY).join("docs")).into_iter().chain([Path::new(REPOSITORY).join("README.md")]);
+    let files =
+        files_below(&Path::new(REPOSITORY).join("docs")).into_iter().chain([Path::new(REPOSITORY).join("README.md")]);
     let pages = files.filter(|file| file.extension().is_some_and(|kind| kind == "md"));
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
 
 #[test]
 fn each_promise_names_a_test_that_exists() {
-    let sources = ["src", "tests/integration"].iter().flat_map(|folder| files_below(&Path::new(REPOSITORY).join(folder)));
-    let sources: Vec<_> = sources.filter_map(|file| Some((file.display().to_string(), fs::read_to_string(&file).ok()?))).collect();
+    let sources =
+        ["src", "tests/integration"].iter().flat_map(|folder| files_below(&Path::new(REPOSITORY).join(folder)));
+    let sources: Vec<_> =
+        sources.filter_map(|file| Some((file.display().to_string(), fs::read_to_string(&file).ok()?))).collect();
     let page = fs::read_to_string(format!("{REPOSITORY}/docs/promises.md")).unwrap();
     let rows: Vec<_> = page.lines().filter(|line| line.starts_with("| ") && line.ends_with("` |")).collect();
-    assert_eq!(rows.len() + 2 * page.matches("\n| promise |").count(), page.matches("\n| ").count(), "a row has no test");
+    assert_eq!(
+        rows.len() + 2 * page.matches("\n| promise |").count(),
+        page.matches("\n| ").count(),
+        "a row has no test"
+    );
     for name in rows.iter().flat_map(|row| row.rsplit('|').nth(1).unwrap().split('`').skip(1).step_by(2)) {
         let (module, test) = (name.split("::").next().unwrap(), name.rsplit("::").next().unwrap());
         let start = test.strip_suffix('*').map_or(format!("fn {test}("), |start| format!("fn {start}"));
-        assert!(sources.iter().any(|(file, text)| file.contains(&format!("/{module}")) && text.contains(&start)), "{name}");
+        assert!(
+            sources.iter().any(|(file, text)| file.contains(&format!("/{module}")) && text.contains(&start)),
+            "{name}"
+        );
     }
 }
 
@@ -37,11 +47,14 @@ fn each_link_leads_to_a_page_and_a_heading() {
         kept.collect::<String>().to_lowercase().replace(' ', "-")
     };
     for (page, text) in pages() {
-        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.contains("://")) {
+        for link in
+            text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.contains("://"))
+        {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
-            let is_there = if heading.is_empty() { target.exists() } else { fs::read_to_string(target).is_ok_and(has_heading) };
+            let is_there =
+                if heading.is_empty() { target.exists() } else { fs::read_to_string(target).is_ok_and(has_heading) };
             assert!(is_there, "{}: {link}", page.display());
         }
     }

@@ -25,6 +25,7 @@ use crate::model::ids::{Digest, Uid};
 use crate::model::text;
 use crate::os::slots::Slots;
 use crate::os::{self, accounts};
+use crate::worker::machine::room_mib;
 
 /// A compiled module's file, or why there is none, in words for the job's owner.
 pub type Compiled = Result<PathBuf, String>;
@@ -88,12 +89,16 @@ impl Cache {
         }
         let path = self.folder.join(format!("{digest}-{:016x}", self.engine));
         let (client, turns, recent) = (self.client.clone(), self.turns.clone(), self.recent.clone());
+        let folder = self.folder.clone();
         let compiling = async move {
             let compiled = provide(&path, digest, limits, &client, (&turns, user))
                 .await
                 .map(|()| path)
                 .map_err(|e| format!("{e:#}"));
-            if let Ok(mut recent) = recent.lock() {
+            // A full disk is no fault of the module's.
+            if let Ok(mut recent) = recent.lock()
+                && (compiled.is_ok() || room_mib(&folder).is_ok())
+            {
                 recent.retain(|_, (at, _)| at.elapsed() < MEMORY_SPAN);
                 recent.insert(digest, (Instant::now(), compiled.clone()));
             }

@@ -85,9 +85,20 @@ impl Soak {
 
     fn fill_the_nodes_disk(&self) {
         self.fill("nodes");
+        // It has not been compiled here, and cannot be now.
+        self.lab.write(
+            "new.wasm",
+            wat::parse_str(format!(
+                "(module (memory (export \"memory\") 1) (func (export \"_start\")) (global i32 (i32.const {})))",
+                self.count("jobs")
+            ))
+            .unwrap(),
+        );
+        let guest = self.lab.submit("new.wasm");
         eventually("the node takes no jobs", || self.lab.sh("sinfo -R").out.contains("disk"));
         self.await_more("jobs", 5);
         self.lab.sh("rm ../state/nodes/filler").ok();
+        assert_eq!(self.lab.ended(guest)["state"], "COMPLETED");
     }
 
     fn step_the_clock(&self, days: i32) {
