@@ -3,6 +3,7 @@
 mod accounting;
 mod auth;
 mod control;
+mod database;
 mod desk;
 mod extract;
 mod files;
@@ -175,6 +176,7 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(policy::verify))
         .routes(routes!(policy::status))
         .routes(routes!(policy::report))
+        .routes(routes!(database::restore))
         .routes(routes!(tickets::job_report))
         .routes(routes!(tickets::open, tickets::list))
         .routes(routes!(tickets::show, tickets::change))

@@ -117,7 +117,7 @@ pub async fn verify(
     Query(kept): Query<Kept>,
 ) -> Result<Json<Verification>, Problem> {
     identity.authorize(Action::ReadAudit)?;
-    let found = audit::verify(&app.head.store, kept.checkpoint).await?;
+    let found = audit::verify(&app.head.store, kept.checkpoint, &app.head.config.retention).await?;
     audit::remember(&app.head.store, &found, Timestamp::now()).await;
     Ok(Json(found))
 }
@@ -152,7 +152,8 @@ pub async fn report(
     if from.zip(to).is_some_and(|(from, to)| to <= from) {
         return Err(Kind::Malformed.because("the period must end after it starts"));
     }
-    let summary = audit::summarize(&app.head.store, AuditFilter { from, to, ..AuditFilter::default() }).await?;
+    let period = AuditFilter { from, to, ..AuditFilter::default() };
+    let summary = audit::summarize(&app.head.store, period, &app.head.config.retention).await?;
     let (by_time, by_account, by_user, users, accounts) = Default::default();
     let (from, to) = (from.unwrap_or(Timestamp::UNIX_EPOCH), to.unwrap_or(Timestamp::MAX));
     let all = app

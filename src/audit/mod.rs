@@ -1,18 +1,24 @@
-//! Reads the audit log as a whole: checks its chain, and sums it up for a period.
+//! Reads the audit log as a whole: checks its chain, prunes it, and sums it up for a period.
+
+mod chain;
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use self::chain::Chain;
 use crate::model::audit::{AuditFilter, AuditReport, AuditStatus, Checkpoint, Entry, LastCheck, Verification};
+use crate::model::database::Retention;
 use crate::model::limits::PAGE_ENTRIES_MAX;
 use crate::model::paging::{PageOrder, Paging};
 use crate::store::{self, Store, Table};
 
+pub use self::chain::prune;
+
 const MEMO: &str = "audit check";
 const FAULTS_MAX: usize = 100;
 const NOTABLE_MAX: usize = 1000;
-const NOTABLE_EVENTS: [&str; 9] = [
+const NOTABLE_EVENTS: [&str; 10] = [
     "policy-changed",
     "warning",
     "suspension",
@@ -22,6 +28,7 @@ const NOTABLE_EVENTS: [&str; 9] = [
     "exception-ended",
     "case-closed",
     "publication",
+    "restored",
 ];
 
 /// Page by page, so that a long log holds no connection for long.
@@ -36,28 +43,24 @@ async fn for_each(store: &Store, filter: AuditFilter, mut visit: impl FnMut(Entr
 }
 
 /// Without a checkpoint, a log that was cut short or written anew looks whole.
-pub async fn verify(store: &Store, kept: Option<Checkpoint>) -> store::Result<Verification> {
-    let (mut found, mut last, mut at_checkpoint) = (Verification::default(), Checkpoint(0, String::new()), None);
+pub async fn verify(store: &Store, kept: Option<Checkpoint>, retention: &Retention) -> store::Result<Verification> {
+    let _unpruned = chain::START.read().await;
+    let mut chain = Chain::start(store, retention, Timestamp::now()).await?;
+    let (mut found, mut at_checkpoint) = (Verification { pruned: chain.pruned, ..Verification::default() }, None);
     let check = |entry: Entry| {
-        let (number, expected) = (entry.number, last.0.saturating_add(1));
-        let fault = match number.saturating_sub(expected) {
-            0 if entry.seal(&last.1) == entry.hash => None,
-            ..=0 => {
-                Some(format!("entry {number} does not match its hash: it was edited or moved, or the one before was"))
-            }
-            1 => Some(format!("entry {expected} is missing")),
-            _ => Some(format!("entries {expected} to {} are missing", number - 1)),
-        };
-        found.faults.extend(fault.filter(|_| found.faults.len() < FAULTS_MAX));
+        found.faults.extend(chain.follow(&entry).filter(|_| found.faults.len() < FAULTS_MAX));
         found.entries += 1;
-        last = Checkpoint(number, entry.hash);
-        if kept.as_ref().is_some_and(|kept| kept.0 == number) {
-            at_checkpoint = Some(last.clone());
+        if kept.as_ref().is_some_and(|kept| kept.0 == entry.number) {
+            at_checkpoint = Some(chain.last.clone());
         }
     };
     for_each(store, AuditFilter::default(), check).await?;
+    let last = chain.last;
     found.faults.extend(match kept {
         Some(kept) if at_checkpoint.as_ref() == Some(&kept) => None,
+        Some(Checkpoint(number, _)) if number <= found.pruned => {
+            Some(format!("the checkpoint's entry {number} was pruned, so it proves nothing; use a later one"))
+        }
         Some(Checkpoint(number, _)) if number > last.0 => {
             Some(format!("the log ends at entry {}, before the checkpoint's {number}: its tail was cut", last.0))
         }
@@ -86,9 +89,9 @@ pub async fn status(store: &Store) -> store::Result<AuditStatus> {
 }
 
 /// All of a report that the log alone gives.
-pub async fn summarize(store: &Store, period: AuditFilter) -> store::Result<AuditReport> {
+pub async fn summarize(store: &Store, period: AuditFilter, retention: &Retention) -> store::Result<AuditReport> {
     let (mut report, mut users) =
-        (AuditReport { chain: verify(store, None).await?, ..AuditReport::default() }, BTreeSet::new());
+        (AuditReport { chain: verify(store, None, retention).await?, ..AuditReport::default() }, BTreeSet::new());
     let add = |entry: Entry| {
         let event = &entry.act.event;
         *report.events.entry(event.clone()).or_default() += 1;

@@ -114,9 +114,10 @@ pub async fn main(
     Ok(u8::from(!found.faults.is_empty()))
 }
 
-fn verdict(Verification { entries, faults, checkpoint }: &Verification) -> String {
+fn verdict(Verification { entries, pruned, faults, checkpoint }: &Verification) -> String {
+ let pruned = if *pruned > 0 { format!(", after {pruned} that were pruned") } else { String::new() };
     match faults.is_empty() {
-        true => format!("The chain is whole. Entries: {entries}. Checkpoint: {}\n", or_dash(checkpoint.as_ref())),
+        true => format!("The chain is whole. Entries: {entries}{pruned}. Checkpoint: {}\n", or_dash(checkpoint.as_ref())),
         false => {
             format!("The chain is BROKEN:\n{}", faults.iter().map(|fault| format!("  {fault}\n")).collect::<String>())
         }

@@ -8,6 +8,7 @@ mod cancel;
 mod case;
 mod control;
 mod daemon;
+mod db;
 mod desk;
 mod doctor;
 mod efficiency;
@@ -132,6 +133,7 @@ enum Verb {
     Desk(desk::Arguments),
     Mail(mail::Arguments),
     Audit(audit::Arguments),
+    Db(db::Arguments),
     Node(node::Arguments),
     Doctor(doctor::Arguments),
     Init(init::Arguments),
@@ -210,6 +212,7 @@ fn run_verb() -> Status {
         Verb::Exception(arguments) => block_on(exception::main(arguments)),
         Verb::Case(arguments) => block_on(case::main(arguments)),
         Verb::Audit(arguments) => block_on(audit::main(arguments)),
+        Verb::Db(arguments) => block_on(db::main(arguments)),
         Verb::Node(arguments) => block_on(node::main(arguments)),
         Verb::Doctor(arguments) => block_on(doctor::main(arguments)),
         Verb::Worker(arguments) => block_on(worker::main(arguments)),

@@ -8,6 +8,7 @@ use super::Patience::{Brief, Unsent};
 use super::calls::{encode, segment};
 use super::{Call, Client, Error};
 use crate::model::audit::{AuditFilter, AuditPage, AuditReport, Checkpoint, Verification};
+use crate::model::database::{Restore, Restored};
 use crate::model::people::{AccountRecord, Case, Consent, Import, Imported, PersonChange, PersonView, Verdict};
 use crate::model::policy::{Draft, DraftResult, Policy, Reloaded, RulesView};
 
@@ -117,6 +118,10 @@ impl Client {
 
     pub async fn verify_audit(&self, checkpoint: Option<&Checkpoint>) -> Result<Verification, Error> {
         self.get(format!("/audit/verify?{}", encode(&[("checkpoint", checkpoint)]))).await
+    }
+
+    pub async fn restore_database(&self, request: &Restore) -> Result<Restored, Error> {
+        self.post("/database/restore", request).await
     }
 
     pub async fn audit_report(&self, from: Option<Timestamp>, to: Option<Timestamp>) -> Result<AuditReport, Error> {

@@ -18,6 +18,8 @@ mod owner;
 mod plots;
 mod queries;
 mod report;
+mod restore;
+mod retention;
 mod sign_ins;
 mod tidings;
 mod view;
@@ -106,7 +108,7 @@ impl Head {
     /// The caller holds the folder's lock, and on PostgreSQL has won the lease.
     pub async fn start(config: Config, state: &StateDir, lease: Option<Lease>) -> anyhow::Result<Running> {
         let store = match config.database.as_ref().zip(lease) {
-            Some((url, lease)) => Store::open_leased(url, lease).await?,
+            Some((url, lease)) => Store::open_leased(url, lease, &state.backups()).await?,
             None => Store::open_sqlite(&state.sqlite_file()).await?,
         };
         let zone = TimeZone::system();
@@ -146,6 +148,7 @@ impl Head {
         tasks.spawn(owner.run(events));
         head.begin_policy().await?;
         tasks.spawn(lab::measure_for_ever(head.clone()));
+        tasks.spawn(retention::prune_for_ever(head.clone()));
         head.give_up_on_lost_channels().await?;
         desk::start_couriers(&head, &mut tasks)?;
         Ok(Running { head, tasks })

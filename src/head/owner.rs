@@ -245,8 +245,8 @@ impl Owner {
 
     async fn tidy(&mut self) -> store::Result<()> {
         let now = Instant::now();
-        if self.scrub_at.take_if(|at| *at <= now).is_some() {
-            self.head.store.scrub().await?;
+        if self.scrub_at.take_if(|at| *at <= now).is_some() && !self.head.store.scrub().await? {
+            self.scrub_at = Some(now + SCRUB_DELAY);
         }
         if self.sweep_at <= now {
             self.sweep_at = now + SWEEP_PERIOD;

@@ -144,6 +144,9 @@ pub struct AuditPage {
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Verification {
     pub entries: u64,
+    /// How many entries before those were pruned.
+    #[serde(default)]
+    pub pruned: i64,
     /// The first 100 places where the chain is broken. Empty if it is whole.
     pub faults: Vec<String>,
     /// Of the last entry.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::database::Retention;
 use super::ids::{NodeName, PartitionName};
 use super::scheduling::{Prices, Scheduling};
 use super::spec::Isolation;
@@ -23,6 +24,7 @@ pub struct Config {
     pub simulate: bool,
     /// A PostgreSQL URL. None: SQLite in the state folder.
     pub database: Option<String>,
+    pub retention: Retention,
     /// A folder. None: the open policy.
     pub policy: Option<PathBuf>,
     /// The site's command that makes a Unix account.

@@ -92,6 +92,11 @@ pub struct Incarnation {
     pub spool_id: String,
 }
 
+impl Incarnation {
+    /// A restored database has this for each node, which has since forgotten runs that the database still awaits.
+    pub const SPOOL_AFTER_RESTORE: &str = "restored";
+}
+
 /// Holds durations and no dates, so that the clocks of head and node need not agree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {

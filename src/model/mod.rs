@@ -7,6 +7,7 @@ pub mod bytes;
 pub mod checkup;
 pub mod config;
 pub mod constraint;
+pub mod database;
 pub mod dependency;
 pub mod environment;
 pub mod files;

@@ -68,6 +68,16 @@ impl StateDir {
         self.database().join("turno.db")
     }
 
+    /// Those that turno takes by itself, of either kind of database.
+    pub fn backups(&self) -> PathBuf {
+        self.database().join("backups")
+    }
+
+    /// A copy of the backup that is being restored.
+    pub fn staged_backup(&self) -> PathBuf {
+        self.database().join("restoring")
+    }
+
     /// On a machine that has joined a head elsewhere.
     pub fn membership(&self) -> PathBuf {
         self.0.join("node.json")

@@ -71,6 +71,7 @@ pub enum Action {
     /// Make a join token.
     AdmitMachines,
     CheckHead,
+    RestoreDatabase,
     ReportOnOthers,
     /// Start a step or take over its input: both act as the owner.
     EnterJob {
@@ -168,6 +169,10 @@ fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
             "only an admin may add a machine, on the head and as root or the head's user",
         ),
         Action::CheckHead => (admin, "only an admin may check the head's database and mail"),
+        Action::RestoreDatabase => (
+            caller.is_operator && caller.via == Via::Socket,
+            "only an admin may restore the database, on the head and as root or the head's user",
+        ),
         Action::ReportOnOthers => (auditor, "only an admin or an auditor may get a report on other users"),
         Action::EnterJob { owner } => (own(owner), "only a job's owner may run a step in it or attach to it"),
         Action::FetchFiles { owner } => (own(owner), "only a job's owner may list or fetch its files"),

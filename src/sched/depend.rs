@@ -73,6 +73,8 @@ pub struct Dependencies {
     just_ended: HashMap<JobId, Vec<u32>>,
     /// Those whose results may no longer be needed.
     unneeded: Vec<JobId>,
+    /// The last to be pruned. A job that is on its way in may still carry their results.
+    pruned: BTreeSet<JobId>,
     /// Every live job, by a hash of its owner and name, and then by its submission.
     namesakes: BTreeSet<(u64, JobId, JobId)>,
 }
@@ -90,8 +92,30 @@ impl Cluster {
         }
     }
 
+    /// The jobs and arrays whose stored results the next start of the head will need.
+    pub fn awaited_results(&self) -> Vec<JobId> {
+        self.dependencies.results.keys().copied().collect()
+    }
+
+    /// Says whether these may be pruned. If so, no job can come to depend on them.
+    pub fn forget_results(&mut self, ids: Vec<JobId>) -> bool {
+        const PRUNED_MAX: usize = 65_536;
+        let Dependencies { dependants, disappointed, pruned, .. } = &mut self.dependencies;
+        if ids.iter().any(|id| dependants.contains_key(id) || disappointed.contains_key(id)) {
+            return false;
+        }
+        if pruned.len() > PRUNED_MAX {
+            pruned.clear();
+        }
+        pruned.extend(ids);
+        true
+    }
+
     /// `own` is the job's submission, if it has one already.
     pub(super) fn check_dependency(&self, dependency: &Dependency, own: Option<JobId>) -> Result<(), Refusal> {
+        if let Some(id) = dependency.targets().find(|id| self.dependencies.pruned.contains(id)) {
+            return Err(Refusal::NeverFits(format!("job {id} ended so long ago that it is pruned; drop the dependency")));
+        }
         let known = |id: &JobId| self.is_live(*id) || self.dependencies.results.contains_key(id);
         let unknown: BTreeSet<_> = dependency.targets().filter(|id| !known(id)).collect();
         if !unknown.is_empty() {

@@ -25,12 +25,15 @@ enum Memory {
     Rebooted,
     /// It has lost its records, so the run may even be going on.
     Wiped,
+    /// The head has gone back to a backup, so the run may have ended and been forgotten.
+    Outdated,
 }
 
 impl Memory {
     fn between(before: Option<&Incarnation>, now: &Incarnation) -> Self {
         match before {
             Some(before) if before == now => Self::Whole,
+            Some(before) if before.spool_id == Incarnation::SPOOL_AFTER_RESTORE => Self::Outdated,
             Some(before) if before.boot_id != now.boot_id => Self::Rebooted,
             _ => Self::Wiped,
         }
@@ -56,10 +59,10 @@ impl Cluster {
         for id in node.tenants.keys().copied().collect::<Vec<_>>() {
             self.reconcile(id, name, &known, memory, now);
         }
-        let stale: HashSet<_> = hello.runs.into_iter().filter(|run| self.awaited_from(*run, name).is_none()).collect();
+        let stale: Vec<_> = hello.runs.into_iter().filter(|run| self.awaited_from(*run, name).is_none()).collect();
         self.effects.orders.extend(stale.iter().map(|run| (name.clone(), Order::Stop(*run, Ending::NodeFailed))));
         let closure = || automatic("runs of jobs that were given up on are being stopped".to_owned(), now);
-        self.nodes[position].stale = (!stale.is_empty()).then(|| (stale, closure()));
+        self.nodes[position].stale = (!stale.is_empty()).then(|| (stale.into_iter().collect(), closure()));
         self.availability_changed();
     }
 
@@ -162,6 +165,10 @@ impl Cluster {
                 }
                 Memory::Rebooted => lost("restarted"),
                 Memory::Wiped => lost("lost its records"),
+                Memory::Outdated => {
+                    let cause = "its result was lost when the database was restored; see its output for how it ended";
+                    Outcome::failed(Ending::NodeFailed, cause)
+                }
             };
             if memory == Memory::Rebooted && run.step == StepId::Main {
                 outcome.cause.iter().for_each(|cause| self.blame_node(id, cause.clone(), now));

@@ -3,8 +3,7 @@
 use anyhow::ensure;
 use jiff::Timestamp;
 
-use super::Store;
-use super::schema::MIGRATIONS;
+use super::{Store, schema};
 use crate::model::spec::Spec;
 
 pub struct Examination {
@@ -17,12 +16,7 @@ pub struct Examination {
 
 impl Store {
     pub async fn examine(&self) -> anyhow::Result<Examination> {
-        let format: i64 =
-            sqlx::query_scalar("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(&self.readers).await?;
-        ensure!(
-            format <= MIGRATIONS.len() as i64,
-            "it has format {format}, from a newer turno; run that version or a later one"
-        );
+        let format = schema::known_format(&mut *self.readers.acquire().await?, self.is_sqlite).await?;
         if self.is_sqlite {
             let verdict: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.readers).await?;
             ensure!(verdict == "ok", "it is damaged ({verdict}); stop the head and restore a backup");

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::hours::Book;
 use super::{Result, Store, Table, Transaction, history, jobs};
 use crate::model::job::Job;
 
@@ -28,7 +29,7 @@ impl Transaction {
     /// Once for each job, in the transaction that stores its end.
     pub async fn file_jobs(&mut self, ended: &[Job], zone: &TimeZone) -> Result<()> {
         self.add_words(ended, zone).await?;
-        self.add_hours(ended, zone).await
+        self.add_hours(Book::All, ended, zone).await
     }
 }
 
@@ -58,7 +59,8 @@ impl Store {
 
     async fn forget_filing(&self, zone: &TimeZone) -> Result<Progress> {
         let mut transaction = self.begin().await?;
-        sqlx::raw_sql("DELETE FROM job_words; DELETE FROM hours").execute(&mut *transaction.sql).await?;
+        sqlx::raw_sql("DELETE FROM job_words").execute(&mut *transaction.sql).await?;
+ transaction.forget_hours().await?;
         let progress = Progress { zone: name_of(zone), unfiled: jobs::last_id(&mut transaction.sql).await?.0 };
         transaction.save_record(Table::Memos, MEMO, Some(&progress)).await?;
         transaction.commit().await.map(|()| progress)

@@ -25,6 +25,13 @@ enum Level {
     DayOfAll = 3,
 }
 
+/// Pruned jobs cannot be summed anew, so their sums are kept a second time, at levels that no report reads.
+#[derive(Clone, Copy)]
+pub(super) enum Book {
+    All = 0,
+    Pruned = 10,
+}
+
 fn number(day: Date) -> i64 {
     i64::from(day.year()) * 10_000 + i64::from(day.month()) * 100 + i64::from(day.day())
 }
@@ -34,7 +41,18 @@ fn date(number: i64) -> Date {
 }
 
 impl Transaction {
-    pub(super) async fn add_hours(&mut self, ended: &[Job], zone: &TimeZone) -> Result<()> {
+    /// Leaves only what pruned jobs held.
+    pub(super) async fn forget_hours(&mut self) -> Result<()> {
+        const REST: &str = "first_day, user_name, uid, account, is_charged, previous_ms, jobs, cpu_ms, gpu_ms";
+        let pruned = Book::Pruned as i64;
+        let sql = format!(
+            "DELETE FROM hours WHERE grain < {pruned}; \
+             INSERT INTO hours (grain, {REST}) SELECT grain - {pruned}, {REST} FROM hours"
+        );
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *self.sql).await.map(drop)
+    }
+
+    pub(super) async fn add_hours(&mut self, book: Book, ended: &[Job], zone: &TimeZone) -> Result<()> {
         let mut rows: BTreeMap<_, [i64; 3]> = BTreeMap::new();
         for (job, end) in ended.iter().filter_map(|job| Some((job, job.ended()?.at))) {
             let owner = (job.spec.owner.name.as_str(), job.spec.owner.uid.0);
@@ -59,7 +77,7 @@ impl Transaction {
         );
         self.insert_rows(upsert, &Vec::from_iter(rows), |query, (key, sums)| {
             let &(level, day, (user, uid), (account, is_charged, previous_ms)) = key;
-            let query = query.bind(level as i64).bind(day).bind(user.to_owned()).bind(i64::from(uid));
+            let query = query.bind(book as i64 + level as i64).bind(day).bind(user.to_owned()).bind(i64::from(uid));
             let query = query.bind(account.to_owned()).bind(i64::from(is_charged)).bind(previous_ms);
             sums.iter().fold(query, |query, sum| query.bind(*sum))
         })

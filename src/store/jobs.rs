@@ -8,6 +8,7 @@ use futures_util::TryStreamExt;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, AssertSqlSafe, Row};
 
+use super::counters::Counter;
 use super::{Result, Store, Table, Transaction, history, json, placeholders};
 use crate::model::dependency::Dependency;
 use crate::model::ids::{Digest, JobId, NodeName, RunId};
@@ -62,7 +63,7 @@ impl JobReader {
 }
 
 pub(super) async fn last_id(from: &mut AnyConnection) -> Result<JobId> {
-    sqlx::query_scalar("SELECT COALESCE(MAX(id), 0) FROM jobs").fetch_one(from).await.map(JobId)
+    Counter::Jobs.last(from).await.map(JobId)
 }
 
 impl Store {

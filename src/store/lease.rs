@@ -192,20 +192,20 @@ async fn win(connection: &mut AnyConnection, report: &watch::Sender<Standing>) -
 mod tests {
     use super::*;
     use crate::store::Store;
-    use crate::store::tests::new_postgres_url;
+    use crate::store::tests::{NO_BACKUPS, new_postgres_url};
 
     #[tokio::test]
     #[ignore = "needs PostgreSQL"]
     async fn a_head_that_has_lost_the_lease_can_neither_finish_a_write_nor_begin_one() {
         let url = new_postgres_url().await;
-        let old = Store::open_postgres(&url).await.unwrap();
-        assert!(Store::open_postgres(&url).await.err().unwrap().to_string().contains("stop it first"));
+        let old = Store::open_postgres(&url, NO_BACKUPS.as_ref()).await.unwrap();
+        assert!(Store::open_postgres(&url, NO_BACKUPS.as_ref()).await.err().unwrap().to_string().contains("stop it first"));
         let mut unfinished = old.begin().await.unwrap();
         sqlx::raw_sql("INSERT INTO settings VALUES ('by', 'old')").execute(&mut *unfinished.sql).await.unwrap();
         let oust = format!("SELECT pg_terminate_backend(pid) {}", holder_of(LEADERS_LOCK));
         sqlx::raw_sql(AssertSqlSafe(oust)).execute(&old.readers).await.unwrap();
 
-        let new = Store::open_postgres(&url).await.unwrap();
+        let new = Store::open_postgres(&url, NO_BACKUPS.as_ref()).await.unwrap();
         assert!(unfinished.commit().await.is_err());
         let mut again = AnyConnection::connect(&url).await.unwrap();
         assert!(old.lease.as_ref().unwrap().fence(&mut again).await.is_err());

@@ -5,7 +5,10 @@ pub mod address;
 mod allowances;
 mod audit;
 mod backlog;
+mod backup;
 mod contents;
+mod copy;
+mod counters;
 mod examine;
 mod filing;
 mod history;
@@ -17,7 +20,10 @@ mod notices;
 mod outbox;
 mod passes;
 mod plots;
+mod pour;
+mod prune;
 mod records;
+mod restore;
 mod schema;
 #[cfg(test)]
 pub mod tests;
@@ -40,6 +46,7 @@ use crate::model::problem::Problem;
 pub use self::allowances::Allowance;
 pub use self::audit::Acts;
 pub use self::backlog::Backlog;
+pub use self::backup::Staged;
 pub use self::contents::ContentKind;
 pub use self::hours::{Hours, HoursQuery, Snapshot};
 pub use self::inbox::Mark;
@@ -48,6 +55,7 @@ pub use self::lease::Lease;
 pub use self::notices::{OwedNotice, Pile, Reader};
 pub use self::outbox::{Letter, MAIL_CHANNEL};
 pub use self::passes::PassKind;
+pub use self::prune::PRUNE_JOBS_MAX;
 pub use self::records::Table;
 pub use self::tickets::Sight;
 
@@ -88,28 +96,31 @@ impl From<sqlx::Error> for Problem {
 
 impl Store {
     pub async fn open_sqlite(file: &Path) -> anyhow::Result<Self> {
-        let opened = async { Self::connect(&sqlite_url(file)?, true).await?.migrated().await };
+        let opened = async {
+ schema::check_file(file).await?;
+ Self::connect(&sqlite_url(file)?, true).await?.migrated(&backup::folder_beside(file)).await };
         opened.await.with_context(|| format!("cannot open the database {}", file.display()))
     }
 
     /// Fails if a head uses it, and keeps every head out until it is closed.
-    pub async fn open_postgres(url: &str) -> anyhow::Result<Self> {
+    pub async fn open_postgres(url: &str, backups: &Path) -> anyhow::Result<Self> {
         let lease = Lease::seek(url)?;
         match lease.rival().await.context(CANNOT_OPEN_POSTGRES)? {
             Some(machine) => anyhow::bail!("the head on {machine} uses the PostgreSQL database; stop it first"),
-            None => Self::open_leased(url, lease).await,
+            None => Self::open_leased(url, lease, backups).await,
         }
     }
 
     /// For the head that has won the lease.
-    pub async fn open_leased(url: &str, lease: Lease) -> anyhow::Result<Self> {
-        let opened = async { Self::connect_as(url, false, Some(lease)).await?.migrated().await };
+    pub async fn open_leased(url: &str, lease: Lease, backups: &Path) -> anyhow::Result<Self> {
+        let opened = async { Self::connect_as(url, false, Some(lease)).await?.migrated(backups).await };
         opened.await.context(CANNOT_OPEN_POSTGRES)
     }
 
     /// Without making or migrating anything. None if no head has used it yet.
     pub async fn open_as_it_is(postgres: Option<&str>, sqlite: &Path) -> anyhow::Result<Option<Self>> {
         let Some(url) = postgres else {
+            schema::check_file(sqlite).await?;
             return if sqlite.try_exists()? {
                 Self::connect(&sqlite_url(sqlite)?, true).await.map(Some)
             } else {
@@ -155,6 +166,9 @@ impl Store {
 
     /// Writes are fenced anyway. This is for what leaves the head: orders, answers and mail.
     pub async fn check_leading(&self) -> Result<()> {
+        if self.is_spent() {
+            return Err(lease::not_leading());
+        }
         let Some(lease) = &self.lease else { return Ok(()) };
         lease.leading().await.map_err(|_| lease::not_leading())
     }
@@ -190,12 +204,14 @@ impl Store {
         self.posted.subscribe()
     }
 
-    /// Empties SQLite's log, where rows live on after they are deleted.
-    pub async fn scrub(&self) -> Result<()> {
-        if self.is_sqlite {
-            sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await?;
+    /// Empties SQLite's log, where rows live on after they are deleted. False if a long reader, such as a backup,
+    /// still needs it: waiting for that would keep every writer waiting.
+    pub async fn scrub(&self) -> Result<bool> {
+        const BRIEFLY: &str = "PRAGMA busy_timeout = 50; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000";
+        if !self.is_sqlite {
+            return Ok(true);
         }
-        Ok(())
+        sqlx::Row::try_get(&sqlx::raw_sql(BRIEFLY).fetch_all(&self.writer).await?[1], 0).map(|busy: i64| busy == 0)
     }
 
     pub async fn close(&self) {

@@ -1,12 +1,19 @@
 //! The formats of the database, and bringing one up to date.
 
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{AssertSqlSafe, SqlSafeStr};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use super::Store;
+use anyhow::{Context, ensure};
+use sqlx::migrate::{Migration, MigrationType, Migrator};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, SqlSafeStr};
+
+use super::{Store, address, backup, copy};
+
+/// A format, its name, and what makes it from the one before.
+type Step = (i64, &'static str, &'static str);
 
 /// Never edit one that has been released: add another.
-pub(super) const MIGRATIONS: &[(i64, &str, &str)] = &[
+pub(super) const MIGRATIONS: &[Step] = &[
     (1, "jobs", include_str!("../../migrations/0001_jobs.sql")),
     (2, "scheduling", include_str!("../../migrations/0002_scheduling.sql")),
     (3, "inventories", include_str!("../../migrations/0003_inventories.sql")),
@@ -17,27 +24,106 @@ pub(super) const MIGRATIONS: &[(i64, &str, &str)] = &[
     (8, "passes", include_str!("../../migrations/0008_passes.sql")),
 ];
 
+pub(super) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;
+
 impl Store {
-    pub(super) async fn migrated(self) -> anyhow::Result<Self> {
+    /// Backs up a database of an earlier format into the folder first.
+    pub(super) async fn migrated(self, backups: &Path) -> anyhow::Result<Self> {
+        let mut connection = self.readers.acquire().await?;
+        let format = known_format(&mut connection, self.is_sqlite).await?;
+        if (1..NEWEST).contains(&format) {
+            backup::before_upgrade(&mut connection, self.is_sqlite, format, backups)
+                .await
+                .context("it must be upgraded, and that is not done without a backup")?;
+        }
+        drop(connection);
         self.migrate(MIGRATIONS).await.map(|()| self)
     }
 
+    #[cfg(test)]
     pub(super) fn in_own_dialect(&self, sql: &str) -> String {
-        let (id, bytes) = if self.is_sqlite { ("INTEGER", "BLOB") } else { ("BIGINT", "BYTEA") };
-        let sql = sql.replace("{clustered}", if self.is_sqlite { "WITHOUT ROWID" } else { "" });
-        sql.replace("{id}", id).replace("{bytes}", bytes)
+        in_dialect(sql, self.is_sqlite)
     }
 
-    pub(super) async fn migrate(&self, migrations: &[(i64, &'static str, &str)]) -> anyhow::Result<()> {
-        let migrations = migrations.iter().map(|&(version, name, text)| {
-            let sql = AssertSqlSafe(self.in_own_dialect(text)).into_sql_str();
-            Migration::new(version, name.into(), MigrationType::Simple, sql, false)
-        });
-        match Migrator::with_migrations(migrations.collect()).run(&self.writer).await {
-            Err(MigrateError::VersionMissing(version)) => {
-                anyhow::bail!("it has format {version}, from a newer turno; run that version or a later one")
-            }
-            result => Ok(result?),
-        }
+    pub(super) async fn migrate(&self, migrations: &[Step]) -> anyhow::Result<()> {
+        migrate(&mut *self.writer.acquire().await?, self.is_sqlite, migrations).await
     }
+}
+
+fn in_dialect(sql: &str, is_sqlite: bool) -> String {
+    let (id, bytes) = if is_sqlite { ("INTEGER", "BLOB") } else { ("BIGINT", "BYTEA") };
+    let sql = sql.replace("{clustered}", if is_sqlite { "WITHOUT ROWID" } else { "" });
+    sql.replace("{id}", id).replace("{bytes}", bytes)
+}
+
+/// Those that make this format.
+pub(super) fn migrations_to(format: i64) -> &'static [Step] {
+    &MIGRATIONS[..MIGRATIONS.partition_point(|(version, ..)| *version <= format)]
+}
+
+pub(super) async fn migrate(database: &mut AnyConnection, is_sqlite: bool, migrations: &[Step]) -> anyhow::Result<()> {
+    known_format(database, is_sqlite).await?;
+    let prepare = |&(version, name, text): &Step| {
+        let sql = AssertSqlSafe(in_dialect(text, is_sqlite)).into_sql_str();
+        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+    };
+    let migrator = Migrator::with_migrations(migrations.iter().map(prepare).collect());
+    // The future of `run` is not `Send` on a borrowed connection.
+    Ok(migrator.run_direct(None, database, false).await?)
+}
+
+pub(super) async fn has_table(database: &mut AnyConnection, is_sqlite: bool, name: &str) -> super::Result<bool> {
+    let sql = match is_sqlite {
+        true => "SELECT COUNT(*) FROM sqlite_master WHERE type = 'table' AND name = $1",
+        false => "SELECT COUNT(to_regclass($1))",
+    };
+    sqlx::query_scalar(sql).bind(name).fetch_one(database).await.map(|found: i64| found > 0)
+}
+
+/// 0 if no head has used it. It only reads, and refuses a format that is too new.
+pub(super) async fn known_format(database: &mut AnyConnection, is_sqlite: bool) -> anyhow::Result<i64> {
+    if !has_table(database, is_sqlite, "_sqlx_migrations").await? {
+        return Ok(0);
+    }
+    let format = sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations").fetch_one(database).await?;
+    ensure!(format <= NEWEST, "it has format {format}, from a newer turno; run that version or a later one");
+    Ok(format)
+}
+
+/// One connection with none of the head's settings. `options` are those of SQLite's URLs.
+pub(super) async fn open_file(file: &Path, options: &str) -> anyhow::Result<AnyConnection> {
+    let url = url::Url::from_file_path(file).ok().context("the database needs an absolute path")?;
+    open_url(&format!("sqlite://{}?{options}", url.path())).await
+}
+
+pub(super) async fn open_server(url: &str) -> anyhow::Result<AnyConnection> {
+    open_url(&address::check(url)?).await
+}
+
+pub(super) async fn open_url(url: &str) -> anyhow::Result<AnyConnection> {
+    sqlx::any::install_default_drivers();
+    Ok(AnyConnection::connect(url).await?)
+}
+
+/// `-wal` or `-shm`.
+pub(super) fn beside(file: &Path, suffix: &str) -> PathBuf {
+    [file.as_os_str(), suffix.as_ref()].into_iter().collect::<OsString>().into()
+}
+
+/// Any ordinary connection sets the journal's mode, and the last to close moves the log into the file.
+/// A read-only one does neither, but would leave an empty log where there was none.
+pub(super) async fn open_untouched(file: &Path) -> anyhow::Result<AnyConnection> {
+    open_file(file, if beside(file, "-wal").exists() { "mode=ro" } else { "mode=ro&immutable=1" }).await
+}
+
+/// Refuses a file that this turno must leave as it is.
+pub(super) async fn check_file(file: &Path) -> anyhow::Result<()> {
+    copy::refuse_if_copied(file)?;
+    if file.try_exists()? {
+        let mut connection = open_untouched(file).await?;
+        let format = known_format(&mut connection, true).await;
+        connection.close().await?;
+        format?;
+    }
+    Ok(())
 }

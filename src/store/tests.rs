@@ -22,8 +22,11 @@ use crate::model::submission::JobFilter;
 use crate::model::view::TokenView;
 use crate::sched::tests::{cpus, spec};
 
+/// For a database that needs no upgrade.
+pub const NO_BACKUPS: &str = "/dev/null/backups";
+
 pub async fn new_postgres() -> Store {
-    Store::open_postgres(&new_postgres_url().await).await.unwrap()
+    Store::open_postgres(&new_postgres_url().await, NO_BACKUPS.as_ref()).await.unwrap()
 }
 
 pub async fn new_postgres_url() -> String {
@@ -201,7 +204,7 @@ async fn rows_of_the_fifth_format_are_read_and_their_chain_verifies(store: Store
     let files = store.record(Table::Policies, "in force").await.unwrap().unwrap();
     assert_eq!(crate::policy::file::parse(&files).unwrap().name, "lab");
     assert_eq!(store.next_letter(MAIL_CHANNEL).await.unwrap().unwrap().0.message, b"Subject: owed");
-    let chain = crate::audit::verify(&store, None).await.unwrap();
+    let chain = crate::audit::verify(&store, None, &Default::default()).await.unwrap();
     assert!(chain.entries > 15 && chain.faults.is_empty(), "{chain:?}");
 }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
+use super::counters::Counter;
 use super::{Result, Store, Transaction, as_stored, json, one_page, parse};
 use crate::model::ids::TicketId;
 use crate::model::paging::Paging;
@@ -44,7 +45,7 @@ impl Transaction {
     }
 
     pub async fn next_ticket_id(&mut self) -> Result<TicketId> {
-        self.next_id("tickets").await.map(TicketId)
+        Counter::Tickets.last(&mut self.sql).await.map(|last| TicketId(last + 1))
     }
 
     pub async fn save_ticket(&mut self, ticket: &Ticket) -> Result<()> {

@@ -64,14 +64,32 @@ fn words_of(job: &Job, zone: &TimeZone) -> Vec<(Facet, String)> {
     words
 }
 
+/// These jobs' bits, by facet, word and block.
+fn bits_of(ended: &[Job], zone: &TimeZone) -> BTreeMap<(Facet, String, i64), i64> {
+    let mut rows = BTreeMap::new();
+    for job in ended {
+        for (facet, word) in words_of(job, zone) {
+            *rows.entry((facet, word, job.id.0 / BLOCK_JOBS)).or_default() |= 1 << (job.id.0 % BLOCK_JOBS);
+        }
+    }
+    rows
+}
+
 impl Transaction {
-    pub(super) async fn add_words(&mut self, ended: &[Job], zone: &TimeZone) -> Result<()> {
-        let mut rows: BTreeMap<_, i64> = BTreeMap::new();
-        for job in ended {
-            for (facet, word) in words_of(job, zone) {
-                *rows.entry((facet, word, job.id.0 / BLOCK_JOBS)).or_default() |= 1 << (job.id.0 % BLOCK_JOBS);
+    pub(super) async fn remove_words(&mut self, ended: &[Job], zone: &TimeZone) -> Result<()> {
+        const ROW: &str = "WHERE facet = $1 AND word = $2 AND block = $3";
+        for ((facet, word, block), bits) in bits_of(ended, zone) {
+            let on_row = |sql| sqlx::query(AssertSqlSafe(sql)).bind(facet as i64).bind(&word).bind(block).bind(!bits);
+            let delete = on_row(format!("DELETE FROM job_words {ROW} AND (bits & $4) = 0"));
+            if delete.execute(&mut *self.sql).await?.rows_affected() == 0 {
+                on_row(format!("UPDATE job_words SET bits = bits & $4 {ROW}")).execute(&mut *self.sql).await?;
             }
         }
+        Ok(())
+    }
+
+    pub(super) async fn add_words(&mut self, ended: &[Job], zone: &TimeZone) -> Result<()> {
+        let rows = bits_of(ended, zone);
         let upsert = (
             "INSERT INTO job_words (facet, word, block, bits)",
             4,

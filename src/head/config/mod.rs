@@ -14,12 +14,14 @@ use std::io::Read;
 use std::net::ToSocketAddrs;
 use std::ops::Range;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::model::config::{Config, NodeConfig, RunLimits};
+use crate::model::database::Retention;
 use crate::model::limits::{MIB, TIME_LIMIT_S_MAX};
 use crate::model::scheduling::Weights;
 use crate::model::text;
@@ -45,6 +47,7 @@ struct File {
     default_memory_per_cpu: Option<Quantity>,
     kill_wait: Option<Quantity>,
     node_timeout: Option<Quantity>,
+    retention: RetentionSection,
     wasi: WasiSection,
     worker: worker::Section,
     gpu: worker::GpuSection,
@@ -67,6 +70,14 @@ struct WasiSection {
     max_output: Option<Quantity>,
     max_compile_time: Option<Quantity>,
     max_compile_memory: Option<Quantity>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RetentionSection {
+    jobs: Option<Quantity>,
+    audit: Option<Quantity>,
+    audit_pruned_through: u64,
 }
 
 /// What is wrong, and where in the file.
@@ -101,6 +112,10 @@ fn period_s(key: &str, value: &Option<Quantity>, default: u64) -> Result<u64, Mi
         0 => mistake(value, format!("{key} must be more than 0")),
         seconds => Ok(seconds),
     }
+}
+
+fn kept_for(key: &str, value: &Option<Quantity>) -> Result<Option<Duration>, Mistake> {
+    period_s(key, value, 0).map(|seconds| value.is_some().then_some(Duration::from_secs(seconds)))
 }
 
 /// With no file, the cluster is this machine. `machine` also stands in for a file without nodes.
@@ -179,6 +194,11 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         create_account: path("create_account", &file.create_account)?,
         simulate: file.simulate,
         database: database.transpose()?,
+        retention: Retention {
+            jobs: kept_for("jobs", &file.retention.jobs)?,
+            audit: kept_for("audit", &file.retention.audit)?,
+            audit_pruned_through: file.retention.audit_pruned_through.try_into().unwrap_or(i64::MAX),
+        },
         default_memory_mib_per_cpu: size("default_memory_per_cpu", &file.default_memory_per_cpu, memory_per_cpu)?,
         run_limits: RunLimits {
             kill_wait_s,

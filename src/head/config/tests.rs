@@ -74,6 +74,8 @@ fn mistakes_are_refused_with_file_line_and_cause() {
             "simulate = true",
             "simulate = true\nwebhook = [{ url = 'https://a.example', secret = 'a', events = ['job.end'] }]",
         ),
+        ("simulate = true", "simulate = true\nretention.jobs = 365"),
+        ("simulate = true", "simulate = true\nretention.audit = '0d'"),
         ("simulate = true", "simulate = true\nscheduler.half_life = 7"),
         ("simulate = true", "simulate = true\nbilling.gpu = -1"),
         ("simulate = true", "simulate = true\nbilling.gpu_models.h100 = 40"),

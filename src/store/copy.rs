@@ -1,0 +1,61 @@
+//! Moves a lab from SQLite to PostgreSQL.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use sqlx::{AnyConnection, Connection};
+
+use super::pour::Tables;
+use super::schema::{self, NEWEST};
+use super::{Store, backup};
+use crate::model::database::Census;
+use crate::os;
+
+fn mark(sqlite: &Path) -> PathBuf {
+    sqlite.with_file_name("copied")
+}
+
+/// A head on the old file would run the jobs that waited then a second time.
+pub(super) fn refuse_if_copied(sqlite: &Path) -> anyhow::Result<()> {
+    ensure!(
+        !mark(sqlite).exists(),
+        "its lab was copied to PostgreSQL; use a configuration with `database`, or delete {} to go back to this file",
+        mark(sqlite).display()
+    );
+    Ok(())
+}
+
+async fn refuse_if_used(target: &mut AnyConnection) -> anyhow::Result<()> {
+    let format = schema::known_format(target, false).await?;
+    let is_empty = Tables::of_format(format).await?.are_empty(target).await?;
+    ensure!(is_empty, "a head uses it or has used it; make an empty one with `createdb`, and copy to that");
+    Ok(())
+}
+
+impl Store {
+    /// The caller holds the state folder's lock, so no head writes to the file.
+    pub async fn copy(sqlite: &Path, url: &str) -> anyhow::Result<Census> {
+        // The URL may hold a password, so it stays out of the messages.
+        const TARGET: &str = "cannot copy to the PostgreSQL database";
+        ensure!(sqlite.try_exists()?, "there is no database at {}; give the head's --state", sqlite.display());
+        // Opening it as a head does would upgrade a database that is somebody else's.
+        let mut look = schema::open_server(url).await.context(TARGET)?;
+        refuse_if_used(&mut look).await.context(TARGET)?;
+        look.close().await?;
+
+        let source = Self::open_sqlite(sqlite).await?;
+        let target = Self::open_postgres(url, &backup::folder_beside(sqlite)).await?;
+        let pour = async {
+            let (mut from, mut to) = (source.begin().await?, target.begin().await?);
+            refuse_if_used(&mut to.sql).await?;
+            let tallies = Tables::of_format(NEWEST).await?.pour(&mut from.sql, &mut to.sql).await?;
+            to.commit().await?;
+            anyhow::Ok(backup::census(NEWEST, &tallies))
+        };
+        let copied = pour.await.context(TARGET);
+        source.close().await;
+        target.close().await;
+        let (census, note) = (copied?, "This lab has moved to PostgreSQL. No head opens turno.db while this file exists.\n");
+        os::replace_file(&mark(sqlite), note.as_bytes(), 0o600).map(|()| census)
+    }
+}

@@ -1,0 +1,214 @@
+//! Puts a backup in the place of all that the database holds, in one transaction.
+//!
+//! The world has gone on since the backup: ids were given out, jobs have run, tokens were revoked. The
+//! database that is replaced is the *witness* of that, unless it is another lab's or older than the backup.
+//! It is asked through the readers, which see it as it was until the commit.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use jiff::Timestamp;
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+
+use super::backup::{self, Staged};
+use super::counters::Counter;
+use super::pour::Tables;
+use super::schema::{self, NEWEST};
+use super::{Acts, Result, Store, Transaction, json, listed, placeholders};
+use crate::model::audit::{Act, Checkpoint};
+use crate::model::database::{Restore, Restored};
+use crate::model::ids::JobId;
+use crate::model::job::{Hold, State, Status};
+use crate::model::link::Incarnation;
+use crate::model::text::count;
+
+/// With no witness, nobody knows how many ids were given out, so this many are left out.
+const JOBS_SKIPPED: i64 = 1_000_000;
+const TICKETS_SKIPPED: i64 = 10_000;
+const PAGE_ROWS: usize = 500;
+/// Tables and their keys, of which a row that has gone stays gone: what was revoked, used up or delivered.
+const SPENT: [(&str, &str); 4] = [("tokens", "digest"), ("passes", "digest"), ("members", "name"), ("outbox", "id")];
+
+/// Whose database it is, and how far it has come.
+#[derive(Default)]
+struct Mark {
+    cluster: Option<String>,
+    last_entry: Option<Checkpoint>,
+    last_entry_ms: i64,
+    policy: String,
+    last_job: i64,
+    last_ticket: i64,
+}
+
+impl Mark {
+    async fn of(database: &mut AnyConnection) -> Result<Self> {
+        let cluster = sqlx::query_scalar("SELECT value FROM settings WHERE name = 'cluster_id'");
+        let mut mark = Self {
+            cluster: cluster.fetch_optional(&mut *database).await?,
+            last_job: Counter::Jobs.last(database).await?,
+            last_ticket: Counter::Tickets.last(database).await?,
+            ..Self::default()
+        };
+        let last = sqlx::query_as("SELECT number, hash, at_ms, policy FROM audit ORDER BY number DESC LIMIT 1");
+        if let Some((number, hash, at_ms, policy)) = last.fetch_optional(database).await? {
+            (mark.last_entry, mark.last_entry_ms, mark.policy) = (Some(Checkpoint(number, hash)), at_ms, policy);
+        }
+        Ok(mark)
+    }
+}
+
+fn stamp() -> String {
+    Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string()
+}
+
+impl Store {
+    /// From its commit on, this store [takes no writes](Self::is_spent): they would come from a memory of what was replaced.
+    pub async fn restore(
+        &self,
+        Staged { mut rows, taken, format }: Staged,
+        request: &Restore,
+        actor: &str,
+        backups: &Path,
+    ) -> anyhow::Result<Restored> {
+        let (tables, mut transaction) = (Tables::of_format(NEWEST).await?, self.begin().await?);
+        let mut present = self.readers.acquire().await?;
+        let mut replaced = None;
+        if !tables.are_empty(&mut present).await? {
+            backup::prepare_folder(backups)?;
+            let file = replaced.insert(backups.join(format!("replaced-{}.db", stamp())));
+            let kept = backup::write(&mut present, self.is_sqlite, file).await;
+            kept.context("what would be replaced must be kept; if it is damaged, stop the head and try again")?;
+        }
+        let census = backup::census(format, &tables.pour(&mut rows, &mut transaction.sql).await?);
+        rows.close().await?;
+
+        let (now, then) = (Mark::of(&mut present).await?, Mark::of(&mut transaction.sql).await?);
+        let has_witness = now.cluster == then.cluster && now.last_entry_ms >= then.last_entry_ms;
+        let skipped = |ids| if has_witness { 0 } else { ids };
+        let known = request.last_job.map_or(then.last_job + skipped(JOBS_SKIPPED), i64::from);
+        let last_job = known.max(then.last_job).max(now.last_job);
+        transaction.pass_ids(Counter::Jobs, last_job).await?;
+        let last_ticket = now.last_ticket.max(then.last_ticket + skipped(TICKETS_SKIPPED));
+        transaction.pass_ids(Counter::Tickets, last_ticket).await?;
+        let doubted = transaction.hold_doubtful_jobs(has_witness.then_some(&mut *present)).await?;
+        if has_witness {
+            for (table, key) in SPENT {
+                transaction.keep_witnessed(table, key, &mut present).await?;
+            }
+            transaction.keep_later_settings(&mut present).await?;
+        }
+        let forget = sqlx::query("UPDATE nodes SET spool_id = $1").bind(Incarnation::SPOOL_AFTER_RESTORE);
+        forget.execute(&mut *transaction.sql).await?;
+
+        let ended = now.last_entry.map_or("was empty".to_owned(), |entry| format!("ended at {entry}"));
+        let held = count(doubted, "job");
+        let detail = format!("the backup of {taken:.0}, with {held} held; the log that it replaced {ended}; from ");
+        let acts = [Act::new("restored", actor, detail + &request.origin)];
+        transaction.record(Acts { acts: &acts, policy: &then.policy, now: Timestamp::now() }).await?;
+        // The call closes the pool at once. Its future would wait for this very transaction.
+        drop(self.writer.close());
+        transaction.commit().await?;
+        let replaced = replaced.map(|file| file.display().to_string());
+        Ok(Restored { taken, census, held: doubted, next_job: JobId(last_job + 1), replaced })
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.writer.is_closed()
+    }
+
+    /// Moves a file that SQLite finds damaged to the backups, and says where. No head may have it open.
+    pub async fn set_aside_if_damaged(file: &Path, backups: &Path) -> anyhow::Result<Option<PathBuf>> {
+        if !file.try_exists()? || !is_damaged(file).await? {
+            return Ok(None);
+        }
+        backup::prepare_folder(backups)?;
+        let aside = backups.join(format!("damaged-{}.db", stamp()));
+        // A log must not be left to a new file of the same name.
+        for suffix in ["-shm", "-wal", ""].into_iter().filter(|suffix| schema::beside(file, suffix).exists()) {
+            fs::rename(schema::beside(file, suffix), schema::beside(&aside, suffix))?;
+        }
+        Ok(Some(aside))
+    }
+}
+
+async fn is_damaged(file: &Path) -> anyhow::Result<bool> {
+    const CORRUPT: u32 = 11;
+    const NOT_A_DATABASE: u32 = 26;
+    let check = async {
+        let mut connection = schema::open_untouched(file).await?;
+        schema::known_format(&mut connection, true).await?;
+        let verdict: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut connection).await?;
+        connection.close().await?;
+        anyhow::Ok(verdict != "ok")
+    };
+    check.await.or_else(|error| {
+        let code = error.downcast_ref::<sqlx::Error>().and_then(|e| e.as_database_error()?.code()?.parse::<u32>().ok());
+        match code.map(|extended| extended & 0xff) {
+            Some(CORRUPT | NOT_A_DATABASE) => Ok(true),
+            _ => Err(error.context(format!("cannot open the database {}", file.display()))),
+        }
+    })
+}
+
+fn is_same_run(then: &Status, now: &Status) -> bool {
+    matches!((&then.state, &now.state), (State::Running(_), State::Running(_))) && then.earlier == now.earlier
+}
+
+impl Transaction {
+    /// Holds each live job that may have run or ended since the backup, and counts them. A running one
+    /// feels its hold only if it comes back to the queue.
+    async fn hold_doubtful_jobs(&mut self, mut witness: Option<&mut AnyConnection>) -> Result<u64> {
+        const SELECT: &str = "SELECT id, state, status FROM jobs WHERE";
+        let (mut after, mut held) = (0, 0);
+        loop {
+            let page = format!("{SELECT} ended_ms + 0 IS NULL AND id > $1 ORDER BY id LIMIT {PAGE_ROWS}");
+            let page: Vec<(i64, String, String)> =
+                sqlx::query_as(AssertSqlSafe(page)).bind(after).fetch_all(&mut *self.sql).await?;
+            let Some((last, ..)) = page.last() else { return Ok(held) };
+            after = *last;
+            let mut seen = HashMap::new();
+            if let Some(witness) = witness.as_deref_mut() {
+                let same = AssertSqlSafe(format!("{SELECT} id IN {}", listed(page.iter().map(|(id, ..)| id))));
+                let rows: Vec<(i64, String, String)> = sqlx::query_as(same).persistent(false).fetch_all(witness).await?;
+                seen.extend(rows.into_iter().map(|(id, state, status)| (id, (state, status))));
+            }
+            for (id, state, status) in page {
+                let read = |status: &str| serde_json::from_str::<Status>(status).ok();
+                let Some(then) = read(&status) else { continue };
+                let (state, status) = match seen.remove(&id).and_then(|(state, status)| Some((state, read(&status)?))) {
+                    Some((_, now)) if now == then => continue,
+                    // Its nodes have the steps that it has started since.
+                    Some((state, now)) if is_same_run(&then, &now) => (state, now),
+                    _ => {
+                        held += 1;
+                        (state, Status { hold: then.hold.or(Some(Hold::User)), ..then })
+                    }
+                };
+                let update = sqlx::query("UPDATE jobs SET state = $1, status = $2 WHERE id = $3");
+                update.bind(state).bind(json(&status)).bind(id).execute(&mut *self.sql).await?;
+            }
+        }
+    }
+
+    /// Such as the certificate by which a standby knows the leader.
+    async fn keep_later_settings(&mut self, witness: &mut AnyConnection) -> Result<()> {
+        let settings: Vec<(String, String)> = sqlx::query_as("SELECT name, value FROM settings").fetch_all(witness).await?;
+        let insert = ("INSERT INTO settings (name, value)", 2, "ON CONFLICT DO NOTHING");
+        self.insert_rows(insert, &settings, |query, (name, value)| query.bind(name.clone()).bind(value.clone())).await
+    }
+
+    async fn keep_witnessed(&mut self, table: &str, key: &str, witness: &mut AnyConnection) -> Result<()> {
+        let keys = || sqlx::query_scalar::<_, String>(AssertSqlSafe(format!("SELECT {key} FROM {table}")));
+        let present: HashSet<_> = keys().fetch_all(witness).await?.into_iter().collect();
+        let mut gone = keys().fetch_all(&mut *self.sql).await?;
+        gone.retain(|key| !present.contains(key));
+        for gone in gone.chunks(PAGE_ROWS) {
+            let sql = format!("DELETE FROM {table} WHERE {key} IN {}", placeholders(0, gone.len()));
+            let delete = gone.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, key| query.bind(key.as_str()));
+            delete.execute(&mut *self.sql).await?;
+        }
+        Ok(())
+    }
+}
