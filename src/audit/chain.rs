@@ -32,8 +32,8 @@ impl Chain {
         let latest = store.audit(&prunings, Paging { order: PageOrder::Newest, after: None, limit: 1 }).await?.entries;
         let last = latest.first().and_then(|entry| entry.act.detail.rsplit(' ').next()?.parse().ok());
         let last = last.unwrap_or(Checkpoint(0, String::new()));
-        let proof_before = (last.0 > retention.audit_pruned_through)
-            .then(|| expiry(retention.audit, now).unwrap_or(Timestamp::MIN));
+        let proof_before =
+            (last.0 > retention.audit_pruned_through).then(|| expiry(retention.audit, now).unwrap_or(Timestamp::MIN));
         Ok(Self { pruned: last.0, last, proof_before })
     }
 

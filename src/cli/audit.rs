@@ -115,9 +115,11 @@ pub async fn main(
 }
 
 fn verdict(Verification { entries, pruned, faults, checkpoint }: &Verification) -> String {
- let pruned = if *pruned > 0 { format!(", after {pruned} that were pruned") } else { String::new() };
+    let pruned = if *pruned > 0 { format!(", after {pruned} that were pruned") } else { String::new() };
     match faults.is_empty() {
-        true => format!("The chain is whole. Entries: {entries}{pruned}. Checkpoint: {}\n", or_dash(checkpoint.as_ref())),
+        true => {
+            format!("The chain is whole. Entries: {entries}{pruned}. Checkpoint: {}\n", or_dash(checkpoint.as_ref()))
+        }
         false => {
             format!("The chain is BROKEN:\n{}", faults.iter().map(|fault| format!("  {fault}\n")).collect::<String>())
         }

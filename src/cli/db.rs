@@ -88,11 +88,17 @@ fn tell(json: bool, result: &impl serde::Serialize, lines: &[String]) -> Status 
 
 fn describe(Census { jobs, tickets, audit_entries, rows, .. }: &Census) -> String {
     let entries = if *audit_entries == 1 { "entry" } else { "entries" };
-    format!("{}, {} and {audit_entries} audit {entries}, in {}", count(*jobs, "job"), count(*tickets, "ticket"), count(*rows, "row"))
+    format!(
+        "{}, {} and {audit_entries} audit {entries}, in {}",
+        count(*jobs, "job"),
+        count(*tickets, "ticket"),
+        count(*rows, "row")
+    )
 }
 
 fn account(Restored { taken, census, held, next_job, replaced }: &Restored) -> Vec<String> {
-    let doubt = format!("Held {} that may have run since; look at each before `scontrol release`.", count(*held, "job"));
+    let doubt =
+        format!("Held {} that may have run since; look at each before `scontrol release`.", count(*held, "job"));
     let lines = [
         Some(format!("Restored the backup of {}: {}.", super::clock().date(*taken), describe(census))),
         Some(doubt).filter(|_| *held > 0),
@@ -162,7 +168,8 @@ async fn restore(file: &Path, last_job: Option<u32>, places: &Places) -> anyhow:
     }
     let announced = || fs::metadata(state.environment_script()).and_then(|found| found.modified()).ok();
     let before = announced();
-    let restored = Client::at_socket(state.socket()).restore_database(&request).await?;
+    let client = Client::at_socket(state.socket());
+    let restored = client.restore_database(&request).await?;
     let began = Instant::now();
     while announced().is_none_or(|now| Some(now) == before) {
         if began.elapsed() > RESTART_TIME_MAX {

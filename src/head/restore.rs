@@ -46,7 +46,11 @@ impl Head {
         answer.await.map_err(|_| Problem::cannot_store())?
     }
 
-    pub async fn restore_while_stopped(config: &Config, state: &StateDir, request: &Restore) -> anyhow::Result<Restored> {
+    pub async fn restore_while_stopped(
+        config: &Config,
+        state: &StateDir,
+        request: &Restore,
+    ) -> anyhow::Result<Restored> {
         let (_lock, backups) = (Self::lock(state).await?, state.backups());
         let staged = check(state, request).await?;
         let (store, damaged) = match &config.database {

@@ -171,7 +171,7 @@ fn permit(caller: &Caller, action: Action) -> Result<(), &'static str> {
         Action::CheckHead => (admin, "only an admin may check the head's database and mail"),
         Action::RestoreDatabase => (
             caller.is_operator && caller.via == Via::Socket,
-            "only an admin may restore the database, on the head and as root or the head's user",
+            "only an admin may restore the database, on the head that leads and as root or the head's user",
         ),
         Action::ReportOnOthers => (auditor, "only an admin or an auditor may get a report on other users"),
         Action::EnterJob { owner } => (own(owner), "only a job's owner may run a step in it or attach to it"),

@@ -114,7 +114,9 @@ impl Cluster {
     /// `own` is the job's submission, if it has one already.
     pub(super) fn check_dependency(&self, dependency: &Dependency, own: Option<JobId>) -> Result<(), Refusal> {
         if let Some(id) = dependency.targets().find(|id| self.dependencies.pruned.contains(id)) {
-            return Err(Refusal::NeverFits(format!("job {id} ended so long ago that it is pruned; drop the dependency")));
+            return Err(Refusal::NeverFits(format!(
+                "job {id} ended so long ago that it is pruned; drop the dependency"
+            )));
         }
         let known = |id: &JobId| self.is_live(*id) || self.dependencies.results.contains_key(id);
         let unknown: BTreeSet<_> = dependency.targets().filter(|id| !known(id)).collect();

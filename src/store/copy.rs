@@ -55,7 +55,8 @@ impl Store {
         let copied = pour.await.context(TARGET);
         source.close().await;
         target.close().await;
-        let (census, note) = (copied?, "This lab has moved to PostgreSQL. No head opens turno.db while this file exists.\n");
+        let (census, note) =
+            (copied?, "This lab has moved to PostgreSQL. No head opens turno.db while this file exists.\n");
         os::replace_file(&mark(sqlite), note.as_bytes(), 0o600).map(|()| census)
     }
 }

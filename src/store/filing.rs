@@ -60,7 +60,7 @@ impl Store {
     async fn forget_filing(&self, zone: &TimeZone) -> Result<Progress> {
         let mut transaction = self.begin().await?;
         sqlx::raw_sql("DELETE FROM job_words").execute(&mut *transaction.sql).await?;
- transaction.forget_hours().await?;
+        transaction.forget_hours().await?;
         let progress = Progress { zone: name_of(zone), unfiled: jobs::last_id(&mut transaction.sql).await?.0 };
         transaction.save_record(Table::Memos, MEMO, Some(&progress)).await?;
         transaction.commit().await.map(|()| progress)

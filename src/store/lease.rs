@@ -199,7 +199,9 @@ mod tests {
     async fn a_head_that_has_lost_the_lease_can_neither_finish_a_write_nor_begin_one() {
         let url = new_postgres_url().await;
         let old = Store::open_postgres(&url, NO_BACKUPS.as_ref()).await.unwrap();
-        assert!(Store::open_postgres(&url, NO_BACKUPS.as_ref()).await.err().unwrap().to_string().contains("stop it first"));
+        assert!(
+            Store::open_postgres(&url, NO_BACKUPS.as_ref()).await.err().unwrap().to_string().contains("stop it first")
+        );
         let mut unfinished = old.begin().await.unwrap();
         sqlx::raw_sql("INSERT INTO settings VALUES ('by', 'old')").execute(&mut *unfinished.sql).await.unwrap();
         let oust = format!("SELECT pg_terminate_backend(pid) {}", holder_of(LEADERS_LOCK));

@@ -97,8 +97,9 @@ impl From<sqlx::Error> for Problem {
 impl Store {
     pub async fn open_sqlite(file: &Path) -> anyhow::Result<Self> {
         let opened = async {
- schema::check_file(file).await?;
- Self::connect(&sqlite_url(file)?, true).await?.migrated(&backup::folder_beside(file)).await };
+            schema::check_file(file).await?;
+            Self::connect(&sqlite_url(file)?, true).await?.migrated(&backup::folder_beside(file)).await
+        };
         opened.await.with_context(|| format!("cannot open the database {}", file.display()))
     }
 

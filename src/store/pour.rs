@@ -187,7 +187,11 @@ impl Tables {
                 "BLOB" => Kind::Bytes,
                 _ => bail!("the column {name} of {table} has the type {kind}, which the two databases do not share"),
             };
-            tables.entry(table).or_default().push(Column { name: format!("\"{name}\""), kind, is_key: place_in_key > 0 });
+            tables.entry(table).or_default().push(Column {
+                name: format!("\"{name}\""),
+                kind,
+                is_key: place_in_key > 0,
+            });
         }
         model.close().await?;
         Ok(Self(tables))

@@ -54,7 +54,9 @@ impl Store {
             return Ok((old, next.filter(|_| specs.is_empty())));
         }
         let (list, ms) = (listed(&old), before.as_millisecond());
-        let recent = format!("SELECT DISTINCT submission FROM jobs WHERE submission IN {list} AND COALESCE(ended_ms, {ms}) >= {ms}");
+        let recent = format!(
+            "SELECT DISTINCT submission FROM jobs WHERE submission IN {list} AND COALESCE(ended_ms, {ms}) >= {ms}"
+        );
         let recent = ids(&mut *self.readers.acquire().await?, recent).await?;
         old.retain(|id| !recent.contains(id));
         Ok((old, next))
@@ -81,7 +83,8 @@ impl Store {
         }
         let list = listed(submissions);
         let sql = format!("SELECT id, submission FROM jobs WHERE submission IN {list} LIMIT {PRUNE_JOBS_MAX}");
-        let rows: Vec<(i64, i64)> = sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.readers).await?;
+        let rows: Vec<(i64, i64)> =
+            sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.readers).await?;
         Ok(rows.into_iter().map(|(id, submission)| (JobId(id), JobId(submission))).collect())
     }
 
@@ -131,12 +134,14 @@ impl Store {
     /// Deletes a few revisions of submissions that are gone, and says where to go on.
     pub async fn prune_revisions(&self, after: &str) -> Result<Option<String>> {
         let page = format!("SELECT digest, spec FROM revisions WHERE digest > $1 ORDER BY digest LIMIT {CONTENTS_MAX}");
-        let page: Vec<(String, String)> = sqlx::query_as(AssertSqlSafe(page)).bind(after).fetch_all(&self.readers).await?;
+        let page: Vec<(String, String)> =
+            sqlx::query_as(AssertSqlSafe(page)).bind(after).fetch_all(&self.readers).await?;
         let Some(last) = page.last().map(|(digest, _)| digest.clone()) else { return Ok(None) };
         let mut transaction = self.begin().await?;
         for (digest, spec) in page {
             let Ok(Spec { id, .. }) = parse(spec) else { continue };
-            let delete = "DELETE FROM revisions WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM submissions WHERE id = $2)";
+            let delete =
+                "DELETE FROM revisions WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM submissions WHERE id = $2)";
             sqlx::query(delete).bind(digest).bind(id.0).execute(&mut *transaction.sql).await?;
         }
         transaction.commit().await.map(|()| Some(last))

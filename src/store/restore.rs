@@ -171,7 +171,8 @@ impl Transaction {
             let mut seen = HashMap::new();
             if let Some(witness) = witness.as_deref_mut() {
                 let same = AssertSqlSafe(format!("{SELECT} id IN {}", listed(page.iter().map(|(id, ..)| id))));
-                let rows: Vec<(i64, String, String)> = sqlx::query_as(same).persistent(false).fetch_all(witness).await?;
+                let rows: Vec<(i64, String, String)> =
+                    sqlx::query_as(same).persistent(false).fetch_all(witness).await?;
                 seen.extend(rows.into_iter().map(|(id, state, status)| (id, (state, status))));
             }
             for (id, state, status) in page {
@@ -194,7 +195,8 @@ impl Transaction {
 
     /// Such as the certificate by which a standby knows the leader.
     async fn keep_later_settings(&mut self, witness: &mut AnyConnection) -> Result<()> {
-        let settings: Vec<(String, String)> = sqlx::query_as("SELECT name, value FROM settings").fetch_all(witness).await?;
+        let settings: Vec<(String, String)> =
+            sqlx::query_as("SELECT name, value FROM settings").fetch_all(witness).await?;
         let insert = ("INSERT INTO settings (name, value)", 2, "ON CONFLICT DO NOTHING");
         self.insert_rows(insert, &settings, |query, (name, value)| query.bind(name.clone()).bind(value.clone())).await
     }

@@ -85,7 +85,8 @@ pub(super) async fn known_format(database: &mut AnyConnection, is_sqlite: bool) 
     if !has_table(database, is_sqlite, "_sqlx_migrations").await? {
         return Ok(0);
     }
-    let format = sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations").fetch_one(database).await?;
+    let format =
+        sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations").fetch_one(database).await?;
     ensure!(format <= NEWEST, "it has format {format}, from a newer turno; run that version or a later one");
     Ok(format)
 }

@@ -1,5 +1,6 @@
 //! Each test runs on SQLite and on a real PostgreSQL.
 
+mod backups;
 pub mod history;
 
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use sqlx::Connection;
 
+use self::backups::*;
 use self::history::{
     every_mix_of_audit_filters_pages_from_either_end_though_the_clock_jumps, every_mix_of_filters_pages_from_either_end,
 };
@@ -70,6 +72,11 @@ on_both!(
     rows_of_the_sixth_format_are_read,
     rows_of_the_eighth_format_are_read,
     a_newer_format_is_refused,
+    each_upgrade_leaves_a_backup_that_restores_and_three_are_kept,
+    a_backup_has_every_byte_of_one_moment_and_nothing_of_other_programs,
+    pruned_jobs_leave_only_their_hours_and_their_ids,
+    a_script_that_is_submitted_again_while_it_is_being_pruned_stays,
+    a_pruned_log_verifies_and_a_forged_pruning_does_not,
     a_holders_oldest_passes_give_way,
     contents_are_bytes_and_modules_go_when_old_and_unneeded,
     tokens_expire_and_are_limited,
@@ -145,14 +152,19 @@ async fn a_dropped_transaction_leaves_nothing(store: Store) {
     assert_eq!(store.cluster_id().await.unwrap(), id);
 }
 
-/// Makes the database anew as that format had it, fills it, migrates it, and compares each job with its rows.
-async fn upgrade_from(store: &Store, format: usize, rows: &'static str) {
+/// Makes the database anew as that format had it, and fills it.
+async fn go_back_to(store: &Store, format: usize, rows: &'static str) {
     let tables = MIGRATIONS.iter().flat_map(|(.., sql)| sql.split("CREATE TABLE ").skip(1));
     for table in tables.filter_map(|rest| rest.split(' ').next()).chain(["_sqlx_migrations"]) {
         sqlx::raw_sql(AssertSqlSafe(format!("DROP TABLE {table}"))).execute(&store.writer).await.unwrap();
     }
     store.migrate(&MIGRATIONS[..format]).await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(store.in_own_dialect(rows))).execute(&store.writer).await.unwrap();
+}
+
+/// Migrates from those rows, and compares each job with them.
+async fn upgrade_from(store: &Store, format: usize, rows: &'static str) {
+    go_back_to(store, format, rows).await;
     store.migrate(MIGRATIONS).await.unwrap();
     let rows: Vec<(i64, i64, String, String)> =
         sqlx::query_as(jobs::SELECT_JOBS).fetch_all(&store.readers).await.unwrap();

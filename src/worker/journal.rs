@@ -16,7 +16,7 @@ use super::messages::{Finished, Status};
 use crate::model::ids::RunId;
 use crate::os::frame::{self, Decoder};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Entry {
     Started(RunId, Option<Box<Plan>>),
     /// Its processes are gone, and its cell is not yet.
@@ -61,8 +61,12 @@ impl Journal {
 pub fn read(path: &Path) -> io::Result<Status> {
     let mut decoder = Decoder::default();
     decoder.feed(&fs::read(path)?);
+    Ok(replay(std::iter::from_fn(|| decoder.next().ok().flatten())))
+}
+
+pub fn replay(entries: impl IntoIterator<Item = Entry>) -> Status {
     let mut status = Status::default();
-    while let Ok(Some(entry)) = decoder.next() {
+    for entry in entries {
         match entry {
             Entry::Started(run, plan) => (status.running, status.plan) = (Some(run), plan.map(|plan| *plan)),
             Entry::Ended(result) => status.ended = Some(result),
@@ -72,5 +76,5 @@ pub fn read(path: &Path) -> io::Result<Status> {
             }
         }
     }
-    Ok(status)
+    status
 }

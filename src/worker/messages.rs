@@ -107,8 +107,8 @@ impl Finished {
         }
     }
 
-    pub fn report(&self) -> Report {
-        let ended_ms_ago = Timestamp::now().duration_since(self.at).as_millis().max(0) as u64;
+    pub fn report(&self, now: Timestamp) -> Report {
+        let ended_ms_ago = now.duration_since(self.at).as_millis().max(0) as u64;
         Report {
             run: self.run,
             outcome: self.outcome.clone(),

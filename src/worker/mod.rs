@@ -24,8 +24,11 @@ mod pool;
 mod porter;
 mod reader;
 mod remains;
+mod runs;
 mod sampler;
 mod script;
+#[cfg(test)]
+mod simulation;
 mod spool;
 mod stdio;
 mod supervisor;

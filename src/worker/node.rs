@@ -1,19 +1,20 @@
-//! The node's runs, from the head's order to its confirmation of their result.
+//! Carries out the head's orders on this node, and tells it what came of them.
 
-use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use super::chore::Failure;
 use super::confine::scratch;
-use super::lookout::{Lookout, Runs};
+use super::lookout::{self, Lookout};
 use super::machine::{Machine, News, Refusal};
 use super::messages::{Assignment, Finished, ToSupervisor, Visit};
 use super::pool::Pool;
+use super::runs::{Keeper, Runs};
 use super::sampler::{self, Subjects};
 use super::spool::{Spool, SupervisorId};
 use super::wasi::cache::{Cache, Compiled};
@@ -41,23 +42,17 @@ pub enum Event {
     Sampled(Vec<(RunId, Reading)>),
 }
 
-enum Run {
-    /// Nothing of it has started, so it needs no record: the head orders it again if we die.
-    Compiling {
-        task: AbortHandle,
-        visitors: Vec<(Visit, OwnedFd)>,
-        timing: Timing,
-    },
-    /// Or being cleared away, if the supervisor has died.
-    Supervised(SupervisorId),
-    Finished(Finished, Option<SupervisorId>),
+struct Compiling {
+    task: AbortHandle,
+    visitors: Vec<(Visit, OwnedFd)>,
+    timing: Timing,
 }
 
 pub struct Node {
     options: Arc<Options>,
     client: Arc<Client>,
     cluster_id: String,
-    runs: HashMap<RunId, Run>,
+    runs: Runs<Compiling, SupervisorId>,
     pool: Pool,
     modules: Cache,
     pub machine: Machine,
@@ -80,12 +75,9 @@ impl Node {
         let (post, events) = mpsc::unbounded_channel();
         let mut pool = Pool::new(Spool::open(&options.folder(), &cluster_id)?, post.clone());
         let mut machine = Machine::new(options.clone(), setup, post.clone())?;
-        let (mut runs, mut abandoned) = (HashMap::new(), machine.abandoned_scratch());
+        let (mut runs, mut abandoned) = (Runs::new(), machine.abandoned_scratch());
         for (id, mut status, lives) in pool.adopt().await? {
-            runs.extend(status.running.map(|run| (run, Run::Supervised(id.clone()))));
-            runs.extend(
-                status.finished.drain(..).map(|finished| (finished.run, Run::Finished(finished, Some(id.clone())))),
-            );
+            runs.adopt(&id, &status);
             if let Some((run, plan)) = status.running.zip(status.plan.as_ref()) {
                 machine.hold(run, plan, || id.cgroup_start(), status.gpu_use.take().unwrap_or_default());
                 abandoned.retain(|folder| plan.scratch.as_ref().is_none_or(|own| own.folder != *folder));
@@ -126,17 +118,10 @@ impl Node {
     /// Begins a new link with all that the head may have missed.
     pub fn greet(&mut self) {
         self.news_of_health();
-        let hello = Hello {
-            incarnation: self.pool.spool.incarnation.clone(),
-            runs: self.runs.keys().copied().collect(),
-            only_user: (!accounts::is_root()).then(accounts::own_uid),
-            health: Some(self.health.clone()),
-        };
-        let reports = self.runs.values().filter_map(|run| match run {
-            Run::Finished(finished, _) => Some(ToHead::Report(finished.report())),
-            _ => None,
-        });
-        self.messages = [ToHead::Hello(hello)].into_iter().chain(reports).collect();
+        let (hello, reports) = self.runs.greeting(self.pool.spool.incarnation.clone(), Timestamp::now());
+        let only_user = (!accounts::is_root()).then(accounts::own_uid);
+        let hello = Hello { only_user, health: Some(self.health.clone()), ..hello };
+        self.messages = [ToHead::Hello(hello)].into_iter().chain(reports.into_iter().map(ToHead::Report)).collect();
     }
 
     /// A change of health goes before any result, whose resources the head will give out again.
@@ -169,7 +154,7 @@ impl Node {
         while let Some(event) = next {
             match event {
                 Event::Compiled(launch, module) => {
-                    if let Some(&Run::Compiling { timing, .. }) = self.runs.get(&launch.run) {
+                    if let Keeper::Preparation(&mut Compiling { timing, .. }) = self.runs.keeper(launch.run) {
                         self.assign(Launch { timing, ..*launch }, Some(module));
                     }
                 }
@@ -189,7 +174,7 @@ impl Node {
                     self.lookout.iter().for_each(|(_, lookout)| _ = lookout.runs.try_send(self.journals()))
                 }
                 Event::TimeToSample => {
-                    let jobs = self.supervised().filter(|(run, _)| run.step == StepId::Main);
+                    let jobs = self.runs.supervised().filter(|(run, _)| run.step == StepId::Main);
                     let cgroups =
                         jobs.filter_map(|(run, id)| Some((run, self.machine.cgroup_of(run.job, &id.cgroup_start())?)));
                     _ = self.sampler.try_send(Subjects { runs: self.journals(), cgroups: cgroups.collect() });
@@ -210,24 +195,18 @@ impl Node {
         }
     }
 
-    fn supervised(&self) -> impl Iterator<Item = (RunId, &SupervisorId)> {
-        self.runs
-            .iter()
-            .filter_map(|(run, state)| if let Run::Supervised(id) = state { Some((*run, id)) } else { None })
-    }
-
-    fn journals(&self) -> Runs {
-        self.supervised().map(|(run, id)| (self.pool.spool.journal(id), run)).collect()
+    fn journals(&self) -> lookout::Runs {
+        self.runs.supervised().map(|(run, id)| (self.pool.spool.journal(id), run)).collect()
     }
 
     pub fn stop_all(&mut self) {
-        for run in self.runs.keys().copied().collect::<Vec<_>>() {
+        for run in self.runs.all().collect::<Vec<_>>() {
             self.obey(ToWorker::Stop(run, Ending::NodeFailed));
         }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.runs.values().all(|run| matches!(run, Run::Finished(..)))
+        self.runs.is_idle()
     }
 
     pub fn obey(&mut self, message: ToWorker) {
@@ -240,24 +219,19 @@ impl Node {
                     (!list.signatures.is_empty()).then(|| (list.clone(), Lookout::start(&list, self.post.clone())))
             }
             ToWorker::Start(launch) => self.start(launch),
-            ToWorker::Stop(run, why) => match self.runs.get(&run) {
-                Some(Run::Compiling { task, .. }) => {
+            ToWorker::Stop(run, why) => match self.runs.keeper(run) {
+                Keeper::Preparation(Compiling { task, .. }) => {
                     task.abort();
                     self.finish(Finished::now(run, Outcome::cancelled()), None);
                 }
                 _ => self.tell(run, &ToSupervisor::Stop(run, why), None),
             },
-            ToWorker::Retime(run, new) => match self.runs.get_mut(&run) {
-                Some(Run::Compiling { timing, .. }) => *timing = new,
+            ToWorker::Retime(run, new) => match self.runs.keeper(run) {
+                Keeper::Preparation(Compiling { timing, .. }) => *timing = new,
                 _ => self.tell(run, &ToSupervisor::Retime(run, new), None),
             },
             ToWorker::Signal(run, signal) => self.tell(run, &ToSupervisor::Signal(run, signal), None),
-            ToWorker::Stored(run) => {
-                if let Some(Run::Finished(_, supervisor)) = self.runs.get(&run) {
-                    supervisor.iter().for_each(|id| self.pool.confirmed(id, run));
-                    self.runs.remove(&run);
-                }
-            }
+            ToWorker::Stored(run) => self.runs.confirm(run).iter().for_each(|id| self.pool.confirmed(id, run)),
             ToWorker::Dial { ticket, purpose } => {
                 let (run, visit) = match &purpose {
                     Purpose::Attach(run) => (*run, Visit::Attach),
@@ -282,23 +256,23 @@ impl Node {
         }
     }
 
-    fn tell(&self, run: RunId, message: &ToSupervisor, file: Option<OwnedFd>) {
-        if let Some(Run::Supervised(id)) = self.runs.get(&run) {
+    fn tell(&mut self, run: RunId, message: &ToSupervisor, file: Option<OwnedFd>) {
+        if let Keeper::Supervisor(id) = self.runs.keeper(run) {
             self.pool.send(id, message, file);
         }
     }
 
     /// If the run is over, the socket is closed, which tells its other end so.
     fn visit(&mut self, run: RunId, visit: Visit, socket: OwnedFd) {
-        match self.runs.get_mut(&run) {
-            Some(Run::Compiling { visitors, .. }) => super::supervisor::seat(visitors, (visit, socket)),
+        match self.runs.keeper(run) {
+            Keeper::Preparation(Compiling { visitors, .. }) => super::supervisor::seat(visitors, (visit, socket)),
             _ => self.tell(run, &ToSupervisor::Visit(run, visit), Some(socket)),
         }
     }
 
     fn start(&mut self, launch: Box<Launch>) {
         let (run, timing) = (launch.run, launch.timing);
-        if self.runs.contains_key(&run) {
+        if !self.runs.is_new(run) {
             return;
         }
         let Program::Module(digest) = launch.task.program else { return self.assign(*launch, None) };
@@ -307,7 +281,7 @@ impl Node {
         }
         let (compiling, post) = (self.modules.compile(digest, launch.owner.uid, launch.limits), self.post.clone());
         let task = tokio::spawn(async move { _ = post.send(Event::Compiled(launch, compiling.await)) });
-        self.runs.insert(run, Run::Compiling { task: task.abort_handle(), visitors: Vec::new(), timing });
+        self.runs.prepare(run, Compiling { task: task.abort_handle(), visitors: Vec::new(), timing });
     }
 
     fn assign(&mut self, mut launch: Launch, module: Option<Compiled>) {
@@ -327,7 +301,7 @@ impl Node {
         });
         match handed {
             Ok(id) => {
-                if let Some(Run::Compiling { visitors, .. }) = self.runs.insert(run, Run::Supervised(id)) {
+                if let Some(Compiling { visitors, .. }) = self.runs.supervise(run, id) {
                     visitors.into_iter().for_each(|(visit, socket)| self.visit(run, visit, socket));
                 }
             }
@@ -363,8 +337,7 @@ impl Node {
             );
             self.machine.look();
         }
-        self.messages.push(ToHead::Report(finished.report()));
-        self.runs.insert(finished.run, Run::Finished(finished, supervisor));
+        self.messages.push(ToHead::Report(self.runs.finish(finished, supervisor, Timestamp::now())));
     }
 }
 

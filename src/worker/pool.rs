@@ -100,13 +100,8 @@ impl Pool {
     }
 
     fn remains(&self, id: &SupervisorId) -> io::Result<Status> {
-        let mut status = journal::read(&self.spool.journal(id))?;
-        // Of a run that a restart cut short the node says nothing, and the head may then requeue it.
-        if !self.spool.is_from_this_boot(id) {
-            status.finished.extend(status.ended);
-            return Ok(Status { finished: status.finished, ..Status::default() });
-        }
-        Ok(status)
+        let status = journal::read(&self.spool.journal(id))?;
+        Ok(if self.spool.is_from_this_boot(id) { status } else { status.after_reboot() })
     }
 
     /// What a supervisor left when its connection ended. Of its results, only that of its present run.
@@ -115,15 +110,9 @@ impl Pool {
         let supervisor = self.supervisors.get_mut(id)?;
         (supervisor.outgoing, supervisor.reusable) = (None, false);
         let assigned = supervisor.running;
-        let mut status = self.remains(id).unwrap_or_default();
+        let status = self.remains(id).unwrap_or_default();
         self.tidy();
-        status.finished.retain(|finished| Some(finished.run) == assigned);
-        if status.running != assigned {
-            // It had not begun the run, or had finished it.
-            status.ended = status.finished.pop();
-            status.plan.iter_mut().for_each(|plan| (plan.epilog, plan.scratch) = (None, None));
-        }
-        Some(Status { running: assigned, finished: Vec::new(), ..status })
+        Some(status.left_with(assigned))
     }
 
     fn best_free(&self, runner_of: Option<Uid>) -> Option<usize> {

@@ -11,6 +11,7 @@ mod browser;
 mod conformance;
 mod crashes;
 mod daemons;
+mod database;
 mod doctor;
 mod forbidden;
 mod full;
