@@ -1,7 +1,7 @@
 //! The routes that only workers, standbys and the commands' search for the leader use. They are not in the OpenAPI document.
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::{Request, State, WebSocketUpgrade};
 use axum::response::Response;
@@ -12,6 +12,7 @@ use super::auth::{Peer, Shown, Worker};
 use super::extract::{self, Path, Query};
 use super::{Shared, server, standby, streams};
 use crate::model::ids::{Digest, NodeName, Uid, User};
+use crate::model::limits::PILOT_MESSAGE_BYTES_MAX;
 use crate::model::link::{PROTOCOL, PROTOCOLS_SPOKEN};
 use crate::model::member::Joined;
 use crate::model::problem::{Kind, Problem};
@@ -43,8 +44,10 @@ pub async fn connect(
     }
     let node = app.head.node_config(node).await?;
     let upgrade = upgrade.map_err(|e| Kind::Malformed.because(e.body_text()))?;
+    let pilot = app.head.pilot_link(credential.as_ref()).await?;
+    let upgrade = if pilot.is_some() { upgrade.max_message_size(PILOT_MESSAGE_BYTES_MAX).max_frame_size(PILOT_MESSAGE_BYTES_MAX) } else { upgrade };
     // The default buffer is zeroed at every read, and is far larger than a report.
-    let serve = async move |socket| app.head.serve_link(node, protocol, credential, socket).await;
+    let serve = async move |socket| app.head.serve_link(node, protocol, (credential, pilot), socket).await;
     Ok(upgrade.read_buffer_size(16 * 1024).on_upgrade(serve))
 }
 
@@ -62,10 +65,23 @@ pub async fn dialled(
     Ok(streams::switching_protocols())
 }
 
-pub async fn module(State(app): Shared, worker: Worker, Path(digest): Path<Digest>) -> Result<Vec<u8>, Problem> {
-    worker.of_compute_node()?;
+pub async fn module(State(app): Shared, worker: Worker, Path(digest): Path<Digest>) -> Result<Bytes, Problem> {
+    let turn = app.head.turn_for_module(worker.of_compute_node()?.as_ref(), digest).await?;
     let module = app.head.store.content(ContentKind::Module, digest).await?;
-    module.ok_or_else(|| Kind::NotFound.because("the module is missing from the head's database"))
+    let module = module.ok_or_else(|| Kind::NotFound.because("the module is missing from the head's database"))?;
+    Ok(Bytes::from_owner(Held { module, _turn: turn }))
+}
+
+/// Keeps a pilot's turn until the module is sent.
+struct Held {
+    module: Vec<u8>,
+    _turn: Option<tokio::sync::OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.module
+    }
 }
 
 pub async fn join(State(app): Shared, Shown(token): Shown, body: Body) -> Result<Json<Joined>, Problem> {
@@ -106,7 +122,11 @@ pub async fn vouch(
         Ok(Shown(shown)) if standby::is_standby(&app.head.store, &shown).await? => Peer::Standby(User { uid, name }),
         _ => {
             let needless = || Kind::Refused.because("on the head's own socket nobody needs vouching for");
-            Peer::Vouched(worker?.0.ok_or_else(needless)?.0, User { uid, name })
+            let (credential, _) = worker?.0.ok_or_else(needless)?;
+            if app.head.pilot_owner(Some(&credential)).await?.is_some_and(|owner| owner != uid) {
+                return Err(Kind::Forbidden.because("a pilot speaks only for its owner"));
+            }
+            Peer::Vouched(credential, User { uid, name })
         }
     };
     let upgrade = streams::accept_upgrade(&mut request)?;

@@ -1,4 +1,4 @@
-//! Adding, listing and revoking the machines that join over TLS.
+//! Adding, listing and revoking the machines that join over TLS, and listing pilots.
 
 use axum::Json;
 use axum::body::Body;
@@ -9,7 +9,8 @@ use super::Shared;
 use super::auth::Identity;
 use super::extract::{self, Path};
 use crate::model::ids::NodeName;
-use crate::model::member::{Invitation, InvitationRequest, MemberView, with_port};
+use crate::model::member::{self, Invitation, InvitationRequest, MemberView};
+use crate::model::pilot::PilotView;
 use crate::model::problem::{Kind, Problem};
 use crate::policy::Action;
 
@@ -22,14 +23,10 @@ pub async fn invite(State(app): Shared, identity: Identity, body: Body) -> Resul
     identity.authorize(Action::AdmitMachines)?;
     let request: InvitationRequest = extract::json(body).await?;
     let no_address = || Kind::Refused.because("write the address as HOST or HOST:PORT");
-    request.address.as_deref().map_or(Some(()), |address| with_port(address, 0).map(drop)).ok_or_else(no_address)?;
+    request.address.as_deref().map_or(Some(()), |address| member::with_port(address, 0).map(drop)).ok_or_else(no_address)?;
     let (own, pin) =
         *app.listen_for_nodes().await.map_err(|cause| Kind::Conflict.because(crate::model::text::chain(&cause)))?;
-    let address = match &request.address {
-        Some(address) => with_port(address, own.port()).ok_or_else(no_address)?,
-        None if !own.ip().is_unspecified() => own.to_string(),
-        None => format!("{}:{}", nix::unistd::gethostname().unwrap_or_default().to_string_lossy(), own.port()),
-    };
+    let address = member::head_address(request.address.as_deref(), own, crate::os::whole_host_name).ok_or_else(no_address)?;
     app.head.invite(identity.caller.user.name, request, address, pin).await.map(Json)
 }
 
@@ -48,4 +45,13 @@ pub async fn list(State(app): Shared, identity: Identity) -> Result<Json<Vec<Mem
 pub async fn revoke(State(app): Shared, identity: Identity, Path(name): Path<NodeName>) -> Result<StatusCode, Problem> {
     identity.authorize(Action::ManageNodes)?;
     app.head.revoke(name, identity.caller.user.name).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// List pilots
+///
+/// An admin sees everyone's, and others their own. Of those that have ended, the last 1,000 are kept.
+#[utoipa::path(get, path = "/api/v1/pilots", responses((status = 200, description = "The pilots", body = Vec<PilotView>)))]
+pub async fn pilots(State(app): Shared, identity: Identity) -> Result<Json<Vec<PilotView>>, Problem> {
+    identity.authorize(Action::SeeCluster)?;
+    app.head.pilots(&identity.caller).await.map(Json)
 }

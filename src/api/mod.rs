@@ -105,7 +105,7 @@ type Shared = State<Arc<App>>;
 )]
 struct Document;
 
-/// If there is a standby, or any machine has joined or is invited, this begins to listen for nodes.
+/// If there is a standby, any machine has joined or is invited, or pilots may come, this begins to listen for nodes.
 pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
     let (documented, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(cluster))
@@ -121,6 +121,7 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(control::change_nodes))
         .routes(routes!(members::invite, members::list))
         .routes(routes!(members::revoke))
+        .routes(routes!(members::pilots))
         .routes(routes!(control::reserve))
         .routes(routes!(control::replace_reservation, control::delete_reservation))
         .routes(routes!(accounting::why))
@@ -231,8 +232,8 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
     if has_standby {
         standby::make_secret(&app.head.store).await?;
     }
-    if has_standby || !app.head.members().await?.is_empty() {
-        app.listen_for_nodes().await?;
+    if has_standby || !app.head.members().await?.is_empty() || app.head.config.backings().next().is_some() {
+        _ = app.head.harbour.entrance.set(*app.listen_for_nodes().await?);
     }
     Ok(app.router())
 }

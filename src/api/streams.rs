@@ -105,7 +105,7 @@ pub async fn output(
         tail_bytes: query.tail_bytes,
         follow,
     };
-    let dialled = app.head.dial(allocation.first_node(), Purpose::Read(read)).await?;
+    let dialled = app.head.dial(app.head.node_with_files(&job, allocation), Purpose::Read(read)).await?;
     let link_lost = Box::pin(dialled.link_lost());
 
     let (mut from_node, mut to_node) = tokio::io::split(TokioIo::new(dialled.connection));

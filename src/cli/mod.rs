@@ -24,6 +24,7 @@ mod logs;
 mod mail;
 mod node;
 mod nodes;
+mod pilot;
 mod policy;
 mod print;
 mod priority;
@@ -135,6 +136,7 @@ enum Verb {
     Audit(audit::Arguments),
     Db(db::Arguments),
     Node(node::Arguments),
+    Pilot(pilot::Arguments),
     Doctor(doctor::Arguments),
     Init(init::Arguments),
     Up(up::Arguments),
@@ -214,6 +216,7 @@ fn run_verb() -> Status {
         Verb::Audit(arguments) => block_on(audit::main(arguments)),
         Verb::Db(arguments) => block_on(db::main(arguments)),
         Verb::Node(arguments) => block_on(node::main(arguments)),
+        Verb::Pilot(arguments) => block_on(pilot::main(arguments)),
         Verb::Doctor(arguments) => block_on(doctor::main(arguments)),
         Verb::Worker(arguments) => block_on(worker::main(arguments)),
         Verb::Init(arguments) => init::main(arguments),

@@ -91,6 +91,11 @@ fn main(invocation: &Invocation) -> Status {
         for partition in cluster.partitions.iter().filter(|partition| wants_partition(&partition.name)) {
             let mut nodes: Vec<_> = cluster.nodes_of(partition).filter(wants_node).collect();
             nodes.sort_by_key(|node| node.state);
+            // Between pilots it has no node, and still takes jobs.
+            let is_about_nodes = ["Node", "list-reasons", "dead"].into_iter().any(has) || names.is_some() || states.is_some();
+            if partition.slurm.is_some() && nodes.is_empty() && !is_about_nodes {
+                rows.push(Row { clock, partition, nodes: Vec::new() });
+            }
             rows.extend(nodes.into_iter().map(|node| Row { clock, partition, nodes: vec![node] }));
         }
         if has("Node") {

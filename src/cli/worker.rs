@@ -61,7 +61,7 @@ pub async fn main(Arguments { join, name, head, state, tethered }: Arguments) ->
         let Some(membership) = membership else {
             let head_socket = std::path::absolute(head.unwrap_or_else(|| state.socket()))?;
             let (name, client) = (name.unwrap_or_else(os::host_name).into(), Client::at_socket(head_socket.clone()));
-            return worker::run(worker::Options { name, head_socket, state: state.clone() }, client.into()).await;
+            return worker::run(worker::Options { name, head_socket, state: state.clone(), lease: None }, client.into()).await;
         };
         let own = &membership.key.name;
         ensure!(name.is_none_or(|name| name == **own), "this machine has joined as {own}; leave out --name");
@@ -84,7 +84,7 @@ async fn serve_joined(membership: Membership, state: &StateDir) -> anyhow::Resul
     let (kind, script) = (if is_login { "login" } else { "compute" }, state.environment_script());
     tracing::info!("{name}: a {kind} node of the head at {address}; for its commands, run: . {}", script.display());
     let client = Arc::new(membership.client());
-    let options = worker::Options { name, head_socket: state.socket(), state: state.clone() };
+    let options = worker::Options { name, head_socket: state.socket(), state: state.clone(), lease: None };
     tokio::select! {
         never = worker::gate::serve(gate, client.clone()) => match never {},
         never = membership.keep_up_with_heads(&client, state) => match never {},

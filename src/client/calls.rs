@@ -92,6 +92,10 @@ impl Client {
         self.fetch(Call::new(Method::GET, "/members"), Brief).await
     }
 
+    pub async fn pilots(&self) -> Result<Vec<crate::model::pilot::PilotView>, Error> {
+        self.fetch(Call::new(Method::GET, "/pilots"), Brief).await
+    }
+
     pub async fn revoke_member(&self, name: &str) -> Result<(), Error> {
         self.send(Call::new(Method::DELETE, format!("/members/{}", segment(&name)))).await.map(drop)
     }

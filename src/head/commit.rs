@@ -85,6 +85,7 @@ impl Batch<'_> {
             && self.plots.is_empty()
             && effects.incarnations.is_empty()
             && effects.members.is_empty()
+            && effects.pilots.is_empty()
             && effects.inventories.is_empty()
             && effects.drains.is_empty()
             && effects.reservations.is_empty()
@@ -128,6 +129,9 @@ impl Batch<'_> {
         }
         for (name, member) in &effects.members {
             transaction.save_record(Table::Members, name, member.as_ref()).await?;
+        }
+        for (id, pilot) in &effects.pilots {
+            transaction.save_record(Table::Pilots, &id.to_string(), pilot.as_ref()).await?;
         }
         for (node, inventory) in &effects.inventories {
             transaction.save_record(Table::Inventories, node, Some(inventory)).await?;

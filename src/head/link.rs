@@ -1,6 +1,6 @@
 //! The head's end of a worker's link, and of the connections that it dials back.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -9,14 +9,14 @@ use axum::extract::ws::{Message, WebSocket};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 
 use super::owner::{Event, State};
 use super::{Credential, Head};
 use crate::model::config::NodeConfig;
 use crate::model::health::{self, Health};
 use crate::model::ids::NodeName;
-use crate::model::limits::MIB;
+use crate::model::limits::{MIB, PILOT_MESSAGE_BYTES_MAX, PILOT_REPORTS_UNREAD_MAX};
 use crate::model::link::{Hello, Incarnation, Purpose, Report, Setup, ToHead, ToWorker};
 use crate::model::outcome::{Ending, Outcome};
 use crate::model::problem::{Kind, Problem};
@@ -69,12 +69,13 @@ impl Head {
         Duration::from_secs(self.config.scheduling.node_timeout_s) / 2
     }
 
-    /// Talks with a node's worker until either side goes. One on the head's socket has no credential.
+    /// Talks with a node's worker until either side goes. One on the head's socket has no credential, and a pilot's
+    /// has one of its owner's slots.
     pub async fn serve_link(
         &self,
         config: NodeConfig,
         protocol: u32,
-        credential: Option<Credential>,
+        (credential, pilot): (Option<Credential>, Option<OwnedSemaphorePermit>),
         socket: WebSocket,
     ) {
         static LINKS: AtomicU64 = AtomicU64::new(0);
@@ -83,16 +84,21 @@ impl Head {
         let node = config.name.clone();
         let setup = Box::new(Setup {
             node: config,
-            settings: self.config.worker.clone(),
+            settings: match pilot {
+                Some(_) => super::pilots::settings_for_pilots(&self.config.worker),
+                None => self.config.worker.clone(),
+            },
             silence_max_ms: self.silence_max().as_millis() as u64,
         });
         _ = outgoing.send(Outgoing::Message(ToWorker::Welcome { cluster_id: self.cluster_id.clone(), setup }));
         let (sink, stream) = socket.split();
         let link = Link { id, outgoing, protocol, incarnation: None, alive: watch::Sender::new(()) };
+        // A pilot that reports without reading the confirmations must not pile them up here.
+        let unread = pilot.is_some().then(AtomicUsize::default);
         // Reading never waits for writing, so the two sides cannot block each other.
         let ended = tokio::select! {
-            ended = self.read_link(&node, credential, link, stream) => ended,
-            ended = self.write_link(&node, to_send, sink) => ended,
+            ended = self.read_link(&node, credential, link, stream, unread.as_ref()) => ended,
+            ended = self.write_link(&node, to_send, sink, unread.as_ref()) => ended,
         };
         let silent_for =
             ended.as_ref().err().and_then(|e| e.downcast_ref()).map_or(Duration::ZERO, |Silent(time)| *time);
@@ -115,10 +121,11 @@ impl Head {
         credential: Option<Credential>,
         link: Link,
         mut stream: SplitStream<WebSocket>,
+        unread: Option<&AtomicUsize>,
     ) -> anyhow::Result<()> {
         let id = link.id;
         let mut link = Some(link);
-        let mut decoder = Decoder::default();
+        let mut decoder = unread.map_or_else(Decoder::default, |_| Decoder::with_limit(PILOT_MESSAGE_BYTES_MAX));
         let patience = self.silence_max();
         while let Some(Ok(message)) =
             tokio::time::timeout(patience, stream.next()).await.map_err(|_| Silent(patience))?
@@ -126,6 +133,11 @@ impl Head {
             let Message::Binary(bytes) = message else { continue };
             decoder.feed(&bytes);
             while let Some(message) = decoder.next_known()? {
+                if let (ToHead::Report(_), Some(unread)) = (&message, unread)
+                    && unread.fetch_add(1, Ordering::Relaxed) >= PILOT_REPORTS_UNREAD_MAX
+                {
+                    bail!("it does not read what the head sends");
+                }
                 let (node, credential) = (node.clone(), credential.clone());
                 let event = match (message, link.take()) {
                     (ToHead::Hello(hello), Some(link)) => Event::without_answer(move |state, now| {
@@ -166,6 +178,7 @@ impl Head {
         node: &NodeName,
         mut to_send: mpsc::UnboundedReceiver<Outgoing>,
         mut sink: SplitSink<WebSocket, Message>,
+        unread: Option<&AtomicUsize>,
     ) -> anyhow::Result<()> {
         let mut pings = tokio::time::interval(self.silence_max() / 4);
         pings.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -184,6 +197,9 @@ impl Head {
                 Outgoing::Message(message) => frame::encode_onto(&mut frames, &message),
                 Outgoing::Orders(orders) => {
                     for order in orders {
+                        if let (Order::Stored(_), Some(unread)) = (&order, unread) {
+                            _ = unread.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
+                        }
                         match self.message_for(node, order).await.context("cannot read a job from the database")? {
                             Ok(message) => frame::encode_onto(&mut frames, &message),
                             Err(run) => {

@@ -58,6 +58,9 @@ impl Head {
         {
             return Err(Kind::Refused.because(format!("a node has some memory, and from 1 to {NODE_CPUS_MAX} CPUs")));
         }
+        if let Some(given) = request.pilot.clone() {
+            return self.join_pilot(shown, request, given).await;
+        }
         let node = shown.node.clone();
         let admitted = self.ask(move |state, now| {
             let is_retry = state.cluster.member_with(&node, request.credential).is_some();

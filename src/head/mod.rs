@@ -15,6 +15,7 @@ mod link;
 mod members;
 mod metrics;
 mod owner;
+mod pilots;
 mod plots;
 mod queries;
 mod report;
@@ -83,6 +84,7 @@ pub struct Head {
     transfers: files::Transfers,
     counters: metrics::Counters,
     desk: Desk,
+    pub harbour: pilots::Harbour,
     /// Changes when an admin has failed letters tried again.
     retried: watch::Sender<()>,
     /// Two admins must not both grant one request.
@@ -124,6 +126,7 @@ impl Head {
             desk: Desk { config: config.clone(), composer, operator },
             retried: watch::Sender::new(()),
             approving: Default::default(),
+            harbour: pilots::Harbour::new(&config),
             config,
             store,
             state: state.clone(),
@@ -149,6 +152,9 @@ impl Head {
         head.begin_policy().await?;
         tasks.spawn(lab::measure_for_ever(head.clone()));
         tasks.spawn(retention::prune_for_ever(head.clone()));
+        if head.config.backings().next().is_some() {
+            tasks.spawn(pilots::tend_for_ever(head.clone()));
+        }
         head.give_up_on_lost_channels().await?;
         desk::start_couriers(&head, &mut tasks)?;
         Ok(Running { head, tasks })

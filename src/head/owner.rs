@@ -204,7 +204,8 @@ impl Owner {
         let answers: Vec<_> = events.into_iter().map(|event| (event.act)(state, now)).collect();
         self.schedule(now);
         let state = &mut self.state;
-        let effects = state.cluster.take_effects();
+        let mut effects = state.cluster.take_effects();
+        effects.acts.drain(..).for_each(|act| state.record(act));
         state.review_troubles(effects.reported.iter().chain(effects.drains.keys()).chain(effects.members.keys()));
 
         let batch = commit::Batch {

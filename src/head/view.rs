@@ -75,7 +75,7 @@ impl Head {
             steps_usage,
             allocation_only: spec.task.program == Program::Nothing,
             attached: spec.task.streams.attached,
-            earlier_runs: job.status.earlier.iter().filter_map(earlier_run).collect(),
+            earlier_runs: job.status.earlier.iter().filter_map(|ended| earlier_run(ended, has_details)).collect(),
             requeue: spec.requeue,
             restarts: job.attempt().0,
             runtime: if matches!(spec.task.program, Program::Module(_)) { Runtime::Wasi } else { Runtime::Native },
@@ -84,9 +84,10 @@ impl Head {
     }
 }
 
-fn earlier_run(ended: &Ended) -> Option<EarlierRun> {
+fn earlier_run(ended: &Ended, has_details: bool) -> Option<EarlierRun> {
     let Allocation { partition, shares, started, .. } = ended.allocation.clone()?;
-    Some(EarlierRun { state: ended.outcome.state_name(), partition, shares, started, ended: ended.at })
+    let cause = ended.outcome.cause.clone().filter(|_| has_details);
+    Some(EarlierRun { state: ended.outcome.state_name(), partition, shares, started, ended: ended.at, cause })
 }
 
 fn details(job: &Job) -> JobDetails {

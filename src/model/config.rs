@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::database::Retention;
 use super::ids::{NodeName, PartitionName};
+use super::pilot::Backing;
 use super::scheduling::{Prices, Scheduling};
 use super::spec::Isolation;
 
@@ -41,6 +42,13 @@ pub struct Config {
     pub nodes: Vec<NodeConfig>,
     /// Exactly one is the default.
     pub partitions: Vec<PartitionConfig>,
+}
+
+impl Config {
+    /// Of the partitions that get their nodes from Slurm.
+    pub fn backings(&self) -> impl Iterator<Item = &Backing> {
+        self.partitions.iter().filter_map(|partition| partition.slurm.as_deref())
+    }
 }
 
 /// The settings that workers apply to each run.
@@ -114,6 +122,9 @@ pub struct PartitionConfig {
     pub priority: u32,
     /// Its jobs use idle nodes, and are requeued when others need them.
     pub preemptible: bool,
+    /// Its nodes are those of pilots, which come and go.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slurm: Option<Box<Backing>>,
 }
 
 impl PartitionConfig {
@@ -127,6 +138,7 @@ impl PartitionConfig {
             default: true,
             priority: 0,
             preemptible: false,
+            slurm: None,
         }
     }
 }

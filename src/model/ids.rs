@@ -29,6 +29,10 @@ macro_rules! number {
 }
 
 number!(
+    /// A pilot's number, never reused.
+    PilotId(u64)
+);
+number!(
     /// A job's number, never reused.
     JobId(i64)
 );

@@ -39,6 +39,14 @@ pub const DEPENDENCIES_MAX: usize = 10_000;
 /// Each `aftercorr` is checked for every task.
 pub const PAIRED_DEPENDENCIES_MAX: usize = 4;
 pub const RESERVATIONS_MAX: usize = 1000;
+/// Of one partition, at once.
+pub const PILOTS_MAX: u32 = 1000;
+pub const PILOT_NODES_MAX: u32 = 1024;
+pub const CLEARED_PILOTS_KEPT: usize = 1000;
+/// Room for the results of thousands of runs at once.
+pub const PILOT_MESSAGE_BYTES_MAX: usize = 4 * MIB;
+/// Results of one node whose confirmation it has not read.
+pub const PILOT_REPORTS_UNREAD_MAX: usize = 65_536;
 pub const NODE_CPUS_MAX: u32 = 16_384;
 pub const CONNECTIONS_PER_USER_MAX: usize = 2048;
 /// One bit each in the scheduler's books.

@@ -12,6 +12,7 @@ use super::files::Errand;
 use super::health::{GpuUse, Health};
 use super::ids::{NodeName, RunId, Uid, User};
 use super::outcome::{Ending, Outcome};
+use super::pilot::SlurmOrder;
 use super::plot::Reading;
 use super::policy::{Sighting, Watchlist};
 use super::spec::{Isolation, Task};
@@ -205,6 +206,8 @@ pub enum Purpose {
     Measure(User, Vec<std::path::PathBuf>),
     /// Write an upload, or read a job's files.
     Carry(Errand),
+    /// Submit a pilot, or see how some are doing.
+    Slurm(Box<SlurmOrder>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

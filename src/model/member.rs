@@ -1,6 +1,7 @@
 //! Machines that have joined over TLS, or are invited to.
 
 use std::fmt;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::ids::{Digest, NodeName, PartitionName};
 use super::is_default;
+use super::pilot::Allotment;
 
 /// It is stored as JSON: add fields with a default, and rename or remove none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,7 +106,7 @@ impl FromStr for NodeKey {
 
 /// `HOST` or `HOST:PORT` as the latter, or None if it is neither.
 pub fn with_port(address: &str, usual_port: u16) -> Option<String> {
-    if address.parse::<std::net::Ipv6Addr>().is_ok() {
+    if address.parse::<Ipv6Addr>().is_ok() {
         return Some(format!("[{address}]:{usual_port}"));
     }
     let (host, port) = match address.rsplit_once(':').filter(|_| !address.ends_with(']')) {
@@ -113,8 +115,17 @@ pub fn with_port(address: &str, usual_port: u16) -> Option<String> {
     };
     let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
     let is_host =
-        (is_name && (1..256).contains(&host.len())) || format!("{host}:1").parse::<std::net::SocketAddr>().is_ok();
+        (is_name && (1..256).contains(&host.len())) || format!("{host}:1").parse::<SocketAddr>().is_ok();
     is_host.then(|| format!("{host}:{port}"))
+}
+
+/// The `HOST:PORT` that a node dials, for a head that listens at `own`. None if what is given is no address.
+pub fn head_address(given: Option<&str>, own: SocketAddr, host_name: impl FnOnce() -> String) -> Option<String> {
+    match given {
+        Some(address) => with_port(address, own.port()),
+        None if !own.ip().is_unspecified() => Some(own.to_string()),
+        None => Some(format!("{}:{}", host_name(), own.port())),
+    }
 }
 
 pub const SECRET_BYTES: usize = 16;
@@ -124,6 +135,9 @@ pub struct JoinRequest {
     /// The digest of the secret that the machine will show from now on.
     pub credential: Digest,
     pub size: Size,
+    /// From a node of a pilot, which shows that pilot's secret.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pilot: Option<Allotment>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -23,6 +23,7 @@ pub mod member;
 pub mod outcome;
 pub mod paging;
 pub mod people;
+pub mod pilot;
 pub mod plot;
 pub mod policy;
 pub mod problem;

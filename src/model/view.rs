@@ -173,6 +173,9 @@ pub struct EarlierRun {
     pub started: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     pub ended: Timestamp,
+    /// For those who may read the job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -28,10 +28,13 @@ pub fn random_hex<const BYTES: usize>() -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+pub fn whole_host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into()
+}
+
 /// This machine's name, without its domain.
 pub fn host_name() -> String {
-    let name = nix::unistd::gethostname().unwrap_or_default();
-    let name = name.to_string_lossy();
+    let name = whole_host_name();
     name.split('.').next().filter(|short| !short.is_empty()).unwrap_or("localhost").to_owned()
 }
 

@@ -138,7 +138,14 @@ impl<'a> Claim<'a> {
         while let Some(other) = self.reservation_in_the_way(node, start) {
             start = end_of(other);
         }
-        (start < self.reservation.map_or(Ms::MAX, end_of)).then_some(start)
+        (start < self.reservation.map_or(Ms::MAX, end_of) && self.ends_in_time(node, start)).then_some(start)
+    }
+
+    /// Whether the node stays for as long as the job may run. A pilot's does not stay for ever.
+    pub fn ends_in_time(&self, node: &Node, start: Ms) -> bool {
+        node.berth.as_ref().is_none_or(|berth| {
+            !berth.is_winding_down && berth.closes.is_none_or(|at| self.end(start) <= at.as_millisecond())
+        })
     }
 
     pub fn is_open(&self, position: usize, now: Ms) -> bool {

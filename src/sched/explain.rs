@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::contest::Contest;
 use super::depend::Truth;
 use super::plan::Basis;
-use super::{Cluster, Wait};
+use super::{Cluster, PilotOutlook, Wait};
 use crate::model::accounting::{Estimate, Priority};
 use crate::model::dependency::Condition;
 use crate::model::ids::JobId;
@@ -39,6 +39,8 @@ pub struct Diagnosis {
     pub reservation: Option<(Reservation, bool)>,
     /// For a job that stands in a line.
     pub contest: Option<Contest>,
+    /// Likewise, for each of its partitions that Slurm backs.
+    pub pilots: Vec<PilotOutlook>,
 }
 
 pub struct Unmet {
@@ -60,7 +62,7 @@ impl Cluster {
             (_, Some(Wait::Unsatisfiable)) => Reason::DependencyNeverSatisfied,
             (_, Some(Wait::Begin(_))) => Reason::BeginTime,
             _ if self.throttle_room(spec) == Some(0) => Reason::JobArrayTaskLimit,
-            _ if self.first_in_line.contains(&job.id) => Reason::Resources,
+            _ if self.first_in_line.contains(&job.id) || self.waits_for_pilots(spec) => Reason::Resources,
             _ if no_nodes() => Reason::ReqNodeNotAvail,
             _ => self.queue.obstacle(spec).unwrap_or(Reason::Priority),
         })
@@ -107,7 +109,7 @@ impl Cluster {
         let in_line =
             self.ready(job.id).is_some() && !matches!(standing.reason, Reason::JobArrayTaskLimit | Reason::PolicyLimit);
         // A pass may not have come as far as this job.
-        standing.reason = self.obstacle(&job.spec, now).filter(|_| in_line).unwrap_or(standing.reason);
+        standing.reason = self.obstacle(&job.spec, now).filter(|_| in_line && !self.waits_for_pilots(&job.spec)).unwrap_or(standing.reason);
         let unmet = self.unmet(job, usize::MAX, now).map(|(condition, never)| {
             let job = match condition {
                 Condition::After(_, id, _) => *id,
@@ -127,6 +129,7 @@ impl Cluster {
                 .and_then(|name| self.reservation(name))
                 .map(|named| (named.clone(), self.reservation_of(&job.spec).is_some())),
             contest: in_line.then(|| self.contest(job, now)),
+            pilots: if in_line { self.pilot_outlooks(&job.spec, now) } else { Vec::new() },
             standing,
         })
     }

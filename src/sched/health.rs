@@ -21,7 +21,7 @@ impl Cluster {
         let (before, inventory) = (offer(node), health.inventory());
         let since = node.ailment.as_ref().map_or(now, |ailment| ailment.at);
         node.ailment = health.ailment.clone().map(|reason| automatic(reason, since));
-        if inventory != node.inventory {
+        if inventory != node.inventory && node.berth.is_none() {
             self.effects.inventories.insert(name.clone(), inventory.clone());
         }
         self.effects.reported.insert(name.clone());
@@ -32,10 +32,10 @@ impl Cluster {
         }
     }
 
-    /// The health is unknown until the node's worker has spoken.
+    /// The health is unknown until the node's worker has spoken. A pilot's troubles are none of the lab's.
     pub fn condition(&self, name: &str) -> Option<(Option<&Drain>, Option<&Health>)> {
         let node = &self.nodes[*self.node_positions.get(name)?];
-        Some((node.drain.as_ref(), node.health.as_ref()))
+        node.berth.is_none().then_some((node.drain.as_ref(), node.health.as_ref()))
     }
 
     /// Until an admin resumes the node. A drain that is there already keeps its reason.

@@ -25,9 +25,9 @@ impl Cluster {
             .map(|node| &node.config)
     }
 
-    /// The nodes that take this user's jobs, with those in service first.
+    /// The lasting nodes that take this user's jobs, with those in service first.
     pub fn nodes_serving(&self, user: Uid) -> Vec<NodeName> {
-        let mut nodes: Vec<_> = self.nodes.iter().filter(|node| !node.is_removed && node.serves(user)).collect();
+        let mut nodes: Vec<_> = self.nodes.iter().filter(|node| !node.is_removed && node.berth.is_none() && node.serves(user)).collect();
         nodes.sort_by_key(|node| !node.in_service());
         nodes.into_iter().map(|node| node.config.name.clone()).collect()
     }
@@ -51,6 +51,12 @@ impl Cluster {
         let earlier = self.members.get(name).cloned();
         if !text::is_plain_name(name) || name.len() > 253 {
             return Err("name the machine with up to 253 letters, digits, -, _ and .".into());
+        }
+        if self.node_positions.get(name).is_some_and(|&position| self.nodes[position].berth.is_some()) {
+            return Err(format!("{name} is a pilot's node; choose another name"));
+        }
+        if let Some(backed) = partitions.iter().filter_map(|name| self.partition(name)).find(|own| own.config.slurm.is_some()) {
+            return Err(format!("{} gets its nodes from Slurm; choose another partition", backed.config.name));
         }
         if earlier.is_none() && self.members.len() >= HOSTLIST_NAMES_MAX {
             return Err(format!("a cluster has at most {HOSTLIST_NAMES_MAX} machines; revoke some"));
@@ -99,7 +105,8 @@ impl Cluster {
     }
 
     pub fn member_with(&self, name: &NodeName, credential: Digest) -> Option<&Member> {
-        self.members.get(name).filter(|member| member.credential.is_some_and(|(known, _)| known == credential))
+        let of_pilot = || Some(&self.pilot_node(name)?.berth.as_ref()?.member);
+        self.members.get(name).or_else(of_pilot).filter(|member| member.credential.is_some_and(|(known, _)| known == credential))
     }
 
     pub fn runs_a_job_of(&self, name: &NodeName, user: Uid) -> bool {
@@ -129,12 +136,12 @@ impl Cluster {
         let has_own = member.partitions.iter().any(|name| self.partition(name).is_some());
         self.place_in_partitions(
             position,
-            |config| if has_own { member.partitions.contains(&config.name) } else { config.default },
+            |config| config.slurm.is_none() && if has_own { member.partitions.contains(&config.name) } else { config.default },
             now,
         );
     }
 
-    fn place_in_partitions(&mut self, position: usize, is_in: impl Fn(&PartitionConfig) -> bool, now: Timestamp) {
+    pub(super) fn place_in_partitions(&mut self, position: usize, is_in: impl Fn(&PartitionConfig) -> bool, now: Timestamp) {
         let name = &self.nodes[position].config.name;
         for partition in &mut self.partitions {
             partition.nodes.retain(|other| *other != position);
@@ -144,7 +151,12 @@ impl Cluster {
                 partition.config.nodes.push(name.clone());
             }
         }
-        self.cpus = self.nodes.iter().filter(|node| !node.is_removed).map(|node| u64::from(node.config.cpus)).sum();
+        let lasting = self.nodes.iter().filter(|node| !node.is_removed && node.berth.is_none());
+        let cpus = lasting.map(|node| u64::from(node.config.cpus)).sum();
+        // Lines are listed by a score in which a job's size counts against this.
+        if std::mem::replace(&mut self.cpus, cpus) != cpus {
+            self.list_lines_anew();
+        }
         // A pass that is under way has a plan for the nodes as they were.
         (self.backfill, self.needs_plan) = (None, true);
         self.settle_reservations(now);

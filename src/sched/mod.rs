@@ -20,6 +20,7 @@ mod layout;
 mod lifecycle;
 mod members;
 mod node;
+mod pilots;
 mod place;
 mod plan;
 mod priority;
@@ -45,18 +46,21 @@ use self::backfill::{Bookings, Pass};
 use self::depend::{Dependencies, Outlook};
 use self::fairshare::Fairshare;
 use self::node::Node;
+use self::pilots::Pilots;
 use self::queue::Queue;
 use self::tally::Tallies;
+use crate::model::audit::Act;
 use crate::model::config::{NodeConfig, PartitionConfig};
 use crate::model::dependency::Results;
 use crate::policy::Charter;
 
 use crate::model::health::Inventory;
-use crate::model::ids::{JobId, NodeName, RunId, StepId};
+use crate::model::ids::{JobId, NodeName, PilotId, RunId, StepId};
 use crate::model::job::{Job, JobEvent};
 use crate::model::link::{Incarnation, Signal};
 use crate::model::member::Member;
 use crate::model::outcome::{Ending, Outcome};
+use crate::model::pilot::Pilot;
 use crate::model::request::Request;
 use crate::model::reservation::{Drain, Reservation};
 use crate::model::scheduling::Scheduling;
@@ -70,6 +74,7 @@ pub use self::contest::{AHEAD_MAX, Contest};
 pub use self::explain::{Diagnosis, Standing, Unmet};
 pub use self::fairshare::Ledger;
 pub use self::layout::{gpus_of, memory_mib as step_memory_mib};
+pub use self::pilots::{Call, Errand, Fleet, Outlook as PilotOutlook};
 pub use self::plan::Basis;
 pub use self::steps::{Step, StepRefusal};
 
@@ -82,7 +87,8 @@ pub struct Cluster {
     nodes: Vec<Node>,
     node_positions: HashMap<NodeName, usize>,
     members: BTreeMap<NodeName, Member>,
-    /// Of all nodes together.
+    pilots: Pilots,
+    /// Of all nodes together, but those of pilots.
     cpus: u64,
     partitions: Vec<Partition>,
     reservations: Vec<Reservation>,
@@ -122,6 +128,8 @@ struct Partition {
     config: PartitionConfig,
     nodes: Vec<usize>,
     nodes_in_service: usize,
+    /// Empty unless Slurm backs it.
+    largest_pilot: Vec<Node>,
 }
 
 #[derive(Default)]
@@ -165,7 +173,10 @@ pub struct Effects {
     pub charged_users: BTreeSet<String>,
     pub incarnations: Vec<(NodeName, Incarnation)>,
     pub inventories: BTreeMap<NodeName, Inventory>,
-    /// In these three, None is one that is gone.
+    /// For the audit log.
+    pub acts: Vec<Act>,
+    /// In these four, None is one that is gone.
+    pub pilots: BTreeMap<PilotId, Option<Pilot>>,
     pub members: BTreeMap<NodeName, Option<Member>>,
     pub drains: BTreeMap<NodeName, Option<Drain>>,
     pub reservations: BTreeMap<String, Option<Reservation>>,
@@ -201,6 +212,7 @@ pub struct Stored {
     pub ledgers: Vec<(String, Ledger)>,
     pub incarnations: Vec<(NodeName, Incarnation)>,
     pub members: Vec<(String, Member)>,
+    pub pilots: Vec<(String, Pilot)>,
     pub inventories: Vec<(String, Inventory)>,
     pub drains: Vec<(NodeName, Drain)>,
     pub reservations: Vec<Reservation>,
@@ -233,7 +245,7 @@ impl Cluster {
             let mut nodes: Vec<usize> =
                 config.nodes.iter().filter_map(|name| node_positions.get(name)).copied().collect();
             nodes.sort_unstable();
-            Partition { config, nodes, nodes_in_service: 0 }
+            Partition { largest_pilot: pilots::largest_nodes(&config), config, nodes, nodes_in_service: 0 }
         });
         let partitions: Vec<_> = partitions.collect();
         let (settings, mut tallies) = (Arc::new(layout.scheduling), Tallies::default());
@@ -248,6 +260,7 @@ impl Cluster {
             nodes: layout.nodes.into_iter().map(Node::new).collect(),
             node_positions,
             members: stored.members.into_iter().map(|(name, member)| (name.into(), member)).collect(),
+            pilots: Pilots::default(),
             queue: Queue::new(partitions.len()),
             partitions,
             reservations: stored.reservations,
@@ -272,6 +285,7 @@ impl Cluster {
         for name in crate::slurm::hostlist::in_order(cluster.members.keys().cloned().collect()) {
             cluster.enlist(&name, now);
         }
+        cluster.restore_pilots(stored.pilots, now);
         for (name, drain) in stored.drains {
             if let Some(&position) = cluster.node_positions.get(&name) {
                 cluster.nodes[position].drain = Some(drain);
@@ -305,6 +319,7 @@ impl Cluster {
         for (id, cause) in stranded {
             cluster.end(id, Outcome::failed(Ending::NodeFailed, cause), now);
         }
+        cluster.drop_unbacked_pilots(now);
         cluster
     }
 

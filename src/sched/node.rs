@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 
+use super::pilots::Berth;
 use crate::model::config::NodeConfig;
 use crate::model::health::{Health, Inventory};
 use crate::model::ids::{JobId, RunId, Uid};
@@ -94,6 +95,8 @@ pub struct Node {
     /// The configuration does not list it. Once it is revoked, only its position is kept.
     pub has_joined_itself: bool,
     pub is_removed: bool,
+    /// Only a pilot's node has one.
+    pub berth: Option<Berth>,
     pub up: bool,
     /// While its worker has only just gone, jobs are still planned on it.
     pub expected_until: Option<Timestamp>,
@@ -125,6 +128,7 @@ impl Node {
             config,
             has_joined_itself: false,
             is_removed: false,
+            berth: None,
             up: false,
             expected_until: None,
             give_up_at: None,
@@ -226,6 +230,7 @@ impl Node {
         let held = &mut self.held[tenant.tenure as usize];
         *held = held.plus(tenant.room);
         self.tenants.insert(job, tenant);
+        self.berth.iter_mut().for_each(|berth| berth.has_had_job = true);
     }
 
     pub fn release(&mut self, job: JobId) {

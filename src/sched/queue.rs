@@ -119,6 +119,15 @@ impl Queue {
         }
     }
 
+    /// The first jobs of a partition's lines, up to so many from each group.
+    pub fn firsts_in(&self, partition: usize, each_max: usize) -> impl Iterator<Item = JobId> {
+        self.groups[partition].values().flat_map(move |group| group.iter().take(each_max)).map(|(_, id)| *id)
+    }
+
+    pub fn line_of(&self, job: &Job) -> impl Iterator<Item = JobId> {
+        self.lines.get(&LineKey(job.spec.clone())).into_iter().flat_map(|line| &line.jobs).map(|(_, id)| *id)
+    }
+
     pub fn next_in_line(&self, job: &Job) -> Option<JobId> {
         let line = self.lines.get(&LineKey(job.spec.clone()))?;
         line.jobs.range((Excluded((job.eligible(), job.id)), Unbounded)).next().map(|(_, id)| *id)

@@ -49,8 +49,15 @@ impl Cluster {
         // Whom it serves may have changed too.
         self.needs_pass = true;
         let node = &mut self.nodes[position];
-        (node.only_user, node.expected_until, node.give_up_at) = (hello.only_user, None, None);
-        let memory = Memory::between(node.incarnation.as_ref(), &hello.incarnation);
+        (node.expected_until, node.give_up_at) = (None, None);
+        // A pilot serves its owner, whatever it says, and only the process that joined has its credential.
+        let memory = match node.berth {
+            Some(_) => Memory::Whole,
+            None => {
+                node.only_user = hello.only_user;
+                Memory::between(node.incarnation.as_ref(), &hello.incarnation)
+            }
+        };
         if memory != Memory::Whole {
             node.incarnation = Some(hello.incarnation.clone());
             self.effects.incarnations.push((name.clone(), hello.incarnation));

@@ -132,7 +132,7 @@ impl Cluster {
         let (request, time_limit_s) = (&spec.request, time_limit_in(&partition.config, &spec.request));
         let is_plain = !request.exclusive && request.memory != Memory::WholeNode && request.cpus_per_node_min.is_none();
         let on = |cap: NodeCap| {
-            let nodes = partition.nodes.iter().map(|&n| &self.nodes[n]);
+            let nodes = self.nodes_at_best(partition);
             place::place_on_empty(
                 request,
                 nodes.filter(move |node| cap.admits(node) && node.suits(request, spec.owner.uid)),

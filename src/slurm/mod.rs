@@ -9,6 +9,7 @@ pub mod hostlist;
 pub mod job_options;
 pub mod option_table;
 pub mod pattern;
+pub mod pilot;
 pub mod records;
 pub mod ruled;
 pub mod sacct;

@@ -36,7 +36,7 @@ impl Row {
     }
 
     pub fn of_earlier_run(job: &JobView, run: &EarlierRun) -> Self {
-        let EarlierRun { state, partition, shares, started, ended } = run.clone();
+        let EarlierRun { state, partition, shares, started, ended, .. } = run.clone();
         let elapsed_s = time::seconds_between(started, ended);
         let (reason, ending, exit_code, signal, cancelled_by, usage) = Default::default();
         let (partition, started, ended) = (Some(partition), Some(started), Some(ended));

@@ -46,7 +46,7 @@ pub fn parse_with_units(mut text: &str) -> Option<u64> {
     }
 }
 
-fn parse_with_colons(text: &str) -> Option<u64> {
+pub(super) fn parse_with_colons(text: &str) -> Option<u64> {
     let (days, clock) = match text.split_once('-') {
         Some((days, clock)) => (Some(number(days)?), clock),
         None => (None, text),

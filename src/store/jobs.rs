@@ -80,6 +80,7 @@ impl Store {
             incarnations: incarnations.collect(),
             ledgers: Table::Ledgers.load(&mut connection).await?,
             members: Table::Members.load(&mut connection).await?,
+            pilots: Table::Pilots.load(&mut connection).await?,
             inventories: Table::Inventories.load(&mut connection).await?,
             drains: Table::Drains
                 .load(&mut connection)

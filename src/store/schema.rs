@@ -22,6 +22,7 @@ pub(super) const MIGRATIONS: &[Step] = &[
     (6, "desk", include_str!("../../migrations/0006_desk.sql")),
     (7, "history", include_str!("../../migrations/0007_history.sql")),
     (8, "passes", include_str!("../../migrations/0008_passes.sql")),
+    (9, "pilots", include_str!("../../migrations/0009_pilots.sql")),
 ];
 
 pub(super) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;

@@ -71,6 +71,7 @@ on_both!(
     rows_of_the_fifth_format_are_read_and_their_chain_verifies,
     rows_of_the_sixth_format_are_read,
     rows_of_the_eighth_format_are_read,
+    rows_of_the_ninth_format_are_read,
     a_newer_format_is_refused,
     each_upgrade_leaves_a_backup_that_restores_and_three_are_kept,
     a_backup_has_every_byte_of_one_moment_and_nothing_of_other_programs,
@@ -268,6 +269,14 @@ async fn rows_of_the_eighth_format_are_read(store: Store) {
     for record in sessions.iter().map(|(_, session)| json(session)).chain([json(&eve)]) {
         assert!(rows.contains(&record), "{record}");
     }
+}
+
+async fn rows_of_the_ninth_format_are_read(store: Store) {
+    let rows =
+        concat!(include_str!("../../tests/stored/format-5.sql"), include_str!("../../tests/stored/format-9.sql"));
+    upgrade_from(&store, 9, rows).await;
+    let pilots = store.load().await.unwrap().pilots;
+    assert!(pilots.len() == 2 && pilots.iter().all(|(_, pilot)| rows.contains(&json(pilot))), "{pilots:?}");
 }
 
 async fn a_holders_oldest_passes_give_way(store: Store) {

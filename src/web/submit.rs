@@ -25,6 +25,7 @@ const OPTIONS: [&str; 7] = ["job-name", "partition", "time", "cpus-per-task", "m
 pub async fn form(visit: Visit) -> Answer {
     let cluster = visit.json("/cluster").await?;
     let has_gpus = cluster["nodes"].as_array().into_iter().flatten().any(|node| node["gpus"] != json!([]));
+    let has_gpus = has_gpus || visit.head().config.backings().any(|backing| backing.largest.gpus > 0);
     page("submit", json!({ "partitions": cluster["partitions"], "has_gpus": has_gpus }))
 }
 

@@ -81,7 +81,7 @@ impl Case<'_> {
         answer.would_start_with.clone_from(&contest.would_start_with);
     }
 
-    fn explain_needs(&self, contest: &Contest, answer: &mut Explanation) {
+    pub(super) fn explain_needs(&self, contest: &Contest, answer: &mut Explanation) {
         let (size, request, words) = (self.job.size(), &self.job.request, self.words);
         let memory = if size.memory_mib > 0 { self.memory(size.memory_mib) } else { say!(words, "asks-all-memory") };
         let gpus = (size.gpus > 0).then(|| self.count("count-gpus", size.gpus));
@@ -103,7 +103,7 @@ impl Case<'_> {
         answer.say(say!(words, each, needs, partitions, time));
     }
 
-    fn explain_supply(&self, Contest { supply, .. }: &Contest, answer: &mut Explanation) {
+    pub(super) fn explain_supply(&self, Contest { supply, .. }: &Contest, answer: &mut Explanation) {
         let gpus = (self.job.size().gpus > 0).then(|| self.count("count-gpus", supply.gpus));
         let free = self.list(gpus.into_iter().chain([self.count("count-cpus", supply.cpus)]));
         let (memory, cpus) = (values::memory(supply.memory_mib_on_one), self.count("count-cpus", supply.cpus_on_one));

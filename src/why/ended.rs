@@ -184,7 +184,8 @@ impl Case<'_> {
         }
         let nodes =
             self.nodes.iter().filter(|node| self.partition().is_none_or(|own| node.partitions.contains(&own.name)));
-        let most = nodes.map(|node| node.config.memory_mib).max().unwrap_or(0);
+        let of_pilots = self.partition().and_then(|own| own.slurm.as_ref()).map(|backing| backing.largest.memory_mib);
+        let most = of_pilots.or(nodes.map(|node| node.config.memory_mib).max()).unwrap_or(0);
         answer.advise(match most > had {
             true => say!(self.words, "next-more-memory", memory = values::memory(round_memory(2 * had).min(most))),
             false => say!(self.words, "next-no-more-memory"),

@@ -75,8 +75,15 @@ impl Case<'_> {
                 answer.say(say!(words, "wait-misfit", misfit));
                 answer.advise(say!(words, "next-change", id));
             }
+            (None, Some(contest)) if diagnosis.pilots.len() == contest.partitions.len() => {
+                self.explain_needs(contest, answer);
+                self.explain_supply(contest, answer);
+            }
             (None, Some(contest)) => self.explain_contest(reason, contest, answer),
             (None, None) => {}
+        }
+        if diagnosis.misfit.is_none() {
+            diagnosis.pilots.iter().for_each(|outlook| self.explain_pilots(outlook, answer));
         }
     }
 

@@ -313,11 +313,15 @@ impl Machine {
         if let Some(list) = self.gpus.cuda_list(&grant.gpus, false).filter(|_| !site_variables.0.is_empty()) {
             site_variables.push("CUDA_VISIBLE_DEVICES", list.as_bytes());
         }
+        let visible_gpus = self.gpus.cuda_list(&grant.gpus, abilities.denies_devices);
         Ok(Plan {
             parent: abilities.parent.clone(),
             limits,
             gpus: grant.gpus.clone(),
-            visible_gpus: self.gpus.cuda_list(&grant.gpus, abilities.denies_devices),
+            visible_gpus: match &self.options.lease {
+                Some(lease) => visible_gpus.map(|positions| lease.cuda_list(&positions)),
+                None => visible_gpus,
+            },
             scratch,
             asked_for_scratch: grant.scratch_mib.is_some(),
             isolation,

@@ -60,7 +60,7 @@ impl Membership {
         );
         let (own, secret) = (machine::detect()?, os::random_hex::<SECRET_BYTES>());
         let size = Size { cpus: own.cpus, memory_mib: machine::memory_for_jobs_mib(&own) };
-        let request = JoinRequest { credential: Digest::of(secret.as_bytes()), size };
+        let request = JoinRequest { credential: Digest::of(secret.as_bytes()), size, pilot: None };
         let is_login = Client::of_node(token.clone()).join(&request).await?.is_login;
         let membership = Self { key: NodeKey { secret, ..token }, is_login, heads: Vec::new(), token: digest };
         membership.save(state).map(|()| membership)

@@ -20,6 +20,7 @@ pub mod membership;
 mod messages;
 mod mpi;
 mod node;
+pub mod pilot;
 mod pool;
 mod porter;
 mod reader;
@@ -74,6 +75,8 @@ pub struct Options {
     pub name: NodeName,
     pub head_socket: PathBuf,
     pub state: StateDir,
+    /// Only inside a pilot.
+    pub lease: Option<pilot::Lease>,
 }
 
 impl Options {
@@ -103,6 +106,7 @@ pub fn run_helper(arguments: &[OsString]) -> anyhow::Result<()> {
         ("runner", _) => wasi::runner::main(),
         ("compiler", [_, memory_mib]) => wasi::compiler::main(memory_mib.to_string_lossy().parse()?),
         ("measurer", _) => measurer::main(),
+        ("slurm", _) => pilot::submitter::main(),
         ("porter", _) => porter::main(),
         ("reader", _) => reader::main(),
         _ => bail!("helpers are started by the worker"),
@@ -123,13 +127,14 @@ pub async fn run(options: Options, client: Arc<Client>) -> anyhow::Result<std::c
 
     let options = Arc::new(options);
     let mut node = None;
-    let mut pause = Duration::ZERO;
+    let (mut pause, mut heard_at) = (Duration::ZERO, Instant::now());
     loop {
         let linked = tokio::time::timeout(LINK_TIME_MAX, client.link(&name)).await;
         match linked.unwrap_or_else(|_| Err(client::Error::Lost("it does not answer".to_owned()))) {
             Ok(link) => {
                 let joined = Instant::now();
                 serve(link, &mut node, &options, &client).await?;
+                heard_at = Instant::now();
                 tracing::warn!("{name}: the link to the head is lost; jobs go on");
                 // A head that cannot store our reports drops us at once, and needs peace to answer others.
                 if joined.elapsed() > PAUSE_MAX {
@@ -142,6 +147,12 @@ pub async fn run(options: Options, client: Arc<Client>) -> anyhow::Result<std::c
                     node.stop_all();
                     attend_alone(node, Node::is_idle).await;
                 }
+                return Err(error.into());
+            }
+            Err(error)
+                if options.lease.as_ref().is_some_and(|lease| heard_at.elapsed() > lease.patience)
+                    && node.as_ref().is_none_or(Node::is_idle) =>
+            {
                 return Err(error.into());
             }
             Err(error) if pause.is_zero() => tracing::warn!("{name}: {error}"),
@@ -221,7 +232,7 @@ where
             () = &mut silence => return Ok(()),
         }
         while let Some(message) = decoder.next_known().context("the head's message cannot be read")? {
-            node.obey(message);
+            node.obey(pilot::adapt(options, message));
         }
     }
 }

@@ -240,6 +240,11 @@ impl Node {
                         tokio::spawn(dial::measure(self.client.clone(), ticket, frame::encode(&(user, folders))));
                         return;
                     }
+                    Purpose::Slurm(order) => {
+                        let (order, state) = ((**order).clone(), self.options.state.clone());
+                        tokio::spawn(super::pilot::submitter::answer(self.client.clone(), ticket, order, state));
+                        return;
+                    }
                     Purpose::Carry(errand) => {
                         tokio::spawn(dial::carry(self.client.clone(), ticket, frame::encode(errand)));
                         return;

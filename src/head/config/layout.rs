@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Mistake, Quantity, Text, mistake, read_value, size_mib};
+use super::{Mistake, Quantity, Text, backing, mistake, read_value, size_mib};
 use crate::model::config::{NodeConfig, PartitionConfig};
 use crate::model::constraint::is_feature_char;
 use crate::model::ids::NodeName;
@@ -28,7 +28,8 @@ pub struct NodeSection {
 #[serde(deny_unknown_fields)]
 pub struct PartitionSection {
     name: Text,
-    nodes: Text,
+    nodes: Option<Text>,
+    slurm: Option<Spanned<backing::Section>>,
     max_time: Option<Quantity>,
     default_time: Option<Quantity>,
     default: Option<Spanned<bool>>,
@@ -96,7 +97,7 @@ pub fn nodes(sections: &[NodeSection]) -> Result<Vec<NodeConfig>, Mistake> {
     Ok(nodes)
 }
 
-fn time_limit(key: &str, value: &Option<Quantity>) -> Result<Option<u64>, Mistake> {
+pub fn time_limit(key: &str, value: &Option<Quantity>) -> Result<Option<u64>, Mistake> {
     let Some(value) = value else { return Ok(None) };
     let Some(text) = value.get_ref().as_str() else {
         return mistake(value, format!("{key}: write the time in quotes, like \"01:30:00\" or \"12h\""));
@@ -105,7 +106,7 @@ fn time_limit(key: &str, value: &Option<Quantity>) -> Result<Option<u64>, Mistak
     Ok(Some(seconds).filter(|seconds| *seconds > 0))
 }
 
-pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig]) -> Result<Vec<PartitionConfig>, Mistake> {
+pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig], kill_wait_s: u64) -> Result<Vec<PartitionConfig>, Mistake> {
     let all = || nodes.iter().map(|node| node.name.clone());
     let mut partitions: Vec<PartitionConfig> = Vec::new();
     for section in sections {
@@ -113,17 +114,29 @@ pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig]) -> Result
         if partitions.iter().any(|other| *other.name == name) {
             return mistake(&section.name, format!("the partition {name} is defined twice"));
         }
-        let mut listed: HashSet<_> = match section.nodes.get_ref().as_str() {
-            "ALL" => all().collect(),
-            _ => read_value("nodes", &section.nodes, node_names)?.into_iter().collect(),
+        let mut listed: HashSet<_> = match (&section.nodes, &section.slurm) {
+            (None, None) => return mistake(&section.name, format!("the partition {name} needs `nodes`, or a [partition.slurm]")),
+            (Some(both), Some(_)) => return mistake(both, "a partition with [partition.slurm] gets its nodes from there; leave out `nodes`"),
+            (None, Some(_)) => HashSet::new(),
+            (Some(list), None) if list.get_ref() == "ALL" => all().collect(),
+            (Some(list), None) => read_value("nodes", list, node_names)?.into_iter().collect(),
         };
         let members: Vec<_> = all().filter(|name| listed.remove(name)).collect();
-        if let Some(unknown) = listed.iter().min() {
+        if let Some((unknown, list)) = listed.iter().min().zip(section.nodes.as_ref()) {
             let known = hostlist::fold(nodes.iter().map(|node| &node.name));
-            return mistake(&section.nodes, format!("no [[node]] defines {unknown}; the nodes are {known}"));
+            return mistake(list, format!("no [[node]] defines {unknown}; the nodes are {known}"));
         }
-        let max_time_s = time_limit("max_time", &section.max_time)?;
-        let default_time_s = time_limit("default_time", &section.default_time)?;
+        let mut max_time_s = time_limit("max_time", &section.max_time)?;
+        let mut default_time_s = time_limit("default_time", &section.default_time)?;
+        let slurm = section.slurm.as_ref().map(|slurm| backing::check(slurm, nodes, kill_wait_s)).transpose()?;
+        if let Some((backing, most_s)) = &slurm {
+            if let Some(at) = section.max_time.as_ref().filter(|_| max_time_s.is_none_or(|max| max > *most_s)) {
+                return mistake(at, format!("max_time can be at most {}, to fit a pilot's time", time::long(*most_s)));
+            }
+            // With the longest, a job that names no time would fit only a pilot that has just begun.
+            let usual_s = (backing.time_s / 4).next_multiple_of(60).min(*max_time_s.get_or_insert(*most_s));
+            default_time_s.get_or_insert(usual_s);
+        }
         if let Some(at) = section.default_time.as_ref().filter(|_| max_time_s.is_some() && default_time_s > max_time_s)
         {
             return mistake(at, "default_time is longer than max_time");
@@ -140,6 +153,7 @@ pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig]) -> Result
             default: default.is_some(),
             priority: section.priority,
             preemptible: section.preemptible,
+            slurm: slurm.map(|(backing, _)| Box::new(backing)),
         });
     }
     if partitions.is_empty() {

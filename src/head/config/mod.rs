@@ -1,5 +1,6 @@
 //! Reads the configuration file, and refuses a wrong one with its file, line and cause.
 
+mod backing;
 mod desk;
 mod heads;
 mod layout;
@@ -181,6 +182,11 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
     let memory_per_cpu = nodes.iter().map(|node| node.memory_mib / u64::from(node.cpus)).fold(1024, u64::min).max(1);
     let gpu_models: Vec<_> = nodes.iter().flat_map(|node| &node.gpus).map(String::as_str).collect();
     let all_are_listed = file.simulate || !gpu_models.is_empty() || nodes.iter().all(|node| !node.detects_gpus);
+    let partitions = layout::partitions(&file.partition, &nodes, scheduling::kill_wait_s(&file)?)?;
+    let backings = || partitions.iter().filter_map(|partition| partition.slurm.as_deref());
+    let of_pilots = backings().map(|backing| backing.largest.memory_mib / u64::from(backing.largest.cpus));
+    let memory_per_cpu = of_pilots.fold(memory_per_cpu, u64::min).max(1);
+    let gpu_models = [gpu_models, backings().map(|backing| &*backing.gpu_model).collect()].concat();
     let (scheduling, prices) = scheduling::check(&file, all_are_listed.then_some(&gpu_models))?;
     let kill_wait_s = scheduling.kill_wait_s;
     Ok(Config {
@@ -211,7 +217,7 @@ fn check(file: File, folder: &Path, machine: NodeConfig) -> Result<Config, Mista
         desk: desk::check(&file.desk, folder)?,
         portal: portal::check(&file.portal, address("listen", &file.listen)?, folder)?,
         webhooks: desk::webhooks(&file.webhook, folder)?,
-        partitions: layout::partitions(&file.partition, &nodes)?,
+        partitions,
         nodes,
     })
 }

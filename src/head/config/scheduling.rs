@@ -136,6 +136,10 @@ fn qos(section: &QosSection, settings: &Scheduling) -> Result<QosConfig, Mistake
     })
 }
 
+pub fn kill_wait_s(file: &File) -> Result<u64, Mistake> {
+    file.kill_wait.as_ref().map_or(Ok(Scheduling::default().kill_wait_s), |wait| duration_s("kill_wait", wait))
+}
+
 /// `gpu_models` is None where the workers are left to find them.
 pub fn check(file: &File, gpu_models: Option<&[&str]>) -> Result<(Scheduling, Prices), Mistake> {
     let (section, billing, usual) = (&file.scheduler, &file.billing, Scheduling::default());
@@ -154,7 +158,7 @@ pub fn check(file: &File, gpu_models: Option<&[&str]>) -> Result<(Scheduling, Pr
             .preempt_grace
             .as_ref()
             .map_or(Ok(usual.preempt_grace_s), |grace| duration_s("preempt_grace", grace))?,
-        kill_wait_s: file.kill_wait.as_ref().map_or(Ok(usual.kill_wait_s), |wait| duration_s("kill_wait", wait))?,
+        kill_wait_s: kill_wait_s(file)?,
         node_timeout_s: period_s("node_timeout", &file.node_timeout, usual.node_timeout_s)?,
         weights: file.priority,
         billing: Billing {

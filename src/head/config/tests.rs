@@ -88,6 +88,39 @@ fn mistakes_are_refused_with_file_line_and_cause() {
     insta::assert_snapshot!(complaints.join("\n"));
 }
 
+const BACKED: &str = "[[partition]]\nname = 'centre'\n[partition.slurm]\ncpus = 32\nmemory = '8G'\ntime = '4h'\n";
+
+#[test]
+fn a_pilots_time_and_memory_set_its_partitions_defaults() {
+    let config = read(BACKED).ok().unwrap();
+    let partition = &config.partitions[0];
+    assert_eq!((partition.max_time_s, partition.default_time_s), (Some(4 * 3600 - 120), Some(3600)));
+    assert_eq!((&*partition.slurm.as_ref().unwrap().submit_node, config.default_memory_mib_per_cpu), ("here", 256));
+}
+
+#[test]
+fn mistakes_about_pilots_are_refused_with_line_and_cause() {
+    let added = [
+        "options = ['--account lab']",
+        "options = ['-A', 'lab']",
+        "options = ['--time=1:00']",
+        "options = ['--array=1-4']",
+        "submit_node = 'login'",
+        "nodes = 0",
+        "pilots_per_user = 5000",
+        "gpus = 'a100:2,l40s:1'",
+        "commands = 'slurm/bin'",
+        "logs = '~/logs'",
+        "head_address = 'https://head/'",
+        "environment = { 'A B' = 'c' }",
+        "[[node]]\nnames = 'a[1-2]'\ncpus = 1\nmemory = '1G'",
+        "[[partition]]\nname = 'bare'",
+    ];
+    let changed = [("'4h'", "'2m'"), ("'4h'", "'unlimited'"), ("e'\n", "e'\nmax_time = '4h'\n"), ("e'\n", "e'\nnodes = 'ALL'\n")];
+    let texts = added.map(|line| format!("{BACKED}{line}")).into_iter().chain(changed.map(|(a, b)| BACKED.replace(a, b)));
+    insta::assert_snapshot!(texts.map(|text| read(text).err().unwrap()).collect::<Vec<_>>().join("\n"));
+}
+
 #[test]
 fn a_password_needs_tls_unless_it_stays_on_this_machine() {
     for (url, security, port) in [

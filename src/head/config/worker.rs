@@ -35,7 +35,7 @@ pub struct GpuSection {
 }
 
 /// It is a path on the nodes, so the head can neither resolve nor check it.
-fn node_path(key: &str, value: &Option<Text>) -> Result<Option<PathBuf>, Mistake> {
+pub fn node_path(key: &str, value: &Option<Text>) -> Result<Option<PathBuf>, Mistake> {
     let read = |path: &str| match path.starts_with('/') && !path.contains(char::is_control) {
         true => Ok(PathBuf::from(path)),
         false => Err("write the whole path on the nodes, starting with /".to_owned()),

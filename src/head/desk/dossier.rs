@@ -29,7 +29,7 @@ const TAIL_TIME_MAX: Duration = Duration::from_secs(5);
 impl Head {
     /// A node reads it, as the job's owner.
     async fn tail(&self, job: &Job, path: Option<&ByteString>, lines: usize) -> Option<String> {
-        let (path, node) = (path?.clone(), job.allocation()?.first_node());
+        let (path, node) = (path?.clone(), self.node_with_files(job, job.allocation()?));
         let (owner, guest_folders) = (job.spec.owner.clone(), job.spec.task.guest_folders());
         let request = ReadFile {
             run: job.run(StepId::Main),

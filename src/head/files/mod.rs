@@ -41,7 +41,7 @@ impl Head {
         let (allocation, task) = (job.allocation().ok_or_else(unstarted)?, &job.spec.task);
         let folder =
             JobFolder { path: task.chdir.clone(), guest_folders: task.guest_folders(), started: allocation.started };
-        self.porter(allocation.first_node(), &job.spec.owner, Order::Job(folder, order)).await
+        self.porter(self.node_with_files(job, allocation), &job.spec.owner, Order::Job(folder, order)).await
     }
 
     pub async fn job_files(&self, job: &Job) -> Result<JobFiles, Problem> {

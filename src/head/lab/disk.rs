@@ -12,7 +12,7 @@ use crate::head::Head;
 use crate::head::owner::State;
 use crate::model::audit::{Act, SYSTEM};
 use crate::model::files::Amount;
-use crate::model::ids::User;
+use crate::model::ids::{NodeName, User};
 use crate::model::link::Purpose;
 use crate::model::people::{DiskUse, Person};
 use crate::model::problem::{Kind, Problem};
@@ -104,7 +104,10 @@ impl Head {
         })?;
         let node = match &settings.node {
             Some(node) => Some(node.as_str().into()),
-            None => self.ask(|state, _| state.links.keys().min().cloned()).await?,
+            None => {
+                let is_lasting = |state: &State, node: &NodeName| state.cluster.pilot_owner(node).is_none();
+                self.ask(move |state, _| state.links.keys().filter(|node| is_lasting(state, node)).min().cloned()).await?
+            }
         };
         let node = node.ok_or_else(|| Kind::Unavailable.because("no node is connected to measure it; try later"))?;
         // Last, so that it counts only if no other holds it.

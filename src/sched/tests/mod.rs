@@ -4,6 +4,7 @@ mod backfill;
 mod control;
 mod dependencies;
 mod fairness;
+mod pilots;
 mod rules;
 mod runs;
 mod steps;
@@ -107,6 +108,7 @@ struct Lab {
     stored: BTreeMap<JobId, Job>,
     incarnations: HashMap<NodeName, Incarnation>,
     ledgers: BTreeMap<String, Ledger>,
+    pilots: BTreeMap<PilotId, Pilot>,
     signals: Vec<(JobId, u8)>,
     boots: HashMap<NodeName, u32>,
     /// The runs that each node knows, and whether it was told to stop them.
@@ -133,6 +135,7 @@ impl Lab {
             stored,
             incarnations,
             ledgers,
+            pilots: BTreeMap::new(),
             signals,
             boots,
             runs,
@@ -159,6 +162,10 @@ impl Lab {
             assert!(before.is_none_or(|before| before.ended().is_none()), "job {} has two results", job.id);
         }
         self.incarnations.extend(effects.incarnations);
+        for (id, pilot) in effects.pilots {
+            self.pilots.remove(&id);
+            self.pilots.extend(pilot.map(|pilot| (id, pilot)));
+        }
         self.ledgers.extend(effects.charged_users.into_iter().map(|user| (user.clone(), self.cluster.ledger(&user))));
         let mut let_go = Vec::new();
         for (node, order) in effects.orders.into_iter().filter(|_| deliver) {
@@ -264,6 +271,7 @@ impl Lab {
         let stored = Stored {
             charter: (**self.cluster.charter()).clone(),
             members: Vec::new(),
+            pilots: self.pilots.iter().map(|(id, pilot)| (id.to_string(), pilot.clone())).collect(),
             inventories: Vec::new(),
             jobs,
             last_id: self.stored.keys().last().copied().unwrap_or_default(),

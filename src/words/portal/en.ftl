@@ -180,6 +180,7 @@ accepted-on = You accepted these rules on { $date }.
 cpus-in-use = CPUs in use
 gpus-in-use = GPUs in use
 memory-in-use = Memory in use
+from-slurm = The partition { $partition } gets its nodes from Slurm when jobs wait there. Pilots for each user: up to { $pilots }. Nodes in each: up to { $nodes }. On each node: CPUs { $cpus }, memory { $memory }, GPUs { $gpus }.
 nodes-in-service = Nodes in service
 busy = Busy
 no-holder = No job holds it

@@ -172,6 +172,7 @@ accepted-on = Aceptó estas normas el { $date }.
 cpus-in-use = CPU en uso
 gpus-in-use = GPU en uso
 memory-in-use = Memoria en uso
+from-slurm = La partición { $partition } obtiene sus nodos de Slurm cuando hay trabajos en espera. Pilotos por usuario: hasta { $pilots }. Nodos en cada uno: hasta { $nodes }. En cada nodo: CPU { $cpus }, memoria { $memory }, GPU { $gpus }.
 nodes-in-service = Nodos en servicio
 busy = Ocupación
 no-holder = Ningún trabajo la ocupa

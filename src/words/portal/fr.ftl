@@ -172,6 +172,7 @@ accepted-on = Vous avez accepté ces règles le { $date }.
 cpus-in-use = CPU utilisés
 gpus-in-use = GPU utilisés
 memory-in-use = Mémoire utilisée
+from-slurm = La partition { $partition } obtient ses nœuds de Slurm quand des jobs y attendent. Pilotes par utilisateur : jusqu’à { $pilots }. Nœuds dans chacun : jusqu’à { $nodes }. Sur chaque nœud : CPU { $cpus }, mémoire { $memory }, GPU { $gpus }.
 nodes-in-service = Nœuds en service
 busy = Activité
 no-holder = Aucun job ne l’occupe

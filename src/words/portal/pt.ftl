@@ -180,6 +180,7 @@ accepted-on = Você aceitou estas regras em { $date }.
 cpus-in-use = CPUs em uso
 gpus-in-use = GPUs em uso
 memory-in-use = Memória em uso
+from-slurm = A partição { $partition } obtém seus nós do Slurm quando há jobs à espera. Pilotos por usuário: até { $pilots }. Nós em cada um: até { $nodes }. Em cada nó: CPUs { $cpus }, memória { $memory }, GPUs { $gpus }.
 nodes-in-service = Nós em serviço
 busy = Ocupação
 no-holder = Nenhum job a ocupa

@@ -1,5 +1,6 @@
 //! The heaviest tests, which only `tests/run --full` runs.
 
+mod pilots;
 mod request_tracker;
 mod soak;
 

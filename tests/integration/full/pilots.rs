@@ -1,0 +1,290 @@
+//! Pilots in a real Slurm, which `tests/slurm-lab` runs on loopback.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::net::TcpListener;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Value, json};
+
+use crate::lab::{ANN, BOB, Lab, REPOSITORY, Ran, eventually, is_alive};
+use crate::mpi::{QUIET_MPI, build_ranks};
+
+/// A Slurm, and a turno whose node `n1` is its login node.
+struct Centre {
+    lab: Lab,
+    slurm: tempfile::TempDir,
+    node_port: u16,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Centre {
+    fn new() -> Self {
+        // They take turns at Slurm's ports.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let node_port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let centre = Self { lab: Lab::new(""), slurm: tempfile::tempdir().unwrap(), node_port, _turn };
+        centre.lab.sh(&format!("chmod 755 {}; mkdir -m 1777 logs scratch", centre.slurm.path().display())).ok();
+        centre.slurm_lab(&["up", "--fast"]).ok();
+        centre
+    }
+
+    fn slurm_lab(&self, arguments: &[&str]) -> Ran {
+        let mut command = Command::new(format!("{REPOSITORY}/tests/slurm-lab"));
+        Ran::of(command.args(arguments).env("LAB", self.slurm.path().join("lab")))
+    }
+
+    /// `more` goes under the `[partition.slurm]` of `centre`, and comes before the usual settings.
+    fn configure(&self, top: &str, more: &str) {
+        let (work, conf) = (self.lab.work().display().to_string(), self.slurm.path().join("lab/slurm.conf"));
+        let site = format!(
+            "time = '30m'\npoll = '5s'\nlogs = '{work}/logs/{{user}}'\nscratch = '{work}/scratch'\n\
+             environment = {{ SLURM_CONF = '{}' }}",
+            conf.display()
+        );
+        let idle = if more.contains("idle") { "" } else { "idle = '3s'" };
+        self.lab.configure(&format!(
+            "node_listen = '127.0.0.1:{}'\ndefault_memory_per_cpu = '100M'\n{top}\n\
+             [[partition]]\nname = 'centre'\n[partition.slurm]\ncpus = 4\nmemory = '2G'\n{more}\n{idle}\n{site}\n\
+             [[partition]]\nname = 'gpu'\n[partition.slurm]\ncpus = 2\nmemory = '2G'\ngpus = 'l40s:2'\n\
+             options = ['--partition=l40s']\nidle = '3s'\n{site}",
+            self.node_port
+        ));
+    }
+
+    fn up(top: &str, more: &str) -> Self {
+        let mut centre = Self::new();
+        centre.configure(top, more);
+        centre.start();
+        centre
+    }
+
+    /// With turno's own `sbatch` first on its `PATH`, as after `env.sh`.
+    fn start(&mut self) {
+        let (mut up, search) = (self.lab.wrapped_up(&[]), format!("{}/bin:/usr/bin:/bin", self.lab.state().display()));
+        self.lab.start_with(up.env("PATH", search));
+    }
+
+    /// Slurm's own commands, as root.
+    fn real(&self, script: &str) -> String {
+        self.lab.sh(&format!("export PATH=/usr/bin:/bin SLURM_CONF={}/lab/slurm.conf; {script}", self.slurm.path().display())).ok()
+    }
+
+    fn submit(&self, user: &str, arguments: &str) -> i64 {
+        self.lab.sh_as(user, &format!("sbatch --parsable {arguments}")).ok().trim().parse().unwrap()
+    }
+
+    fn pilots(&self) -> Vec<Value> {
+        serde_json::from_value(self.lab.json("turno pilot list --all --json")).unwrap()
+    }
+
+    fn await_why(&self, job: i64, words: &str) -> String {
+        let mut said = String::new();
+        eventually(&format!("turno why says {words:?}"), || {
+            said = self.lab.sh(&format!("turno why {job}")).ok().split_whitespace().collect::<Vec<_>>().join(" ");
+            said.contains(words)
+        });
+        said
+    }
+
+    /// Nothing is left of any pilot, in Slurm, on its disks or in turno.
+    fn await_calm(&self) {
+        eventually("the pilots have left", || self.real("squeue -h").is_empty() && self.lab.json("turno pilot list --json") == json!([]));
+        assert_eq!(self.lab.sh("find logs scratch -mindepth 1 -name 'turno-*' -prune").ok(), "");
+        assert_eq!(self.lab.json("sinfo --json").as_array().unwrap().len(), 1);
+    }
+}
+
+impl Drop for Centre {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let seen = self.lab.sh("set +e; turno pilot list --all; squeue | head; tail logs/*/*");
+            eprintln!("{}{}", seen.out, seen.err);
+        }
+        self.slurm_lab(&["down"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root, two users and Slurm"]
+fn a_researcher_without_root_pushes_10_000_wasi_tasks_through_a_few_allocations() {
+    let mut centre = Centre::new();
+    centre.configure("", "pilots_per_user = 3");
+    centre.lab.start_as(ANN);
+    let (lab, tasks) = (&centre.lab, std::env::var("TURNO_TEST_PILOT_TASKS").map_or(10_000, |count| count.parse().unwrap()));
+    lab.sh("cp $GUESTS/pi.wasm .; mkdir -m 777 out").ok();
+    assert_eq!(lab.sh_as(ANN, "sinfo -h -p centre -o '%P %a %l %D'").ok(), "centre* up 28:00 0\n");
+    let array = centre.submit(ANN, &format!("-a 1-{tasks} -t 1 -o out/%a pi.wasm 1000"));
+    eventually("three pilots run", || centre.real("squeue -h -t R -o '%u %C %m'") == format!("{ANN} 4 400M\n").repeat(3));
+    lab.sh_as(ANN, &format!("timeout 3000 turno wait {array}")).ok();
+    assert_eq!(lab.sh("grep -rl 'pi is about 3.14159' out | wc -l").ok().trim(), tasks.to_string());
+    let nodes = lab.sh_as(ANN, &format!("sacct -nPX -j {array} -o state,nodelist | sort -u")).ok();
+    assert_eq!(nodes, "COMPLETED|pilot1-0\nCOMPLETED|pilot2-0\nCOMPLETED|pilot3-0\n");
+    centre.await_calm();
+    assert_eq!(centre.pilots().iter().map(|pilot| &pilot["end"]["ending"]).collect::<Vec<_>>(), ["idle"; 3]);
+    assert!(lab.sh_as(ANN, &format!("turno logs {array}_7")).ok().starts_with("pi is about"));
+    assert!(lab.sh("sbatch --wrap true").refused().contains("only for its own user"));
+}
+
+#[test]
+#[ignore = "needs root, two users and Slurm"]
+fn a_gpu_job_gets_just_what_slurm_gave_and_nothing_of_the_outer_job() {
+    let centre = Centre::up("", "");
+    let lab = &centre.lab;
+    // So the pilot's only GPU is not the first.
+    let other = centre.real("sbatch --parsable -p l40s --gres=gpu:1 -o /dev/null --wrap 'sleep 600'");
+    eventually("the first GPU is taken", || centre.real("squeue -h -o %T") == "RUNNING\n");
+    let job = centre.submit(ANN, "-p gpu -G 1 -c 2 --mem=300M --mail-type=END --wrap \"env >seen; $GATE; echo done\"");
+    let seen = lab.written("seen");
+    let variables: BTreeSet<_> = seen.lines().collect();
+    for own in ["CUDA_VISIBLE_DEVICES=1", "SLURM_JOB_ID=1", "SLURMD_NODENAME=pilot1-0", "SLURM_CLUSTER_NAME=turno"] {
+        assert!(variables.contains(own), "{own}: {seen}");
+    }
+    assert!(!["SLURM_CONF", "TURNO_PILOT", "PMI_", "SLURM_TOPOLOGY", "gpu-1", "l40s"].iter().any(|outer| seen.contains(outer)), "{seen}");
+
+    let (node, pilot) = (lab.json("sinfo --json -n pilot1-0")[0].take(), centre.pilots().remove(0));
+    assert_eq!([&node["cpus"], &node["memory_mib"], &node["gpus"]], [&json!(2), &json!(300), &json!(["l40s"])]);
+    let slurm_end: i64 = centre.real(&format!("date +%s -d $(squeue -h -j {} -o %e)", pilot["slurm"]["id"])).trim().parse().unwrap();
+    let own_end = pilot["until"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
+    assert!((slurm_end - own_end).abs() <= 3, "{slurm_end} {own_end}");
+
+    // Its secret is in its script, and nowhere that Bob can look.
+    let script = centre.real(&format!("scontrol write batch_script {} -", pilot["slurm"]["id"]));
+    let secret = &script.split_once("\"secret\":\"").unwrap().1[..32];
+    let look = format!("export SLURM_CONF={}/lab/slurm.conf; set +e; ps axeww; /usr/bin/scontrol show job; \
+        /usr/bin/scontrol write batch_script {} -; turno pilot list --all --json; turno why {job}", centre.slurm.path().display(), pilot["slurm"]["id"]);
+    let bobs_view = lab.sh_as(BOB, &look).out;
+    assert!(bobs_view.contains("pilot serve") && !bobs_view.contains(secret));
+    assert!(!lab.sh("ps axww; turno audit").ok().contains(secret));
+    assert_eq!(lab.sh_as(BOB, "turno pilot list --all --json").ok().trim(), "[]");
+
+    // Not even root is anyone at a pilot's socket.
+    let socket = seen.lines().find(|line| line.starts_with("TURNO_HEAD=")).unwrap();
+    assert!(lab.sh_as(ANN, &format!("{socket} squeue -h")).ok().contains("pilot1-0"));
+    assert!(lab.sh(&format!("{socket} squeue")).refused().contains("a pilot speaks only for its owner"));
+    assert!(lab.sh_as(ANN, &format!("{socket} turno token create")).refused().contains("compute node"));
+
+    lab.write("go", "");
+    assert_eq!(lab.ended(job)["state"], "COMPLETED");
+    centre.real(&format!("scancel {other}"));
+    centre.await_calm();
+    let audit = lab.sh(&format!("turno audit --user {ANN}")).ok();
+    assert!(["pilot-requested", "pilot-joined", "pilot-ended"].iter().all(|event| audit.contains(event)), "{audit}");
+    eventually("the mail has the output", || lab.sh("grep -rqw done ../state/mail").code == Some(0));
+    assert!(lab.sh_as(ANN, &format!("turno ticket open -m help --job {job} Help; turno ticket show 1")).ok().contains("done"));
+}
+
+#[test]
+#[ignore = "needs root, two users, Slurm, MPICH and Open MPI"]
+fn an_mpi_job_spans_the_two_nodes_of_a_pilot() {
+    let centre = Centre::up("", "nodes = 2");
+    let lab = &centre.lab;
+    build_ranks(lab);
+    // Its PATH has only the real Slurm's `srun`.
+    let steps = "srun ./mpich | sort; srun ./openmpi | sort; srun -N2 -n2 env | grep -c -e SLURM_CONF -e compute- || true";
+    lab.write("job.sh", format!("#!/bin/bash\n{QUIET_MPI}\n{steps}\n"));
+    let job = centre.submit(ANN, "-N2 --ntasks-per-node=2 --export=ALL,PATH=/usr/bin:/bin -o out job.sh");
+    eventually("the pilot runs", || centre.real("squeue -h -t R -o '%D %C'") == "2 4\n");
+    assert_eq!(lab.ended(job)["state"], "COMPLETED", "{}", lab.read("out"));
+    let world: String = (0..4).map(|rank| format!("{rank}/4 sum 6, 2 here\n")).collect();
+    assert_eq!(lab.read("out"), world.repeat(2) + "0\n");
+    assert_eq!(lab.sh_as(BOB, "srun -N2 printenv SLURMD_NODENAME | sort").ok(), "pilot2-0\npilot2-1\n");
+    centre.await_calm();
+}
+
+#[test]
+#[ignore = "needs root, two users and Slurm"]
+fn a_pilot_that_is_cancelled_midway_is_explained_and_its_jobs_run_again() {
+    for (nodes, tasks) in [(1, 3), (2, 8)] {
+        let centre = Centre::up("", &format!("nodes = {nodes}"));
+        let lab = &centre.lab;
+        let job = centre.submit(ANN, &format!("-a 1-{tasks} --wrap \"echo \\$\\$ >>began; $GATE; echo >>ended\""));
+        eventually("all have begun", || lab.read("began").lines().count() == tasks);
+        let first_runs = lab.read("began");
+        centre.real(&format!("scancel --user={ANN}"));
+        let said = centre.await_why(job, "No new pilot is tried before");
+        assert!(said.contains("The pilot 1, job 1, was ended in Slurm"), "{said}");
+        eventually("the first runs are gone", || !first_runs.lines().any(is_alive));
+        lab.write("go", "");
+        assert_eq!(lab.ended(job)["state"], "COMPLETED");
+        assert_eq!([lab.read("began").lines().count(), lab.read("ended").lines().count()], [2 * tasks, tasks]);
+        centre.await_why(job, "That is because the pilot 1 was ended in Slurm");
+        centre.await_calm();
+    }
+}
+
+#[test]
+#[ignore = "needs root, two users and Slurm"]
+fn a_refused_or_broken_pilot_is_explained_and_tried_again() {
+    let mut centre = Centre::up("", "options = ['--partition=later']\nprogram = '/nowhere/turno'");
+    assert!(centre.lab.sh_as(ANN, "sbatch -c 5 --wrap true").refused().contains("no node in a pilot of centre has 5 CPUs"));
+    let job = centre.submit(ANN, "--wrap true");
+    let said = centre.await_why(job, "The pilot 1 could not be submitted");
+    assert!(said.contains("invalid partition specified: later") && said.contains("No new pilot is tried before"), "{said}");
+    assert!(!centre.lab.sh_as(BOB, &format!("turno why {job}")).ok().contains("later"));
+
+    centre.real("scontrol create PartitionName=later Nodes=compute-1 State=DOWN");
+    centre.await_why(job, "(PENDING, PartitionDown)");
+    centre.real("scontrol update PartitionName=later State=UP");
+    assert!(centre.await_why(job, "(FAILED)").contains("/nowhere/turno"));
+
+    centre.configure("", "");
+    centre.start();
+    assert_eq!(centre.lab.ended(job)["state"], "COMPLETED");
+    centre.await_calm();
+}
+
+#[test]
+#[ignore = "needs root, two users and Slurm"]
+fn no_pilot_is_orphaned_by_a_crash_of_the_head() {
+    let mut centre = Centre::new();
+    // Bob's `sbatch` reaches Slurm, and hangs before it answers.
+    let wrapper = format!("#!/bin/sh\n/usr/bin/sbatch \"$@\" $([ $USER = {BOB} ] && echo --hold)\n[ $USER = {ANN} ] || exec sleep 60\n");
+    centre.lab.write("sbatch", wrapper);
+    centre.lab.sh("mkdir site; install sbatch site; ln -s /usr/bin/{squeue,scancel,srun} site").ok();
+    centre.configure("", &format!("commands = '{}/site'", centre.lab.work().display()));
+    centre.start();
+    let (running, waiting) = (centre.submit(ANN, "--wrap \"echo >>began; $GATE\""), centre.submit(BOB, "--wrap true"));
+    centre.lab.written("began");
+    eventually("Slurm has both", || centre.real("squeue -h").lines().count() == 2);
+    assert!(centre.pilots().iter().any(|pilot| pilot["user"] == BOB && pilot["state"] == "SUBMITTING"));
+
+    centre.start();
+    centre.await_why(waiting, "(PENDING, JobHeldUser)");
+    centre.real("scontrol release $(squeue -h -t PD -o %i)");
+    centre.lab.write("go", "");
+    for job in [running, waiting].map(|id| centre.lab.ended(id)) {
+        assert!(job["state"] == "COMPLETED" && job["restarts"].as_u64().unwrap_or(0) == 0, "{job}");
+    }
+    centre.await_calm();
+    assert_eq!((centre.pilots().len(), centre.lab.read("began")), (2, "\n".to_owned()));
+}
+
+#[test]
+#[ignore = "needs root, two users and Slurm"]
+fn a_pilot_leaves_by_itself_if_its_head_is_gone_or_does_not_know_it() {
+    let mut centre = Centre::up("node_timeout = '10s'", "idle = '1h'");
+    assert_eq!(centre.lab.sh_as(ANN, "srun echo served").ok(), "served\n");
+    centre.real("scontrol update PartitionName=normal State=DOWN");
+    centre.submit(BOB, "--wrap true");
+    eventually("one runs and one waits", || centre.real("squeue -h -o %T | sort") == "PENDING\nRUNNING\n");
+    centre.lab.head = None;
+    centre.real("scontrol update PartitionName=normal State=UP");
+    eventually("both have left", || centre.real("squeue -h").is_empty());
+    assert_eq!(centre.lab.sh("ls scratch").ok(), "");
+
+    // The database is put back to a day before the pilot, whose job still runs.
+    centre.lab.sh("cp -a ../state/db earlier").ok();
+    centre.configure("", "idle = '1h'");
+    centre.start();
+    eventually("the first pilots are cleared", || centre.pilots().iter().take(2).all(|pilot| pilot["state"] == "ENDED"));
+    centre.submit(ANN, "--wrap \"echo \\$\\$ >began; $GATE\"");
+    let (process, name) = (centre.lab.written("began"), centre.real(&format!("squeue -h -u {ANN} -o %j")));
+    centre.lab.head = None;
+    fs::remove_dir_all(centre.lab.state().join("db")).unwrap();
+    fs::rename(centre.lab.work().join("earlier"), centre.lab.state().join("db")).unwrap();
+    centre.start();
+    eventually("it has left, with its job", || !centre.real("squeue -h -o %j").contains(&name) && !is_alive(&process));
+}
