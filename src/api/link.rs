@@ -45,7 +45,11 @@ pub async fn connect(
     let node = app.head.node_config(node).await?;
     let upgrade = upgrade.map_err(|e| Kind::Malformed.because(e.body_text()))?;
     let pilot = app.head.pilot_link(credential.as_ref()).await?;
-    let upgrade = if pilot.is_some() { upgrade.max_message_size(PILOT_MESSAGE_BYTES_MAX).max_frame_size(PILOT_MESSAGE_BYTES_MAX) } else { upgrade };
+    let upgrade = if pilot.is_some() {
+        upgrade.max_message_size(PILOT_MESSAGE_BYTES_MAX).max_frame_size(PILOT_MESSAGE_BYTES_MAX)
+    } else {
+        upgrade
+    };
     // The default buffer is zeroed at every read, and is far larger than a report.
     let serve = async move |socket| app.head.serve_link(node, protocol, (credential, pilot), socket).await;
     Ok(upgrade.read_buffer_size(16 * 1024).on_upgrade(serve))

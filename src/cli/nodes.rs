@@ -92,7 +92,8 @@ fn main(invocation: &Invocation) -> Status {
             let mut nodes: Vec<_> = cluster.nodes_of(partition).filter(wants_node).collect();
             nodes.sort_by_key(|node| node.state);
             // Between pilots it has no node, and still takes jobs.
-            let is_about_nodes = ["Node", "list-reasons", "dead"].into_iter().any(has) || names.is_some() || states.is_some();
+            let is_about_nodes =
+                ["Node", "list-reasons", "dead"].into_iter().any(has) || names.is_some() || states.is_some();
             if partition.slurm.is_some() && nodes.is_empty() && !is_about_nodes {
                 rows.push(Row { clock, partition, nodes: Vec::new() });
             }

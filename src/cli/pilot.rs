@@ -80,7 +80,8 @@ async fn serve() -> Status {
     daemon::raise_open_files_limit();
     let (mut stops, mut continued) = (StopSignals::listen()?, signal(SignalKind::from_raw(libc::SIGCONT))?);
     let briefing = std::env::var(BRIEFING_VARIABLE).ok().and_then(|json| serde_json::from_str::<Briefing>(&json).ok());
-    let briefing = briefing.context("this is for the batch script that a head submits, of a turno as new as this one")?;
+    let briefing =
+        briefing.context("this is for the batch script that a head submits, of a turno as new as this one")?;
     let quarters = Quarters::make(&briefing)?;
     let mut work = std::pin::pin!(work(&briefing, StateDir::create(Some(quarters.folder.path()))?));
     loop {

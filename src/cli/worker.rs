@@ -61,7 +61,11 @@ pub async fn main(Arguments { join, name, head, state, tethered }: Arguments) ->
         let Some(membership) = membership else {
             let head_socket = std::path::absolute(head.unwrap_or_else(|| state.socket()))?;
             let (name, client) = (name.unwrap_or_else(os::host_name).into(), Client::at_socket(head_socket.clone()));
-            return worker::run(worker::Options { name, head_socket, state: state.clone(), lease: None }, client.into()).await;
+            return worker::run(
+                worker::Options { name, head_socket, state: state.clone(), lease: None },
+                client.into(),
+            )
+            .await;
         };
         let own = &membership.key.name;
         ensure!(name.is_none_or(|name| name == **own), "this machine has joined as {own}; leave out --name");

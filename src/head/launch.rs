@@ -117,7 +117,12 @@ impl Head {
             here,
             wiring: step.wiring,
             gpus_per_task: gpus.filter(|gpus| gpus.per == GpusPer::Task).map(|gpus| gpus.count),
-            pmix_library: self.config.worker.pmix_library.clone().filter(|_| self.backing(&running.allocation.partition).is_none()),
+            pmix_library: self
+                .config
+                .worker
+                .pmix_library
+                .clone()
+                .filter(|_| self.backing(&running.allocation.partition).is_none()),
         });
         let (piece, environment) = (&record.layout[here], step.environment.clone());
         let streams = pattern::resolve_on_node(&step.task, job, id, (here, node), ranks.is_some());

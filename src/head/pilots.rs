@@ -197,7 +197,8 @@ impl Head {
     /// None unless the credential is a pilot's.
     pub async fn pilot_owner(&self, credential: Option<&Credential>) -> Result<Option<Uid>, Problem> {
         let Some(Credential { node, secret }) = credential.cloned() else { return Ok(None) };
-        let found = self.ask(move |state, _| state.cluster.member_with(&node, secret).map(|_| state.cluster.pilot_owner(&node)));
+        let found = self
+            .ask(move |state, _| state.cluster.member_with(&node, secret).map(|_| state.cluster.pilot_owner(&node)));
         found.await?.ok_or_else(|| Kind::Unauthenticated.because("the head has revoked this credential"))
     }
 
@@ -214,7 +215,8 @@ impl Head {
         credential: Option<&Credential>,
         digest: Digest,
     ) -> Result<Option<OwnedSemaphorePermit>, Problem> {
-        let Some((owner, node)) = self.pilot_owner(credential).await?.zip(credential.map(|own| own.node.clone())) else {
+        let Some((owner, node)) = self.pilot_owner(credential).await?.zip(credential.map(|own| own.node.clone()))
+        else {
             return Ok(None);
         };
         // A step's module was valid when the step began, which may be a while ago.

@@ -16,7 +16,8 @@ impl Cluster {
     pub(super) fn find_nodes<'a>(&self, names: impl IntoIterator<Item = &'a NodeName>) -> Result<Vec<usize>, String> {
         let find = |name: &NodeName| {
             self.node_positions.get(name).copied().ok_or_else(|| {
-                let known = hostlist::fold(self.nodes.iter().filter(|node| !node.is_removed).map(|node| &node.config.name));
+                let known =
+                    hostlist::fold(self.nodes.iter().filter(|node| !node.is_removed).map(|node| &node.config.name));
                 format!("there is no node {:?}; choose from {known}", text::shorten(name, 80))
             })
         };

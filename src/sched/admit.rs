@@ -82,9 +82,12 @@ impl Cluster {
         }
         let reservation = spec.reservation.as_ref();
         let is_in = |node: &Node, wanted: &str| node.reservations.iter().any(|&r| self.reservations[r].name == *wanted);
-        let submitter = partition.config.slurm.as_ref().and_then(|backing| self.node_positions.get(&backing.submit_node));
+        let submitter =
+            partition.config.slurm.as_ref().and_then(|backing| self.node_positions.get(&backing.submit_node));
         if submitter.is_some_and(|&position| !self.nodes[position].serves(user)) {
-            return Err(format!("the worker that submits the pilots of {name} is not root, so they are only for its own user; ask an admin"));
+            return Err(format!(
+                "the worker that submits the pilots of {name} is not root, so they are only for its own user; ask an admin"
+            ));
         }
         let nodes = self.nodes_at_best(partition).filter(|node| reservation.is_none_or(|wanted| is_in(node, wanted)));
         place::place_on_empty(request, nodes.clone().filter(|node| node.suits(request, user))).ok_or_else(|| {
@@ -93,7 +96,9 @@ impl Cluster {
                 None if partition.config.slurm.is_some() && !request.required_nodes.is_empty() => {
                     format!("the nodes of {name} come and go; leave out --nodelist")
                 }
-                None if partition.config.slurm.is_some() => explain(&format!("a pilot of {name}"), request, user, nodes),
+                None if partition.config.slurm.is_some() => {
+                    explain(&format!("a pilot of {name}"), request, user, nodes)
+                }
                 None => explain(name, request, user, nodes),
                 Some(wanted) if nodes.is_empty() => {
                     format!("the reservation {wanted} has no node in {name}; leave out --reservation")

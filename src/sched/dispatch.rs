@@ -101,7 +101,8 @@ impl Cluster {
                 continue;
             }
             // A job that a reservation keeps out for now is booked for later, which only backfill may go round.
-            let nodes = claim.map(|claim| claim.awaited_nodes(|n| claim.ends_in_time(claim.node(n), at))).unwrap_or_default();
+            let nodes =
+                claim.map(|claim| claim.awaited_nodes(|n| claim.ends_in_time(claim.node(n), at))).unwrap_or_default();
             let obstacle = self.obstacle(&spec, now);
             self.queue.set_obstacle(&spec, obstacle);
             if obstacle.is_none() && nodes.iter().any(|&n| !awaited[n]) {

@@ -109,7 +109,10 @@ impl Cluster {
         let in_line =
             self.ready(job.id).is_some() && !matches!(standing.reason, Reason::JobArrayTaskLimit | Reason::PolicyLimit);
         // A pass may not have come as far as this job.
-        standing.reason = self.obstacle(&job.spec, now).filter(|_| in_line && !self.waits_for_pilots(&job.spec)).unwrap_or(standing.reason);
+        standing.reason = self
+            .obstacle(&job.spec, now)
+            .filter(|_| in_line && !self.waits_for_pilots(&job.spec))
+            .unwrap_or(standing.reason);
         let unmet = self.unmet(job, usize::MAX, now).map(|(condition, never)| {
             let job = match condition {
                 Condition::After(_, id, _) => *id,

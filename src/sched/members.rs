@@ -27,7 +27,8 @@ impl Cluster {
 
     /// The lasting nodes that take this user's jobs, with those in service first.
     pub fn nodes_serving(&self, user: Uid) -> Vec<NodeName> {
-        let mut nodes: Vec<_> = self.nodes.iter().filter(|node| !node.is_removed && node.berth.is_none() && node.serves(user)).collect();
+        let mut nodes: Vec<_> =
+            self.nodes.iter().filter(|node| !node.is_removed && node.berth.is_none() && node.serves(user)).collect();
         nodes.sort_by_key(|node| !node.in_service());
         nodes.into_iter().map(|node| node.config.name.clone()).collect()
     }
@@ -55,7 +56,9 @@ impl Cluster {
         if self.node_positions.get(name).is_some_and(|&position| self.nodes[position].berth.is_some()) {
             return Err(format!("{name} is a pilot's node; choose another name"));
         }
-        if let Some(backed) = partitions.iter().filter_map(|name| self.partition(name)).find(|own| own.config.slurm.is_some()) {
+        if let Some(backed) =
+            partitions.iter().filter_map(|name| self.partition(name)).find(|own| own.config.slurm.is_some())
+        {
             return Err(format!("{} gets its nodes from Slurm; choose another partition", backed.config.name));
         }
         if earlier.is_none() && self.members.len() >= HOSTLIST_NAMES_MAX {
@@ -106,7 +109,10 @@ impl Cluster {
 
     pub fn member_with(&self, name: &NodeName, credential: Digest) -> Option<&Member> {
         let of_pilot = || Some(&self.pilot_node(name)?.berth.as_ref()?.member);
-        self.members.get(name).or_else(of_pilot).filter(|member| member.credential.is_some_and(|(known, _)| known == credential))
+        self.members
+            .get(name)
+            .or_else(of_pilot)
+            .filter(|member| member.credential.is_some_and(|(known, _)| known == credential))
     }
 
     pub fn runs_a_job_of(&self, name: &NodeName, user: Uid) -> bool {
@@ -136,12 +142,20 @@ impl Cluster {
         let has_own = member.partitions.iter().any(|name| self.partition(name).is_some());
         self.place_in_partitions(
             position,
-            |config| config.slurm.is_none() && if has_own { member.partitions.contains(&config.name) } else { config.default },
+            |config| {
+                config.slurm.is_none()
+                    && if has_own { member.partitions.contains(&config.name) } else { config.default }
+            },
             now,
         );
     }
 
-    pub(super) fn place_in_partitions(&mut self, position: usize, is_in: impl Fn(&PartitionConfig) -> bool, now: Timestamp) {
+    pub(super) fn place_in_partitions(
+        &mut self,
+        position: usize,
+        is_in: impl Fn(&PartitionConfig) -> bool,
+        now: Timestamp,
+    ) {
         let name = &self.nodes[position].config.name;
         for partition in &mut self.partitions {
             partition.nodes.retain(|other| *other != position);

@@ -108,7 +108,8 @@ mod tests {
     #[test]
     fn slurms_answers_are_read_among_a_sites_chatter() {
         assert_eq!(["12\n", "Welcome\n34;north\n", "no\n"].map(parse_submitted), [Some(12), Some(34), None]);
-        let queue = parse_queue("CLUSTER: north\nturno-1-ab|7|PENDING|ReqNodeNotAvail, a|b\nturno-2-cd|8|TIMEOUT|None\n");
+        let queue =
+            parse_queue("CLUSTER: north\nturno-1-ab|7|PENDING|ReqNodeNotAvail, a|b\nturno-2-cd|8|TIMEOUT|None\n");
         let seen: Vec<_> = queue.iter().map(|(name, job)| (*name, job.id, &*job.reason, is_over(job))).collect();
         assert_eq!(seen, [("turno-1-ab", 7, "ReqNodeNotAvail, a|b", false), ("turno-2-cd", 8, "", true)]);
         assert_eq!(
@@ -125,7 +126,10 @@ mod tests {
             let asked = PilotSize { nodes: 2, cpus: 5, memory_mib: 700, gpus: 1 };
             read_given(variable, asked).map(|given| (given.size.cpus, given.size.memory_mib, given.gpus.join(" ")))
         };
-        assert_eq!(given(&[("SLURM_MEM_PER_NODE", "900"), ("CUDA_VISIBLE_DEVICES", "3,1")]), Ok((6, 900, "3 1".into())));
+        assert_eq!(
+            given(&[("SLURM_MEM_PER_NODE", "900"), ("CUDA_VISIBLE_DEVICES", "3,1")]),
+            Ok((6, 900, "3 1".into()))
+        );
         assert_eq!(given(&[("SLURM_MEM_PER_CPU", "100"), ("CUDA_VISIBLE_DEVICES", "")]), Ok((6, 600, "".into())));
         assert_eq!(given(&[("CUDA_VISIBLE_DEVICES", "NoDevFiles")]), Ok((6, 700, "".into())));
         assert!(given(&[("SLURM_CPUS_ON_NODE", "many")]).unwrap_err().starts_with("SLURM_CPUS_ON_NODE"));

@@ -127,7 +127,8 @@ impl Case<'_> {
             };
             let ran = self.span(time::seconds_between(last.started, last.ended));
             answer.say(say!(self.words, how, times = self.count("count-times", job.restarts), ran));
-            let was_piloted = self.config.partitions.iter().any(|own| own.name == last.partition && own.slurm.is_some());
+            let was_piloted =
+                self.config.partitions.iter().any(|own| own.name == last.partition && own.slurm.is_some());
             if let Some(cause) = last.cause.as_ref().filter(|_| was_piloted && last.state == StateName::NodeFail) {
                 answer.say(say!(self.words, "why-rerun-pilot", cause));
             }

@@ -31,6 +31,7 @@ mod manual;
 mod monitoring;
 mod mpi;
 mod people;
+mod pilots;
 mod portal;
 mod post;
 mod postgres;

@@ -50,7 +50,9 @@ pub struct Section {
 
 fn count(key: &str, value: Option<&Spanned<u32>>, default: u32, most: u32) -> Result<u32, Mistake> {
     match value {
-        Some(wrong) if !(1..=most).contains(wrong.get_ref()) => mistake(wrong, format!("{key} must be from 1 to {most}")),
+        Some(wrong) if !(1..=most).contains(wrong.get_ref()) => {
+            mistake(wrong, format!("{key} must be from 1 to {most}"))
+        }
         _ => Ok(value.map_or(default, |value| *value.get_ref())),
     }
 }
@@ -71,9 +73,11 @@ fn option(word: &str) -> Result<String, String> {
 pub fn check(at: &Spanned<Section>, nodes: &[NodeConfig], kill_wait_s: u64) -> Result<(Backing, u64), Mistake> {
     let section = at.get_ref();
     let gpus = section.gpus.as_ref().map(|gpus| {
-        read_value("gpus", gpus, |text| match values::parse_gpus(text.strip_prefix("gpu:").unwrap_or(text), GpusPer::Node)? {
-            gpus if gpus.count as usize > NODE_GPUS_MAX => Err(format!("a node has at most {NODE_GPUS_MAX} GPUs")),
-            gpus => Ok((gpus.count, gpus.model.unwrap_or_default())),
+        read_value("gpus", gpus, |text| {
+            match values::parse_gpus(text.strip_prefix("gpu:").unwrap_or(text), GpusPer::Node)? {
+                gpus if gpus.count as usize > NODE_GPUS_MAX => Err(format!("a node has at most {NODE_GPUS_MAX} GPUs")),
+                gpus => Ok((gpus.count, gpus.model.unwrap_or_default())),
+            }
         })
     });
     let (gpus, gpu_model) = gpus.transpose()?.unwrap_or_default();
@@ -86,7 +90,9 @@ pub fn check(at: &Spanned<Section>, nodes: &[NodeConfig], kill_wait_s: u64) -> R
     let known = || hostlist::fold(nodes.iter().map(|node| &node.name));
     let submit_node = match (&section.submit_node, nodes) {
         (None, [only]) => only.name.clone(),
-        (None, _) => return mistake(at, format!("submit_node must name the one of {} that has Slurm's commands", known())),
+        (None, _) => {
+            return mistake(at, format!("submit_node must name the one of {} that has Slurm's commands", known()));
+        }
         (Some(name), _) => read_value("submit_node", name, |name| {
             let found = nodes.iter().find(|node| *node.name == *name).map(|node| node.name.clone());
             found.ok_or_else(|| format!("no [[node]] defines {name}; the nodes are {}", known()))

@@ -106,7 +106,11 @@ pub fn time_limit(key: &str, value: &Option<Quantity>) -> Result<Option<u64>, Mi
     Ok(Some(seconds).filter(|seconds| *seconds > 0))
 }
 
-pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig], kill_wait_s: u64) -> Result<Vec<PartitionConfig>, Mistake> {
+pub fn partitions(
+    sections: &[PartitionSection],
+    nodes: &[NodeConfig],
+    kill_wait_s: u64,
+) -> Result<Vec<PartitionConfig>, Mistake> {
     let all = || nodes.iter().map(|node| node.name.clone());
     let mut partitions: Vec<PartitionConfig> = Vec::new();
     for section in sections {
@@ -115,8 +119,12 @@ pub fn partitions(sections: &[PartitionSection], nodes: &[NodeConfig], kill_wait
             return mistake(&section.name, format!("the partition {name} is defined twice"));
         }
         let mut listed: HashSet<_> = match (&section.nodes, &section.slurm) {
-            (None, None) => return mistake(&section.name, format!("the partition {name} needs `nodes`, or a [partition.slurm]")),
-            (Some(both), Some(_)) => return mistake(both, "a partition with [partition.slurm] gets its nodes from there; leave out `nodes`"),
+            (None, None) => {
+                return mistake(&section.name, format!("the partition {name} needs `nodes`, or a [partition.slurm]"));
+            }
+            (Some(both), Some(_)) => {
+                return mistake(both, "a partition with [partition.slurm] gets its nodes from there; leave out `nodes`");
+            }
             (None, Some(_)) => HashSet::new(),
             (Some(list), None) if list.get_ref() == "ALL" => all().collect(),
             (Some(list), None) => read_value("nodes", list, node_names)?.into_iter().collect(),

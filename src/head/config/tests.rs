@@ -116,8 +116,10 @@ fn mistakes_about_pilots_are_refused_with_line_and_cause() {
         "[[node]]\nnames = 'a[1-2]'\ncpus = 1\nmemory = '1G'",
         "[[partition]]\nname = 'bare'",
     ];
-    let changed = [("'4h'", "'2m'"), ("'4h'", "'unlimited'"), ("e'\n", "e'\nmax_time = '4h'\n"), ("e'\n", "e'\nnodes = 'ALL'\n")];
-    let texts = added.map(|line| format!("{BACKED}{line}")).into_iter().chain(changed.map(|(a, b)| BACKED.replace(a, b)));
+    let changed =
+        [("'4h'", "'2m'"), ("'4h'", "'unlimited'"), ("e'\n", "e'\nmax_time = '4h'\n"), ("e'\n", "e'\nnodes = 'ALL'\n")];
+    let texts =
+        added.map(|line| format!("{BACKED}{line}")).into_iter().chain(changed.map(|(a, b)| BACKED.replace(a, b)));
     insta::assert_snapshot!(texts.map(|text| read(text).err().unwrap()).collect::<Vec<_>>().join("\n"));
 }
 

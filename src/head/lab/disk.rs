@@ -106,7 +106,8 @@ impl Head {
             Some(node) => Some(node.as_str().into()),
             None => {
                 let is_lasting = |state: &State, node: &NodeName| state.cluster.pilot_owner(node).is_none();
-                self.ask(move |state, _| state.links.keys().filter(|node| is_lasting(state, node)).min().cloned()).await?
+                self.ask(move |state, _| state.links.keys().filter(|node| is_lasting(state, node)).min().cloned())
+                    .await?
             }
         };
         let node = node.ok_or_else(|| Kind::Unavailable.because("no node is connected to measure it; try later"))?;

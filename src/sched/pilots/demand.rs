@@ -81,7 +81,12 @@ fn pack(
 
 impl Cluster {
     /// Each user's, in order of rank. Jobs that the policy or an array's limit holds back do not count.
-    pub(super) fn waiting_in(&self, partition: usize, backing: &Backing, now: Timestamp) -> BTreeMap<Uid, Vec<Waiting>> {
+    pub(super) fn waiting_in(
+        &self,
+        partition: usize,
+        backing: &Backing,
+        now: Timestamp,
+    ) -> BTreeMap<Uid, Vec<Waiting>> {
         let most = (backing.largest.all_cpus() * u64::from(backing.pilots_per_user + 1)).min(u32::MAX.into()) as u32;
         let mut by_user: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for first in self.queue.firsts_in(partition, LINES_MAX).map(|id| &self.jobs[&id]) {

@@ -231,7 +231,9 @@ impl Cluster {
         let Some(pilot) = self.pilots.all.get(&id).filter(|pilot| pilot.end.is_none()) else { return };
         health::make_safe(&mut cause);
         let for_jobs = match (ending, &pilot.slurm) {
-            (PilotEnding::Killed, Some(job)) => format!("the pilot {id} was ended in Slurm, where it was job {}", job.id),
+            (PilotEnding::Killed, Some(job)) => {
+                format!("the pilot {id} was ended in Slurm, where it was job {}", job.id)
+            }
             _ => format!("the pilot {id} is gone, as {cause}"),
         };
         for position in self.positions_of(pilot) {

@@ -102,7 +102,8 @@ impl Cluster {
 
     /// For each of the job's partitions that Slurm backs.
     pub(in crate::sched) fn pilot_outlooks(&self, spec: &Spec, now: Timestamp) -> Vec<Outlook> {
-        let outlook = |name: &PartitionName| Some(self.outlook(&(name.clone(), spec.owner.uid), self.backing(name)?, now));
+        let outlook =
+            |name: &PartitionName| Some(self.outlook(&(name.clone(), spec.owner.uid), self.backing(name)?, now));
         spec.request.partitions.iter().filter_map(outlook).collect()
     }
 
@@ -204,7 +205,9 @@ impl Cluster {
             None if is_winding_down && is_empty => (PilotEnding::Outgrown, String::new()),
             None if !is_idle => return,
             None if self.pilots.all[&id].has_worked => (PilotEnding::Idle, String::new()),
-            None if !positions.is_empty() && (is_wanted || is_short) => (PilotEnding::Useless, closure.unwrap_or_default()),
+            None if !positions.is_empty() && (is_wanted || is_short) => {
+                (PilotEnding::Useless, closure.unwrap_or_default())
+            }
             None => (PilotEnding::Unneeded, String::new()),
         };
         self.end_pilot(id, ending, cause, now);
@@ -219,7 +222,8 @@ impl Cluster {
         let cpus = |pilot: &Pilot| pilot.asked.all_cpus().max(pilot.nodes.iter().map(|n| u64::from(n.size.cpus)).sum());
         let mut others = self.live_fleet(fleet);
         let smallest = others.iter().copied().filter(|pilot| outgrown_at(pilot).is_none()).min_by_key(|own| cpus(own));
-        let Some(smallest) = smallest.filter(|_| !self.fleet(fleet).any(|own| own.is_in_slurm() && is_leaving(own))) else {
+        let Some(smallest) = smallest.filter(|_| !self.fleet(fleet).any(|own| own.is_in_slurm() && is_leaving(own)))
+        else {
             return;
         };
         others.retain(|pilot| pilot.id != smallest.id);

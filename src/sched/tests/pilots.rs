@@ -284,7 +284,9 @@ fn a_restart_keeps_running_pilots_and_settles_those_in_doubt_by_name() {
     assert_eq!((lab.state(job), lab.stored[&job].attempt().0), (RUNNING, 0));
     // Its `sbatch` gets through after all.
     lab.slurm_says(&lost, Some("PENDING"));
-    assert!(lab.tend(2).iter().any(|errand| matches!(errand, Errand::Survey(own) if own.unwanted == [lost.name.clone()])));
+    assert!(
+        lab.tend(2).iter().any(|errand| matches!(errand, Errand::Survey(own) if own.unwanted == [lost.name.clone()]))
+    );
 
     lab.config = configuration("[[node]]\nnames = 'login'\ncpus = 1\nmemory = '1G'");
     lab.restart_head();

@@ -47,8 +47,11 @@ pub(super) fn adapt(options: &Options, mut message: ToWorker) -> ToWorker {
     if let (Some(_), ToWorker::Start(launch)) = (&options.lease, &mut message)
         && !matches!(launch.task.program, Program::Module(_))
     {
-        let given = launch.environment.get("PATH").or((!launch.task.login_environment).then_some(os::SYSTEM_PATH.as_bytes()));
-        if let Some(search) = given.map(|rest| [options.state.commands().as_os_str().as_encoded_bytes(), rest].join(&b':')) {
+        let given =
+            launch.environment.get("PATH").or((!launch.task.login_environment).then_some(os::SYSTEM_PATH.as_bytes()));
+        if let Some(search) =
+            given.map(|rest| [options.state.commands().as_os_str().as_encoded_bytes(), rest].join(&b':'))
+        {
             launch.environment.push("PATH", &search);
         }
     }
@@ -69,13 +72,18 @@ impl Quarters {
         let (disk, prefix) = (briefing.scratch.clone().unwrap_or_else(std::env::temp_dir), own_prefix());
         sweep(&disk, &prefix);
         let make = || {
-            let folder = tempfile::Builder::new().prefix(&prefix).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(&disk)?;
+            let folder = tempfile::Builder::new()
+                .prefix(&prefix)
+                .permissions(fs::Permissions::from_mode(0o700))
+                .tempdir_in(&disk)?;
             // It is locked before a sweep can find it.
             let lock = tempfile::NamedTempFile::new_in(&folder)?;
             _ = lock.as_file().try_lock();
             std::io::Result::Ok(Self { _lock: lock.persist(folder.path().join(LOCK_FILE))?, folder })
         };
-        make().with_context(|| format!("cannot make a folder in {}; change `scratch` under [partition.slurm]", disk.display()))
+        make().with_context(|| {
+            format!("cannot make a folder in {}; change `scratch` under [partition.slurm]", disk.display())
+        })
     }
 }
 

@@ -88,7 +88,8 @@ pub fn main() -> anyhow::Result<()> {
 fn is_turno(program: &Path) -> bool {
     let file = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
     let targets = [fs::read_link(program), program.canonicalize()];
-    file(program) == file("/proc/self/exe".as_ref()) || targets.into_iter().flatten().any(|path| path.ends_with("turno"))
+    file(program) == file("/proc/self/exe".as_ref())
+        || targets.into_iter().flatten().any(|path| path.ends_with("turno"))
 }
 
 fn find_commands(named: Option<&Path>, search: &[PathBuf]) -> anyhow::Result<PathBuf> {
@@ -130,7 +131,9 @@ fn carry_out(Errand { order, search, program, slurm_conf }: Errand) -> anyhow::R
     let variables = variables.chain(given.map(|(name, value)| (name, value.into()))).collect();
     let slurm = Slurm { commands, variables, logs: identity.folder(&site.logs) };
     Ok(match deed {
-        SlurmDeed::Submit { name, arguments, script } => SlurmAnswer::Submitted(slurm.submit(&name, arguments, &script)?),
+        SlurmDeed::Submit { name, arguments, script } => {
+            SlurmAnswer::Submitted(slurm.submit(&name, arguments, &script)?)
+        }
         SlurmDeed::Survey(survey) => SlurmAnswer::Surveyed(slurm.survey(owner.uid.0, &survey)?),
     })
 }
@@ -196,13 +199,15 @@ impl Slurm {
 
     /// Deletes the log. turno's own complaint tells more than what `srun` says after it.
     fn take_last_words(&self, name: &str) -> io::Result<String> {
-        let (mut log, mut end) = (File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.log(name))?, Vec::new());
+        let (mut log, mut end) =
+            (File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.log(name))?, Vec::new());
         _ = fs::remove_file(self.log(name));
         log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(8 * KIB as u64)))?;
         log.take(8 * KIB as u64).read_to_end(&mut end)?;
         let end = String::from_utf8_lossy(&end);
         let lines = || end.lines().map(str::trim).filter(|line| !line.is_empty());
-        let telling = ["turno pilot: error", "*** JOB"].iter().find_map(|mark| lines().rfind(|line| line.contains(mark)));
+        let telling =
+            ["turno pilot: error", "*** JOB"].iter().find_map(|mark| lines().rfind(|line| line.contains(mark)));
         Ok(text::shorten(telling.or_else(|| lines().next_back()).unwrap_or_default(), LABEL_BYTES_MAX).into_owned())
     }
 }

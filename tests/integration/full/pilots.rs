@@ -69,7 +69,12 @@ impl Centre {
 
     /// Slurm's own commands, as root.
     fn real(&self, script: &str) -> String {
-        self.lab.sh(&format!("export PATH=/usr/bin:/bin SLURM_CONF={}/lab/slurm.conf; {script}", self.slurm.path().display())).ok()
+        self.lab
+            .sh(&format!(
+                "export PATH=/usr/bin:/bin SLURM_CONF={}/lab/slurm.conf; {script}",
+                self.slurm.path().display()
+            ))
+            .ok()
     }
 
     fn submit(&self, user: &str, arguments: &str) -> i64 {
@@ -91,7 +96,9 @@ impl Centre {
 
     /// Nothing is left of any pilot, in Slurm, on its disks or in turno.
     fn await_calm(&self) {
-        eventually("the pilots have left", || self.real("squeue -h").is_empty() && self.lab.json("turno pilot list --json") == json!([]));
+        eventually("the pilots have left", || {
+            self.real("squeue -h").is_empty() && self.lab.json("turno pilot list --json") == json!([])
+        });
         assert_eq!(self.lab.sh("find logs scratch -mindepth 1 -name 'turno-*' -prune").ok(), "");
         assert_eq!(self.lab.json("sinfo --json").as_array().unwrap().len(), 1);
     }
@@ -113,11 +120,14 @@ fn a_researcher_without_root_pushes_10_000_wasi_tasks_through_a_few_allocations(
     let mut centre = Centre::new();
     centre.configure("", "pilots_per_user = 3");
     centre.lab.start_as(ANN);
-    let (lab, tasks) = (&centre.lab, std::env::var("TURNO_TEST_PILOT_TASKS").map_or(10_000, |count| count.parse().unwrap()));
+    let (lab, tasks) =
+        (&centre.lab, std::env::var("TURNO_TEST_PILOT_TASKS").map_or(10_000, |count| count.parse().unwrap()));
     lab.sh("cp $GUESTS/pi.wasm .; mkdir -m 777 out").ok();
     assert_eq!(lab.sh_as(ANN, "sinfo -h -p centre -o '%P %a %l %D'").ok(), "centre* up 28:00 0\n");
     let array = centre.submit(ANN, &format!("-a 1-{tasks} -t 1 -o out/%a pi.wasm 1000"));
-    eventually("three pilots run", || centre.real("squeue -h -t R -o '%u %C %m'") == format!("{ANN} 4 400M\n").repeat(3));
+    eventually("three pilots run", || {
+        centre.real("squeue -h -t R -o '%u %C %m'") == format!("{ANN} 4 400M\n").repeat(3)
+    });
     lab.sh_as(ANN, &format!("timeout 3000 turno wait {array}")).ok();
     assert_eq!(lab.sh("grep -rl 'pi is about 3.14159' out | wc -l").ok().trim(), tasks.to_string());
     let nodes = lab.sh_as(ANN, &format!("sacct -nPX -j {array} -o state,nodelist | sort -u")).ok();
@@ -142,19 +152,29 @@ fn a_gpu_job_gets_just_what_slurm_gave_and_nothing_of_the_outer_job() {
     for own in ["CUDA_VISIBLE_DEVICES=1", "SLURM_JOB_ID=1", "SLURMD_NODENAME=pilot1-0", "SLURM_CLUSTER_NAME=turno"] {
         assert!(variables.contains(own), "{own}: {seen}");
     }
-    assert!(!["SLURM_CONF", "TURNO_PILOT", "PMI_", "SLURM_TOPOLOGY", "gpu-1", "l40s"].iter().any(|outer| seen.contains(outer)), "{seen}");
+    assert!(
+        !["SLURM_CONF", "TURNO_PILOT", "PMI_", "SLURM_TOPOLOGY", "gpu-1", "l40s"]
+            .iter()
+            .any(|outer| seen.contains(outer)),
+        "{seen}"
+    );
 
     let (node, pilot) = (lab.json("sinfo --json -n pilot1-0")[0].take(), centre.pilots().remove(0));
     assert_eq!([&node["cpus"], &node["memory_mib"], &node["gpus"]], [&json!(2), &json!(300), &json!(["l40s"])]);
-    let slurm_end: i64 = centre.real(&format!("date +%s -d $(squeue -h -j {} -o %e)", pilot["slurm"]["id"])).trim().parse().unwrap();
+    let slurm_end: i64 =
+        centre.real(&format!("date +%s -d $(squeue -h -j {} -o %e)", pilot["slurm"]["id"])).trim().parse().unwrap();
     let own_end = pilot["until"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
     assert!((slurm_end - own_end).abs() <= 3, "{slurm_end} {own_end}");
 
     // Its secret is in its script, and nowhere that Bob can look.
     let script = centre.real(&format!("scontrol write batch_script {} -", pilot["slurm"]["id"]));
     let secret = &script.split_once("\"secret\":\"").unwrap().1[..32];
-    let look = format!("export SLURM_CONF={}/lab/slurm.conf; set +e; ps axeww; /usr/bin/scontrol show job; \
-        /usr/bin/scontrol write batch_script {} -; turno pilot list --all --json; turno why {job}", centre.slurm.path().display(), pilot["slurm"]["id"]);
+    let look = format!(
+        "export SLURM_CONF={}/lab/slurm.conf; set +e; ps axeww; /usr/bin/scontrol show job; \
+        /usr/bin/scontrol write batch_script {} -; turno pilot list --all --json; turno why {job}",
+        centre.slurm.path().display(),
+        pilot["slurm"]["id"]
+    );
     let bobs_view = lab.sh_as(BOB, &look).out;
     assert!(bobs_view.contains("pilot serve") && !bobs_view.contains(secret));
     assert!(!lab.sh("ps axww; turno audit").ok().contains(secret));
@@ -173,7 +193,11 @@ fn a_gpu_job_gets_just_what_slurm_gave_and_nothing_of_the_outer_job() {
     let audit = lab.sh(&format!("turno audit --user {ANN}")).ok();
     assert!(["pilot-requested", "pilot-joined", "pilot-ended"].iter().all(|event| audit.contains(event)), "{audit}");
     eventually("the mail has the output", || lab.sh("grep -rqw done ../state/mail").code == Some(0));
-    assert!(lab.sh_as(ANN, &format!("turno ticket open -m help --job {job} Help; turno ticket show 1")).ok().contains("done"));
+    assert!(
+        lab.sh_as(ANN, &format!("turno ticket open -m help --job {job} Help; turno ticket show 1"))
+            .ok()
+            .contains("done")
+    );
 }
 
 #[test]
@@ -183,7 +207,8 @@ fn an_mpi_job_spans_the_two_nodes_of_a_pilot() {
     let lab = &centre.lab;
     build_ranks(lab);
     // Its PATH has only the real Slurm's `srun`.
-    let steps = "srun ./mpich | sort; srun ./openmpi | sort; srun -N2 -n2 env | grep -c -e SLURM_CONF -e compute- || true";
+    let steps =
+        "srun ./mpich | sort; srun ./openmpi | sort; srun -N2 -n2 env | grep -c -e SLURM_CONF -e compute- || true";
     lab.write("job.sh", format!("#!/bin/bash\n{QUIET_MPI}\n{steps}\n"));
     let job = centre.submit(ANN, "-N2 --ntasks-per-node=2 --export=ALL,PATH=/usr/bin:/bin -o out job.sh");
     eventually("the pilot runs", || centre.real("squeue -h -t R -o '%D %C'") == "2 4\n");
@@ -219,10 +244,15 @@ fn a_pilot_that_is_cancelled_midway_is_explained_and_its_jobs_run_again() {
 #[ignore = "needs root, two users and Slurm"]
 fn a_refused_or_broken_pilot_is_explained_and_tried_again() {
     let mut centre = Centre::up("", "options = ['--partition=later']\nprogram = '/nowhere/turno'");
-    assert!(centre.lab.sh_as(ANN, "sbatch -c 5 --wrap true").refused().contains("no node in a pilot of centre has 5 CPUs"));
+    assert!(
+        centre.lab.sh_as(ANN, "sbatch -c 5 --wrap true").refused().contains("no node in a pilot of centre has 5 CPUs")
+    );
     let job = centre.submit(ANN, "--wrap true");
     let said = centre.await_why(job, "The pilot 1 could not be submitted");
-    assert!(said.contains("invalid partition specified: later") && said.contains("No new pilot is tried before"), "{said}");
+    assert!(
+        said.contains("invalid partition specified: later") && said.contains("No new pilot is tried before"),
+        "{said}"
+    );
     assert!(!centre.lab.sh_as(BOB, &format!("turno why {job}")).ok().contains("later"));
 
     centre.real("scontrol create PartitionName=later Nodes=compute-1 State=DOWN");
@@ -241,7 +271,9 @@ fn a_refused_or_broken_pilot_is_explained_and_tried_again() {
 fn no_pilot_is_orphaned_by_a_crash_of_the_head() {
     let mut centre = Centre::new();
     // Bob's `sbatch` reaches Slurm, and hangs before it answers.
-    let wrapper = format!("#!/bin/sh\n/usr/bin/sbatch \"$@\" $([ $USER = {BOB} ] && echo --hold)\n[ $USER = {ANN} ] || exec sleep 60\n");
+    let wrapper = format!(
+        "#!/bin/sh\n/usr/bin/sbatch \"$@\" $([ $USER = {BOB} ] && echo --hold)\n[ $USER = {ANN} ] || exec sleep 60\n"
+    );
     centre.lab.write("sbatch", wrapper);
     centre.lab.sh("mkdir site; install sbatch site; ln -s /usr/bin/{squeue,scancel,srun} site").ok();
     centre.configure("", &format!("commands = '{}/site'", centre.lab.work().display()));
@@ -279,7 +311,9 @@ fn a_pilot_leaves_by_itself_if_its_head_is_gone_or_does_not_know_it() {
     centre.lab.sh("cp -a ../state/db earlier").ok();
     centre.configure("", "idle = '1h'");
     centre.start();
-    eventually("the first pilots are cleared", || centre.pilots().iter().take(2).all(|pilot| pilot["state"] == "ENDED"));
+    eventually("the first pilots are cleared", || {
+        centre.pilots().iter().take(2).all(|pilot| pilot["state"] == "ENDED")
+    });
     centre.submit(ANN, "--wrap \"echo \\$\\$ >began; $GATE\"");
     let (process, name) = (centre.lab.written("began"), centre.real(&format!("squeue -h -u {ANN} -o %j")));
     centre.lab.head = None;
