@@ -1,9 +1,12 @@
 """Starts a head for a benchmark, and talks to it."""
 
 import asyncio
+import contextlib
 import json
+import os
 import subprocess
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,27 @@ def start_head(turno: Path, folder: Path, verb: str = "head") -> subprocess.Pope
             raise SystemExit("the head has ended")
         time.sleep(0.005)
     return head
+
+
+@contextlib.contextmanager
+def cluster(turno: Path, folder: Path, slots: int) -> Iterator[None]:
+    """Runs `turno up` in the folder, and points this process's environment at it."""
+    folder.chmod(0o755)
+    config = folder / "turno.toml"
+    config.write_text(f'listen = "127.0.0.1:0"\n[[node]]\nnames = "bench"\ncpus = {slots}\nmemory = "{slots}G"\n')
+    ready = folder / "state/env.sh"
+    command: list[str | Path] = [turno, "up", "--config", config, "--state", ready.parent]
+    with subprocess.Popen(command, env={"TURNO_LOG": "warn"}) as up:
+        try:
+            while not ready.exists():
+                if up.poll() is not None:
+                    raise SystemExit("turno up has ended")
+                time.sleep(0.01)
+            os.environ["TURNO_HEAD"] = str(folder / "state/head.sock")
+            os.environ["PATH"] = f"{folder}/state/bin:{os.environ['PATH']}"
+            yield
+        finally:
+            up.terminate()
 
 
 class Api:

@@ -6,6 +6,7 @@ mod associations;
 mod audit;
 mod cancel;
 mod case;
+mod cc;
 mod control;
 mod daemon;
 mod db;
@@ -119,6 +120,7 @@ enum Verb {
     Logout(login::LogoutArguments),
     Wait(wait::Arguments),
     Why(why::Arguments),
+    Cc(cc::Arguments),
     Ticket(ticket::Arguments),
     Report(report::Arguments),
     Simulate(simulate::Arguments),
@@ -199,6 +201,7 @@ fn run_verb() -> Status {
         Verb::Logout(arguments) => block_on(login::logout(arguments)),
         Verb::Wait(arguments) => block_on(wait::main(arguments)),
         Verb::Why(arguments) => block_on(why::main(arguments)),
+        Verb::Cc(arguments) => cc::main(arguments),
         Verb::Ticket(arguments) => block_on(ticket::main(arguments)),
         Verb::Desk(arguments) => block_on(desk::main(arguments)),
         Verb::Mail(arguments) => block_on(mail::main(arguments)),

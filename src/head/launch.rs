@@ -99,6 +99,7 @@ impl Head {
             grant: (step == StepId::Main).then(|| self.grant(place)),
             gpus: None,
             ranks: None,
+            mpi_library: self.config.worker.mpi_library.clone(),
         }
     }
 

@@ -79,6 +79,8 @@ pub struct WorkerSettings {
     pub script_time_limit_s: u64,
     /// None: wherever the system's loader finds it.
     pub pmix_library: Option<PathBuf>,
+    /// The same, for guests' MPI.
+    pub mpi_library: Option<PathBuf>,
     /// None: GPUs are only counted, as under `simulate`.
     pub gpus: Option<GpuSettings>,
 }

@@ -145,6 +145,9 @@ pub struct Launch {
     pub gpus: Option<Vec<u32>>,
     /// None for a lone task, which needs no launcher.
     pub ranks: Option<Ranks>,
+    /// For a guest. None: wherever the system's loader finds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mpi_library: Option<std::path::PathBuf>,
 }
 
 /// Where all of a step's tasks lie.

@@ -24,6 +24,7 @@ pub struct Section {
     health_check_period: Option<Quantity>,
     script_time_limit: Option<Quantity>,
     pmix_library: Option<Text>,
+    mpi_library: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -66,6 +67,7 @@ pub fn check(section: &Section, gpu: &GpuSection, simulate: bool) -> Result<Work
         health_check_period_s: period_s("health_check_period", &section.health_check_period, 300)?,
         script_time_limit_s: period_s("script_time_limit", &section.script_time_limit, 300)?,
         pmix_library: node_path("pmix_library", &section.pmix_library)?,
+        mpi_library: node_path("mpi_library", &section.mpi_library)?,
         gpus: (!simulate).then_some(gpus),
     })
 }

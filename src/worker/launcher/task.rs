@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind::WouldBlock, PipeReader, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -22,6 +22,7 @@ use crate::worker::stdio::Pipes;
 use crate::worker::supervisor::cell::Entrance;
 use crate::worker::supervisor::guest::Runner;
 use crate::worker::supervisor::native::{self, Extras};
+use crate::worker::wasi::mpi::Seat;
 use crate::worker::wasi::runner::Reply;
 
 const READ_BYTES: usize = 32 * 1024;
@@ -103,12 +104,15 @@ impl Task {
         with_pmi: bool,
     ) -> anyhow::Result<Self> {
         let (pipes, input, outputs) = connect(ends)?;
-        let (pmi, their_pmi) = (with_pmi && module.is_none()).then(UnixStream::pair).transpose()?.unzip();
+        let (pmi, their_pmi) = with_pmi.then(UnixStream::pair).transpose()?.unzip();
         let has_terminal = matches!(ends, Ends::Terminal(_));
         let (pid, witness) = match module {
             Some(module) => {
                 let runner = Runner::spawn("runner", identity, &Entrance::default(), None)?;
                 runner.hand(&assignment.launch, Some(module), Some(&pipes))?;
+                let ranks = assignment.launch.ranks.as_ref().filter(|_| with_pmi);
+                let seat = ranks.map(|ranks| Seat { rank, size: ranks.size() });
+                runner.courier.send(&seat, their_pmi.as_ref().map(AsFd::as_fd).as_slice())?;
                 // It ends when it finds that no other guest follows.
                 runner.courier.socket.shutdown(Shutdown::Write)?;
                 (runner.pid, Witness::Guest(runner.courier))

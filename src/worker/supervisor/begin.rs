@@ -76,7 +76,7 @@ pub fn begin(assignment: &mut Assignment, cell: &Cell, host: &mut Host) -> anyho
         (Some(module), None) => {
             let runner = host.start_guest((launch, module, pipes.as_ref()), &identity, (cell, entrance))?;
             berth = berth.or_else(|| Some(Berth::new(runner.keep.as_ref()?.cgroup.clone()?, None)));
-            (Some(runner.pid), Process::Guest { signalled: false, spent_before: runner.spent })
+            (Some(runner.pid), Process::Guest { is_last: false, spent_before: runner.spent })
         }
         (None, None) => {
             _ = std::fs::remove_file(&host.script);

@@ -40,8 +40,8 @@ pub enum Process {
     Native { causes: Option<PipeReader>, cause: Vec<u8> },
     /// A launcher, which leaves its tasks' outcome on this socket.
     Tasks { launcher: Courier, are_guests: bool },
-    /// A signal that is still on its way must not meet the runner's next guest.
-    Guest { signalled: bool, spent_before: Usage },
+    /// The runner takes no further guest after MPI, or after a signal, which may still be on its way.
+    Guest { is_last: bool, spent_before: Usage },
     /// The run only holds its job's place.
     None,
 }
@@ -173,8 +173,8 @@ impl Run {
     pub fn signal(&mut self, signal: Signal) {
         match (&mut self.process, self.pid.filter(|_| self.exit.is_none())) {
             (_, None) => {}
-            (Process::Guest { signalled, .. }, Some(pid)) => {
-                *signalled = true;
+            (Process::Guest { is_last, .. }, Some(pid)) => {
+                *is_last = true;
                 tree::signal(pid, signal.number.into());
             }
             (Process::Native { .. }, Some(pid)) if !signal.whole_tree => tree::signal(pid, signal.number.into()),
@@ -278,17 +278,18 @@ impl Run {
                     self.awaiting_output = None;
                 }
             }
-            Process::Guest { signalled, .. } => {
+            Process::Guest { is_last, .. } => {
                 while let Some(runner) = host.runner.as_mut().filter(|_| self.exit.is_none()) {
                     match runner.courier.try_receive() {
                         Ok(None) => break,
                         Ok(Some(runner::Reply::Opened)) => self.awaiting_output = None,
+                        Ok(Some(runner::Reply::Spent)) => *is_last = true,
                         Ok(Some(runner::Reply::Done(outcome))) => {
                             self.usage = outcome.usage.unwrap_or_default().since(runner.spent);
                             runner.spent = outcome.usage.unwrap_or(runner.spent);
                             // It ended by itself before any kill could reach it.
                             (self.exit, self.stopped) = (Some((outcome, Instant::now())), None);
-                            if *signalled || runner.keep.is_none() {
+                            if *is_last || runner.keep.is_none() {
                                 host.dismiss_runner();
                             }
                         }

@@ -1,6 +1,7 @@
 //! Runs one guest in a fresh store: a preview 1 module, or a preview 2 command component.
 
 use std::fs::File;
+use std::os::fd::OwnedFd;
 
 use anyhow::{Context, bail};
 use nix::sys::resource::{UsageWho, getrusage};
@@ -16,6 +17,7 @@ use wasmtime_wasi::{I32Exit, WasiCtxBuilder, WasiCtxView, WasiView};
 use super::ending;
 use super::folders::Folders;
 use super::limits::{self, CappedOutput, MemoryLimit};
+use super::mpi::{self, Bridge, HasBridge, Seat, Setting};
 use crate::model::link::Launch;
 use crate::model::outcome::{Ending, Outcome, Usage};
 use crate::model::spec::Program;
@@ -26,6 +28,13 @@ use crate::worker::stdio::Stdio;
 struct Host {
     wasi: WasiP1Ctx,
     memory: MemoryLimit,
+    mpi: Bridge,
+}
+
+impl HasBridge for Host {
+    fn bridge(&mut self) -> &mut Bridge {
+        &mut self.mpi
+    }
 }
 
 impl WasiView for Host {
@@ -35,7 +44,7 @@ impl WasiView for Host {
 }
 
 enum Linked {
-    Module(InstancePre<Host>),
+    Module { module: InstancePre<Host>, uses_mpi: bool },
     Component(CommandPre<Host>),
 }
 
@@ -44,6 +53,8 @@ pub struct Guests {
     folders: Folders,
     /// The last program, since the next is usually the same.
     linked: Option<(Program, Linked)>,
+    /// A guest has loaded the MPI library, which cannot be started twice.
+    pub is_spent: bool,
 }
 
 /// Slots that are reserved once and reused make a start cost microseconds. They are address
@@ -61,13 +72,13 @@ impl Guests {
     pub fn new() -> anyhow::Result<Self> {
         // A limit on address space (`ulimit -v`) may leave no room for the pool.
         let engine = pooled_engine().or_else(|_| Engine::new(&super::engine_config()))?;
-        Ok(Self { engine, folders: Folders::default(), linked: None })
+        Ok(Self { engine, folders: Folders::default(), linked: None, is_spent: false })
     }
 
     /// The CPU time in the outcome is that of all this process's guests so far.
-    pub fn run(&mut self, launch: &Launch, module: &File, stdio: &Stdio) -> Outcome {
+    pub fn run(&mut self, launch: &Launch, module: &File, stdio: &Stdio, pmi: Option<(Seat, OwnedFd)>) -> Outcome {
         let (output, cap) = CappedOutput::pair(stdio, launch.limits.guest_output_mib);
-        let prepared = self.link(launch.task.program, module).and_then(|()| self.store(launch, stdio, output?));
+        let prepared = self.link(launch.task.program, module).and_then(|()| self.store(launch, stdio, output?, pmi));
         let (mut store, linked) = match (prepared, &self.linked) {
             (Ok(store), Some((_, linked))) => (store, linked),
             (failed, _) => {
@@ -75,7 +86,7 @@ impl Guests {
             }
         };
         let result = match linked {
-            Linked::Module(module) => module.instantiate(&mut store).and_then(|instance| {
+            Linked::Module { module, .. } => module.instantiate(&mut store).and_then(|instance| {
                 instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ()).map(|()| 0)
             }),
             Linked::Component(command) => command
@@ -86,6 +97,11 @@ impl Guests {
         let breach = cap.breach().or(store.data().memory.breach());
         let own = getrusage(UsageWho::RUSAGE_SELF).map(|taken| crate::worker::usage_of(taken.as_ref())).ok();
         let usage = own.map(|own| Usage { peak_memory_kib: store.data().memory.used_kib(), ..own });
+        if store.data().mpi.has_loaded_library() {
+            // The library, or a network card, may still write to the guest's memory.
+            std::mem::forget(store);
+            self.is_spent = true;
+        }
         Outcome { usage, ..ending::outcome(result, breach) }
     }
 
@@ -114,7 +130,9 @@ impl Guests {
             // Wasmtime's own refuses the codes from 126 up.
             let exit = |code: i32| -> wasmtime::Result<()> { Err(I32Exit(code).into()) };
             linker.allow_shadowing(true).func_wrap("wasi_snapshot_preview1", "proc_exit", exit)?;
-            Linked::Module(linker.instantiate_pre(&module).map_err(anyhow::Error::from).context(unmet)?)
+            let uses_mpi = mpi::add_to_linker(&mut linker, &module)?;
+            let module = linker.instantiate_pre(&module).map_err(anyhow::Error::from).context(unmet)?;
+            Linked::Module { module, uses_mpi }
         };
         self.linked = Some((program, linked));
         Ok(())
@@ -125,6 +143,7 @@ impl Guests {
         launch: &Launch,
         stdio: &Stdio,
         [output, error]: [CappedOutput; 2],
+        pmi: Option<(Seat, OwnedFd)>,
     ) -> anyhow::Result<Store<Host>> {
         let mut wasi = WasiCtxBuilder::new();
         // Only a kill ends a guest, so it may as well block its thread, which is much faster.
@@ -141,7 +160,14 @@ impl Guests {
             wasi.env(text::decode(name), text::decode(value));
         }
         self.folders.grant(wasi.initial_cwd("/"), &launch.task)?;
-        let mut host = Host { wasi: wasi.build_p1(), memory: MemoryLimit::new(launch.memory_mib) };
+        let mpi = match self.linked {
+            Some((_, Linked::Module { uses_mpi: true, .. })) => {
+                let (library, environment) = (launch.mpi_library.clone(), launch.environment.clone());
+                Bridge::new(Setting { library, pmi, environment, error: stdio.error.try_clone()? })
+            }
+            _ => Bridge::default(),
+        };
+        let mut host = Host { wasi: wasi.build_p1(), memory: MemoryLimit::new(launch.memory_mib), mpi };
         host.ctx().table.set_max_capacity(limits::OPEN_FILES_MAX);
         let mut store = Store::new(&self.engine, host);
         store.limiter(|host| &mut host.memory);

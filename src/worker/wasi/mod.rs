@@ -6,6 +6,7 @@ mod ending;
 mod folders;
 mod guest;
 mod limits;
+pub mod mpi;
 pub mod runner;
 
 use wasmtime::{Config, WasmBacktraceDetails};
@@ -19,5 +20,7 @@ fn engine_config() -> Config {
     let mut config = Config::new();
     config.wasm_backtrace_details(WasmBacktraceDetails::Enable);
     config.max_wasm_stack(GUEST_STACK_BYTES).async_stack_size(2 * GUEST_STACK_BYTES);
+    // An MPI request keeps its address while the memory grows.
+    config.memory_may_move(false);
     config
 }

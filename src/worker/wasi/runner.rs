@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guest::Guests;
 use super::limits::OPEN_FILES_MAX;
+use super::mpi::Seat;
 use crate::model::link::Launch;
 use crate::model::outcome::{Ending, Outcome};
 use crate::os::frame::Decoder;
@@ -20,6 +21,8 @@ use crate::worker::stdio::Stdio;
 pub enum Reply {
     /// The output files are open.
     Opened,
+    /// It can take no guest after the present one.
+    Spent,
     Done(Outcome),
 }
 
@@ -32,14 +35,14 @@ impl Reply {
 }
 
 /// Standard input is a socket. It brings an [`Identity`], and then each [`Launch`] with its
-/// compiled module and, if it is attached, its pipes.
+/// compiled module and, if it is attached, its pipes. A launcher adds any [`Seat`], with a socket to its PMI.
 pub fn main() -> anyhow::Result<()> {
     let mut supervisor = Courier::new(io::stdin().as_fd().try_clone_to_owned()?.into(), Decoder::default());
     let identity: Identity = supervisor.receive()?;
 
     // The guest's own limit comes first, with a better message.
-    let files = getrlimit(Resource::RLIMIT_NOFILE)?.1.min(2 * OPEN_FILES_MAX as u64);
-    setrlimit(Resource::RLIMIT_NOFILE, files, files)?;
+    let (_, files_max) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, files_max.min(2 * OPEN_FILES_MAX as u64), files_max)?;
     identity.assume()?;
 
     let thread = std::thread::Builder::new().stack_size(2 * super::GUEST_STACK_BYTES);
@@ -55,17 +58,26 @@ fn serve(mut supervisor: Courier) -> anyhow::Result<()> {
         let module = File::from(supervisor.take_file()?);
         let mut pipe = || supervisor.take_file();
         let pipes = if launch.task.streams.attached { Some([pipe()?, pipe()?, pipe()?]) } else { None };
+        let seat: Option<Seat> = if launch.ranks.is_some() { supervisor.receive()? } else { None };
+        let pmi = seat.map(|seat| supervisor.take_file().map(|socket| (seat, socket))).transpose()?;
         let outcome = match Stdio::open(&launch.task, pipes) {
             Err(cause) => Outcome::failed(Ending::NotStarted, format!("{cause:#}")),
             Ok(stdio) => {
                 supervisor.send(&Reply::Opened, &[])?;
-                let outcome = guests.run(&launch, &module, &stdio);
+                let outcome = guests.run(&launch, &module, &stdio, pmi);
                 outcome.cause.iter().for_each(|cause| stdio.complain(&launch.task, cause));
                 outcome
             }
         };
         // An idle runner must not keep a user's filesystem busy.
         std::env::set_current_dir("/")?;
+        if guests.is_spent {
+            _ = supervisor.send(&Reply::Spent, &[]).and_then(|()| supervisor.send(&Reply::Done(outcome), &[]));
+            // A supervisor that saw the exit first would take it for the guest's. It kills, and a launcher hangs up.
+            _ = supervisor.receive::<Launch>();
+            // SAFETY: this ends the process. The library's exit handlers are skipped, since they may wait for peers.
+            unsafe { libc::_exit(0) }
+        }
         supervisor.send(&Reply::Done(outcome), &[])?;
     }
     Ok(())
