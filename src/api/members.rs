@@ -23,10 +23,15 @@ pub async fn invite(State(app): Shared, identity: Identity, body: Body) -> Resul
     identity.authorize(Action::AdmitMachines)?;
     let request: InvitationRequest = extract::json(body).await?;
     let no_address = || Kind::Refused.because("write the address as HOST or HOST:PORT");
-    request.address.as_deref().map_or(Some(()), |address| member::with_port(address, 0).map(drop)).ok_or_else(no_address)?;
+    request
+        .address
+        .as_deref()
+        .map_or(Some(()), |address| member::with_port(address, 0).map(drop))
+        .ok_or_else(no_address)?;
     let (own, pin) =
         *app.listen_for_nodes().await.map_err(|cause| Kind::Conflict.because(crate::model::text::chain(&cause)))?;
-    let address = member::head_address(request.address.as_deref(), own, crate::os::whole_host_name).ok_or_else(no_address)?;
+    let address =
+        member::head_address(request.address.as_deref(), own, crate::os::whole_host_name).ok_or_else(no_address)?;
     app.head.invite(identity.caller.user.name, request, address, pin).await.map(Json)
 }
 

@@ -114,8 +114,7 @@ pub fn with_port(address: &str, usual_port: u16) -> Option<String> {
         None => (address, usual_port),
     };
     let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
-    let is_host =
-        (is_name && (1..256).contains(&host.len())) || format!("{host}:1").parse::<SocketAddr>().is_ok();
+    let is_host = (is_name && (1..256).contains(&host.len())) || format!("{host}:1").parse::<SocketAddr>().is_ok();
     is_host.then(|| format!("{host}:{port}"))
 }
 

@@ -112,7 +112,8 @@ pub fn check(at: &Spanned<Section>, nodes: &[NodeConfig], kill_wait_s: u64) -> R
         })
     });
     let head_address = section.head_address.as_ref().map(|address| {
-        let read = |text: &str| member::with_port(text, 0).map(|_| text.to_owned()).ok_or("write HOST or HOST:PORT".into());
+        let read =
+            |text: &str| member::with_port(text, 0).map(|_| text.to_owned()).ok_or("write HOST or HOST:PORT".into());
         read_value("head_address", address, read)
     });
     let site = Site {

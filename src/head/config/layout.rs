@@ -123,7 +123,10 @@ pub fn partitions(
                 return mistake(&section.name, format!("the partition {name} needs `nodes`, or a [partition.slurm]"));
             }
             (Some(both), Some(_)) => {
-                return mistake(both, "a partition with [partition.slurm] gets its nodes from there; leave out `nodes`");
+                return mistake(
+                    both,
+                    "a partition with [partition.slurm] gets its nodes from there; leave out `nodes`",
+                );
             }
             (None, Some(_)) => HashSet::new(),
             (Some(list), None) if list.get_ref() == "ALL" => all().collect(),
