@@ -1,9 +1,9 @@
 //! Pilots: how they are sized, bounded, let go and tried again, and whom they serve for how long.
 
 use super::*;
+use crate::model::array::Array;
 use crate::model::member::{JoinRequest, Size};
 use crate::model::pilot::{Allotment, PilotEnding, PilotSize, SlurmJob, Surveyed, node_name, node_stem};
-use crate::model::spec::Array;
 
 const BACKED: &str = "[[node]]\nnames = 'login'\ncpus = 1\nmemory = '1G'\n[[partition]]\nname = 'main'\n\
     [partition.slurm]\ncpus = 8\nmemory = '16G'\ngpus = 'l40s:2'\nnodes = 2\ntime = '1h'\n\
