@@ -159,7 +159,12 @@ impl Cluster {
             match &self.pilots.all[&id].end {
                 Some(end) if seconds_between(end.at, now) >= MEMORY_S => self.clear_pilot(id),
                 Some(_) => {}
-                None => self.review_pilot(id, backing, (need.wanted.contains(&id), need.next.is_some()), now),
+                None => {
+                    // Its own jobs may be waiting for the pilot that was asked for in its place.
+                    let created = self.pilots.all[&id].created;
+                    let is_short = need.next.is_some() || lines.iter().any(|line| line.since <= created);
+                    self.review_pilot(id, backing, (need.wanted.contains(&id), is_short), now);
+                }
             }
         }
         let size = need.next.filter(|_| lines.iter().any(|line| seconds_between(line.since, now) >= GATHER_S))?;

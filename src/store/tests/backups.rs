@@ -61,11 +61,12 @@ pub async fn a_backup_has_every_byte_of_one_moment_and_nothing_of_other_programs
         transaction.add_content(ContentKind::Module, Digest::of(content), content.clone()).await.unwrap();
     }
     sqlx::raw_sql("CREATE TABLE other (a BOOLEAN)").execute(&mut *transaction.sql).await.unwrap();
+    add(&mut transaction, &[job(1, true)]).await;
     transaction.commit().await.unwrap();
 
     let folder = tempfile::tempdir().unwrap();
     let write = async {
-        for id in 1.. {
+        for id in 2.. {
             let mut transaction = store.begin().await.unwrap();
             add(&mut transaction, &[job(id, true)]).await;
             transaction.commit().await.unwrap();

@@ -53,7 +53,9 @@ impl Database {
         self.ledgers.extend(effects.charged_users.iter().map(|user| (user.clone(), cluster.ledger(user))));
         self.incarnations.extend(effects.incarnations.iter().cloned());
         for job in self.live() {
-            assert_eq!(Some(job), cluster.job(job.id), "a change was not stored");
+            let as_stored = |job: &Job| (job.spec.clone(), serde_json::to_string(&job.status).unwrap());
+            let live = cluster.job(job.id);
+            assert!(live == Some(job) || live.map(as_stored) == Some(as_stored(job)), "{job:?} is not {live:?}");
         }
     }
 

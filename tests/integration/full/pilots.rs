@@ -99,7 +99,7 @@ impl Centre {
         eventually("the pilots have left", || {
             self.real("squeue -h").is_empty() && self.lab.json("turno pilot list --json") == json!([])
         });
-        assert_eq!(self.lab.sh("find logs scratch -mindepth 1 -name 'turno-*' -prune").ok(), "");
+        assert_eq!(self.lab.sh("find logs -mindepth 2; ls scratch").ok(), "");
         assert_eq!(self.lab.json("sinfo --json").as_array().unwrap().len(), 1);
     }
 }
