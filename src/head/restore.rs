@@ -19,6 +19,8 @@ use crate::store::{Staged, Store};
 const ANSWER_TIME: Duration = Duration::from_millis(250);
 
 async fn check(state: &StateDir, request: &Restore) -> anyhow::Result<Staged> {
+    // A standby passes the request on, and not the file.
+    anyhow::ensure!(state.staged_backup().exists(), "run this on the machine of the head that leads, with its --state");
     Staged::check(&state.staged_backup()).await.with_context(|| format!("cannot restore {}", request.origin))
 }
 

@@ -277,9 +277,7 @@ fn old_history_is_pruned_and_what_is_still_needed_stays_on_postgres() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_standby_that_takes_over_after_a_restore_has_the_restored_lab() {
-    let setting = postgres_setting("both");
-    let (first, mut second) = (Lab::up(&setting), Lab::new(&setting));
-    second.start("head");
+    let [first, second] = crate::standby::two_heads();
     first.sh(&db("backup b.db")).ok();
     let lost = first.submit("-H --wrap true");
     assert!(second.sh(&db(&format!("restore {}/b.db", first.work().display()))).refused().contains("leads"));

@@ -9,7 +9,7 @@ use crate::lab::{ANN, Lab, OnDrop, Process, eventually, postgres_setting, signal
 use crate::post::free_port;
 
 /// The first leads. Jobs and workers live in its folder.
-fn two_heads() -> [Lab; 2] {
+pub fn two_heads() -> [Lab; 2] {
     let (database, ports) = (postgres_setting("standby"), [free_port(), free_port()]);
     let heads = format!("heads = ['127.0.0.1:{}', 'localhost:{}']", ports[0], ports[1]);
     ports.map(|port| {
