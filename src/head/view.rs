@@ -49,7 +49,7 @@ impl Head {
             cancelled_by: job.status.cancelled_by.clone(),
             account: job.account().cloned(),
             array: array.map(|(array, tasks)| ArrayView { id: spec.id, tasks, running_max: array.running_max }),
-            request: spec.request.clone(),
+            request: (*spec.request).clone(),
             partition: allocation.map(|allocation| allocation.partition.clone()),
             shares: allocation.map(|allocation| allocation.shares.clone()).unwrap_or_default(),
             time_limit_s: match allocation {

@@ -5,6 +5,7 @@ pub mod array;
 pub mod audit;
 pub mod bytes;
 pub mod checkup;
+pub mod common;
 pub mod config;
 pub mod constraint;
 pub mod database;

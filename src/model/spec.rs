@@ -2,12 +2,15 @@
 //!
 //! These types are stored as JSON: add fields with a default, and rename or remove none.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::array::Array;
 use super::bytes::ByteString;
+use super::common::{Common, Recent};
 use super::dependency::Dependency;
 use super::ids::{Digest, JobId, User};
 use super::is_default;
@@ -20,11 +23,11 @@ pub struct Spec {
     pub owner: User,
     pub name: String,
     pub submitted: Timestamp,
-    pub request: Request,
+    pub request: Common<Request>,
     pub task: Task,
     pub environment: Digest,
-    pub submit_dir: ByteString,
-    pub submit_host: String,
+    pub submit_dir: Common<ByteString>,
+    pub submit_host: Common<String>,
     /// Whether the job may run again, as after a preemption or a restart of its node.
     pub requeue: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -73,11 +76,11 @@ impl Spec {
             owner,
             name: String::new(),
             submitted: Timestamp::UNIX_EPOCH,
-            request,
-            submit_dir: task.chdir.clone(),
+            request: request.into(),
+            submit_dir: task.chdir.clone().into(),
             task,
             environment: Digest::of(b""),
-            submit_host: String::new(),
+            submit_host: Common::default(),
             requeue: true,
             begin: None,
             array: None,
@@ -96,6 +99,24 @@ impl Spec {
             plane: 0,
             updated: false,
         }
+    }
+}
+
+/// Lets the specs of a long queue share what they have in common.
+#[derive(Default)]
+pub struct RecentSpecs {
+    requests: Recent<Request>,
+    folders: Recent<ByteString>,
+    hosts: Recent<String>,
+}
+
+impl RecentSpecs {
+    pub fn keep(&mut self, mut spec: Spec) -> Arc<Spec> {
+        self.requests.share(&mut spec.request);
+        self.folders.share(&mut spec.submit_dir);
+        self.hosts.share(&mut spec.submit_host);
+        spec.task.argv.shrink_to_fit();
+        Arc::new(spec)
     }
 }
 

@@ -31,7 +31,7 @@ impl Cluster {
         self.timers.extend(job.next_time_warning().map(|(_, at)| (at, id)));
         let (is_running, depends, held) =
             (running.is_some(), job.open_dependency().is_some(), job.status.hold.is_some());
-        self.jobs.insert(id, job);
+        self.jobs.insert(id, Box::new(job));
         match spec.begin.filter(|begin| *begin > now) {
             _ if is_running => self.occupy(id),
             _ if depends => {
@@ -51,7 +51,7 @@ impl Cluster {
         } else if self.clear_wait(id) {
             self.forget_targets(id);
         }
-        let job = self.jobs.remove(&id).expect("only live jobs are removed");
+        let job = *self.jobs.remove(&id).expect("only live jobs are removed");
         job.next_time_warning().inspect(|(_, at)| _ = self.timers.remove(&(*at, id)));
         let (spec, running) = (&job.spec, job.running());
         for share in running.iter().flat_map(|running| &running.allocation.shares) {

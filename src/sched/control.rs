@@ -103,7 +103,7 @@ impl Cluster {
     pub(super) fn retime(&mut self, id: JobId) {
         let job = &self.jobs[&id];
         let Some(running) = job.running() else { return };
-        let shared = Arc::new(job.clone());
+        let shared = Arc::new(Job::clone(job));
         for &step in &running.live_steps {
             let orders = running.nodes_awaited(step).map(|node| (node.clone(), Order::Retime(shared.clone(), step)));
             self.effects.orders.extend(orders);

@@ -152,7 +152,7 @@ impl Cluster {
     pub(super) fn records(&self, id: JobId) -> impl Iterator<Item = &Job> {
         let array = self.arrays.get(&id);
         let ids = array.into_iter().flat_map(|array| &array.jobs).copied().chain(array.is_none().then_some(id));
-        ids.filter_map(|id| self.jobs.get(&id))
+        ids.filter_map(|id| self.job(id))
     }
 
     pub(super) fn add_namesake(&mut self, job: &Job) {
@@ -201,7 +201,7 @@ impl Cluster {
             && !std::mem::replace(&mut job.status.disappointed, true)
         {
             self.effects.changed.insert(id);
-            self.effects.notices.push((JobEvent::Disappointed, job.clone()));
+            self.effects.notices.push((JobEvent::Disappointed, Job::clone(job)));
         }
     }
 

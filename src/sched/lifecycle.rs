@@ -1,6 +1,5 @@
 //! A job's way into the books and out of them, and what users do to it meanwhile.
 
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -21,7 +20,7 @@ impl Cluster {
         (spec.id, spec.submitted) = (id, now);
         let status =
             Status { tasks: spec.array.as_ref().map(|array| array.indices.clone()), hold, ..Status::default() };
-        let spec = Arc::new(spec);
+        let spec = self.recent_specs.keep(spec);
         self.effects.submitted.push(spec.clone());
         self.effects.changed.insert(id);
         self.add(Job { id, spec, status }, now);
@@ -107,7 +106,7 @@ impl Cluster {
         let has_time_left = job.allocation().and_then(Allocation::limit).is_some_and(|limit| now < limit);
         self.effects
             .notices
-            .extend(passed.filter(|_| has_time_left).map(|percent| (JobEvent::TimeUsed(percent), job.clone())));
+            .extend(passed.filter(|_| has_time_left).map(|percent| (JobEvent::TimeUsed(percent), Job::clone(job))));
     }
 
     pub(super) fn requeue_or_end(&mut self, id: JobId, outcome: Outcome, now: Timestamp) {

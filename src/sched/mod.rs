@@ -64,7 +64,7 @@ use crate::model::pilot::Pilot;
 use crate::model::request::Request;
 use crate::model::reservation::{Drain, Reservation};
 use crate::model::scheduling::Scheduling;
-use crate::model::spec::Spec;
+use crate::model::spec::{RecentSpecs, Spec};
 use crate::model::step::StepRecord;
 
 pub use self::admit::Refusal;
@@ -97,7 +97,9 @@ pub struct Cluster {
     next_absence: Option<Timestamp>,
     fairshare: Fairshare,
 
-    jobs: BTreeMap<JobId, Job>,
+    /// Boxed, since ids that only grow leave the tree's nodes half empty.
+    jobs: BTreeMap<JobId, Box<Job>>,
+    recent_specs: RecentSpecs,
     jobs_by_user: HashMap<String, BTreeSet<JobId>>,
     arrays: HashMap<JobId, LiveArray>,
     /// Each pending job is here, or has an entry in `waits`, or is held.
@@ -267,6 +269,7 @@ impl Cluster {
             next_reservation_change: None,
             next_absence: None,
             jobs: BTreeMap::new(),
+            recent_specs: RecentSpecs::default(),
             jobs_by_user: HashMap::new(),
             arrays: HashMap::new(),
             waits: HashMap::new(),
@@ -328,7 +331,7 @@ impl Cluster {
     }
 
     pub fn job(&self, id: JobId) -> Option<&Job> {
-        self.jobs.get(&id)
+        self.jobs.get(&id).map(Box::as_ref)
     }
 
     /// Whether the job, or any task of the array with this id, has yet to end.

@@ -219,7 +219,7 @@ impl Cluster {
     /// The job, if it stands in a line.
     pub(super) fn ready(&self, id: JobId) -> Option<&Job> {
         let waits = |job: &&Job| job.status.state == State::Pending && job.status.hold.is_none();
-        self.jobs.get(&id).filter(waits).filter(|_| !self.waits.contains_key(&id))
+        self.job(id).filter(waits).filter(|_| !self.waits.contains_key(&id))
     }
 }
 

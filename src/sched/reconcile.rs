@@ -132,7 +132,7 @@ impl Cluster {
 
     /// A job, a node's position in it, and the runs that are awaited from there. The main one is last.
     fn parts_on(&self, id: JobId, name: &NodeName) -> Option<(Job, u32, Vec<RunId>)> {
-        let job = self.jobs.get(&id)?;
+        let job = self.job(id)?;
         let (running, node) =
             job.running().and_then(|running| Some((running, running.allocation.position_of(name)?)))?;
         let steps = running.live_steps.iter().rev().filter(|step| running.awaited(**step).contains(&node));

@@ -79,7 +79,7 @@ impl Cluster {
             running.begin(run.step, nodes);
         }
         running.mark_sent(run.step);
-        let job = Arc::new(self.jobs[&id].clone());
+        let job = Arc::new(Job::clone(&self.jobs[&id]));
         self.effects.changed.insert(id);
         self.effects
             .orders

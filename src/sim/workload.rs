@@ -39,7 +39,7 @@ pub fn make_pool(layout: &mut Layout, arrivals: &mut [Arrival], cpus: u32) {
     layout.partitions = vec![PartitionConfig::plain(POOL, vec![POOL.into()])];
     for Arrival { spec: Spec { request, .. }, .. } in arrivals {
         let (time_limit_s, cpus_per_task) = (request.time_limit_s, Some(request.cpus_min()));
-        *request = Request { partitions: vec![POOL.into()], time_limit_s, cpus_per_task, ..request_without_memory() };
+        **request = Request { partitions: vec![POOL.into()], time_limit_s, cpus_per_task, ..request_without_memory() };
     }
 }
 

@@ -76,7 +76,7 @@ pub fn add(environment: &mut Environment, cluster: &str, (job, running): (&Job, 
         set(&["SLURMD_NODENAME"], &here.node);
     }
     set(&["SLURM_CLUSTER_NAME"], &cluster);
-    set(&["SLURM_SUBMIT_HOST"], &spec.submit_host);
+    set(&["SLURM_SUBMIT_HOST"], &*spec.submit_host);
     if let Some(seconds) = allocation.time_limit_s {
         set(&["SLURM_JOB_END_TIME"], &allocation.started.as_second().saturating_add_unsigned(seconds));
     }

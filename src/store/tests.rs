@@ -96,7 +96,7 @@ fn job(id: i64, ended: bool) -> Job {
     };
     let spec =
         Spec {
-            id: JobId(id), name: format!("it's ação {}", id % 3), submit_dir: (*b"/\xff").into(), ..spec(cpus(1))
+            id: JobId(id), name: format!("it's ação {}", id % 3), submit_dir: crate::model::bytes::ByteString::from(*b"/\xff").into(), ..spec(cpus(1))
         };
     Job { id: JobId(id), spec: Arc::new(spec), status: Status { state, ..Status::default() } }
 }

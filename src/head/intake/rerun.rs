@@ -116,14 +116,14 @@ fn as_submission(job: &Job) -> Submission {
         required_nodes,
         excluded_nodes,
         constraint,
-    } = request;
+    } = Request::clone(&request);
     let mut argv = argv.into_iter();
     Submission {
         file_name: argv.next(),
         args: Some(argv.collect()),
         chdir: Some(chdir),
-        submit_dir: Some(submit_dir),
-        submit_host: Some(submit_host),
+        submit_dir: Some((*submit_dir).clone()),
+        submit_host: Some((*submit_host).clone()),
         umask: Some(umask),
         soft_limits: Some(soft_limits),
         input: streams.input,

@@ -119,7 +119,7 @@ pub fn revise(
 ) -> Result<Spec, Problem> {
     let (mut spec, change) = (Spec { updated: true, ..old.clone() }, change.clone());
     let (settings, warnings) = (&*cluster.charter().scheduling, &mut Vec::new());
-    spec.request = request::revise(&old.request, &change, config)?;
+    spec.request = request::revise(&old.request, &change, config)?.into();
     if let Some(name) = change.name {
         spec.name = label("the job's name", Some(name))?.map_or_else(|| refuse("a job needs a name"), Ok)?;
     }

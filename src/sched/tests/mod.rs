@@ -208,7 +208,7 @@ impl Lab {
 
     fn check_books(&self) {
         assert!(
-            self.stored.values().filter(|job| job.ended().is_none()).eq(self.cluster.jobs.values()),
+            self.stored.values().filter(|job| job.ended().is_none()).eq(self.cluster.jobs.values().map(Box::as_ref)),
             "memory is not the store"
         );
         let counted = |measure| {
@@ -223,7 +223,7 @@ impl Lab {
         );
         for node in &self.cluster.nodes {
             let shares =
-                self.cluster.jobs.values().filter_map(Job::allocation).flat_map(|allocation| &allocation.shares);
+                self.cluster.jobs.values().filter_map(|job| job.allocation()).flat_map(|allocation| &allocation.shares);
             let shares: Vec<_> = shares.filter(|share| share.node == node.config.name).collect();
             let held = node.held();
             assert_eq!(held.cpus, shares.iter().map(|share| share.cpus).sum::<u32>());
@@ -317,7 +317,7 @@ impl Lab {
 
     fn change(&mut self, id: JobId, change: &JobChange) {
         let old = &self.stored[&id].spec;
-        let spec = Spec { request: change.applied_to(&old.request), updated: true, ..Spec::clone(old) };
+        let spec = Spec { request: change.applied_to(&old.request).into(), updated: true, ..Spec::clone(old) };
         self.cluster.check_update(id, &spec).unwrap();
         self.cluster.update(id, Arc::new(spec), false, self.now);
         self.commit(true);

@@ -118,7 +118,7 @@ fn play(lab: &mut Lab, happening: Happening) -> u32 {
         Happening::Resize(which, cpus) => {
             let Some(job) = lab.cluster.ready(job(lab, which)).cloned() else { return 0 };
             let spec = Spec {
-                request: Request { cpus_per_task: Some(cpus), ..job.spec.request.clone() },
+                request: Request { cpus_per_task: Some(cpus), ..Request::clone(&job.spec.request) }.into(),
                 ..Spec::clone(&job.spec)
             };
             if lab.cluster.check_update(job.id, &spec).is_ok() {
