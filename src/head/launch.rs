@@ -99,7 +99,12 @@ impl Head {
             grant: (step == StepId::Main).then(|| self.grant(place)),
             gpus: None,
             ranks: None,
-            mpi_library: self.config.worker.mpi_library.clone(),
+            mpi_library: self
+                .config
+                .worker
+                .mpi_library
+                .clone()
+                .filter(|_| self.backing(&running.allocation.partition).is_none()),
         }
     }
 

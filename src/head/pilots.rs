@@ -53,7 +53,7 @@ impl Harbour {
 
 /// The lab's scripts and paths mean nothing on another cluster, and there Slurm confines the pilot as a whole.
 pub fn settings_for_pilots(settings: &WorkerSettings) -> WorkerSettings {
-    let (scratch, prolog, epilog, health_check, pmix_library, gpus) = Default::default();
+    let (scratch, prolog, epilog, health_check, pmix_library, mpi_library, gpus) = Default::default();
     WorkerSettings {
         require_cgroups: false,
         pin_cpus: false,
@@ -62,6 +62,7 @@ pub fn settings_for_pilots(settings: &WorkerSettings) -> WorkerSettings {
         epilog,
         health_check,
         pmix_library,
+        mpi_library,
         gpus,
         ..settings.clone()
     }

@@ -54,6 +54,9 @@ WEAK int gethostname(char *name, size_t bytes) {
     return (size_t)snprintf(name, bytes, "%s", node ? node : "localhost") < bytes ? 0 : -1;
 }
 
+/* WASI has no clock of CPU time. These give the monotonic one, as clock() does, where they would leave garbage. */
+WEAK const uint32_t _CLOCK_PROCESS_CPUTIME_ID = 1, _CLOCK_THREAD_CPUTIME_ID = 1;
+
 /* C++ with try and catch builds, and runs until something is thrown. */
 WEAK void *__cxa_allocate_exception(size_t bytes) { return malloc(bytes); }
 

@@ -1,6 +1,6 @@
 //! `turno cc`: builds C and C++ for the sandbox with the installed clang, as `mpicc` does for a node.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -16,14 +16,15 @@ const HEADERS: [(&str, &str); 2] =
 const RUNTIME: &str = concat!(include_str!("mpi.c"), include_str!("libc.c"));
 
 const FOR_C: &str = "clang lld wasi-libc libclang-rt-dev-wasm32";
-const FOR_CPP: &str = "libc++-dev-wasm32 libc++abi-dev-wasm32";
+const FOR_CPP: &str = "libc++-dev-wasm32";
 
 /// The user's own come later, and so win. Without the interleaving, loops wait on one vector at a time.
 const COMPILING: &str = "--target=wasm32-wasi -Qunused-arguments -O3 -msimd128 -mbulk-memory -mnontrapping-fptoint \
     -msign-ext -mllvm -force-vector-interleave=4 -D_WASI_EMULATED_PROCESS_CLOCKS -D_WASI_EMULATED_SIGNAL \
-    -D_WASI_EMULATED_MMAN -D_WASI_EMULATED_GETPID";
-/// The stack is as large as a native program's, and comes first so that an overflow traps and spoils no data.
-const LINKING: &str = "-Wl,-z,stack-size=8388608,--stack-first,--export-table";
+    -D_WASI_EMULATED_MMAN -D_WASI_EMULATED_GETPID -Werror=main-return-type";
+/// The stack is as large as a native program's, and comes first so that an overflow traps and spoils no data. The linker
+/// only warns of a call that does not match its function, as that of `void main()`, but it would trap.
+const LINKING: &str = "-Wl,-z,stack-size=8388608,--stack-first,--export-table,--fatal-warnings";
 const LIBRARIES: &str = "-lc-printscan-long-double -lwasi-emulated-process-clocks -lwasi-emulated-signal \
     -lwasi-emulated-mman -lwasi-emulated-getpid";
 
@@ -33,7 +34,7 @@ const LIBRARIES: &str = "-lc-printscan-long-double -lwasi-emulated-process-clock
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true, after_help = "Example:\n  turno cc heat.c -o heat.wasm")]
 pub struct Arguments {
-    /// Files and options for clang. With -show, the command is printed and not run
+    /// Files and options for clang
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGUMENT")]
     words: Vec<OsString>,
 }
@@ -46,7 +47,6 @@ struct Wish {
     has_cpp: bool,
     stops_early: bool,
     debugs: bool,
-    shows: bool,
     wants_threads: bool,
 }
 
@@ -63,7 +63,6 @@ impl Wish {
                     wish.words.extend([word].into_iter().chain(value));
                     continue;
                 }
-                "-show" => wish.shows = true,
                 "-fopenmp" => wish.wants_threads = true,
                 "-m64" | "-pthread" | "-fPIC" | "-fpic" | "-lmpi" | "-lmpich" | "-lmpi_cxx" | "-lstdc++" => {}
                 option if FOR_THE_HOST.iter().any(|start| option.starts_with(start)) => {}
@@ -156,7 +155,7 @@ pub fn main(Arguments { words }: Arguments) -> Status {
         print::note("turno cc", "warning: a guest has one thread, so -fopenmp is left out");
     }
     let (headers, runtime) = (header_folder(scratch.path())?, scratch.path().join("turno.o"));
-    let (mut build, links) = (clang(), !wish.stops_early && (wish.has_input || wish.shows));
+    let (mut build, links) = (clang(), !wish.stops_early && wish.has_input);
     // As an ordinary folder and the first, so that another MPI's in the user's flags is not taken.
     build.arg("-I").arg(&headers);
     if links {
@@ -166,10 +165,6 @@ pub fn main(Arguments { words }: Arguments) -> Status {
     if links {
         build.args(LIBRARIES.split_whitespace());
         build.args(if wish.has_cpp || has_cpp_library() { &["-lc++", "-lc++abi"][..] } else { &[] });
-    }
-    if wish.shows {
-        let words: Vec<_> = [build.get_program()].into_iter().chain(build.get_args()).collect();
-        return print::text(&format!("{}\n", words.join(OsStr::new(" ")).display()));
     }
     if links && !builds(clang().args(["-c", "-O2", "-I"]).arg(&headers).arg("-o").arg(&runtime), "c", RUNTIME)? {
         check_tools(&wish, scratch.path())?;

@@ -35,6 +35,9 @@ typedef int turno_uncovered(...);
 typedef int turno_uncovered();
 #endif
 
+#if __has_attribute(warning)
+__attribute__((warning("turno does not cover this MPI call, so the program will not link")))
+#endif
 turno_uncovered MPI_Accumulate, MPI_Add_error_class, MPI_Add_error_code, MPI_Add_error_string, MPI_Allgather_init,
     MPI_Allgatherv_init, MPI_Allreduce_init, MPI_Alltoall_init, MPI_Alltoallv_init, MPI_Alltoallw, MPI_Alltoallw_init,
     MPI_Attr_delete, MPI_Attr_put, MPI_Barrier_init, MPI_Bcast_init, MPI_Bsend_init, MPI_Cart_map, MPI_Close_port,

@@ -88,6 +88,8 @@ impl Server {
 
     fn next_request(&mut self, client: usize) -> Option<Fields> {
         let Client { unread, speaks_version_2, .. } = &mut self.clients[client];
+        // A guest's runner takes its leave in PMI-1, whatever its library spoke.
+        *speaks_version_2 &= !unread.starts_with(b"cmd=");
         if !*speaks_version_2 {
             // A spawn is the one request of several lines.
             let end: &[u8] = if unread.starts_with(b"mcmd=") { b"endcmd\n" } else { b"\n" };

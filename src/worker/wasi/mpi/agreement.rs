@@ -36,6 +36,7 @@ pub enum Collective {
     CreateGroup,
     CartCreate,
     CartSub,
+    Finalize,
 }
 
 /// What the ranks must all give alike.

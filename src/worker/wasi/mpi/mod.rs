@@ -4,6 +4,8 @@
 //! every byte that a call may touch is first found in its memory, and ranks compare their terms before a collective.
 
 mod agreement;
+#[cfg(test)]
+mod checks_tests;
 mod collectives;
 mod communicators;
 mod fault;
@@ -14,6 +16,7 @@ mod library;
 mod memory;
 mod messages;
 mod operations;
+mod parting;
 mod reductions;
 mod requests;
 mod setting;
@@ -91,9 +94,9 @@ fn start<T: HasBridge>(caller: &mut Caller<'_, T>, helpers: [i32; 2]) -> wasmtim
     let (view, bridge) = (view(caller, memory), caller.data_mut().bridge());
     let Some(setting) = bridge.setting.take() else { bail!("MPI_Init was called twice") };
     bridge.has_loaded = true;
-    let started = setting.enter(|path| {
+    let started = setting.enter(|path, pmi| {
         let library = Library::load(path.as_deref())?;
-        World::start(library, view, helpers).map_err(|_| anyhow::anyhow!("this node's MPI library does not start"))
+        World::start(library, pmi, view, helpers).map_err(|_| anyhow::anyhow!("this node's MPI library does not start"))
     });
     bridge.world = Some(Box::new(started.map_err(|cause| format_err!("MPI_Init: {cause:#}"))?));
     bridge.started = Some((Instant::now(), memory));
@@ -103,7 +106,9 @@ fn start<T: HasBridge>(caller: &mut Caller<'_, T>, helpers: [i32; 2]) -> wasmtim
 fn finalize<T: HasBridge>(caller: &mut Caller<'_, T>) -> wasmtime::Result<()> {
     enter(caller, "MPI_Finalize", Body::Plain(World::finalize), [])?;
     let bridge = caller.data_mut().bridge();
-    (bridge.world, bridge.is_finalized) = (None, true);
+    // The library may still know the buffer for buffered sends.
+    std::mem::forget(bridge.world.take());
+    bridge.is_finalized = true;
     Ok(())
 }
 

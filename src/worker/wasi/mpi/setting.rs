@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::{IntoRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -12,9 +13,11 @@ use crate::model::environment::Environment;
 /// The job's variables that reach the library. Each only chooses among the node's networks, by name.
 const PASSED: [&str; 4] = ["UCX_TLS", "UCX_NET_DEVICES", "FI_PROVIDER", "FI_TCP_IFACE"];
 
-/// A runner cannot be traced, so its peers cannot read its memory or open its descriptors.
-const FIXED: [(&str, &str); 4] = [
+const FIXED: [(&str, &str); 5] = [
     ("UCX_LOG_LEVEL", "error"),
+    // It would replace Wasmtime's stack for signals with a small one.
+    ("UCX_HANDLE_ERRORS", "none"),
+    // A runner cannot be traced, so its peers cannot read its memory or open its descriptors.
     ("UCX_POSIX_USE_PROC_LINK", "n"),
     ("FI_SHM_DISABLE_CMA", "1"),
     ("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
@@ -62,7 +65,10 @@ fn variables(job: &Environment) -> Vec<(&'static str, String)> {
 
 impl Setting {
     /// Runs `start`, which loads and starts the library. The runner is of no use to another guest afterwards.
-    pub fn enter<T>(self, start: impl FnOnce(Option<PathBuf>) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    pub fn enter<T>(
+        self,
+        start: impl FnOnce(Option<PathBuf>, Option<UnixStream>) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         // UCX reads `ucx.conf` in the working folder, which a guest can write and which can name code to load.
         std::env::set_current_dir("/")?;
         nix::unistd::dup2_stdout(&self.error).and_then(|()| nix::unistd::dup2_stderr(&self.error))?;
@@ -70,6 +76,7 @@ impl Setting {
         let (_, files_max) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, files_max, files_max)?;
         let mut variables = variables(&self.environment);
+        let pmi = self.pmi.as_ref().map(|(_, socket)| socket.try_clone().map(UnixStream::from)).transpose()?;
         if let Some((Seat { rank, size }, socket)) = self.pmi {
             let socket = socket.into_raw_fd().to_string();
             variables.extend([("PMI_RANK", rank.to_string()), ("PMI_SIZE", size.to_string()), ("PMI_FD", socket)]);
@@ -78,11 +85,11 @@ impl Setting {
             // SAFETY: the runner's other threads only wait, for this one or for timers, and read no variable.
             unsafe { std::env::set_var(name, value) };
         }
-        keeping_signals(|| start(self.library))
+        keeping_signals(|| start(self.library, pmi))
     }
 }
 
-/// UCX takes the signals of faults for its own backtraces, and Wasmtime needs them for a guest's traps.
+/// Libraries take the signals of faults for their own backtraces, and Wasmtime needs them for a guest's traps.
 fn keeping_signals<T>(work: impl FnOnce() -> T) -> T {
     let signals = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
     // SAFETY: zero is a valid `sigaction`, which the call only fills in.

@@ -73,6 +73,10 @@ impl<T> Table<T> {
         slot.and_then(|(_, entry)| entry.as_mut()).ok_or_else(|| self.kind.unknown(handle))
     }
 
+    pub fn predefined(&self) -> impl Iterator<Item = &T> {
+        self.slots[..self.predefined].iter().filter_map(|(_, entry)| entry.as_ref())
+    }
+
     /// To be asked before the library makes what is to be added.
     pub fn check_room(&self) -> Checked {
         let held = self.slots.len() - self.free.len() - self.predefined;

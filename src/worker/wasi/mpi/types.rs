@@ -84,8 +84,10 @@ pub fn predefined(library: &Library) -> Checked<Vec<Datatype>> {
     };
     let complex = ask(|new| (library.Type_contiguous)(2, WIDE, new))?;
     let (lengths, offsets, kinds) = ([1, 1], [0, WIDE_BYTES as isize], [WIDE, library::INT]);
-    let pair = ask(|new| (library.Type_create_struct)(2, lengths.as_ptr(), offsets.as_ptr(), kinds.as_ptr(), new))?;
-    let pair = ask(|new| (library.Type_create_resized)(pair, 0, 2 * WIDE_BYTES as isize, new))?;
+    let mut unpadded =
+        ask(|new| (library.Type_create_struct)(2, lengths.as_ptr(), offsets.as_ptr(), kinds.as_ptr(), new))?;
+    let pair = ask(|new| (library.Type_create_resized)(unpadded, 0, 2 * WIDE_BYTES as isize, new))?;
+    (library.Type_free)(&mut unpadded).check()?;
     let plain = PREDEFINED.into_iter().chain(ALIASES.map(|place| PREDEFINED[place]));
     let wide = [(WIDE, Family::Float), (complex, Family::Complex), (pair, Family::Pair)];
     let plain = plain.map(|(raw, family)| known(raw as Raw, family, false));
@@ -112,6 +114,12 @@ impl Datatype {
 }
 
 impl World {
+    /// Those that `predefined` has made, or the library would blame the program for a leak.
+    pub fn free_own_types(&self) -> Checked {
+        let mut made = self.types.predefined().filter(|kind| kind.is_wide && kind.raw != WIDE).map(|kind| kind.raw);
+        made.try_for_each(|mut raw| (self.library.Type_free)(&mut raw).check())
+    }
+
     /// The new type's bounds are the wider of those reckoned here and those that the library gives.
     fn derive(
         &mut self,

@@ -1,9 +1,10 @@
 //! What a rank has between `MPI_Init` and `MPI_Finalize`. Each call is a method that takes the guest's arguments.
 
 use std::ffi::c_int;
+use std::os::unix::net::UnixStream;
 
 use super::communicators::Comm;
-use super::fault::{Checked, Fault, require};
+use super::fault::{Checked, require};
 use super::library::{self, Library, Raw};
 use super::memory::{Address, Memory};
 use super::operations::Operations;
@@ -27,6 +28,8 @@ pub struct World {
     pub tag_max: c_int,
     /// For buffered sends: the guest's address and size, and what the library has in its place.
     pub attached: Option<([i32; 2], Vec<u8>)>,
+    /// The library has it too.
+    pub pmi: Option<UnixStream>,
 }
 
 /// Some elements that lie in the guest's memory.
@@ -44,7 +47,12 @@ impl Buffer {
 }
 
 impl World {
-    pub fn start(library: &'static Library, memory: Memory, helpers: [i32; 2]) -> Checked<Self> {
+    pub fn start(
+        library: &'static Library,
+        pmi: Option<UnixStream>,
+        memory: Memory,
+        helpers: [i32; 2],
+    ) -> Checked<Self> {
         (library.Init)(Address::UNUSED, Address::UNUSED).check()?;
         let comms = [library::COMM_WORLD, library::COMM_SELF].map(|raw| Comm::adopt(library, raw, false));
         let mut tag_max = None;
@@ -60,6 +68,7 @@ impl World {
             requests: Requests::default(),
             tag_max: tag_max.copied().unwrap_or(i16::MAX.into()),
             attached: None,
+            pmi,
         })
     }
 
@@ -89,18 +98,6 @@ impl World {
         shape.bytes(i64::from(count) * i64::from(ranks))?;
         let at = self.memory.block(address, shape, 0, count * ranks)?;
         Ok(if bytes == 0 { Buffer { at, ..Buffer::UNUSED } } else { Buffer { at, count, kind: *raw, bytes } })
-    }
-
-    pub fn finalize(&mut self, []: [i32; 0]) -> Checked {
-        (self.library.Finalize)().check_collective()
-    }
-
-    /// All of the step ends, whichever communicator is named.
-    pub fn abort(&mut self, [_, code]: [i32; 2]) -> Checked {
-        if self.comm(WORLD)?.size > 1 {
-            _ = (self.library.Abort)(library::COMM_WORLD, code);
-        }
-        Err(Fault::Stop(wasmtime_wasi::I32Exit(code).into()))
     }
 
     pub fn processor_name(&mut self, place: [i32; 2]) -> Checked {
