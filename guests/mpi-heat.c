@@ -83,5 +83,6 @@ int main(int argc, char **argv) {
         printf("after %d steps on %d x %d ranks the mean is %.15f degrees\n", steps, parts[0], parts[1], sum / size / size);
         fprintf(stderr, "%.6f seconds\n", MPI_Wtime() - start);
     }
+    MPI_Type_free(&t.column);
     return MPI_Finalize();
 }

@@ -103,7 +103,8 @@ fn the_library_touches_no_byte_outside_a_guests_memory() {
 #[test]
 #[ignore = "needs clang for WASI, and MPICH"]
 fn wild_arguments_give_errors_and_no_crash() {
-    assert_eq!(run(&lab_with("tests/mpi/wild", ""), "srun wild.wasm 1 200000").ok(), "");
+    let lab = lab_with("tests/mpi/wild", "");
+    (1..=2).for_each(|seed| assert_eq!(run(&lab, &format!("srun wild.wasm {seed} 200000")).ok(), "", "seed {seed}"));
 }
 
 #[test]
@@ -152,12 +153,11 @@ fn limits_and_cancel_end_ranks_that_wait_in_the_library() {
     lab.ended(hog);
     assert!(lab.read(&format!("hog.{hog}")).contains("the guest ran out of memory: it has 200M"));
     assert!(lab.sh(&format!("sacct -nP -o State -j {hog}.0")).ok().starts_with("OUT_OF_MEMORY"));
-    for (command, state) in [("scancel ", "CANCELLED"), ("scontrol update TimeLimit=0:01 JobId=", "TIMEOUT")] {
-        let job = submit("", "wait");
-        assert_eq!(lab.written(&format!("wait.{job}")), "waiting\n");
-        lab.sh(&format!("{command}{job}")).ok();
-        assert_eq!(lab.ended(job)["state"], state);
-    }
+    let cancelled = submit("", "wait");
+    assert_eq!(lab.written(&format!("wait.{cancelled}")), "waiting\n");
+    lab.sh(&format!("scancel {cancelled}")).ok();
+    assert_eq!(lab.ended(cancelled)["state"], "CANCELLED");
+    assert_eq!(lab.ended(submit("--time=3s", "wait"))["state"], "TIMEOUT");
 }
 
 #[test]

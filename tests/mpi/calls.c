@@ -195,6 +195,7 @@ static void types(void) {
         MPI_Sendrecv(data, 2, made[i], next, 40, room, 2, made[i], last, 40, WORLD, &status);
         show_message("type", &status);
     }
+    for (int i = 0; i < 10; i++) MPI_Type_free(&made[i]);
     MPI_Get_address(sent, &base);
     MPI_Get_address(&sent->mass, &bytes[1]);
     bytes[0] = 0, bytes[1] = MPI_Aint_diff(bytes[1], base), bytes[2] = MPI_Aint_add(0, offsetof(struct particle, place));
@@ -206,6 +207,7 @@ static void types(void) {
     MPI_Bcast(packed, position, MPI_PACKED, 2, WORLD);
     position = 0;
     MPI_Unpack(packed, sizeof packed, &position, got, 2, particle, WORLD);
+    MPI_Type_free(&particle);
     printf("particles %d %d: %c %g %c %d\n", count, position, got[0].kind, got[0].mass, got[1].kind, got[1].place[1]);
 }
 

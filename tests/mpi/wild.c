@@ -7,25 +7,26 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { PAGE = 65536, KEPT = 24, LISTED = 16 };
 #define PICK(...) ((int[]){__VA_ARGS__}[rand() % (sizeof(int[]){__VA_ARGS__} / sizeof(int))])
 
-/* A letter for each argument: buffer, number, peer, peer that cannot block, zero, list, order, answer, status.
+/* A letter for each argument: buffer to read or write, number, peer, peer that cannot block, zero, list, order, answer, status.
  * Type, communicator, group, operation and request are t, c, g, o and r; as a capital the call makes one, and after * it
  * takes a pointer to some. */
 #define CALL(name, letters) {#name, (void (*)(void))MPI_##name, letters}
 static struct { const char *name; void (*function)(void); const char *letters; int taken, refused; } calls[] = {
-    CALL(Send, "bntxnc"), CALL(Recv, "bntxncs"), CALL(Sendrecv, "bntxnbntxncs"), CALL(Sendrecv_replace, "bntxnxncs"),
-    CALL(Isend, "bntpzcR"), CALL(Issend, "bntpzcR"), CALL(Irecv, "bntpzcR"), CALL(Send_init, "bntpzcR"),
-    CALL(Recv_init, "bntpzcR"), CALL(Probe, "xncs"), CALL(Iprobe, "pzcas"), CALL(Get_count, "lta"), CALL(Test_cancelled, "la"),
+    CALL(Send, "bntxnc"), CALL(Recv, "wntxncs"), CALL(Sendrecv, "bntxnwntxncs"), CALL(Sendrecv_replace, "wntxnxncs"),
+    CALL(Isend, "bntpzcR"), CALL(Issend, "bntpzcR"), CALL(Irecv, "wntpzcR"), CALL(Send_init, "bntpzcR"),
+    CALL(Recv_init, "wntpzcR"), CALL(Probe, "xncs"), CALL(Iprobe, "pzcas"), CALL(Get_count, "lta"), CALL(Test_cancelled, "la"),
     CALL(Test, "*ras"), CALL(Testall, "n*ras"), CALL(Testany, "n*raas"), CALL(Testsome, "n*raas"), CALL(Start, "*r"),
     CALL(Startall, "n*r"), CALL(Cancel, "*r"), CALL(Request_free, "*r"),
-    CALL(Pack, "bntbnlc"), CALL(Unpack, "bnlbntc"), CALL(Pack_size, "ntca"),
-    CALL(Barrier, "c"), CALL(Bcast, "bntzc"), CALL(Gather, "bntbntzc"), CALL(Gatherv, "bntblltzc"), CALL(Scatter, "bntbntzc"),
-    CALL(Scatterv, "blltbntzc"), CALL(Allgather, "bntbntc"), CALL(Allgatherv, "bntblltc"), CALL(Alltoall, "bntbntc"),
-    CALL(Alltoallv, "blltblltc"), CALL(Reduce, "bbntozc"), CALL(Allreduce, "bbntoc"), CALL(Scan, "bbntoc"), CALL(Exscan, "bbntoc"),
-    CALL(Reduce_scatter, "bbltoc"), CALL(Reduce_scatter_block, "bbntoc"), CALL(Reduce_local, "bbnto"),
+    CALL(Pack, "bntwnlc"), CALL(Unpack, "bnlwntc"), CALL(Pack_size, "ntca"),
+    CALL(Barrier, "c"), CALL(Bcast, "wntzc"), CALL(Gather, "bntwntzc"), CALL(Gatherv, "bntwlltzc"), CALL(Scatter, "bntwntzc"),
+    CALL(Scatterv, "blltwntzc"), CALL(Allgather, "bntwntc"), CALL(Allgatherv, "bntwlltc"), CALL(Alltoall, "bntwntc"),
+    CALL(Alltoallv, "blltwlltc"), CALL(Reduce, "bwntozc"), CALL(Allreduce, "bwntoc"), CALL(Scan, "bwntoc"), CALL(Exscan, "bwntoc"),
+    CALL(Reduce_scatter, "bwltoc"), CALL(Reduce_scatter_block, "bwntoc"), CALL(Reduce_local, "bwnto"),
     CALL(Type_contiguous, "ntT"), CALL(Type_vector, "nnntT"), CALL(Type_create_hvector, "nnntT"), CALL(Type_indexed, "nlltT"),
     CALL(Type_create_hindexed, "nlltT"), CALL(Type_create_indexed_block, "nnltT"), CALL(Type_create_hindexed_block, "nnltT"),
     CALL(Type_create_struct, "nll*tT"), CALL(Type_create_subarray, "nllldtT"), CALL(Type_create_resized, "tnnT"),
@@ -38,7 +39,7 @@ static struct { const char *name; void (*function)(void); const char *letters; i
     CALL(Cart_rank, "cla"), CALL(Cart_shift, "cznaa"), CALL(Topo_test, "ca"), CALL(Error_string, "naa"), CALL(Get_processor_name, "aa"),
 };
 enum { CALLS = sizeof calls / sizeof *calls };
-static int top, kept[128][KEPT], lists[12][LISTED], answers[1000];
+static int top, at_top, kept[128][KEPT], lists[12][LISTED], answers[1000];
 
 static int is_bad(void) { return rand() % 16 == 0; }
 static int bad_number(void) { return PICK(-1, -2, -7, INT_MIN, INT_MAX, INT_MAX / 4 + 1, 1 << 30, -(1 << 30), MPI_UNDEFINED); }
@@ -55,7 +56,10 @@ static int handle(int kind) {
 
 static int argument(int letter, int *list) {
     switch (letter) {
-    case 'b': return is_bad() ? bad_pointer() : top - PICK(16, 64, 8 * (rand() % 1000), rand() % 1000, 8 * PAGE);
+    case 'b': case 'w':
+        /* The two kinds lie apart, since MPICH aborts if they overlap. The seed says which is at the memory's end. */
+        if (letter != at_top) return is_bad() ? PICK(0, -1, top, INT_MIN) : top / 2 + PICK(0, rand() % 1000);
+        return is_bad() ? bad_pointer() : top - PICK(16, 64, 8 * (rand() % 1000), rand() % 1000, 8 * PAGE);
     case 'n': return number();
     case 'p': return is_bad() ? bad_number() : 0;
     case 'x': return PICK(MPI_PROC_NULL, MPI_PROC_NULL, 1, -3, INT_MAX);
@@ -110,6 +114,7 @@ int main(int argc, char **argv) {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Op_create(nothing, 0, &kept['o'][0]);
     srand(atoi(argv[1]));
+    at_top = atoi(argv[1]) % 2 ? 'b' : 'w';
     void *volatile heap = malloc(256 * PAGE);
     free(heap);
     top = (__builtin_wasm_memory_grow(0, 1000) + 1000) * PAGE;
@@ -120,6 +125,8 @@ int main(int argc, char **argv) {
             else given[count] = argument(*letter, lists[count]);
             made = *letter < 'a' && given[count] == (int)lists[count] ? *letter - 'A' + 'a' : 0;
         }
+        /* A receive takes only whole elements, or MPICH aborts. So a message's tag is the size of its elements. */
+        if (strstr(calls[which].letters, "ntpz") && given[4] >= MPI_ANY_TAG) MPI_Type_size(given[2], &given[4]);
         if (argc > 3) fprintf(stderr, "%s %x %x %x %x %x\n", calls[which].name, given[0], given[1], given[2], given[3], given[4]);
         int code = call(calls[which].function, count, given);
         if (code < 0 || code > MPI_ERR_LASTCODE) return printf("%s gave %d\n", calls[which].name, code), 1;

@@ -42,6 +42,22 @@ fn check_own(own: &Buffer, block_bytes: i64) -> Checked {
     Ok(())
 }
 
+/// The library aborts if what a rank sends to itself ends within an element of the room for it.
+fn check_fits(sent_bytes: i64, room_bytes: i64, room_count: c_int) -> Checked {
+    require!(
+        sent_bytes <= room_bytes,
+        Truncate,
+        "this rank sends itself {sent_bytes} bytes, and has room for {room_bytes}"
+    );
+    let is_whole = sent_bytes == 0 || sent_bytes % (room_bytes / i64::from(room_count)) == 0;
+    require!(
+        is_whole,
+        Type,
+        "this rank sends itself {sent_bytes} bytes, which do not fill the elements that it receives"
+    );
+    Ok(())
+}
+
 impl World {
     fn blocks(&self, comm: &Comm, [address, counts, offsets, kind]: [i32; 4]) -> Checked<Blocks> {
         let (counts, offsets) = (self.memory.list(counts, comm.size)?, self.memory.list(offsets, comm.size)?);
@@ -112,6 +128,11 @@ impl World {
         let is_root = comm.is_root(root)?;
         let own = self.own(is_root, own)?;
         let all = if is_root { self.blocks(comm, all)? } else { Blocks::none(Address::UNUSED, comm) };
+        match call {
+            _ if !is_root || own.at == Address::IN_PLACE => {}
+            Collective::Gatherv => check_fits(own.bytes, all.bytes(root), all.counts[root as usize])?,
+            _ => check_fits(all.bytes(root), own.bytes, own.count)?,
+        }
         self.agree(comm, call, Terms { root, ..Terms::default() }).map(|()| (own, all))
     }
 
@@ -168,6 +189,7 @@ impl World {
             self.blocks(&comm, [at, counts, offsets, kind])?
         };
         let room = self.blocks(&comm, [room_at, room_counts, room_offsets, room_kind])?;
+        check_fits(data.bytes(comm.rank), room.bytes(comm.rank), room.counts[comm.rank as usize])?;
         self.agree(&comm, Collective::Alltoallv, Terms { in_place, ..Terms::default() })?;
         let [counts, offsets, room_counts, room_offsets] =
             [&data.counts, &data.offsets, &room.counts, &room.offsets].map(|list| list.as_ptr());

@@ -28,7 +28,7 @@ pub enum Fault {
     /// The library has not seen the call. This and the next go to the guest's error handler.
     Refused(Class, String),
     Library(c_int),
-    /// The library failed inside a collective, so the ranks are out of step and none may go on.
+    /// The library failed inside a collective, so any other ranks are out of step and none may go on.
     Collective(c_int),
     /// A trap or an exit.
     Stop(wasmtime::Error),

@@ -34,7 +34,7 @@ use self::library::Library;
 use self::memory::Memory;
 use self::operations::Guest;
 pub use self::setting::{Seat, Setting};
-use self::world::World;
+use self::world::{WORLD, World};
 
 /// What guests import from.
 const MODULE: &str = "turno_mpi";
@@ -148,7 +148,7 @@ fn handle(world: &World, name: &str, fault: Fault) -> wasmtime::Result<i32> {
     let ((class, why), may_return) = match fault {
         Fault::Refused(class, why) => ((class as i32, why), true),
         Fault::Library(code) => (described(code), true),
-        Fault::Collective(code) => (described(code), false),
+        Fault::Collective(code) => (described(code), world.comms.get(WORLD).is_ok_and(|world| world.size == 1)),
         Fault::Stop(cause) => return Err(cause),
     };
     if may_return && world.errors_return { Ok(class) } else { bail!("{name}: {why}") }

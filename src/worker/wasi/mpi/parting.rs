@@ -27,7 +27,10 @@ impl World {
         let version = library::text(|room, length| (self.library.Get_library_version)(room, length));
         match self.pmi.as_ref().filter(|_| String::from_utf8_lossy(&version).contains("ch4:ucx")) {
             Some(pmi) => leave(pmi).map_err(|e| Fault::Stop(wasmtime::format_err!("the launcher is gone: {e}"))),
-            None => self.free_own_types().and_then(|()| (self.library.Finalize)().check_collective()),
+            None => {
+                self.reap_abandoned(usize::MAX).and_then(|()| self.free_own_types())?;
+                (self.library.Finalize)().check_collective()
+            }
         }
     }
 

@@ -1,12 +1,13 @@
 //! Requests, and the calls that complete them.
 
+use std::collections::VecDeque;
 use std::ffi::c_int;
 
 use super::fault::{Checked, Code, require};
 use super::library::{ERR_IN_STATUS, Library, REQUEST_NULL, Raw, STATUS_ERROR, Several, Status};
 use super::memory::Ints;
 use super::messages::Statuses;
-use super::table::{Kind, NULL, Table};
+use super::table::{HANDLES_MAX, Kind, NULL, Table};
 use super::world::World;
 
 /// In one call, null ones included.
@@ -36,6 +37,8 @@ impl Request {
 /// The lists are those of the present call, and are kept so that it need not allocate.
 pub struct Requests {
     pub table: Table<Request>,
+    /// Those that the guest freed while they were active. MPICH 4.0 would use such a one after freeing it.
+    abandoned: VecDeque<Raw>,
     calls: u64,
     handles: Vec<i32>,
     raws: Vec<Raw>,
@@ -44,8 +47,8 @@ pub struct Requests {
 
 impl Default for Requests {
     fn default() -> Self {
-        let (handles, raws, statuses) = Default::default();
-        Self { table: Table::new(Kind::Request, []), calls: 0, handles, raws, statuses }
+        let (abandoned, handles, raws, statuses) = Default::default();
+        Self { table: Table::new(Kind::Request, []), abandoned, calls: 0, handles, raws, statuses }
     }
 }
 
@@ -54,7 +57,7 @@ impl World {
     /// freed twice.
     fn list_requests(&mut self, address: i32, count: i32) -> Checked<(Ints, *mut Raw, *mut Status)> {
         require!(count <= LISTED_MAX, Count, "one call can take {LISTED_MAX} requests");
-        let (list, Requests { table, calls, handles, raws, statuses }) =
+        let (list, Requests { table, calls, handles, raws, statuses, .. }) =
             (self.memory.ints(address, count)?, &mut self.requests);
         *calls += 1;
         handles.clear();
@@ -186,10 +189,33 @@ impl World {
         if request.is_active && request.sort.receives { cancel(&mut request.raw).check() } else { Ok(()) }
     }
 
+    /// Frees those of the first `count` abandoned requests that have completed, however they did.
+    pub fn reap_abandoned(&mut self, count: usize) -> Checked {
+        let abandoned = &mut self.requests.abandoned;
+        for _ in 0..count.min(abandoned.len()) {
+            let (mut raw, mut is_done) = (abandoned.pop_front().unwrap_or(REQUEST_NULL), 0);
+            _ = (self.library.Test)(&mut raw, &mut is_done, &mut Status::default());
+            match raw {
+                REQUEST_NULL => {}
+                _ if is_done != 0 => (self.library.Request_free)(&mut raw).check()?,
+                _ => abandoned.push_back(raw),
+            }
+        }
+        Ok(())
+    }
+
     pub fn request_free(&mut self, [place]: [i32; 1]) -> Checked {
         let place = self.memory.int(place)?;
-        let mut raw = self.requests.table.remove(place.get(0))?.raw;
+        let handle = place.get(0);
+        // More are looked at than are added, so that those which have completed cannot pile up.
+        self.reap_abandoned(2)?;
+        require!(self.requests.abandoned.len() < HANDLES_MAX, Other, "{HANDLES_MAX} freed requests are still active");
+        let Request { mut raw, is_active, .. } = self.requests.table.remove(handle)?;
         place.set(NULL);
+        if is_active {
+            self.requests.abandoned.push_back(raw);
+            return Ok(());
+        }
         (self.library.Request_free)(&mut raw).check()
     }
 }
