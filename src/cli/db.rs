@@ -12,6 +12,7 @@ use super::head::Places;
 use super::{Status, print};
 use crate::client::Client;
 use crate::head::Head;
+use crate::model::config::Config;
 use crate::model::database::{Census, Restore, Restored};
 use crate::model::text::{count, printable};
 use crate::os::paths::StateDir;
@@ -62,12 +63,17 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
             let (state, config) = (locate(&places)?, places.config()?);
             let (postgres, sqlite) = (config.database.as_deref(), state.sqlite_file());
             let census = Store::back_up(postgres, &sqlite, &std::path::absolute(&file)?).await?;
-            let source = postgres.map_or(sqlite.display().to_string(), |_| "PostgreSQL".to_owned());
+            let source = database_name(&config, &state);
             tell(json, &census, &[format!("Backed up {source} to {}: {}.", file.display(), describe(&census))])
         }
         Action::Restore { file, last_job, places } => {
-            let restored = restore(&file, last_job, &places).await?;
-            tell(json, &restored, &account(&restored))
+            let (state, config) = (locate(&places)?, places.config()?);
+            // A slip in --state restores into a new folder, which only this line shows.
+            let stopped = socket::connect(&state.socket()).is_err().then(|| {
+                format!("No head runs in {}; start it, on {}.", state.path().display(), database_name(&config, &state))
+            });
+            let restored = restore(&file, last_job, &config, state).await?;
+            tell(json, &restored, &[account(&restored), stopped.into_iter().collect()].concat())
         }
         Action::Copy { url, places } => {
             let (state, configured) = (locate(&places)?, places.config()?.database);
@@ -84,6 +90,10 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
 fn tell(json: bool, result: &impl serde::Serialize, lines: &[String]) -> Status {
     let text: String = lines.iter().map(|line| format!("{}\n", printable(line))).collect();
     if json { print::json(result) } else { print::text(&text) }
+}
+
+fn database_name(config: &Config, state: &StateDir) -> String {
+    config.database.as_ref().map_or(state.sqlite_file().display().to_string(), |_| "PostgreSQL".to_owned())
 }
 
 fn describe(Census { jobs, tickets, audit_entries, rows, .. }: &Census) -> String {
@@ -145,8 +155,7 @@ async fn copy(state: &StateDir, url: Option<String>) -> anyhow::Result<Census> {
     Store::copy(&state.sqlite_file(), &url).await
 }
 
-async fn restore(file: &Path, last_job: Option<u32>, places: &Places) -> anyhow::Result<Restored> {
-    let (state, config) = (locate(places)?, places.config()?);
+async fn restore(file: &Path, last_job: Option<u32>, config: &Config, state: StateDir) -> anyhow::Result<Restored> {
     let mut backup = File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
     let kind = backup.metadata()?;
     ensure!(kind.is_file() || kind.mode() & libc::S_IFMT == libc::S_IFIFO, "{} is not a file", file.display());
@@ -164,7 +173,7 @@ async fn restore(file: &Path, last_job: Option<u32>, places: &Places) -> anyhow:
         .with_context(|| format!("cannot copy {} to {}", file.display(), staged.display()))?;
 
     if socket::connect(&state.socket()).is_err() {
-        return Head::restore_while_stopped(&config, &state, &request).await;
+        return Head::restore_while_stopped(config, &state, &request).await;
     }
     let announced = || fs::metadata(state.environment_script()).and_then(|found| found.modified()).ok();
     let before = announced();

@@ -109,7 +109,7 @@ async fn work(briefing: &Briefing, state: StateDir) -> anyhow::Result<std::conve
     let gate = worker::gate::open(&state.socket())?;
     let (key, lease) = worker::pilot::join(briefing).await?;
     let options = worker::Options { name: key.name.clone(), head_socket: state.socket(), state, lease: Some(lease) };
-    let client = Arc::new(Client::of_node(key));
+    let client = Arc::new(Client::of_node(key).knowing(&briefing.heads));
     tokio::select! {
         never = worker::gate::serve(gate, client.clone()) => match never {},
         failed = worker::run(options, client) => failed,

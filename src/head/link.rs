@@ -154,6 +154,7 @@ impl Head {
                         }
                         tracing::debug!("the worker on {node} has joined");
                         let hello = Hello { health: hello.health.map(Health::made_safe), ..hello };
+                        state.cluster.settle_outdated_pilot(&node, &hello.runs, now);
                         state.cluster.node_joined(&node, hello, now);
                         _ = link.outgoing.send(state.watchlist());
                         state.links.insert(node, link);

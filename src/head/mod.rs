@@ -110,7 +110,10 @@ impl Head {
     /// The caller holds the folder's lock, and on PostgreSQL has won the lease.
     pub async fn start(config: Config, state: &StateDir, lease: Option<Lease>) -> anyhow::Result<Running> {
         let store = match config.database.as_ref().zip(lease) {
-            Some((url, lease)) => Store::open_leased(url, lease, &state.backups()).await?,
+            Some((url, lease)) => {
+                let store = Store::open_leased(url, lease, &state.backups()).await?;
+                store.take_place_of(&state.sqlite_file()).await.map(|()| store)?
+            }
             None => Store::open_sqlite(&state.sqlite_file()).await?,
         };
         let zone = TimeZone::system();

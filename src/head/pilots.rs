@@ -129,6 +129,7 @@ impl Head {
             .expect("the configuration was checked");
         Briefing {
             key: NodeKey { name: pilot::node_stem(pilot.id).into(), address, pin, secret },
+            heads: self.config.heads.clone(),
             asked: pilot.asked,
             scratch: backing.site.scratch.clone(),
             patience_s: self.config.scheduling.node_timeout_s,

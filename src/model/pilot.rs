@@ -107,6 +107,9 @@ pub struct PilotNode {
     pub gpus: u32,
     /// When Slurm takes it back.
     pub until: Option<Timestamp>,
+    /// The database was restored since it last greeted the head, so it may have ended and forgotten runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_outdated: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -232,6 +235,9 @@ impl Pilot {
 pub struct Briefing {
     /// With the stem of the nodes' names, and the pilot's secret.
     pub key: NodeKey,
+    /// Where else a head may be.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub heads: Vec<String>,
     pub asked: PilotSize,
     pub scratch: Option<PathBuf>,
     /// For how long a worker with nothing to do waits for a head that is away.

@@ -1,4 +1,4 @@
-//! Moves a lab from SQLite to PostgreSQL.
+//! Moves a lab from SQLite to PostgreSQL, and keeps a state folder to the one that its lab is on.
 
 use std::path::{Path, PathBuf};
 
@@ -15,11 +15,15 @@ fn mark(sqlite: &Path) -> PathBuf {
     sqlite.with_file_name("copied")
 }
 
+fn write_mark(sqlite: &Path) -> anyhow::Result<()> {
+    os::replace_file(&mark(sqlite), b"This lab is on PostgreSQL. No head opens turno.db while this file exists.\n", 0o600)
+}
+
 /// A head on the old file would run the jobs that waited then a second time.
 pub(super) fn refuse_if_copied(sqlite: &Path) -> anyhow::Result<()> {
     ensure!(
         !mark(sqlite).exists(),
-        "its lab was copied to PostgreSQL; use a configuration with `database`, or delete {} to go back to this file",
+        "its lab is on PostgreSQL; use a configuration with `database`, or delete {} to go back to this file",
         mark(sqlite).display()
     );
     Ok(())
@@ -55,8 +59,21 @@ impl Store {
         let copied = pour.await.context(TARGET);
         source.close().await;
         target.close().await;
-        let (census, note) =
-            (copied?, "This lab has moved to PostgreSQL. No head opens turno.db while this file exists.\n");
-        os::replace_file(&mark(sqlite), note.as_bytes(), 0o600).map(|()| census)
+        let census = copied?;
+        write_mark(sqlite).map(|()| census)
+    }
+
+    /// For a head on PostgreSQL. An empty database beside a lab in SQLite means that `turno db copy` was forgotten,
+    /// which could not be made up for once the head has written.
+    pub async fn take_place_of(&self, sqlite: &Path) -> anyhow::Result<()> {
+        if mark(sqlite).exists() {
+            return Ok(());
+        }
+        ensure!(
+            !sqlite.exists() || self.setting("cluster_id").await?.is_some(),
+            "the PostgreSQL database is empty, and the lab is in {}; run `turno db copy`, or move that file away to begin anew",
+            sqlite.display()
+        );
+        write_mark(sqlite)
     }
 }

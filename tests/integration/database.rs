@@ -171,8 +171,10 @@ fn a_lab_moves_to_postgres_whole_and_its_jobs_go_on() {
     {
         assert!(!lab.sh(&copy(&wrong)).refused().contains("hunter2"));
     }
+    lab.write("early.toml", &target);
+    assert!(lab.sh("turno head --config early.toml --state ../state").refused().contains("run `turno db copy`"));
     assert!(lab.sh(&copy(&target)).ok().starts_with("Copied and verified 4 jobs, 1 ticket and"));
-    assert!(lab.sh("turno up --config ../turno.toml --state ../state").refused().contains("copied to PostgreSQL"));
+    assert!(lab.sh("turno up --config ../turno.toml --state ../state").refused().contains("is on PostgreSQL"));
 
     lab.configure(&target);
     lab.start("up");
@@ -182,6 +184,17 @@ fn a_lab_moves_to_postgres_whole_and_its_jobs_go_on() {
     assert_eq!(lab.http(&token).get("/cluster").status, 200);
     assert_eq!(lab.submit("-H --wrap true"), running + 1);
     lab.sh("turno audit verify --checkpoint kept").ok();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_restore_without_the_configuration_does_not_go_to_sqlite_in_silence() {
+    let mut lab = Lab::up(&postgres_setting("forgotten"));
+    lab.sh(&db("backup b.db")).ok();
+    lab.head = None;
+    assert!(lab.sh("turno db restore b.db --config /dev/null").refused().contains("its lab is on PostgreSQL"));
+    let said = lab.sh("turno db restore b.db --config /dev/null --state slip").ok();
+    assert!(said.contains("No head runs in") && said.contains("work/slip/db/turno.db"), "{said}");
 }
 
 /// `state` prints all that must not change.

@@ -141,3 +141,22 @@ fn the_standbys_socket_gives_each_user_their_own_powers_and_its_name_alone_gives
     let answer = first.sh(&format!("printf '{request}' | openssl s_client -quiet -connect {address}")).out;
     assert!(answer.starts_with("HTTP/1.0 401"), "{answer}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_new_pair_takes_a_lost_labs_backup_on_its_leader_and_both_sockets_then_serve() {
+    let ([first, second], lost) = (two_heads(), Lab::up("node_listen = '127.0.0.1:0'"));
+    let job = lost.submit("-H --wrap true");
+    // An invitation gives that lab a certificate of its own.
+    lost.sh("turno node add door --login; turno db backup b.db").ok();
+    let restore = format!("turno db restore {}/b.db", lost.work().display());
+    second.sh("squeue").ok();
+    assert!(second.sh(&restore).refused().contains("this head stands by; restore on"));
+    // So the leader leads again, and the standby stays one.
+    signal_head(&second, Signal::SIGSTOP);
+    let restored = first.sh(&restore);
+    eventually("it leads again", || first.http("").status("/readyz") == Some(200));
+    signal_head(&second, Signal::SIGCONT);
+    restored.ok();
+    eventually("the standby passes commands on", || second.sh("timeout 5 squeue -h -o %i").out == format!("{job}\n"));
+}

@@ -1,6 +1,8 @@
 //! A head's time between terms: it waits for the database, or behind another head, to which it passes commands on.
 
 use std::convert::Infallible;
+use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,11 +11,13 @@ use tokio::net::UnixListener;
 
 use super::seat::Seat;
 use crate::client::Client;
+use crate::model::member::NodeKey;
 use crate::model::text;
 use crate::store::{CANNOT_OPEN_POSTGRES, Lease, Store};
 use crate::{api, worker};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
+const KEY_PERIOD: Duration = Duration::from_secs(5);
 
 /// Returns when this head leads. Only at its start is a database that is out of reach an error.
 pub async fn stand_by(seat: &mut Seat, url: &str) -> anyhow::Result<Lease> {
@@ -23,7 +27,7 @@ pub async fn stand_by(seat: &mut Seat, url: &str) -> anyhow::Result<Lease> {
     }
     let http = seat.serve_http(|_| Ok(api::router_of_standby()));
     let http = http.inspect_err(|cause| tracing::warn!("this head cannot take over while it {cause:#}")).ok();
-    tokio::spawn(pass_on([seat.socket()?, seat.socket()?], url.to_owned(), seat.config.heads.clone()));
+    tokio::spawn(pass_on(seat.socket()?, url.to_owned(), seat.config.heads.clone()));
     seat.announce(http.as_deref())?;
     let mut last_cause = String::new();
     loop {
@@ -46,22 +50,39 @@ pub async fn stand_by(seat: &mut Seat, url: &str) -> anyhow::Result<Lease> {
     }
 }
 
-async fn pass_on([at_first, later]: [UnixListener; 2], url: String, heads: Vec<String>) -> Infallible {
-    let find_leader = async {
-        let Some(first) = heads.first() else { return std::future::pending().await };
-        loop {
-            if let Ok(Some(store)) = Store::open_as_it_is(Some(&url), "".as_ref()).await {
-                let key = api::key_of_standby(&store, first).await;
-                store.close().await;
-                if let Ok(Some(key)) = key {
-                    return Client::of_node(key).knowing(&heads);
-                }
+async fn pass_on(listener: UnixListener, url: String, heads: Vec<String>) -> io::Result<Infallible> {
+    let mut key: Option<NodeKey> = None;
+    loop {
+        let listener = UnixListener::from_std(listener.as_fd().try_clone_to_owned()?.into())?;
+        let leader = key.clone().map(|key| Client::of_node(key).knowing(&heads));
+        let serve = async {
+            match leader {
+                Some(leader) => match worker::gate::serve(listener, Arc::new(leader)).await {},
+                None => api::serve_socket(listener, api::router_of_standby()).await,
             }
-            tokio::time::sleep(RETRY_PAUSE).await;
+        };
+        key = tokio::select! {
+            () = serve => unreachable!("it serves for ever"),
+            other = another_key(&url, &heads, key.as_ref()) => Some(other),
+        };
+    }
+}
+
+/// The first comes when a leader has made it, and another if a backup of another lab is restored.
+async fn another_key(url: &str, heads: &[String], known: Option<&NodeKey>) -> NodeKey {
+    let Some(first) = heads.first() else { return std::future::pending().await };
+    let mut store = None;
+    loop {
+        if store.is_none() {
+            store = Store::open_as_it_is(Some(url), "".as_ref()).await.unwrap_or_default();
         }
-    };
-    tokio::select! {
-        () = api::serve_socket(at_first, api::router_of_standby()) => unreachable!("it serves for ever"),
-        leader = find_leader => worker::gate::serve(later, Arc::new(leader)).await,
+        if let Some(store) = &store
+            && let Ok(Some(key)) = api::key_of_standby(store, first).await
+            && known != Some(&key)
+        {
+            store.close().await;
+            return key;
+        }
+        tokio::time::sleep(if known.is_some() { KEY_PERIOD } else { RETRY_PAUSE }).await;
     }
 }

@@ -116,6 +116,12 @@ fn period_s(key: &str, value: &Option<Quantity>, default: u64) -> Result<u64, Mi
 }
 
 fn kept_for(key: &str, value: &Option<Quantity>) -> Result<Option<Duration>, Mistake> {
+    // Whoever writes "6m" here means months, and what is pruned does not come back.
+    if let Some(value) = value
+        && value.get_ref().as_str().is_some_and(|text| text.to_lowercase().replace("day", "").contains(['m', 'y']))
+    {
+        return mistake(value, format!("{key}: write months and years as days, like \"180d\"; m would be minutes"));
+    }
     period_s(key, value, 0).map(|seconds| value.is_some().then_some(Duration::from_secs(seconds)))
 }
 

@@ -88,6 +88,18 @@ fn mistakes_are_refused_with_file_line_and_cause() {
     insta::assert_snapshot!(complaints.join("\n"));
 }
 
+#[test]
+fn months_of_retention_are_not_taken_for_minutes() {
+    for wrong in ["6m", "6M", "6 months", "2y", "1y6m"] {
+        let complaint = read(format!("retention.jobs = '{wrong}'")).err().unwrap();
+        assert!(complaint.contains("write months and years as days"), "{complaint}");
+    }
+    for right in ["14d", "14 Days", "2w"] {
+        let kept = read(format!("retention.audit = '{right}'")).ok().unwrap().retention.audit;
+        assert_eq!(kept.map(|time| time.as_secs()), Some(14 * 24 * 3600));
+    }
+}
+
 const BACKED: &str = "[[partition]]\nname = 'centre'\n[partition.slurm]\ncpus = 32\nmemory = '8G'\ntime = '4h'\n";
 
 #[test]

@@ -3,6 +3,7 @@
 //! A pilot is stored before Slurm hears of it, and is *cleared* only when Slurm has let go of it.
 
 mod demand;
+mod outdated;
 mod tend;
 
 use std::collections::{BTreeMap, HashMap};
@@ -157,7 +158,7 @@ impl Cluster {
         let ids: Vec<_> = unbacked.map(|pilot| pilot.id).collect();
         let cause = "its partition is no longer backed by Slurm";
         ids.iter().for_each(|&id| self.end_pilot(id, PilotEnding::Unneeded, cause.to_owned(), now));
-        ids.into_iter().for_each(|id| self.clear_pilot(id));
+        ids.into_iter().for_each(|id| self.clear_pilot(id, now));
     }
 
     /// `secret` is the pilot's. Says whether the node is admitted; a retry with the same credential is again.
@@ -184,6 +185,7 @@ impl Cluster {
             size: request.size,
             gpus: given.gpus.min(NODE_GPUS_MAX as u32),
             until: given.time_left_s.and_then(|s| now.checked_add(Duration::from_secs(s.min(TIME_LIMIT_S_MAX))).ok()),
+            is_outdated: false,
         };
         health::make_safe(&mut node.host);
         self.berth(&pilot, &node, now);
@@ -249,8 +251,11 @@ impl Cluster {
     }
 
     /// Forgets an ended pilot's nodes, unless a job that is still ending elsewhere had a part there.
-    fn clear_pilot(&mut self, id: PilotId) {
+    fn clear_pilot(&mut self, id: PilotId, now: Timestamp) {
         let (positions, fleet) = (self.positions_of(&self.pilots.all[&id]), fleet_of(&self.pilots.all[&id]));
+        // Runs are still awaited from it only if a backup has brought them back.
+        let cause = format!("the pilot {id} had left when the database was restored");
+        positions.iter().for_each(|&position| self.write_off(position, &cause, now));
         if positions.iter().any(|&position| !self.nodes[position].tenants.is_empty()) {
             return;
         }

@@ -157,7 +157,7 @@ impl Cluster {
         let need = self.need(place, lines, &self.live_fleet(fleet), now);
         for id in self.fleet(fleet).map(|pilot| pilot.id).collect::<Vec<_>>() {
             match &self.pilots.all[&id].end {
-                Some(end) if seconds_between(end.at, now) >= MEMORY_S => self.clear_pilot(id),
+                Some(end) if seconds_between(end.at, now) >= MEMORY_S => self.clear_pilot(id, now),
                 Some(_) => {}
                 None => {
                     // Its own jobs may be waiting for the pilot that was asked for in its place.
@@ -333,7 +333,7 @@ impl Cluster {
         });
         let is_sure = |at| was_known || seconds_between(at, now) >= DOUBT_S;
         if job.as_ref().is_none_or(is_over) && self.pilots.all[&id].end.as_ref().is_some_and(|end| is_sure(end.at)) {
-            self.clear_pilot(id);
+            self.clear_pilot(id, now);
         }
     }
 }

@@ -143,7 +143,8 @@ pub async fn join(briefing: &Briefing) -> anyhow::Result<(NodeKey, Lease)> {
         let given = Allotment { slurm_id: job, host: os::host_name(), gpus: gpus.len() as u32, time_left_s };
         let request = JoinRequest { credential: Digest::of(secret.as_bytes()), size, pilot: Some(given) };
         // A new client reports a head that is away at once, so the time left is never stale by much.
-        let joined = tokio::time::timeout(SQUEUE_TIME_MAX, Client::of_node(token.clone()).join(&request)).await;
+        let client = Client::of_node(token.clone()).knowing(&briefing.heads);
+        let joined = tokio::time::timeout(SQUEUE_TIME_MAX, client.join(&request)).await;
         match joined.unwrap_or_else(|_| Err(client::Error::Lost("it does not answer".to_owned()))) {
             Ok(_) => return Ok((NodeKey { secret, ..token }, Lease { gpus, patience })),
             Err(error @ client::Error::Problem(_)) if !error.is(Kind::Unavailable) => return Err(error.into()),

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::net::TcpListener;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
-use crate::lab::{ANN, BOB, Lab, REPOSITORY, Ran, eventually, is_alive};
+use crate::joining::{join, state_of};
+use crate::lab::{ANN, BOB, Lab, REPOSITORY, Ran, eventually, is_alive, postgres_setting};
 use crate::mpi::{QUIET_MPI, build_ranks};
+use crate::post::free_port;
 
 /// A Slurm, and a turno whose node `n1` is its login node.
 struct Centre {
@@ -24,7 +25,7 @@ impl Centre {
         // They take turns at Slurm's ports.
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let node_port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let node_port = free_port();
         let centre = Self { lab: Lab::new(""), slurm: tempfile::tempdir().unwrap(), node_port, _turn };
         centre.lab.sh(&format!("chmod 755 {}; mkdir -m 1777 logs scratch", centre.slurm.path().display())).ok();
         centre.slurm_lab(&["up", "--fast"]).ok();
@@ -321,4 +322,69 @@ fn a_pilot_leaves_by_itself_if_its_head_is_gone_or_does_not_know_it() {
     fs::rename(centre.lab.work().join("earlier"), centre.lab.state().join("db")).unwrap();
     centre.start();
     eventually("it has left, with its job", || !centre.real("squeue -h -o %j").contains(&name) && !is_alive(&process));
+}
+
+#[test]
+#[ignore = "needs root, two users and Slurm"]
+fn a_restore_runs_no_job_of_a_pilot_twice_and_forgets_no_pilot() {
+    let centre = Centre::up("", "");
+    let lab = &centre.lab;
+    let until_end = |name: &str| format!("--wrap 'echo {name} >>runs; until [ -e end ]; do sleep 0.05; done'");
+    // Ann's two share a pilot, which stays. Bob's leaves.
+    let ending = centre.submit(ANN, &format!("-H {}", until_end("ending")));
+    let lasting = centre.submit(ANN, "-H --wrap \"echo lasting >>runs; $GATE\"");
+    lab.sh(&format!("scontrol release {ending},{lasting}")).ok();
+    let left = centre.submit(BOB, &until_end("left"));
+    eventually("three run", || lab.read("runs").lines().count() == 3);
+    assert_eq!(lab.job(ending)["nodes"], lab.job(lasting)["nodes"]);
+    lab.sh("turno db backup b.db").ok();
+
+    lab.write("end", "");
+    lab.ended(ending);
+    eventually("Bob's pilot is cleared", || {
+        centre.pilots().iter().any(|pilot| pilot["user"] == BOB && pilot["state"] == "ENDED")
+    });
+    centre.real("scontrol update PartitionName=l40s State=DOWN");
+    centre.submit(BOB, "-p gpu --wrap true");
+    eventually("a later pilot waits", || centre.real("squeue -h -t PD").lines().count() == 1);
+    lab.sh("turno db restore b.db").ok();
+
+    let lost = lab.ended(ending);
+    assert!(lost["state"] == "NODE_FAIL" && lost.to_string().contains("the database was restored"), "{lost}");
+    eventually("Bob's job is held", || lab.job(left)["reason"] == "JobHeldUser");
+    lab.write("go", "");
+    assert_eq!(lab.ended(lasting)["state"], "COMPLETED");
+    centre.await_calm();
+    assert_eq!((centre.pilots().len(), &*lab.sh("sort runs | xargs").ok()), (3, "ending lasting left\n"));
+}
+
+#[test]
+#[ignore = "needs root, two users, Slurm and PostgreSQL"]
+fn pilots_that_run_or_wait_follow_a_takeover() {
+    let (mut centre, mut second, port) = (Centre::new(), Lab::new(""), free_port());
+    let heads = format!("heads = ['127.0.0.1:{}', 'localhost:{port}']", centre.node_port);
+    centre.configure(&format!("{}\n{heads}", postgres_setting("pilots")), "");
+    let listen = |port| format!("node_listen = '127.0.0.1:{port}'");
+    let settings = fs::read_to_string(centre.lab.config()).unwrap();
+    fs::write(second.config(), settings.replace(&listen(centre.node_port), &listen(port))).unwrap();
+    centre.lab.start("head");
+    second.start("head");
+    let _login = join(&centre.lab, "n1", "");
+    let kept = state_of(&centre.lab, "n1").join("node.json");
+    eventually("it knows both heads", || fs::read_to_string(&kept).unwrap().contains("localhost"));
+
+    let running = centre.submit(ANN, "--wrap \"echo >>began; $GATE; srun true\"");
+    centre.lab.written("began");
+    centre.real("scontrol update PartitionName=normal State=DOWN");
+    let waiting = centre.submit(BOB, "--wrap true");
+    eventually("Slurm has both", || centre.real("squeue -h").lines().count() == 2);
+    centre.lab.head = None;
+    centre.real("scontrol update PartitionName=normal State=UP");
+    centre.lab.write("go", "");
+    for job in [running, waiting].map(|id| second.ended(id)) {
+        assert!(job["state"] == "COMPLETED" && job["restarts"].as_u64().unwrap_or(0) == 0, "{job}");
+    }
+    centre.lab.start("head");
+    centre.await_calm();
+    assert_eq!((centre.pilots().len(), centre.lab.read("began")), (2, "\n".to_owned()));
 }
