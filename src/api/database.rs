@@ -13,7 +13,12 @@ use crate::policy::Action;
 /// Restore the backup that `turno db restore` has put in the state folder, and start again
 #[utoipa::path(post, path = "/api/v1/database/restore", request_body = Restore,
     responses((status = 200, description = "It is restored", body = Restored)))]
-pub async fn restore(State(app): Shared, identity: Identity, Extension(peer): Extension<Peer>, body: Body) -> Result<Json<Restored>, Problem> {
+pub async fn restore(
+    State(app): Shared,
+    identity: Identity,
+    Extension(peer): Extension<Peer>,
+    body: Body,
+) -> Result<Json<Restored>, Problem> {
     identity.authorize(Action::RestoreDatabase)?;
     // The file lies in the standby's folder.
     if matches!(peer, Peer::Standby(_)) {

@@ -145,7 +145,7 @@ async fn own_job(app: &App, identity: &Identity, id: JobId) -> Result<Job, Probl
 }
 
 /// Users' bytes, which a browser must save and not show.
-fn attachment(content_type: &str, name: &[u8]) -> [(HeaderName, String); 3] {
+pub fn download_headers(content_type: &str, name: &[u8]) -> [(HeaderName, String); 3] {
     let name = percent_encode(name, &const { NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_') });
     [
         (header::CONTENT_TYPE, content_type.to_owned()),
@@ -177,7 +177,7 @@ pub async fn get_file(
 ) -> Result<Response, Problem> {
     let (job, path) = (own_job(&app, &identity, id).await?, one_path(query)?);
     let headers =
-        attachment("application/octet-stream", path.path().file_name().unwrap_or_default().as_encoded_bytes());
+        download_headers("application/octet-stream", path.path().file_name().unwrap_or_default().as_encoded_bytes());
     let (survey, pieces) = app.head.download(&job, JobOrder::Read(path)).await?;
     Ok((headers, [(header::CONTENT_LENGTH, survey.stream_bytes)], Body::from_stream(pieces)).into_response())
 }
@@ -197,6 +197,6 @@ pub async fn get_archive(
 ) -> Result<Response, Problem> {
     let job = own_job(&app, &identity, id).await?;
     let (survey, pieces) = app.head.download(&job, JobOrder::Pack(paths(query)?)).await?;
-    let headers = attachment("application/x-tar", format!("job-{id}.tar").as_bytes());
+    let headers = download_headers("application/x-tar", format!("job-{id}.tar").as_bytes());
     Ok((headers, [(SURVEY_HEADER, serde_json::json!(survey).to_string())], Body::from_stream(pieces)).into_response())
 }

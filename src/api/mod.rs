@@ -50,6 +50,7 @@ use crate::os::slots::Slots;
 use crate::policy::Action;
 
 pub use self::auth::{Peer, Remote};
+pub use self::files::download_headers;
 pub use self::server::{serve_socket, serve_tcp};
 pub use self::standby::{key_of_standby, router_of_standby};
 

@@ -3,14 +3,12 @@
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::header;
 use axum::response::IntoResponse;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
 use super::auth::{Identity, Petitioner};
 use super::extract::{self, Path, Query};
-use super::{App, Shared};
+use super::{App, Shared, download_headers};
 use crate::model::ids::{JobSelector, TicketId};
 use crate::model::limits::MAIL_BYTES_MAX;
 use crate::model::problem::{Kind, Problem};
@@ -116,16 +114,7 @@ pub async fn attachment(
     Path((id, number)): Path<(TicketId, i64)>,
 ) -> Result<impl IntoResponse, Problem> {
     let (name, content) = app.head.attachment(&identity.caller, id, number).await?;
-    // A browser must save it, and not take it for a page.
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
-        (
-            header::CONTENT_DISPOSITION,
-            format!("attachment; filename*=UTF-8''{}", utf8_percent_encode(&name, NON_ALPHANUMERIC)),
-        ),
-    ];
-    Ok((headers, content))
+    Ok((download_headers("application/octet-stream", name.as_bytes()), content))
 }
 
 /// Merge a ticket into another

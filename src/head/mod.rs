@@ -179,7 +179,7 @@ impl Head {
         matches!(view, Ok(Ok(cluster)) if cluster.nodes.iter().any(|node| node.cpus_held > 0))
     }
 
-    fn clock(&self) -> Clock {
+    pub fn clock(&self) -> Clock {
         Clock { now: Timestamp::now(), zone: self.zone.clone(), format: None }
     }
 

@@ -170,10 +170,10 @@ impl Head {
     ) -> Result<String, Problem> {
         let (secret, session) = (random_hex::<24>(), pass(proof, browser, self.config.portal.sign_in_lifetime_s));
         let detail = format!("{}, to the portal by {}: {}", session.id, session.proof.means(), session.browser);
-        let act =
-            self.holder_of(&session.proof).map(|user| Act::new("signed-in", &user.name, detail).about(&user.name));
-        let holder = self.holder_name(&session.proof);
-        transaction.add_pass(PassKind::Session, Digest::of(secret.as_bytes()), &holder, &session).await?;
+        let user = self.holder_of(&session.proof).map(|user| user.name);
+        let act = user.as_ref().map(|name| Act::new("signed-in", name, detail).about(name));
+        let holder = user.as_deref().unwrap_or(session.proof.label());
+        transaction.add_pass(PassKind::Session, Digest::of(secret.as_bytes()), holder, &session).await?;
         self.commit_with(transaction, act).await.map(|()| secret)
     }
 

@@ -16,7 +16,11 @@ fn mark(sqlite: &Path) -> PathBuf {
 }
 
 fn write_mark(sqlite: &Path) -> anyhow::Result<()> {
-    os::replace_file(&mark(sqlite), b"This lab is on PostgreSQL. No head opens turno.db while this file exists.\n", 0o600)
+    os::replace_file(
+        &mark(sqlite),
+        b"This lab is on PostgreSQL. No head opens turno.db while this file exists.\n",
+        0o600,
+    )
 }
 
 /// A head on the old file would run the jobs that waited then a second time.

@@ -1,12 +1,11 @@
 //! The audit log: its entries with filters, the state of its chain, its export and the committee's summary.
 
 use axum::body::Body;
-use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 use super::form::Form;
 use super::jobs::split;
-use super::page::{Answer, Outcome, as_download, done, go, page};
+use super::page::{Answer, done, download, go, page};
 use super::visit::{Visit, with_query};
 use crate::model::audit::{AuditPage, Entry, Verification};
 use crate::model::problem::{Kind, Problem};
@@ -57,10 +56,7 @@ pub async fn export(visit: Visit) -> Answer {
         }
     });
     let all = futures_util::StreamExt::chain(futures_util::stream::iter([Ok(start), Ok(written(first.entries))]), rest);
-    Ok(Outcome::Raw(as_download(
-        Body::from_stream(all).into_response(),
-        if is_csv { "audit.csv" } else { "audit.jsonl" },
-    )))
+    download(if is_csv { "audit.csv" } else { "audit.jsonl" }, Body::from_stream(all))
 }
 
 pub async fn summary(visit: Visit) -> Answer {

@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 use super::Portal;
 use super::cookies::Cookie;
 use super::form::Form;
-use super::visit::{Visit, Visiting, encoded};
+use super::visit::{Visit, Visiting};
+use crate::api::download_headers;
 use crate::model::ids::Digest;
 use crate::model::problem::{Kind, Problem};
 
@@ -86,10 +87,8 @@ pub fn done(message: &'static str, path: &str, answer: &Value) -> Answer {
     Ok(Outcome::Go(path.to_owned(), Some(Notice { message, warnings, secret: None })))
 }
 
-pub fn as_download(mut response: Response, name: &str) -> Response {
-    let disposition = format!("attachment; filename*=UTF-8''{}", encoded(name)).parse().expect("it is plain ASCII");
-    response.headers_mut().insert(header::CONTENT_DISPOSITION, disposition);
-    response
+pub fn download(name: &str, content: impl IntoResponse) -> Answer {
+    Ok(Outcome::Raw((download_headers("application/octet-stream", name.as_bytes()), content).into_response()))
 }
 
 /// Users' bytes, from the API's route of the same path.

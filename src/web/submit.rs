@@ -1,7 +1,6 @@
 //! The form that submits a script or a module, with its input files.
 
 use axum::http::Method;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::form::{Form, Inputs};
@@ -17,7 +16,6 @@ use crate::model::view::{ModuleReceipt, Receipt};
 use crate::slurm::job_options::JobOptions;
 use crate::slurm::option_table::SBATCH;
 use crate::slurm::script;
-use crate::slurm::time::Clock;
 
 /// The fields that are named as the options of `sbatch` are, and are read as those.
 const OPTIONS: [&str; 7] = ["job-name", "partition", "time", "cpus-per-task", "mem", "gpus", "chdir"];
@@ -30,7 +28,7 @@ pub async fn form(visit: Visit) -> Answer {
 }
 
 fn options(visit: &Visit, form: &Form) -> Result<JobOptions, String> {
-    let clock = Clock { now: Timestamp::now(), zone: visit.head().zone.clone(), format: None };
+    let clock = visit.head().clock();
     let words =
         OPTIONS.into_iter().filter_map(|name| Some(ByteString::from(format!("--{name}={}", form.given(name)?))));
     let mut options = JobOptions::from_parsed(&SBATCH.parse(words)?, &clock)?;

@@ -1,13 +1,12 @@
 //! Use over time: one's own with limits and fairshare, and everyone's for the staff.
 
 use axum::http::Method;
-use axum::response::IntoResponse;
 use jiff::civil::Date;
 use jiff::{Span, Timestamp};
 use serde_json::{Value, json};
 
 use super::form::Form;
-use super::page::{Answer, Outcome, as_download, done, go, page};
+use super::page::{Answer, done, download, go, page};
 use super::visit::{Visit, encoded, with_query};
 use crate::model::problem::{Kind, Problem};
 use crate::model::text;
@@ -108,10 +107,7 @@ pub async fn reports(visit: Visit) -> Answer {
         let rows =
             [COLUMNS.map(str::to_owned)].into_iter().chain(sums.iter().map(|sum| COLUMNS.map(|name| cell(&sum[name]))));
         let file = [text::UTF8_MARK.as_bytes(), &text::csv(&rows.map(Vec::from).collect::<Vec<_>>())].concat();
-        return Ok(Outcome::Raw(as_download(
-            file.into_response(),
-            &format!("usage-{}-{}.csv", period.first, period.last),
-        )));
+        return download(&format!("usage-{}-{}.csv", period.first, period.last), file);
     }
     let (series, users, accounts) = tokio::try_join!(
         period.series(&visit, &filters),

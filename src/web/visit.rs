@@ -25,7 +25,7 @@ use crate::model::problem::{Kind, Problem};
 use crate::model::sign_in::Pass;
 use crate::model::text;
 use crate::os::{accounts, random_hex};
-use crate::policy::{self, Action, Via, people};
+use crate::policy::{self, Action, Caller, Via, people};
 
 /// The portal's own script sends it.
 const SCRIPT_HEADER: &str = "turno-script";
@@ -46,6 +46,7 @@ pub struct Visiting {
     pub session: Option<Pass>,
     /// None for a newcomer too.
     pub user: Option<User>,
+    caller: Option<Caller>,
     pub language: String,
     new_cookies: Mutex<Vec<HeaderValue>>,
 }
@@ -87,6 +88,7 @@ impl Visiting {
             path: parts.uri.path().to_owned(),
             remote: Remote::of(&parts, &head.config.portal.trusted_proxies).0,
             secret: cookie.clone().unwrap_or_else(random_hex::<24>),
+            caller: user.clone().map(|user| charter.caller(user, accounts::own_uid(), Via::Portal, Timestamp::now())),
             new_cookies: Mutex::default(),
             headers: parts.headers,
             raw_query,
@@ -111,10 +113,7 @@ impl Visiting {
 
     /// Only to choose what to offer: the API decides.
     pub fn may(&self, action: Action) -> bool {
-        let caller = |user: &User| {
-            self.head().charter().caller(user.clone(), accounts::own_uid(), Via::Portal, Timestamp::now())
-        };
-        self.user.as_ref().is_some_and(|user| policy::may(&caller(user), action))
+        self.caller.as_ref().is_some_and(|caller| policy::may(caller, action))
     }
 
     pub fn is_from_script(&self) -> bool {

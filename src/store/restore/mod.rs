@@ -135,4 +135,3 @@ async fn is_damaged(file: &Path) -> anyhow::Result<bool> {
         }
     })
 }
-

@@ -1,25 +1,20 @@
 //! `turno user`: the people of the lab.
 
-use std::io::Read;
+mod import;
+mod show;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 
-use super::print::{self, or_dash};
-use super::{Status, policy};
+use super::{Status, print};
 use crate::client::Client;
-use crate::model::limits::REQUEST_BYTES_MAX;
-use crate::model::people::{Import, Penalty, Person, PersonChange, PersonView, Reasoned, Role, Sanction};
-use crate::model::problem::Problem;
+use crate::model::people::{Penalty, Person, PersonChange, PersonView, Reasoned, Role, Sanction};
 use crate::model::spec::MailType;
-use crate::model::text::{self, variant_name};
-use crate::os::accounts;
-use crate::policy::roster::{self, DateOrder};
-use crate::slurm::time::Clock;
+use crate::model::text;
+use crate::policy::roster::DateOrder;
 use crate::slurm::values;
 
-const COMMAND: &str = "turno user";
 pub const ME: &str = "@me";
 
 /// Show your record and limits, ask for access, or manage people
@@ -191,8 +186,8 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
     let shows_all = matches!(action, Action::Show { .. } | Action::Measure { .. });
     let person = match action {
         Action::List if json => return print::json(&client.people().await?),
-        Action::List => return list(client.people().await?),
-        Action::Import { file, dates, dry_run } => return import(&client, file, dates, dry_run, json).await,
+        Action::List => return show::list(client.people().await?),
+        Action::Import { file, dates, dry_run } => return import::main(&client, file, dates, dry_run, json).await,
         Action::Show { name } => client.person(name.as_deref().unwrap_or(ME)).await,
         Action::Measure { name } => client.add_to_person(name.as_deref().unwrap_or(ME), "measure", &()).await,
         Action::Request { name, asked } => client.request_access(&PersonChange { name, ..asked.into() }).await,
@@ -218,7 +213,7 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
     }?;
     match json {
         true => print::json(&person),
-        false if shows_all => show(person),
+        false if shows_all => show::whole(person),
         false => {
             let PersonView { person: Person { name, profile, .. }, standing, warnings, .. } = person;
             let profile = profile.map(|profile| format!(", profile {profile}")).unwrap_or_default();
@@ -229,114 +224,4 @@ pub async fn main(Arguments { action, json }: Arguments) -> Status {
             print::text(&format!("{name}: {standing}{profile}\n{}", notes.collect::<String>()))
         }
     }
-}
-
-/// Access that ends at midnight is shown by its last day, as it was given.
-fn last_day(end: Timestamp, clock: &Clock) -> String {
-    let local = clock.zone.to_datetime(end);
-    local
-        .date()
-        .yesterday()
-        .ok()
-        .filter(|_| local.time() == jiff::civil::Time::midnight())
-        .map_or_else(|| clock.date(end), |day| day.to_string())
-}
-
-fn joined(items: impl Iterator<Item = String>) -> String {
-    or_dash(Some(items.collect::<Vec<_>>().join(", ")))
-}
-
-fn list(people: Vec<PersonView>) -> Status {
-    let clock = super::clock();
-    let row = |PersonView { person, standing, .. }| {
-        let [profile, sponsor, email] = [person.profile, person.sponsor, person.email].map(or_dash);
-        let (roles, expires) =
-            (joined(person.roles.iter().map(variant_name)), or_dash(person.expires.map(|at| last_day(at, &clock))));
-        [person.name, standing, profile, sponsor, roles, expires, email]
-    };
-    print::table(["USER", "STANDING", "PROFILE", "SPONSOR", "ROLES", "EXPIRES", "EMAIL"], people.into_iter().map(row))
-}
-
-fn show(PersonView { person, standing, limits, warnings }: PersonView) -> Status {
-    let clock = super::clock();
-    let accepted = person.accepted.map(|own| format!("{}, in {}", clock.date(own.at), own.language));
-    let disk = person.disk.map(|disk| {
-        let unseen =
-            (disk.unreadable > 0).then(|| format!(", without {}", text::count(disk.unreadable, "unreadable folder")));
-        let (size, files) = (text::size(disk.bytes as usize), text::count(disk.files, "file"));
-        format!("{size} in {files} at {}{}", clock.date(disk.measured), unseen.unwrap_or_default())
-    });
-    let mut rows = vec![
-        ("User", person.name),
-        ("Standing", standing),
-        ("Full name", or_dash(person.full_name)),
-        ("Addresses", joined(person.email.into_iter().chain(person.identities))),
-        ("Profile", or_dash(person.profile)),
-        ("Purpose", or_dash(person.purpose)),
-        ("Sponsor", or_dash(person.sponsor)),
-        ("Expires", or_dash(person.expires.map(|at| last_day(at, &clock)))),
-        ("Language", or_dash(person.language)),
-        ("Mail", joined(person.mail_on.into_iter().map(|kind| values::mail_type_name(kind).to_owned()))),
-        ("Accounts", joined(person.accounts.into_iter())),
-        ("Shares", or_dash(person.shares)),
-        ("Roles", joined(person.roles.iter().map(variant_name))),
-        ("Accepted", or_dash(accepted)),
-        ("Disk", or_dash(disk)),
-    ];
-    rows.extend(limits.iter().map(|limit| {
-        let used = limit.used.map(|used| format!(", with {} counted", limit.measure.show(used)));
-        (
-            "Limit",
-            format!(
-                "{}{} (rule {})",
-                policy::describe_limit(limit.measure, limit.max),
-                used.unwrap_or_default(),
-                limit.rule
-            ),
-        )
-    }));
-    rows.extend(
-        person
-            .exceptions
-            .iter()
-            .map(|own| ("Exception", format!("to {} until {}: {}", own.rule, clock.date(own.until), own.reason))),
-    );
-    rows.extend(person.sanctions.iter().map(|own| {
-        let until = own.until.map(|until| format!(" until {}", clock.date(until))).unwrap_or_default();
-        (
-            "Sanction",
-            format!("{}{until}, by {} on {}: {}", variant_name(&own.kind), own.by, clock.date(own.at), own.reason),
-        )
-    }));
-    rows.extend(warnings.into_iter().map(|warning| ("To do", warning)));
-    print::columns(&rows.into_iter().map(|(title, value)| vec![title.to_owned(), value]).collect::<Vec<_>>(), 2)
-}
-
-async fn import(client: &Client, file: PathBuf, dates: Option<DateOrder>, dry_run: bool, json: bool) -> Status {
-    let (mut bytes, name) = (Vec::new(), file.display().to_string());
-    let read =
-        std::fs::File::open(&file).and_then(|file| file.take(REQUEST_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
-    read.with_context(|| format!("cannot read {name}"))?;
-    Problem::check_size(&name, bytes.len(), REQUEST_BYTES_MAX, "import it in parts")?;
-    let roster = roster::read(&bytes, dates, |name| accounts::by_name(name).is_some())
-        .map_err(|cause| anyhow!("{name}: {cause}"))?;
-    let mut done = client
-        .import(&Import { people: roster.people, dry_run })
-        .await
-        .with_context(|| format!("nobody in {name} was imported"))?;
-    done.warnings.splice(..0, roster.warnings);
-    if json {
-        return print::json(&done);
-    }
-    print::warnings(COMMAND, &done.warnings);
-    let lines = [("add", &done.added), ("change", &done.changed)]
-        .into_iter()
-        .flat_map(|(verb, names)| names.iter().map(move |name| format!("{verb} {name}\n")));
-    let (added, changed, mood) =
-        (done.added.len(), done.changed.len(), if dry_run { " (a dry run: nothing is stored)" } else { "" });
-    print::text(&format!(
-        "{}{added} added, {changed} changed, {} unchanged{mood}\n",
-        lines.collect::<String>(),
-        done.unchanged
-    ))
 }
