@@ -22,6 +22,7 @@ enum Action {
     /// Make an account, or change one
     #[command(visible_alias = "set")]
     Add {
+        /// The account's name
         name: String,
         /// The account that it is a part of [default: root]
         #[arg(long, value_name = "NAME")]
@@ -31,7 +32,10 @@ enum Action {
         shares: Option<u32>,
     },
     /// Remove an empty account
-    Remove { name: String },
+    Remove {
+        /// The account's name
+        name: String,
+    },
 }
 
 pub async fn main(Arguments { action, json }: Arguments) -> Status {

@@ -28,16 +28,20 @@ enum Action {
     },
     /// Close one. The same evidence in a later job opens another
     Close {
+        /// Its number, from `turno case list`
         id: u64,
+        /// Why, for the audit log
         #[arg(long)]
         reason: String,
     },
     /// Close one, and excuse this evidence for its user
     Exempt {
+        /// Its number, from `turno case list`
         id: u64,
         /// How long, like 90d, or the last day
         #[arg(long = "for", visible_alias = "until", value_name = "TIME", value_parser = super::end_moment, default_value = "180d")]
         until: Timestamp,
+        /// Why, for the audit log
         #[arg(long)]
         reason: String,
     },

@@ -35,12 +35,14 @@ pub struct Arguments {
 enum Action {
     /// Write the whole database to a new file, while the head runs or not
     Backup {
+        /// Where it goes; the file must not exist
         file: PathBuf,
         #[command(flatten)]
         places: Places,
     },
     /// Replace the database with a backup, and keep what it held; a running head starts again
     Restore {
+        /// One that `turno db backup` has made, or one from db/backups in the state folder
         file: PathBuf,
         /// The highest job id that was given out, if the database is lost [default: a million past the backup's]
         #[arg(long, value_name = "ID")]

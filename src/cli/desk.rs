@@ -32,6 +32,7 @@ enum Action {
     Ingest,
     /// List the mail that belongs to no ticket, or print one
     Aside {
+        /// The number of the mail to print
         id: Option<i64>,
         /// Put it on a ticket after all
         #[arg(long, requires = "id", conflicts_with = "raw")]
@@ -47,6 +48,7 @@ enum Action {
         /// Its text, where {name}, {ticket} and {job} are filled in; - reads standard input
         #[arg(long, requires = "name", value_name = "TEXT", allow_hyphen_values = true)]
         set: Option<String>,
+        /// Remove it
         #[arg(long, requires = "name", conflicts_with = "set")]
         remove: bool,
     },

@@ -21,6 +21,7 @@ pub struct Arguments {
 enum Action {
     /// Lift a rule for someone, or only change some of its limits
     Grant {
+        /// Whose exception it is
         user: String,
         /// Its id, from `turno policy show`
         rule: String,
@@ -30,11 +31,17 @@ enum Action {
         /// A limit that takes the place of the rule's, like job_gpus=4; may be repeated
         #[arg(long, value_name = "LIMIT=VALUE", value_parser = limit)]
         max: Vec<(Measure, u64)>,
+        /// Why, for the audit log
         #[arg(long)]
         reason: String,
     },
     /// End someone's exceptions to a rule now
-    End { user: String, rule: String },
+    End {
+        /// Whose exception it is
+        user: String,
+        /// Its id, from `turno policy show`
+        rule: String,
+    },
     /// List those in force, of the people whom you may see
     List,
 }

@@ -32,12 +32,16 @@ enum Action {
     /// Delete without sending (admins)
     Drop(Choice),
     /// Write the built-in templates and wording into a folder, to change them there
-    Templates { folder: PathBuf },
+    Templates {
+        /// Where they go; a file that is there is left as it is
+        folder: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Choice {
+    /// From `turno mail failed`
     ids: Vec<String>,
     /// Every one that has failed
     #[arg(long)]

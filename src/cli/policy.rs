@@ -35,6 +35,7 @@ enum Action {
     },
     /// List the past jobs that a draft would have refused (admins and auditors)
     Try {
+        /// The folder with the draft's policy.toml
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// Leave out the jobs before this, like 2030-01-01 or now-30days

@@ -19,10 +19,12 @@ pub struct Arguments {
 enum Action {
     /// Record one; `turno cite` prints the words that credit the lab
     Add {
+        /// Its title
         title: String,
         /// Its DOI or address
         #[arg(long, visible_alias = "doi")]
         link: Option<String>,
+        /// When it came out
         #[arg(long)]
         year: Option<u16>,
         /// Whose it is (admins) [default: yours]

@@ -12,6 +12,7 @@ use crate::slurm::getopt::Opt;
 /// Print a shell's completions for turno
 #[derive(clap::Args)]
 pub struct CompletionArguments {
+    /// The shell that will read them
     shell: Shell,
     /// Those for sbatch, squeue and Slurm's other names
     #[arg(long)]
@@ -75,4 +76,22 @@ pub fn man_pages(ManualArguments { folder, slurm_names }: ManualArguments) -> St
         programs(slurm_names).into_iter().try_for_each(|program| clap_mangen::generate_to(program, &folder))
     };
     write().map(|()| 0).with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unexplained(command: &Command) -> Vec<String> {
+        let bare = command.get_arguments().filter(|own| !own.is_hide_set());
+        let bare = bare.filter(|own| own.get_help().is_none_or(|help| help.to_string().is_empty()));
+        let own = bare.map(|own| own.get_id().to_string()).chain(command.get_about().is_none().then(String::new));
+        let all = own.chain(command.get_subcommands().flat_map(unexplained));
+        all.map(|rest| format!("{} {rest}", command.get_name())).collect()
+    }
+
+    #[test]
+    fn every_command_and_argument_is_explained() {
+        assert_eq!(unexplained(&programs(false)[0]), [""; 0]);
+    }
 }

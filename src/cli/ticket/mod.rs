@@ -38,11 +38,13 @@ enum Action {
     List(Listing),
     /// Find the tickets, closed ones too, that have all these words
     Search {
+        /// In any order and case
         #[arg(required = true)]
         words: Vec<String>,
     },
     /// Print a ticket with its messages
     Show {
+        /// The ticket's number
         #[arg(value_parser = number)]
         id: i64,
         /// Also what mails quote of earlier ones
@@ -63,6 +65,7 @@ enum Action {
     Reopen(Turning),
     /// Save a ticket's attachments
     Save {
+        /// The ticket's number
         #[arg(value_parser = number)]
         id: i64,
         /// Their names or numbers [default: all]
@@ -73,6 +76,7 @@ enum Action {
     },
     /// Change who is copied, or as staff its priority, kind, subject, requester or job
     Set {
+        /// The ticket's number
         #[arg(value_parser = number)]
         id: i64,
         /// Copy these users, who then see all of it but the notes
@@ -84,8 +88,10 @@ enum Action {
         /// low, normal, high or urgent
         #[arg(long, value_parser = named::<Urgency>)]
         priority: Option<Urgency>,
+        /// help, error, suggestion, incident, access, limit or appeal
         #[arg(long, value_parser = named::<TicketKind>)]
         kind: Option<TicketKind>,
+        /// A new subject
         #[arg(long)]
         subject: Option<String>,
         /// Whom it is for, in place of the one before
@@ -102,6 +108,7 @@ enum Action {
     Note(Answer),
     /// Give a ticket to someone (staff)
     Assign {
+        /// The ticket's number
         #[arg(value_parser = number)]
         id: i64,
         /// Empty text is nobody [default: you]
@@ -110,8 +117,10 @@ enum Action {
     },
     /// Move all of a ticket into another (staff)
     Merge {
+        /// The ticket's number
         #[arg(value_parser = number)]
         id: i64,
+        /// The number of the ticket that stays
         #[arg(value_parser = number)]
         into: i64,
         /// Even if people then see messages that they did not before
@@ -120,6 +129,7 @@ enum Action {
     },
     /// Grant a limit request as it was asked, or as given here, and close it (admins)
     Approve {
+        /// The ticket's number
         #[arg(value_parser = number)]
         id: i64,
         #[command(flatten)]
@@ -139,6 +149,7 @@ struct Listing {
     /// open, waiting or closed
     #[arg(long, value_parser = named::<TicketState>)]
     state: Option<TicketState>,
+    /// help, error, suggestion, incident, access, limit or appeal
     #[arg(long, value_parser = named::<TicketKind>)]
     kind: Option<TicketKind>,
     /// Only those that this user is on
@@ -155,9 +166,10 @@ struct Listing {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct Answer {
+    /// The ticket's number
     #[arg(value_parser = number)]
     id: i64,
-    /// The same as --message
+    /// What you have to say, in place of --message
     #[arg(conflicts_with = "message")]
     text: Option<String>,
     #[command(flatten)]
@@ -173,6 +185,7 @@ struct Answer {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct Turning {
+    /// The ticket's number
     #[arg(value_parser = number)]
     id: i64,
     /// With this reply

@@ -32,7 +32,7 @@ pub struct Opening {
     /// One line [default: the job, or the text's first line]
     #[arg(value_name = "SUBJECT", conflicts_with = "subject")]
     title: Vec<String>,
-    /// The same
+    /// The subject, in place of the argument
     #[arg(long, short)]
     subject: Option<String>,
     #[command(flatten)]

@@ -30,22 +30,31 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show a record, with its limits and what counts against them [default: yours]
-    Show { name: Option<String> },
+    Show {
+        /// The name of the person's Unix account
+        name: Option<String>,
+    },
     /// List the people whom you may see
     List,
     /// Ask for access; a sponsor may ask for someone else, who needs no Unix account yet
     Request {
+        /// The name of the person's Unix account
         name: Option<String>,
         #[command(flatten)]
         asked: Asked,
     },
     /// Confirm a request that names you as sponsor
-    Confirm { name: String },
+    Confirm {
+        /// The name of the person's Unix account
+        name: String,
+    },
     /// Approve a request, and link or make its Unix account (admins)
     Approve(Named),
     /// Decline a request (its sponsor, or admins)
     Decline {
+        /// The name of the person's Unix account
         name: String,
+        /// It is mailed to them, and audited
         #[arg(long)]
         reason: String,
     },
@@ -79,14 +88,19 @@ enum Action {
     /// End a suspension or revocation (admins)
     Reinstate(Grounds),
     /// Measure disk space now, as after deleting files [default: yours]
-    Measure { name: Option<String> },
+    Measure {
+        /// The name of the person's Unix account
+        name: Option<String>,
+    },
 }
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct Asked {
+    /// The name that people know them by
     #[arg(long, value_name = "TEXT")]
     full_name: Option<String>,
+    /// Where their mail goes
     #[arg(long, value_name = "ADDRESS")]
     email: Option<String>,
     /// One of those that `turno policy show` lists
@@ -134,6 +148,7 @@ struct Named {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct Grounds {
+    /// The name of the person's Unix account
     name: String,
     /// It is mailed to them, and audited
     #[arg(long)]
