@@ -22,7 +22,7 @@ use crate::model::ids::Digest;
 
 const NAME: &str = "turno-head";
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, which docs/cluster.md says; mail uses it too")]
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, which docs/joining.md says; mail uses it too")]
 pub(super) fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }
