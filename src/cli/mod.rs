@@ -110,7 +110,8 @@ impl Invocation {
     name = "turno",
     version,
     about = "A workload manager for a lab's shared cluster",
-    arg_required_else_help = true
+    arg_required_else_help = true,
+    next_display_order = 1
 )]
 enum Verb {
     Logs(logs::Arguments),

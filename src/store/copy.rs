@@ -27,7 +27,7 @@ fn write_mark(sqlite: &Path) -> anyhow::Result<()> {
 pub(super) fn refuse_if_copied(sqlite: &Path) -> anyhow::Result<()> {
     ensure!(
         !mark(sqlite).exists(),
-        "its lab is on PostgreSQL; use a configuration with `database`, or delete {} to go back to this file",
+        "its lab is on PostgreSQL; use a configuration with `database`, or delete {} to go back to SQLite",
         mark(sqlite).display()
     );
     Ok(())

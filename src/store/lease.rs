@@ -132,7 +132,7 @@ impl Lease {
 }
 
 pub(super) fn not_leading() -> sqlx::Error {
-    std::io::Error::other("this head leads no more").into()
+    std::io::Error::other("this head leads no more, or a backup has been restored under it").into()
 }
 
 async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> anyhow::Result<T> {

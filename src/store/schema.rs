@@ -64,6 +64,10 @@ pub(super) fn migrations_to(format: i64) -> &'static [Step] {
 
 pub(super) async fn migrate(database: &mut AnyConnection, is_sqlite: bool, migrations: &[Step]) -> anyhow::Result<()> {
     known_format(database, is_sqlite).await?;
+    if !is_sqlite {
+        // Or each start logs that the table of migrations exists already.
+        sqlx::raw_sql("SET client_min_messages = warning").execute(&mut *database).await?;
+    }
     let prepare = |&(version, name, text): &Step| {
         let sql = AssertSqlSafe(in_dialect(text, is_sqlite)).into_sql_str();
         Migration::new(version, name.into(), MigrationType::Simple, sql, false)

@@ -330,6 +330,7 @@ fn a_restore_runs_no_job_of_a_pilot_twice_and_forgets_no_pilot() {
     let centre = Centre::up("", "");
     let lab = &centre.lab;
     let until_end = |name: &str| format!("--wrap 'echo {name} >>runs; until [ -e end ]; do sleep 0.05; done'");
+    lab.sh("install -m 666 /dev/null runs").ok();
     // Ann's two share a pilot, which stays. Bob's leaves.
     let ending = centre.submit(ANN, &format!("-H {}", until_end("ending")));
     let lasting = centre.submit(ANN, "-H --wrap \"echo lasting >>runs; $GATE\"");
