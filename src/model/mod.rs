@@ -20,6 +20,7 @@ pub mod link;
 pub mod login;
 pub mod mail;
 pub mod member;
+pub mod mistake;
 pub mod outcome;
 pub mod paging;
 pub mod people;

@@ -1,7 +1,6 @@
 //! Reads a policy's files, and refuses wrong ones with file, line and cause.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -10,6 +9,7 @@ use crate::model::ids::Digest;
 use crate::model::limits::{
     LABEL_BYTES_MAX, POLICY_FILE_BYTES_MAX, POLICY_FILES_MAX, POLICY_ITEMS_MAX, TIME_LIMIT_S_MAX,
 };
+use crate::model::mistake::{Mistake, Quantity, Text, mistake};
 use crate::model::policy::{
     DiskSettings, IdleGpu, Maxima, Measure, Period, Policy, PolicyFiles, Requirement, Rule, Signature, Watchlist,
 };
@@ -26,9 +26,6 @@ const SIGNATURES: [u8; include_bytes!("../../policies/signatures.toml").len()] =
     }
     bytes
 };
-
-type Text = Spanned<String>;
-type Quantity = Spanned<toml::Value>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -92,12 +89,6 @@ enum Runtime {
 struct IdleSection {
     warn: Quantity,
     cancel: Option<Quantity>,
-}
-
-struct Mistake(Range<usize>, String);
-
-fn mistake<T, Ok>(at: &Spanned<T>, cause: impl ToString) -> Result<Ok, Mistake> {
-    Err(Mistake(at.span(), cause.to_string()))
 }
 
 fn written(value: &Quantity) -> String {

@@ -13,7 +13,6 @@ mod worker;
 
 use std::io::Read;
 use std::net::ToSocketAddrs;
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -24,15 +23,12 @@ use toml::Spanned;
 use crate::model::config::{Config, NodeConfig, RunLimits};
 use crate::model::database::Retention;
 use crate::model::limits::{MIB, TIME_LIMIT_S_MAX};
+use crate::model::mistake::{Mistake, Quantity, Text, mistake};
 use crate::model::scheduling::Weights;
 use crate::model::text;
 use crate::slurm::{time, values};
 
 const FILE_BYTES_MAX: usize = 4 * MIB;
-
-type Text = Spanned<String>;
-/// A size or a duration. It takes any value, so that a bare number gets a helpful complaint.
-type Quantity = Spanned<toml::Value>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -79,13 +75,6 @@ struct RetentionSection {
     jobs: Option<Quantity>,
     audit: Option<Quantity>,
     audit_pruned_through: u64,
-}
-
-/// What is wrong, and where in the file.
-struct Mistake(Range<usize>, String);
-
-fn mistake<T, Ok>(at: &Spanned<T>, cause: impl ToString) -> Result<Ok, Mistake> {
-    Err(Mistake(at.span(), cause.to_string()))
 }
 
 fn read_value<T>(key: &str, value: &Text, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, Mistake> {
