@@ -1,6 +1,5 @@
 //! A job's way into the books and out of them, and what users do to it meanwhile.
 
-
 use jiff::Timestamp;
 
 use super::{Cluster, Order, Refusal};

@@ -14,7 +14,7 @@ use crate::model::dependency::Dependency;
 use crate::model::ids::{Digest, JobId, NodeName, RunId};
 use crate::model::job::Job;
 use crate::model::link::Incarnation;
-use crate::model::spec::Spec;
+use crate::model::spec::{RecentSpecs, Spec};
 use crate::model::step::StepRecord;
 use crate::sched::Stored;
 
@@ -41,6 +41,7 @@ pub(super) const COUNT_TASKS: &str =
 #[derive(Default)]
 pub(super) struct JobReader {
     arrays: HashMap<(i64, Option<String>), Arc<Spec>>,
+    recent: RecentSpecs,
 }
 
 impl JobReader {
@@ -50,7 +51,7 @@ impl JobReader {
             let submission = (row.try_get(1)?, row.try_get(4)?);
             let spec = match self.arrays.get(&submission) {
                 Some(spec) => spec.clone(),
-                None => Arc::new(serde_json::from_str::<Spec>(row.try_get(3)?)?),
+                None => self.recent.keep(serde_json::from_str(row.try_get(3)?)?),
             };
             if spec.array.is_some() {
                 self.arrays.insert(submission, spec.clone());

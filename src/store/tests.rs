@@ -94,10 +94,12 @@ fn job(id: i64, ended: bool) -> Job {
     } else {
         State::Pending
     };
-    let spec =
-        Spec {
-            id: JobId(id), name: format!("it's ação {}", id % 3), submit_dir: crate::model::bytes::ByteString::from(*b"/\xff").into(), ..spec(cpus(1))
-        };
+    let spec = Spec {
+        id: JobId(id),
+        name: format!("it's ação {}", id % 3),
+        submit_dir: crate::model::bytes::ByteString::from(*b"/\xff").into(),
+        ..spec(cpus(1))
+    };
     Job { id: JobId(id), spec: Arc::new(spec), status: Status { state, ..Status::default() } }
 }
 

@@ -114,7 +114,9 @@ impl Head {
             name: label("the job's name", rest.name)?.unwrap_or(default_name),
             environment: Digest::of(&environment.0),
             submit_dir: submit_dir.into(),
-            submit_host: label("the submitting host's name", rest.submit_host)?.unwrap_or_else(crate::os::host_name).into(),
+            submit_host: label("the submitting host's name", rest.submit_host)?
+                .unwrap_or_else(crate::os::host_name)
+                .into(),
             // Nobody would be there for the second run of an attached job.
             requeue: rest.requeue.unwrap_or(true) && !task.streams.attached && task.program != Program::Nothing,
             begin: rest.begin,

@@ -160,7 +160,7 @@ fn a_user_who_is_taken_off_a_reservation_starts_no_more_jobs_in_it() {
 fn a_job_that_was_extended_past_its_partitions_limit_can_run_again() {
     let mut lab = Lab::with(&format!("{ONE_NODE}\n[[partition]]\nname = 'main'\nnodes = 'ALL'\nmax_time = '1h'"));
     let id = lab.submit(spec(minutes(10, cpus(1))));
-    let extended = Spec { request: minutes(120, cpus(1)), ..Spec::clone(&lab.stored[&id].spec) };
+    let extended = Spec { request: minutes(120, cpus(1)).into(), ..Spec::clone(&lab.stored[&id].spec) };
     lab.cluster.update(id, Arc::new(extended), true, lab.now);
     lab.commit(true);
     assert_eq!(lab.stored[&id].allocation().unwrap().limit(), Some(at_minute(120)));
