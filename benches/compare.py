@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import functools
+import json
 import os
 import re
 import statistics
@@ -30,7 +31,7 @@ def show(work: str, own: float, peer: str, theirs: float, least: float = 0, most
     print(f"{work:44} {own:9.1f} {peer:>12} {theirs:9.1f} {ratio:7.2f}  {target:14} {verdict}", flush=True)
 
 
-def submit_over_http(turno: Turno, jobs: Iterator[Json]) -> None:
+def submit_over_http(turno: Turno, jobs: Iterator[Json | bytes]) -> None:
     token = turno.output("turno token create").strip()
     port = re.findall(r"127.0.0.1:(\d+)", (turno.folder / "state/env.sh").read_text())[0]
 
@@ -91,7 +92,7 @@ class Bench:
         job = {"script": "#!/bin/sh\n#SBATCH --hold\n:", "chdir": "/", "env": LOGIN}
         with systems.turno(self.binary, "queue", self.slots) as turno, systems.slurm() as slurm:
             start = time.perf_counter()
-            submit_over_http(turno, iter([job] * count))
+            submit_over_http(turno, iter([json.dumps(job).encode()] * count))
             own, start = count / (time.perf_counter() - start), time.perf_counter()
             in_parallel = f"xargs -P {CLIENTS} -I % sbatch --quiet --hold --wrap=:".split()
             subprocess.run(in_parallel, input=b"x\n" * count, env=slurm.environment, check=True)

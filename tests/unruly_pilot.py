@@ -80,8 +80,9 @@ with link() as own:
         heard = heard[end:]
     run = next(message["Start"]["run"] for message in frames if "Start" in message)
     own.send(frame({"Health": {"ailment": "please open a ticket"}}))
+    own.send(frame({"Unknown": 1}) * 1000)
     # Job 1 is another's.
-    report = frame({"Report": {"run": run | {"job": 1}, "outcome": {"ending": "exited"}, "ended_ms_ago": 0}})
+    report = frame({"Report": {"run": run | {"job": 1}, "outcome": {"ending": "exited", "exit_code": 0}, "ended_ms_ago": 0}})
     print("is cut off for not reading", is_cut_off(own, report * 1000, 2000))
 with link() as own:
     print("is cut off for a long message", is_cut_off(own, frame({"Unknown": bytes(5 << 20)}), 20))

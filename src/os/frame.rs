@@ -36,6 +36,7 @@ pub struct Decoder {
     end: usize,
     frame_bytes_max: usize,
     decoded_bytes: u64,
+    has_skipped: bool,
 }
 
 impl Default for Decoder {
@@ -46,7 +47,7 @@ impl Default for Decoder {
 
 impl Decoder {
     pub fn with_limit(frame_bytes_max: usize) -> Self {
-        Self { buffer: Vec::new(), start: 0, end: 0, frame_bytes_max, decoded_bytes: 0 }
+        Self { buffer: Vec::new(), start: 0, end: 0, frame_bytes_max, decoded_bytes: 0, has_skipped: false }
     }
 
     /// The total size of the frames handed out so far.
@@ -81,16 +82,19 @@ impl Decoder {
         if count == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
     }
 
-    /// Passes over the messages that cannot be read, as those of a later release.
+    /// Passes over the messages that cannot be read, as those of a later release. Only the first is logged, so that
+    /// no peer can fill the log.
     pub fn next_known<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
         loop {
             let header = self.buffer[self.start..self.end].first_chunk().copied();
             match (self.next(), header.map(|header| u32::from_le_bytes(header) as usize)) {
                 (Err(e), Some(length)) if length <= self.frame_bytes_max => {
-                    tracing::warn!(
-                        "a message is skipped, and may be from another release: {}",
-                        crate::model::text::shorten(&e.to_string(), 200).escape_debug()
-                    );
+                    if !std::mem::replace(&mut self.has_skipped, true) {
+                        tracing::warn!(
+                            "a message is skipped, and may be from another release: {}",
+                            crate::model::text::shorten(&e.to_string(), 200).escape_debug()
+                        );
+                    }
                     self.start += HEADER_BYTES + length;
                 }
                 (next, _) => return next,

@@ -41,6 +41,26 @@ fn seeded_numbers_and_clocks_are_as_on_linux_and_need_no_mpi_library() {
 
 #[test]
 #[ignore = "needs clang for WASI"]
+fn errno_thread_locals_and_copies_are_as_on_linux() {
+    let lab = Lab::up("");
+    let program = r#"#include <cerrno>
+        #include <cstdio>
+        #include <cstdlib>
+        #include <cstring>
+        struct Last { ~Last() { puts("last"); } int calls = 3; };
+        int next() { thread_local Last last; return last.calls++; }
+        int main(int count, char **) {
+            char text[] = "abcdefghij";
+            memmove(text + 1, text, 5 * count), memset(text + 8, '-', count), memcpy(text, "XY", 2 * count);
+            strtoll("99999999999999999999", 0, 10), next();
+            printf("%d %d %s\n", errno == ERANGE, next(), text);
+        }"#;
+    lab.write("a.cpp", program);
+    assert_eq!(lab.sh("turno cc a.cpp; srun ./a.out").ok(), "1 4 XYbcdegh-j\nlast\n");
+}
+
+#[test]
+#[ignore = "needs clang for WASI"]
 fn what_cannot_work_fails_the_build_by_name() {
     let lab = Lab::up("");
     lab.write("window.c", "#include <mpi.h>\nint main() { return MPI_Win_fence(0, MPI_WIN_NULL); }\n");

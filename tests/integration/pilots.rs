@@ -33,6 +33,7 @@ fn a_pilots_worker_gets_nothing_beyond_its_owners_jobs_and_cannot_fill_the_head(
          has few links True\n"
     );
     assert_eq!([&lab.job(others)["state"], &lab.job(unserved)["state"]], ["RUNNING", "PENDING"]);
+    assert_eq!(lab.log().matches("a message is skipped").count(), 1);
     assert!(!lab.sh("turno ticket list --json").ok().contains("please open"));
     assert!(lab.sh(&format!("turno why {unserved}")).ok().contains("gets its nodes from Slurm"));
     // No worker will confirm its end.

@@ -57,6 +57,15 @@ WEAK int gethostname(char *name, size_t bytes) {
 /* WASI has no clock of CPU time. These give the monotonic one, as clock() does, where they would leave garbage. */
 WEAK const uint32_t _CLOCK_PROCESS_CPUTIME_ID = 1, _CLOCK_THREAD_CPUTIME_ID = 1;
 
+/* Each is one instruction, which the host carries out faster than the C library's loop. */
+WEAK void *memcpy(void *to, const void *from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }
+WEAK void *memmove(void *to, const void *from, size_t bytes) { return __builtin_memmove(to, from, bytes); }
+WEAK void *memset(void *to, int byte, size_t bytes) { return __builtin_memset(to, byte, bytes); }
+
+/* The one thread ends with the program. */
+int __cxa_atexit(void (*destroy)(void *), void *object, void *library);
+WEAK int __cxa_thread_atexit(void (*destroy)(void *), void *object, void *library) { return __cxa_atexit(destroy, object, library); }
+
 /* C++ with try and catch builds, and runs until something is thrown. */
 WEAK void *__cxa_allocate_exception(size_t bytes) { return malloc(bytes); }
 

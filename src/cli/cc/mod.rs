@@ -19,7 +19,8 @@ const FOR_C: &str = "clang lld wasi-libc libclang-rt-dev-wasm32";
 const FOR_CPP: &str = "libc++-dev-wasm32";
 
 /// The user's own come later, and so win. Without the interleaving, loops wait on one vector at a time.
-const COMPILING: &str = "--target=wasm32-wasi -Qunused-arguments -O3 -msimd128 -mbulk-memory -mnontrapping-fptoint \
+/// Only the runtime gets `-mbulk-memory`, with which clang 14 fails on thread-local variables such as `errno`.
+const COMPILING: &str = "--target=wasm32-wasi -Qunused-arguments -O3 -msimd128 -mnontrapping-fptoint \
     -msign-ext -mllvm -force-vector-interleave=4 -D_WASI_EMULATED_PROCESS_CLOCKS -D_WASI_EMULATED_SIGNAL \
     -D_WASI_EMULATED_MMAN -D_WASI_EMULATED_GETPID -Werror=main-return-type";
 /// The stack is as large as a native program's, and comes first so that an overflow traps and spoils no data. The linker
@@ -166,7 +167,13 @@ pub fn main(Arguments { words }: Arguments) -> Status {
         build.args(LIBRARIES.split_whitespace());
         build.args(if wish.has_cpp || has_cpp_library() { &["-lc++", "-lc++abi"][..] } else { &[] });
     }
-    if links && !builds(clang().args(["-c", "-O2", "-I"]).arg(&headers).arg("-o").arg(&runtime), "c", RUNTIME)? {
+    if links
+        && !builds(
+            clang().args(["-c", "-O2", "-mbulk-memory", "-I"]).arg(&headers).arg("-o").arg(&runtime),
+            "c",
+            RUNTIME,
+        )?
+    {
         check_tools(&wish, scratch.path())?;
         bail!("this clang cannot compile turno's runtime for guests; clang 14 and wasi-libc of Debian 12 can");
     }

@@ -189,7 +189,14 @@ impl World {
             self.blocks(&comm, [at, counts, offsets, kind])?
         };
         let room = self.blocks(&comm, [room_at, room_counts, room_offsets, room_kind])?;
-        check_fits(data.bytes(comm.rank), room.bytes(comm.rank), room.counts[comm.rank as usize])?;
+        let (sent, expected) = (data.bytes(comm.rank), room.bytes(comm.rank));
+        check_fits(sent, expected, room.counts[comm.rank as usize])?;
+        // The library sends no empty block, and would wait for it for ever.
+        require!(
+            in_place || sent > 0 || expected == 0,
+            Count,
+            "this rank sends itself nothing, and expects {expected} bytes"
+        );
         self.agree(&comm, Collective::Alltoallv, Terms { in_place, ..Terms::default() })?;
         let [counts, offsets, room_counts, room_offsets] =
             [&data.counts, &data.offsets, &room.counts, &room.offsets].map(|list| list.as_ptr());
