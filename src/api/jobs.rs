@@ -107,6 +107,8 @@ pub struct ListQuery {
     order: Option<PageOrder>,
     /// 100 by default, and at most 10000.
     limit: Option<usize>,
+    /// False leaves out the `details` of one's own jobs too, which is quicker.
+    details: Option<bool>,
 }
 
 pub fn check_filter_items(items: usize) -> Result<(), Problem> {
@@ -145,7 +147,7 @@ pub async fn list(
         return Ok(Json(JobPage { jobs: Vec::new(), next: None }));
     }
     let ended_since = query.ended_within_s.map(|seconds| Timestamp::now() - SignedDuration::from_secs(seconds.into()));
-    let listing = Listing { filter, ended_since, paging };
+    let listing = Listing { filter, ended_since, paging, wants_details: query.details != Some(false) };
     let _turn = app.searches.take(identity.caller.user.uid).await;
     app.head.list(&identity.caller, listing).await.map(Json)
 }

@@ -245,7 +245,7 @@ fn finish(runtime: tokio::runtime::Runtime, command: impl Future<Output = Status
 
 fn clock() -> Clock {
     let format = std::env::var("SLURM_TIME_FORMAT").ok().filter(|format| format.contains('%'));
-    Clock { now: jiff::Timestamp::now(), zone: jiff::tz::TimeZone::system(), format }
+    Clock { now: jiff::Timestamp::now(), zone: crate::os::time_zone(), format }
 }
 
 /// For `--from` and its kin.

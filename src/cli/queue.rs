@@ -1,14 +1,15 @@
 //! `squeue`: lists jobs.
 
+use std::cmp::Reverse;
+use std::sync::Arc;
+
 use anyhow::Error;
 
 use super::{Invocation, SlurmCommand, Status, filter, listing, print};
 use crate::client::{Client, JobQuery};
-
 use crate::model::ids::JobSelector;
 use crate::model::job::StateName;
 use crate::model::limits::RECENT_JOB_AGE_S;
-use crate::model::submission::JobFilter;
 use crate::model::view::JobView;
 use crate::slurm::getopt::{COMMON, Grammar, opt, refused};
 use crate::slurm::{squeue, table};
@@ -50,46 +51,63 @@ fn main(invocation: &Invocation) -> Status {
     if let Some(filter) = filter.as_mut().filter(|filter| starts && filter.states.is_empty()) {
         filter.states.push(StateName::Pending);
     }
-    let client = Client::from_environment()?;
-    listing::show(invocation, async || {
-        let mut jobs = match &filter {
-            Some(filter) => fetch(&client, filter.clone(), arguments.has("array")).await?,
-            None => Vec::new(),
-        };
-        let clock = super::clock();
-        let cell = |cell: &squeue::Cell, job: &JobView| cell(job, &clock);
-        jobs.sort_by_cached_key(|job| {
-            let start = starts.then(|| squeue::start(job).unwrap_or(jiff::Timestamp::MAX));
-            (
-                start,
-                squeue::partitions(job),
-                job.state,
-                std::cmp::Reverse(job.priority()),
-                job.label().id,
-                job.label().tasks.and_then(|tasks| tasks.first()),
-            )
-        });
-        table::sort(&mut jobs, &listing::value(arguments, "sort").unwrap_or_default(), squeue::FIELDS, cell)
-            .map_err(Error::msg)?;
-        if arguments.has("json") {
-            print::json_text(&jobs)
-        } else {
-            Ok(layout.render(!arguments.has("noheader"), &jobs, cell))
+    // A job that is asked for by id is shown however long ago it ended.
+    let query = filter.map(|mut filter| {
+        if filter.states.is_empty() {
+            filter.states = StateName::LIVE.to_vec();
         }
+        JobQuery { ended_within_s: filter.ids.is_empty().then_some(RECENT_JOB_AGE_S), filter }
+    });
+    let source = Source { client: Client::from_environment()?, query, one_line_a_task: arguments.has("array"), starts };
+    let (layout, sort_keys) = (Arc::new(layout), listing::value(arguments, "sort").unwrap_or_default());
+    let has_header = !arguments.has("noheader");
+    listing::show(invocation, async || {
+        let clock = super::clock();
+        let cell = move |cell: &squeue::Cell, job: &JobView| cell(job, &clock);
+        if sort_keys.is_empty() && !arguments.has("json") && !layout.is_fitted() {
+            // Keeping only its line of each job makes a long queue several times quicker to list.
+            let (header, layout) = (layout.render(has_header, &[], &cell), layout.clone());
+            let needs_details = !layout.fields().all(squeue::is_standard);
+            let lines = source.in_order(needs_details, move |job| layout.render(false, &[job], &cell)).await?;
+            return Ok(lines.into_iter().fold(header, |table, line| table + &line));
+        }
+        let mut jobs = source.in_order(true, |job| job).await?;
+        table::sort(&mut jobs, &sort_keys, squeue::FIELDS, &cell).map_err(Error::msg)?;
+        if arguments.has("json") { print::json_text(&jobs) } else { Ok(layout.render(has_header, &jobs, cell)) }
     })
 }
 
-async fn fetch(client: &Client, mut filter: JobFilter, one_line_a_task: bool) -> anyhow::Result<Vec<JobView>> {
-    if filter.states.is_empty() {
-        filter.states = StateName::LIVE.to_vec();
+struct Source {
+    client: Client,
+    /// None if no job can match.
+    query: Option<JobQuery>,
+    one_line_a_task: bool,
+    starts: bool,
+}
+
+impl Source {
+    /// What `keep` makes of each job, in the usual order.
+    async fn in_order<T: Send + 'static>(
+        &self,
+        with_details: bool,
+        keep: impl Fn(JobView) -> T + Send + Sync + 'static,
+    ) -> anyhow::Result<Vec<T>> {
+        let Self { client, query: Some(query), one_line_a_task, starts } = self else { return Ok(Vec::new()) };
+        let (ids, one_line_a_task, starts) = (query.filter.ids.clone(), *one_line_a_task, *starts);
+        let place = move |job: &JobView| {
+            let (start, label) = (starts.then(|| squeue::start(job).unwrap_or(jiff::Timestamp::MAX)), job.label());
+            let task = label.tasks.and_then(|tasks| tasks.first());
+            (start, squeue::partitions(job), job.state, Reverse(job.priority()), label.id, task)
+        };
+        let digest = move |jobs| {
+            filter::narrow_arrays(jobs, &ids, one_line_a_task).into_iter().map(|job| (place(&job), keep(job))).collect()
+        };
+        let mut rows: Vec<(_, T)> = client.jobs_as(query, with_details, digest).await?;
+        if let ([], [only]) = (&rows[..], &query.filter.ids[..]) {
+            // Fails if there never was such a job.
+            client.job(only.id).await?;
+        }
+        rows.sort_by(|(one, _), (other, _)| one.cmp(other));
+        Ok(rows.into_iter().map(|(_, kept)| kept).collect())
     }
-    // A job that is asked for by id is shown however long ago it ended.
-    let query = JobQuery { ended_within_s: filter.ids.is_empty().then_some(RECENT_JOB_AGE_S), filter };
-    let jobs = client.jobs(&query).await?;
-    let ids = &query.filter.ids;
-    if let ([], [only]) = (&jobs[..], &ids[..]) {
-        // Fails if there never was such a job.
-        client.job(only.id).await?;
-    }
-    Ok(filter::narrow_arrays(jobs, ids, one_line_a_task))
 }

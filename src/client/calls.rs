@@ -15,22 +15,14 @@ use super::{Address, Call, Client, Error};
 use crate::model::accounting::{Explanation, ReportRow, ShareView};
 use crate::model::checkup::Checkup;
 use crate::model::ids::{Digest, JobId, JobSelector, NodeName, User};
-use crate::model::limits::{PAGE_JOBS_MAX, REQUEST_BYTES_MAX};
+use crate::model::limits::REQUEST_BYTES_MAX;
 use crate::model::link::PROTOCOL;
 use crate::model::member::{Invitation, InvitationRequest, JoinRequest, Joined, MemberView};
 use crate::model::problem::{Kind, Problem};
 use crate::model::reservation::Reservation;
 use crate::model::step::StepRecord;
-use crate::model::submission::{Cancellation, JobChange, JobFilter, NodeChange, Submission, TokenRequest};
-use crate::model::view::{
-    Cancelled, Changed, ClusterView, JobPage, JobView, ModuleReceipt, Receipt, StepReceipt, TokenView,
-};
-
-#[derive(Default)]
-pub struct JobQuery {
-    pub filter: JobFilter,
-    pub ended_within_s: Option<i64>,
-}
+use crate::model::submission::{Cancellation, JobChange, NodeChange, Submission, TokenRequest};
+use crate::model::view::{Cancelled, Changed, ClusterView, JobView, ModuleReceipt, Receipt, StepReceipt, TokenView};
 
 #[derive(Serialize)]
 pub struct OutputQuery {
@@ -56,26 +48,6 @@ pub(super) fn encode(query: &impl Serialize) -> String {
 /// As one part of a path.
 pub(super) fn segment(text: &impl ToString) -> String {
     percent_encoding::utf8_percent_encode(&text.to_string(), percent_encoding::NON_ALPHANUMERIC).to_string()
-}
-
-impl JobQuery {
-    fn encode(&self) -> String {
-        let filter = &self.filter;
-        let pairs = [
-            ("id", filter.ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")),
-            ("state", filter.states.iter().map(|state| state.as_str()).collect::<Vec<_>>().join(",")),
-            ("user", filter.users.join(",")),
-            ("name", filter.names.join(",")),
-            ("partition", filter.partitions.join(",")),
-            ("account", filter.accounts.join(",")),
-            ("node", filter.nodes.join(",")),
-            ("qos", filter.qos.join(",")),
-            ("reservation", filter.reservations.join(",")),
-            ("ended_within_s", self.ended_within_s.map(|seconds| seconds.to_string()).unwrap_or_default()),
-            ("limit", PAGE_JOBS_MAX.to_string()),
-        ];
-        encode(&pairs.into_iter().filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>())
-    }
 }
 
 impl Client {
@@ -136,18 +108,6 @@ impl Client {
             }
             (result, _) => result,
         }
-    }
-
-    /// Every page of a listing.
-    pub async fn jobs(&self, query: &JobQuery) -> Result<Vec<JobView>, Error> {
-        let query = query.encode();
-        let (mut jobs, mut after) = (Vec::new(), Some(JobId(0)));
-        while let Some(id) = after {
-            let page: JobPage = self.fetch(Call::new(Method::GET, format!("/jobs?{query}&after={id}")), Brief).await?;
-            jobs.extend(page.jobs);
-            after = page.next;
-        }
-        Ok(jobs)
     }
 
     pub async fn job(&self, id: JobId) -> Result<JobView, Error> {

@@ -7,6 +7,7 @@ mod desk;
 mod files;
 mod heads;
 mod lab;
+mod listing;
 mod login;
 pub mod remote;
 
@@ -35,7 +36,8 @@ use crate::model::text;
 use crate::os::paths::StateDir;
 
 pub use self::attach::{Heard, Mouth};
-pub use self::calls::{JobQuery, OutputQuery, StartedStep};
+pub use self::calls::{OutputQuery, StartedStep};
+pub use self::listing::JobQuery;
 
 /// Long enough for the head to be restarted.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -26,6 +26,7 @@ pub struct Listing {
     /// Leaves out the jobs that ended earlier.
     pub ended_since: Option<Timestamp>,
     pub paging: Paging,
+    pub wants_details: bool,
 }
 
 pub fn no_such_job(id: impl std::fmt::Display) -> Problem {
@@ -89,7 +90,7 @@ impl Head {
     }
 
     pub async fn list(&self, caller: &Caller, listing: Listing) -> Result<JobPage, Problem> {
-        let Listing { filter, ended_since, paging } = listing;
+        let Listing { filter, ended_since, paging, wants_details } = listing;
         let (limit, rank) = (paging.limit, move |id: &JobId| paging.order.rank(id.0));
         let wants = |live| filter.states.is_empty() || filter.states.iter().any(|state| state.is_live() == live);
         let (wants_live, wants_ended) = (wants(true), wants(false));
@@ -117,7 +118,10 @@ impl Head {
         let page_full_at = jobs.values().nth(limit - 1).filter(|_| jobs.len() > limit).map(|(job, _)| job.id);
         let next = next.into_iter().chain(page_full_at).min_by_key(rank);
         let page = jobs.into_values().take_while(|(job, _)| next.is_none_or(|next| rank(&job.id) <= rank(&next)));
-        Ok(JobPage { jobs: page.map(|(job, standing)| self.view(caller, &job, standing)).collect(), next })
+        let view = |(job, standing)| {
+            if wants_details { self.view(caller, &job, standing) } else { self.view_with(&job, standing, false) }
+        };
+        Ok(JobPage { jobs: page.map(view).collect(), next })
     }
 
     /// What dependencies can ask of jobs that have ended. It is an error if one never existed.

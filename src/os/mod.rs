@@ -18,6 +18,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::Context;
+use jiff::tz::TimeZone;
 
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -26,6 +27,12 @@ pub fn random_hex<const BYTES: usize>() -> String {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).expect("Linux always has randomness to give");
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// As `TimeZone::system`, which first lists every zone there is, and so takes a quarter of a short command's time.
+pub fn time_zone() -> TimeZone {
+    let read = || TimeZone::tzif("Local", &fs::read("/etc/localtime").ok()?).ok();
+    std::env::var_os("TZ").is_none().then(read).flatten().unwrap_or_else(TimeZone::system)
 }
 
 pub fn whole_host_name() -> String {

@@ -81,6 +81,11 @@ pub static FIELDS: &[Field<Cell>] = &[
     field('W', "Licenses", "LICENSES", |_, _| "(null)".into()),
 ];
 
+/// Those of the standard layouts, of which none shows a job's `details`.
+pub fn is_standard(field: &Field<Cell>) -> bool {
+    "iPjutTMlDRSY".contains(field.letter)
+}
+
 fn detail(job: &JobView, text: fn(&JobDetails) -> Option<String>) -> String {
     values::or_null(job.details.as_ref().and_then(text).unwrap_or_default())
 }

@@ -1,6 +1,7 @@
 //! The tables of `squeue` and `sinfo`, laid out by `-o '%.10i %j'` or `-O jobid:10,name`.
 
 use std::cmp::Ordering;
+use std::iter::repeat_n;
 
 use crate::model::text;
 
@@ -91,6 +92,11 @@ impl<Cell> Layout<Cell> {
         self.columns.iter().map(|column| column.field)
     }
 
+    /// Whether a line's look depends on the other lines.
+    pub fn is_fitted(&self) -> bool {
+        self.columns.iter().any(|column| matches!(column.width, Width::Fitted))
+    }
+
     pub fn render<Row>(&self, header: bool, rows: &[Row], cell: impl Fn(&Cell, &Row) -> String) -> String {
         let widths = self.columns.iter().map(|column| match column.width {
             Width::Free => None,
@@ -101,17 +107,18 @@ impl<Cell> Layout<Cell> {
             }
         });
         let widths: Vec<_> = widths.collect();
-        let mut table = String::new();
+        let mut table = String::with_capacity(128);
         let mut add_line = |text_of: &dyn Fn(&Field<Cell>) -> String| {
             table += &self.prefix;
             for (column, width) in self.columns.iter().zip(&widths) {
                 let text = text_of(column.field);
                 let text = text::printable(&text);
-                let padding = " ".repeat(width.unwrap_or(0).saturating_sub(text.chars().count()));
-                let (before, after) = if column.right { (&*padding, "") } else { ("", &*padding) };
-                table += before;
-                table.extend(text.chars().take(width.unwrap_or(usize::MAX)));
-                table += after;
+                let end = width.and_then(|width| text.char_indices().nth(width)).map_or(text.len(), |(at, _)| at);
+                let padding = width.map_or(0, |width| width.saturating_sub(text.chars().count()));
+                let (before, after) = if column.right { (padding, 0) } else { (0, padding) };
+                table.extend(repeat_n(' ', before));
+                table += &text[..end];
+                table.extend(repeat_n(' ', after));
                 table += &column.suffix;
             }
             table.push('\n');

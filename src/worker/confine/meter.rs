@@ -1,12 +1,17 @@
 //! Reads what a cgroup's processes have taken.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 
 use super::cgroup::Controller::{self, CpuTime, Memory, Processes};
 use super::cgroup::{Cgroup, Version};
 
 fn read(cgroup: &Cgroup, controller: Controller, [v1, v2]: [&str; 2]) -> Option<String> {
-    fs::read_to_string(cgroup.folder(controller)?.join(if cgroup.version == Version::V1 { v1 } else { v2 })).ok()
+    let path = cgroup.folder(controller)?.join(if cgroup.version == Version::V1 { v1 } else { v2 });
+    // These files claim no size, so `read_to_string` would take each in many small pieces. One read gives all.
+    let mut bytes = [0; 8192];
+    let count = File::open(path).and_then(|mut file| file.read(&mut bytes)).ok()?;
+    String::from_utf8(bytes[..count].to_vec()).ok()
 }
 
 fn number(cgroup: &Cgroup, controller: Controller, names: [&str; 2]) -> Option<u64> {

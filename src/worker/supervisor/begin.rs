@@ -41,8 +41,7 @@ pub fn begin(assignment: &mut Assignment, cell: &Cell, host: &mut Host) -> anyho
     let opened = assignment.module.clone().map(|compiled| compiled.and_then(|path| cache::open_compiled(&path)));
     let (launch, is_guest) = (&mut assignment.launch, opened.is_some());
     let is_step = launch.run.step != StepId::Main;
-    // A job's own has just been looked up, for its cell.
-    let identity = host.identity(&launch.owner, is_guest || !is_step)?;
+    let identity = host.identity(&launch.owner)?;
     let (mut relay, pipes) = launch.task.streams.attached.then(|| Relay::new(&identity)).transpose()?.unzip();
     let own_limit_mib = is_step.then(|| memory_limit_mib(launch.memory_mib, is_guest));
     let (mut berth, entrance) = cell.make_berth(launch.run.step, own_limit_mib)?;

@@ -71,7 +71,8 @@ impl Cell {
 
     /// Removes what goes at once, and says whether that was all.
     pub fn try_close(&mut self) -> bool {
-        self.cgroup.take_if(|cgroup| cgroup.remove());
+        // Naming the usual part spares the search for it.
+        self.cgroup.take_if(|cgroup| cgroup.part(&part_name(StepId::Main)).remove() && cgroup.remove());
         let is_plain = self.cgroup.is_none() && self.plan.epilog.is_none() && self.namespaces.is_empty();
         let scratch = self.plan.scratch.as_ref().filter(|_| self.scratch_lock.is_some());
         is_plain && scratch.is_none_or(|scratch| fs::remove_dir(&scratch.folder).is_ok())

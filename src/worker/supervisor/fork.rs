@@ -23,6 +23,19 @@ pub fn reset_signals() {
     _ = SigSet::empty().thread_set_mask();
 }
 
+/// A batch process waits for its turn when it is woken, and so finds several messages at once, where it would have
+/// interrupted the sender of each. Its share of the CPU is the same. Any other policy is an admin's, and stays.
+pub fn schedule_as_batch(is_batch: bool) {
+    let (from, to) =
+        if is_batch { (libc::SCHED_OTHER, libc::SCHED_BATCH) } else { (libc::SCHED_BATCH, libc::SCHED_OTHER) };
+    // SAFETY: the kernel only reads the parameter, which outlives the call.
+    unsafe {
+        if libc::sched_getscheduler(0) == from {
+            libc::sched_setscheduler(0, to, &libc::sched_param { sched_priority: 0 });
+        }
+    }
+}
+
 pub fn take_over(input: &File, output: &File, error: &File) -> io::Result<()> {
     Ok(unistd::dup2_stdin(input)
         .and_then(|()| unistd::dup2_stdout(output))
@@ -69,6 +82,7 @@ pub fn fork(entrance: &Entrance, kept: &[i32], work: impl FnOnce(anyhow::Result<
     let child = || {
         let entered = entrance.pass(born_inside.is_some()).and_then(|()| Ok(allow_memory_kill()?));
         close_all_but(kept);
+        schedule_as_batch(false);
         let null = File::options().read(true).write(true).open("/dev/null");
         let detached = null.and_then(|null| take_over(&null, &null, &null));
         reset_signals();

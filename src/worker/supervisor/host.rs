@@ -18,7 +18,7 @@ use crate::worker::identity::Identity;
 use crate::worker::stdio::Pipes;
 use crate::worker::tree::{self, Reaped};
 
-/// A run of many small guests asks the directory server this seldom.
+/// A run of many small tasks asks the directory server this seldom.
 const IDENTITY_AGE_MAX: Duration = Duration::from_secs(1);
 
 pub struct Host {
@@ -71,9 +71,9 @@ impl Host {
         self.tidy();
     }
 
-    pub fn identity(&mut self, user: &User, may_be_recent: bool) -> anyhow::Result<Identity> {
+    pub fn identity(&mut self, user: &User) -> anyhow::Result<Identity> {
         let is_recent = |(at, known): &(Instant, Identity)| known.user == *user && at.elapsed() < IDENTITY_AGE_MAX;
-        let recent = self.identity.take().filter(|known| may_be_recent && is_recent(known));
+        let recent = self.identity.take().filter(is_recent);
         let found = recent.map_or_else(|| Identity::of(user).map(|identity| (Instant::now(), identity)), Ok)?;
         Ok(self.identity.insert(found).1.clone())
     }

@@ -92,6 +92,7 @@ pub fn main(journal: &Path, script: &Path, cgroup_start: String) -> anyhow::Resu
     // Signals meant for the worker's terminal or service must not cost a job its result.
     SigSet::from_iter([Signal::SIGCHLD, Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM]).thread_block()?;
     nix::unistd::setsid()?;
+    fork::schedule_as_batch(true);
     nix::sys::prctl::set_child_subreaper(true)?;
     let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     listener.set_nonblocking(true)?;

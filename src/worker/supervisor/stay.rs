@@ -80,7 +80,7 @@ impl Stay {
 
     fn open(&mut self, assignment: &Assignment, host: &mut Host) -> Result<(), Box<Finished>> {
         let Some(cell) = &mut self.cell else { return Ok(()) };
-        let (id, owner) = (self.id, host.identity(&assignment.launch.owner, assignment.module.is_some()));
+        let (id, owner) = (self.id, host.identity(&assignment.launch.owner));
         let owner = owner.map_err(|cause| Finished::unable(id, cause))?;
         cell.open(id.job, &host.cgroup_start, &owner).map_err(|failure| Finished::set_back(id, failure))?;
         if cell.plan.prolog.is_some() || cell.plan.has_namespaces() {

@@ -13,7 +13,7 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 use crate::model::spec::Task;
 use crate::os::mounts::{self, Mount};
-use crate::os::socket::{descriptor_path, open_folder};
+use crate::os::socket::descriptor_path;
 use crate::worker::files::Files;
 use crate::worker::stdio::Stdio;
 
@@ -30,36 +30,35 @@ pub struct Folders {
 impl Folders {
     /// The runner must be in the task's working folder.
     pub fn grant(&mut self, wasi: &mut WasiCtxBuilder, task: &Task) -> anyhow::Result<()> {
-        let granted = self.grant_one(wasi, open_folder(Path::new("."))?, "/", false);
+        let granted = self.grant_one(wasi, Path::new("."), std::env::current_dir(), "/", false);
         granted.with_context(|| format!("a guest cannot have {} as its working folder", task.chdir))?;
         for mount in &task.mounts {
             let folder = Files(&task.guest_folders()).open_folder(mount.host.path()).map_err(anyhow::Error::from);
-            let granted = folder.and_then(|folder| self.grant_one(wasi, folder, &mount.guest, mount.read_only));
+            let granted = folder.and_then(|folder| {
+                let held = descriptor_path(&folder);
+                self.grant_one(wasi, &held, fs::read_link(&held), &mount.guest, mount.read_only)
+            });
             granted.with_context(|| format!("cannot mount the folder {}", mount.host))?;
         }
         Ok(())
     }
 
+    /// `held` names a folder that this process holds, so what is checked is what is granted, whatever happens to its path.
     fn grant_one(
         &mut self,
         wasi: &mut WasiCtxBuilder,
-        folder: fs::File,
+        held: &Path,
+        real: std::io::Result<PathBuf>,
         guest: &str,
         read_only: bool,
     ) -> anyhow::Result<()> {
-        // What is checked and what is granted is one open folder, whatever happens to its path.
-
-        let real = fs::read_link(descriptor_path(&folder))?;
+        let real = real?;
         if let Some(mount) =
             self.kernel_mounts()?.iter().find(|mount| mount.starts_with(&real) || real.starts_with(mount))
         {
             bail!("it leads to {}, which guests may not see; choose a folder of your own", mount.display());
         }
-        wasi.preopened_dir(
-            descriptor_path(&folder),
-            guest,
-            if read_only { FsPerms::ReadOnly } else { FsPerms::ReadWrite },
-        )?;
+        wasi.preopened_dir(held, guest, if read_only { FsPerms::ReadOnly } else { FsPerms::ReadWrite })?;
         Ok(())
     }
 

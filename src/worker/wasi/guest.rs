@@ -44,7 +44,7 @@ impl WasiView for Host {
 }
 
 enum Linked {
-    Module { module: InstancePre<Host>, uses_mpi: bool },
+    Module { module: InstancePre<Host>, uses_mpi: bool, reads_variables: bool },
     Component(CommandPre<Host>),
 }
 
@@ -131,8 +131,9 @@ impl Guests {
             let exit = |code: i32| -> wasmtime::Result<()> { Err(I32Exit(code).into()) };
             linker.allow_shadowing(true).func_wrap("wasi_snapshot_preview1", "proc_exit", exit)?;
             let uses_mpi = mpi::add_to_linker(&mut linker, &module)?;
+            let reads_variables = module.imports().any(|import| import.name().starts_with("environ_"));
             let module = linker.instantiate_pre(&module).map_err(anyhow::Error::from).context(unmet)?;
-            Linked::Module { module, uses_mpi }
+            Linked::Module { module, uses_mpi, reads_variables }
         };
         self.linked = Some((program, linked));
         Ok(())
@@ -154,10 +155,13 @@ impl Guests {
         for word in &launch.task.argv {
             wasi.arg(text::decode(word));
         }
-        let mut variables: std::collections::BTreeMap<_, _> = launch.environment.iter().collect();
-        variables.insert(b"PWD", b"/");
-        for (name, value) in variables {
-            wasi.env(text::decode(name), text::decode(value));
+        // Copying a login's variables takes longer than instantiating, and a C program without `getenv` cannot ask for them.
+        if !matches!(self.linked, Some((_, Linked::Module { reads_variables: false, .. }))) {
+            let mut variables: std::collections::BTreeMap<_, _> = launch.environment.iter().collect();
+            variables.insert(b"PWD", b"/");
+            for (name, value) in variables {
+                wasi.env(text::decode(name), text::decode(value));
+            }
         }
         self.folders.grant(wasi.initial_cwd("/"), &launch.task)?;
         let mpi = match self.linked {

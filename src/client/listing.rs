@@ -1,0 +1,82 @@
+//! Fetches every page of a list of jobs.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hyper::Method;
+use serde::Deserialize;
+use tokio::task::JoinHandle;
+
+use super::Patience::Brief;
+use super::calls::encode;
+use super::{Address, Call, Client, Error, parse};
+use crate::model::ids::JobId;
+use crate::model::limits::PAGE_JOBS_MAX;
+use crate::model::submission::JobFilter;
+use crate::model::view::{JobPage, JobView};
+
+/// Where a round trip costs little, pages are small enough for both sides to work at once, in memory that is used again.
+const NEARBY_PAGE_JOBS: usize = 500;
+
+#[derive(Default)]
+pub struct JobQuery {
+    pub filter: JobFilter,
+    pub ended_within_s: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Sequel {
+    next: Option<JobId>,
+}
+
+impl JobQuery {
+    fn encode(&self) -> String {
+        let filter = &self.filter;
+        let pairs = [
+            ("id", filter.ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")),
+            ("state", filter.states.iter().map(|state| state.as_str()).collect::<Vec<_>>().join(",")),
+            ("user", filter.users.join(",")),
+            ("name", filter.names.join(",")),
+            ("partition", filter.partitions.join(",")),
+            ("account", filter.accounts.join(",")),
+            ("node", filter.nodes.join(",")),
+            ("qos", filter.qos.join(",")),
+            ("reservation", filter.reservations.join(",")),
+            ("ended_within_s", self.ended_within_s.map(|seconds| seconds.to_string()).unwrap_or_default()),
+        ];
+        encode(&pairs.into_iter().filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>())
+    }
+}
+
+impl Client {
+    pub async fn jobs(&self, query: &JobQuery) -> Result<Vec<JobView>, Error> {
+        self.jobs_as(query, true, |jobs| jobs).await
+    }
+
+    /// What `digest` makes of each page, which it gets while the next is fetched.
+    pub async fn jobs_as<T: Send + 'static>(
+        &self,
+        query: &JobQuery,
+        with_details: bool,
+        digest: impl Fn(Vec<JobView>) -> Vec<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>, Error> {
+        let limit = if matches!(*self.heads.first(), Address::Socket(_)) { NEARBY_PAGE_JOBS } else { PAGE_JOBS_MAX };
+        let path = format!("/jobs?{}&limit={limit}&details={with_details}", query.encode());
+        let read = Arc::new(move |page: Bytes| parse(&page).map(|page: JobPage| digest(page.jobs)));
+        let (mut all, mut after, mut reading) = (Vec::new(), JobId(0), None::<JoinHandle<_>>);
+        loop {
+            let page = self.fetch_bytes(Call::new(Method::GET, format!("{path}&after={after}")), Brief).await?;
+            let Sequel { next } = parse(&page)?;
+            if let Some(earlier) = reading.take() {
+                let earlier: Result<Vec<T>, Error> = earlier.await.map_err(Error::lost)?;
+                all.extend(earlier?);
+            }
+            let Some(next) = next else {
+                all.extend(read(page)?);
+                return Ok(all);
+            };
+            let read = read.clone();
+            (after, reading) = (next, Some(tokio::task::spawn_blocking(move || read(page))));
+        }
+    }
+}
