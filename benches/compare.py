@@ -1,11 +1,12 @@
 """Measures turno beside Slurm and HyperQueue in one run, and prints each ratio with its target."""
 
 import argparse
-import asyncio
 import functools
 import json
 import os
 import re
+import select
+import socket
 import statistics
 import subprocess
 import tempfile
@@ -14,7 +15,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import systems
-from heads import Api, Json
 from systems import LOGIN, ROOT, Turno
 
 CLIENTS = 64
@@ -31,19 +31,29 @@ def show(work: str, own: float, peer: str, theirs: float, least: float = 0, most
     print(f"{work:44} {own:9.1f} {peer:>12} {theirs:9.1f} {ratio:7.2f}  {target:14} {verdict}", flush=True)
 
 
-def submit_over_http(turno: Turno, jobs: Iterator[Json | bytes]) -> None:
+def submit_over_http(turno: Turno, jobs: Iterator[bytes]) -> None:
+    """Each client waits for an answer before it sends again. Plain sockets leave the CPU to the head."""
     token = turno.output("turno token create").strip()
     port = re.findall(r"127.0.0.1:(\d+)", (turno.folder / "state/env.sh").read_text())[0]
+    head = f"POST /api/v1/jobs HTTP/1.1\r\nHost: turno\r\nAuthorization: Bearer {token}\r\nContent-Length: ".encode()
+    clients = {client.fileno(): client for client in map(socket.create_connection, [("127.0.0.1", port)] * CLIENTS)}
 
-    async def client() -> None:
-        api = Api(await asyncio.open_connection("127.0.0.1", port), token)
-        for job in jobs:
-            await api.call("POST /jobs", job)
+    def send_next(client: socket.socket) -> None:
+        if job := next(jobs, None):
+            client.sendall(b"%s%d\r\n\r\n%s" % (head, len(job), job))
+        else:
+            clients.pop(client.fileno()).close()
 
-    async def clients() -> None:
-        await asyncio.gather(*(client() for _ in range(CLIENTS)))
-
-    asyncio.run(clients())
+    with select.epoll() as answers:
+        for client in list(clients.values()):
+            answers.register(client, select.EPOLLIN)
+            send_next(client)
+        while clients:
+            for number, _ in answers.poll():
+                answer = clients[number].recv(65536)
+                if not (answer.startswith(b"HTTP/1.1 200") and answer.endswith(b"}")):
+                    raise SystemExit(f"a submission was answered with {answer!r}")
+                send_next(clients[number])
 
 
 def status(pid: int, key: str) -> int:
@@ -124,11 +134,11 @@ class Bench:
     def million(self) -> None:
         count = self.size(1_000_000) - 100
 
-        def job(number: int) -> Json:
+        def job(number: int) -> bytes:
             # A sweep: each job has a name and arguments of its own, and every hundred an environment.
             script = f'#!/bin/sh\n#SBATCH --time={10 + number % 50}\npython train.py "$@"\n'
             own = {"name": f"sweep-{number}", "args": [f"--seed={number}"], "env": LOGIN | {"RUN": str(number // 100)}}
-            return {"script": script, "chdir": "/home/someone/projects/sweep", **own}
+            return json.dumps({"script": script, "chdir": "/home/someone/projects/sweep", **own}).encode()
 
         with systems.turno(self.binary, "million", self.slots, "head") as turno:
             submit_over_http(turno, map(job, range(count)))
