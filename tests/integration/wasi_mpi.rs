@@ -118,6 +118,13 @@ fn requests_hold_while_memory_grows_and_a_runner_serves_one_world() {
 
 #[test]
 #[ignore = "needs clang for WASI, and MPICH"]
+fn a_lone_ranks_collective_takes_none_of_its_messages() {
+    let lab = lab_with("tests/mpi/deeds", "");
+    assert_eq!(run(&lab, "srun deeds.wasm beside").ok(), "5 6\n");
+}
+
+#[test]
+#[ignore = "needs clang for WASI, and MPICH"]
 fn one_ranks_mistake_or_abort_ends_the_step_with_its_cause() {
     let lab = lab_with("tests/mpi/deeds", "");
     for (ranks, deed, code, cause) in [

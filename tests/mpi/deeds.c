@@ -31,6 +31,16 @@ static void grow_in_flight(int rank, int size) {
     if (rank == 0) printf("%d bytes are right\n", *(int *)(grown + 600 * MIB - 4));
 }
 
+static void exchange_beside_a_receive(void) {
+    int sent[] = {5, 6}, got[2] = {0};
+    MPI_Request request;
+    MPI_Irecv(&got[1], 1, MPI_INT, 0, MPI_ANY_TAG, WORLD, &request);
+    MPI_Alltoall(&sent[0], 1, MPI_INT, &got[0], 1, MPI_INT, WORLD);
+    MPI_Send(&sent[1], 1, MPI_INT, 0, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    printf("%d %d\n", got[0], got[1]);
+}
+
 int main(int argc, char **argv) {
     int rank, size, numbers[4] = {0};
     MPI_Request requests[2];
@@ -41,6 +51,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     IF("grow") grow_in_flight(rank, size);
+    IF("beside") exchange_beside_a_receive();
     IF("amounts") MPI_Bcast(numbers, rank + 1, MPI_INT, 0, WORLD);
     IF("size") printf("%d\n", size);
     if (rank < size - 1) deed = "";

@@ -76,12 +76,12 @@ impl World {
     }
 
     pub fn barrier(&mut self, [comm]: [i32; 1]) -> Checked {
-        let comm = self.comm(comm)?;
+        let comm = self.collective_comm(comm)?;
         self.agree(&comm, Collective::Barrier, Terms::default())
     }
 
     pub fn bcast(&mut self, [at, count, kind, root, comm]: [i32; 5]) -> Checked {
-        let (comm, data) = (self.comm(comm)?, self.buffer(at, count, kind)?);
+        let (comm, data) = (self.collective_comm(comm)?, self.buffer(at, count, kind)?);
         comm.is_root(root)?;
         self.agree(&comm, Collective::Bcast, Terms { root, bytes: data.bytes, ..Terms::default() })?;
         (self.library.Bcast)(data.at, data.count, data.kind, root, comm.raw).check_collective()
@@ -104,14 +104,14 @@ impl World {
     }
 
     pub fn gather(&mut self, [at, count, kind, all_at, all_count, all_kind, root, comm]: [i32; 8]) -> Checked {
-        let (comm, gather) = (self.comm(comm)?, self.library.Gather);
+        let (comm, gather) = (self.collective_comm(comm)?, self.library.Gather);
         let [own, all] =
             self.rooted(Collective::Gather, (&comm, root), [at, count, kind], [all_at, all_count, all_kind])?;
         gather(own.at, own.count, own.kind, all.at, all.count, all.kind, root, comm.raw).check_collective()
     }
 
     pub fn scatter(&mut self, [all_at, all_count, all_kind, at, count, kind, root, comm]: [i32; 8]) -> Checked {
-        let (comm, scatter) = (self.comm(comm)?, self.library.Scatter);
+        let (comm, scatter) = (self.collective_comm(comm)?, self.library.Scatter);
         let [own, all] =
             self.rooted(Collective::Scatter, (&comm, root), [at, count, kind], [all_at, all_count, all_kind])?;
         scatter(all.at, all.count, all.kind, own.at, own.count, own.kind, root, comm.raw).check_collective()
@@ -137,7 +137,7 @@ impl World {
     }
 
     pub fn gatherv(&mut self, [at, count, kind, all_at, counts, offsets, all_kind, root, comm]: [i32; 9]) -> Checked {
-        let (comm, all) = (self.comm(comm)?, [all_at, counts, offsets, all_kind]);
+        let (comm, all) = (self.collective_comm(comm)?, [all_at, counts, offsets, all_kind]);
         let (own, all) = self.rooted_v(Collective::Gatherv, (&comm, root), [at, count, kind], all)?;
         let (counts, offsets) = (all.counts.as_ptr(), all.offsets.as_ptr());
         (self.library.Gatherv)(own.at, own.count, own.kind, all.at, counts, offsets, all.kind, root, comm.raw)
@@ -145,7 +145,7 @@ impl World {
     }
 
     pub fn scatterv(&mut self, [all_at, counts, offsets, all_kind, at, count, kind, root, comm]: [i32; 9]) -> Checked {
-        let (comm, all) = (self.comm(comm)?, [all_at, counts, offsets, all_kind]);
+        let (comm, all) = (self.collective_comm(comm)?, [all_at, counts, offsets, all_kind]);
         let (own, all) = self.rooted_v(Collective::Scatterv, (&comm, root), [at, count, kind], all)?;
         let (counts, offsets) = (all.counts.as_ptr(), all.offsets.as_ptr());
         (self.library.Scatterv)(all.at, counts, offsets, all.kind, own.at, own.count, own.kind, root, comm.raw)
@@ -158,7 +158,7 @@ impl World {
         call: Collective,
         [at, count, kind, all_at, all_count, all_kind, comm]: [i32; 7],
     ) -> Checked {
-        let comm = self.comm(comm)?;
+        let comm = self.collective_comm(comm)?;
         let (function, blocks) =
             if call == Collective::Alltoall { (self.library.Alltoall, comm.size) } else { (self.library.Allgather, 1) };
         let own = if at == IN_PLACE { Buffer::IN_PLACE } else { self.buffer_for(blocks, [at, count, kind])? };
@@ -170,7 +170,7 @@ impl World {
     }
 
     pub fn allgatherv(&mut self, [at, count, kind, all_at, counts, offsets, all_kind, comm]: [i32; 8]) -> Checked {
-        let (comm, own) = (self.comm(comm)?, self.own(true, [at, count, kind])?);
+        let (comm, own) = (self.collective_comm(comm)?, self.own(true, [at, count, kind])?);
         let all = self.blocks(&comm, [all_at, counts, offsets, all_kind])?;
         check_own(&own, all.bytes(comm.rank))?;
         let list: Vec<_> = (0..comm.size).map(|rank| all.bytes(rank) as c_int).collect();
@@ -182,7 +182,7 @@ impl World {
 
     pub fn alltoallv(&mut self, arguments: [i32; 9]) -> Checked {
         let [at, counts, offsets, kind, room_at, room_counts, room_offsets, room_kind, comm] = arguments;
-        let (comm, in_place) = (self.comm(comm)?, at == IN_PLACE);
+        let (comm, in_place) = (self.collective_comm(comm)?, at == IN_PLACE);
         let data = if in_place {
             Blocks::none(Address::IN_PLACE, &comm)
         } else {

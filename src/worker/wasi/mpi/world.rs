@@ -21,6 +21,8 @@ pub struct World {
     /// Whether the present call's errors go back to the guest, which its communicator decides.
     pub errors_return: bool,
     pub comms: Table<Comm>,
+    /// This rank alone, and no guest's to name.
+    solitary: Raw,
     pub types: Table<Datatype>,
     pub groups: Table<Raw>,
     pub operations: Operations,
@@ -57,11 +59,12 @@ impl World {
         let comms = [library::COMM_WORLD, library::COMM_SELF].map(|raw| Comm::adopt(library, raw, false));
         let mut tag_max = None;
         (library.Comm_get_attr)(library::COMM_WORLD, library::TAG_UB, &mut tag_max, &mut 0).check()?;
-        Ok(Self {
+        let mut world = Self {
             library,
             memory,
             errors_return: false,
             comms: Table::new(Kind::Communicator, comms.into_iter().collect::<Checked<Vec<_>>>()?),
+            solitary: library::ask(|new| (library.Comm_dup)(library::COMM_SELF, new))?,
             types: Table::new(Kind::Datatype, types::predefined(library)?),
             groups: Table::new(Kind::Group, [library::GROUP_EMPTY]),
             operations: Operations::new(library, helpers)?,
@@ -69,7 +72,9 @@ impl World {
             tag_max: tag_max.copied().unwrap_or(i16::MAX.into()),
             attached: None,
             pmi,
-        })
+        };
+        // A rank that failed at once would break the start of the others, whose abort would then hide its cause.
+        world.barrier([WORLD]).map(|()| world)
     }
 
     pub fn begin_call(&mut self, memory: Memory) {
@@ -79,6 +84,11 @@ impl World {
 
     pub fn comm(&mut self, handle: i32) -> Checked<Comm> {
         self.comms.get(handle).copied().inspect(|comm| self.errors_return = comm.errors_return)
+    }
+
+    /// Within a communicator of one rank, MPICH 4.0 matches a collective's messages with the guest's own, and hangs.
+    pub fn collective_comm(&mut self, handle: i32) -> Checked<Comm> {
+        self.comm(handle).map(|comm| if comm.size == 1 { Comm { raw: self.solitary, ..comm } } else { comm })
     }
 
     pub fn committed(&self, handle: i32) -> Checked<&Datatype> {
