@@ -151,7 +151,10 @@ impl Store {
         // A pool would retry a refused connection and then report only that it timed out.
         sqlx::AnyConnection::connect(url).await?.close().await?;
         let pool = |connections, lease: Option<Lease>| {
-            let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(20));
+            const WAIT_MAX: Duration = Duration::from_secs(20);
+            let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(WAIT_MAX);
+            // Or else a flood of requests becomes a flood of warnings.
+            let options = options.acquire_slow_threshold(WAIT_MAX);
             let options = options.test_before_acquire(!is_sqlite).after_connect(move |connection, _| {
                 let lease = lease.clone();
                 Box::pin(async move {
