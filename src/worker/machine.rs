@@ -127,6 +127,10 @@ impl Machine {
         Ok(machine)
     }
 
+    pub fn cpus(&self) -> usize {
+        self.cpus.count() as usize
+    }
+
     pub fn configure(&mut self, setup: Setup) {
         if setup != self.setup {
             self.gpus.configure(&setup);

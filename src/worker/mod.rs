@@ -20,6 +20,7 @@ pub mod membership;
 mod messages;
 mod mpi;
 mod node;
+mod pace;
 pub mod pilot;
 mod pool;
 mod porter;

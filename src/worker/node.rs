@@ -7,12 +7,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
 use super::chore::Failure;
 use super::confine::scratch;
 use super::lookout::{self, Lookout};
 use super::machine::{Machine, News, Refusal};
 use super::messages::{Assignment, Finished, ToSupervisor, Visit};
+use super::pace::Pace;
 use super::pool::Pool;
 use super::runs::{Keeper, Runs};
 use super::sampler::{self, Subjects};
@@ -42,8 +44,10 @@ pub enum Event {
     Sampled(Vec<(RunId, Reading)>),
 }
 
-struct Compiling {
-    task: AbortHandle,
+/// A run whose module is being compiled, or that waits for its turn to start.
+#[derive(Default)]
+struct Preparation {
+    compiling: Option<AbortHandle>,
     visitors: Vec<(Visit, OwnedFd)>,
     timing: Timing,
 }
@@ -52,7 +56,8 @@ pub struct Node {
     options: Arc<Options>,
     client: Arc<Client>,
     cluster_id: String,
-    runs: Runs<Compiling, SupervisorId>,
+    runs: Runs<Preparation, SupervisorId>,
+    pace: Pace<(Box<Launch>, Option<Compiled>)>,
     pool: Pool,
     modules: Cache,
     pub machine: Machine,
@@ -99,6 +104,7 @@ impl Node {
             client,
             cluster_id,
             runs,
+            pace: Pace::new(machine.cpus()),
             pool,
             modules,
             machine,
@@ -126,7 +132,11 @@ impl Node {
 
     /// A change of health goes before any result, whose resources the head will give out again.
     pub fn take_messages(&mut self) -> impl Iterator<Item = ToHead> {
-        self.news_of_health().map(ToHead::Health).into_iter().chain(self.messages.drain(..))
+        // While more runs wait here than have ended, the head can do nothing with a result but spend a commit on it.
+        let can_wait = self.messages.len() < self.pace.waiting()
+            && self.messages.iter().all(|message| matches!(message, ToHead::Report(_)));
+        let count = if can_wait { 0 } else { self.messages.len() };
+        self.news_of_health().map(ToHead::Health).into_iter().chain(self.messages.drain(..count))
     }
 
     pub fn drop_messages(&mut self) {
@@ -144,7 +154,7 @@ impl Node {
 
     /// Waits for something to happen on the node, and deals with it. It is safe to cancel.
     pub async fn attend(&mut self) {
-        let mut next = match self.pool.tidy_at {
+        let mut next = match self.pool.tidy_at.into_iter().chain(self.pace.next_at()).min() {
             Some(at) => tokio::time::timeout_at(at, self.events.recv()).await.unwrap_or_default(),
             None => self.events.recv().await,
         };
@@ -154,8 +164,8 @@ impl Node {
         while let Some(event) = next {
             match event {
                 Event::Compiled(launch, module) => {
-                    if let Keeper::Preparation(&mut Compiling { timing, .. }) = self.runs.keeper(launch.run) {
-                        self.assign(Launch { timing, ..*launch }, Some(module));
+                    if let Keeper::Preparation(_) = self.runs.keeper(launch.run) {
+                        self.queue(launch, Some(module));
                     }
                 }
                 Event::Finished(id, finished) => self.finish(*finished, Some(id)),
@@ -193,6 +203,7 @@ impl Node {
             }
             next = self.events.try_recv().ok();
         }
+        self.start_in_turn();
     }
 
     fn journals(&self) -> lookout::Runs {
@@ -220,14 +231,14 @@ impl Node {
             }
             ToWorker::Start(launch) => self.start(launch),
             ToWorker::Stop(run, why) => match self.runs.keeper(run) {
-                Keeper::Preparation(Compiling { task, .. }) => {
-                    task.abort();
+                Keeper::Preparation(Preparation { compiling, .. }) => {
+                    compiling.iter().for_each(AbortHandle::abort);
                     self.finish(Finished::now(run, Outcome::cancelled()), None);
                 }
                 _ => self.tell(run, &ToSupervisor::Stop(run, why), None),
             },
             ToWorker::Retime(run, new) => match self.runs.keeper(run) {
-                Keeper::Preparation(Compiling { timing, .. }) => *timing = new,
+                Keeper::Preparation(Preparation { timing, .. }) => *timing = new,
                 _ => self.tell(run, &ToSupervisor::Retime(run, new), None),
             },
             ToWorker::Signal(run, signal) => self.tell(run, &ToSupervisor::Signal(run, signal), None),
@@ -270,7 +281,7 @@ impl Node {
     /// If the run is over, the socket is closed, which tells its other end so.
     fn visit(&mut self, run: RunId, visit: Visit, socket: OwnedFd) {
         match self.runs.keeper(run) {
-            Keeper::Preparation(Compiling { visitors, .. }) => super::supervisor::seat(visitors, (visit, socket)),
+            Keeper::Preparation(Preparation { visitors, .. }) => super::supervisor::seat(visitors, (visit, socket)),
             _ => self.tell(run, &ToSupervisor::Visit(run, visit), Some(socket)),
         }
     }
@@ -280,13 +291,27 @@ impl Node {
         if !self.runs.is_new(run) {
             return;
         }
-        let Program::Module(digest) = launch.task.program else { return self.assign(*launch, None) };
+        self.runs.prepare(run, Preparation { timing, ..Preparation::default() });
+        let Program::Module(digest) = launch.task.program else { return self.queue(launch, None) };
         if let Some(module) = self.modules.ready(digest) {
-            return self.assign(*launch, Some(module));
+            return self.queue(launch, Some(module));
         }
         let (compiling, post) = (self.modules.compile(digest, launch.owner.uid, launch.limits), self.post.clone());
         let task = tokio::spawn(async move { _ = post.send(Event::Compiled(launch, compiling.await)) });
-        self.runs.prepare(run, Compiling { task: task.abort_handle(), visitors: Vec::new(), timing });
+        self.runs.prepare(run, Preparation { compiling: Some(task.abort_handle()), timing, visitors: Vec::new() });
+    }
+
+    fn queue(&mut self, launch: Box<Launch>, module: Option<Compiled>) {
+        self.pace.add(launch.run, (launch, module));
+        self.start_in_turn();
+    }
+
+    fn start_in_turn(&mut self) {
+        while let Some((launch, module)) = self.pace.next(Instant::now()) {
+            if let Keeper::Preparation(&mut Preparation { timing, .. }) = self.runs.keeper(launch.run) {
+                self.assign(Launch { timing, ..*launch }, module);
+            }
+        }
     }
 
     fn assign(&mut self, mut launch: Launch, module: Option<Compiled>) {
@@ -306,7 +331,7 @@ impl Node {
         });
         match handed {
             Ok(id) => {
-                if let Some(Compiling { visitors, .. }) = self.runs.supervise(run, id) {
+                if let Some(Preparation { visitors, .. }) = self.runs.supervise(run, id) {
                     visitors.into_iter().for_each(|(visit, socket)| self.visit(run, visit, socket));
                 }
             }
@@ -331,6 +356,7 @@ impl Node {
 
     fn finish(&mut self, finished: Finished, supervisor: Option<SupervisorId>) {
         supervisor.iter().for_each(|id| self.pool.finished(id, finished.run));
+        self.pace.remove(finished.run);
         self.machine.release(finished.run);
         if finished.setback != Default::default() {
             let cause = finished.setback.drain.as_ref().or(finished.outcome.cause.as_ref());
