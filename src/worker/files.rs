@@ -6,13 +6,16 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt as _};
 
 use crate::model::bytes::ByteString;
 use crate::os::socket;
+
+/// Linux follows no more in one path.
+const LINKS_MAX: usize = 40;
 
 /// The folders that the task's guest can write. A native task has none.
 #[derive(Clone, Copy)]
@@ -26,17 +29,37 @@ pub enum Access {
 }
 
 impl Files<'_> {
-    /// Calls `beneath` with the outermost of the folders that holds `path`, or else `anywhere`.
+    /// Follows `path` as the kernel would until it enters one of the folders, by whatever name, and gives that with the rest.
+    fn entrance(self, path: &Path) -> Option<(PathBuf, PathBuf)> {
+        let place = |found: &fs::Metadata| (found.dev(), found.ino());
+        let folders: Vec<_> = self.0.iter().filter_map(|folder| Some(place(&folder.path().metadata().ok()?))).collect();
+        let mut rest = std::path::absolute(path).ok().filter(|_| !folders.is_empty())?;
+        let (mut walked, mut links) = (PathBuf::new(), 0);
+        while links <= LINKS_MAX {
+            let mut parts = rest.components();
+            let (next, after) = (walked.join(parts.next()?), parts.as_path());
+            let found = next.symlink_metadata().ok()?;
+            if found.is_symlink() {
+                (rest, links) = (next.read_link().ok()?.join(after), links + 1);
+            } else if folders.contains(&place(&found)) && parts.next().is_some_and(|part| part != Component::ParentDir)
+            {
+                return Some((next, after.to_owned()));
+            } else {
+                (walked, rest) = (next, after.to_owned());
+            }
+        }
+        None
+    }
+
+    /// Calls `beneath` with the first of the folders that `path` enters, or else `anywhere`.
     fn resolve<T>(
         self,
         path: &Path,
         beneath: impl FnOnce(Dir, &Path) -> io::Result<T>,
         anywhere: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
-        let holders = self.0.iter().filter_map(|folder| Some((folder, path.strip_prefix(folder.path()).ok()?)));
-        let inside = holders.filter(|(_, rest)| !rest.as_os_str().is_empty() && !rest.starts_with(".."));
-        let Some((folder, rest)) = inside.min_by_key(|(folder, _)| folder.len()) else { return anywhere() };
-        beneath(Dir::from_std_file(socket::open_folder(folder.path())?), rest).map_err(|error| {
+        let Some((folder, rest)) = self.entrance(path) else { return anywhere() };
+        beneath(Dir::from_std_file(socket::open_folder(&folder)?), &rest).map_err(|error| {
             let escapes = error.kind() == io::ErrorKind::PermissionDenied && error.raw_os_error().is_none();
             let advice = "a link leads out of the guest's folder, and a guest may have made it; give the real path";
             if escapes { io::Error::other(advice) } else { error }

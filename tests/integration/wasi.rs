@@ -277,7 +277,11 @@ fn a_guest_sees_its_folder_and_its_mounts_and_nothing_else() {
 fn a_link_that_a_guest_may_have_left_is_not_followed_for_a_guests_job() {
     let lab = Lab::up("");
     lab.sh("mkdir ../home; echo key >../home/keys; ln -s ../home/keys planted; ln -s ../home folder").ok();
-    for options in ["-o planted", "-e planted", "-i planted", "-o folder/new/out", "--mount folder:/m"] {
+    lab.sh("ln -s work ../alias; ln -s work/folder ../deeper; ln -s work/planted ../last").ok();
+    let plain = ["-o planted", "-e planted", "-i planted", "-o folder/new/out", "--mount folder:/m"];
+    let by_other_names =
+        ["-o ../work/planted", "-o ../alias/planted", "-o ../deeper/keys", "-o ../last", "-D ../alias -o $PWD/planted"];
+    for options in plain.into_iter().chain(by_other_names) {
         let refusal = lab.sh(&format!("sbatch -QW {options} $GUESTS/wc.wasm")).refused();
         assert!(refusal.contains("a link leads out of the guest's folder"), "{options}: {refusal}");
     }
@@ -290,6 +294,7 @@ fn a_link_that_a_guest_may_have_left_is_not_followed_for_a_guests_job() {
     assert_eq!(lab.sh("ls ../home; cat ../home/keys").ok(), "keys\nkey\n");
     lab.write("long", "an earlier job's long output\n");
     assert_eq!(lab.sh("sbatch -QW -o long -e ../home/err $GUESTS/wc.wasm; cat long").ok(), "0 0 0 -\n");
+    assert_eq!(lab.sh("sbatch -QW -o ../alias/new/out $GUESTS/wc.wasm; cat new/out").ok(), "0 0 0 -\n");
 }
 
 #[test]
