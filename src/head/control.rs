@@ -98,14 +98,9 @@ impl Head {
         let (caller, selectors, named_users) = (caller.clone(), filter.ids.clone(), !filter.users.is_empty());
         let tally = self.for_each_live(filter, move |state, job, now| {
             match (policy::authorize(&caller, Action::CancelJob { owner: job.spec.owner.uid }), signal) {
+                (Err(denial), _) if named_users => Err(denial),
                 // Other users' jobs that merely share a name or a partition are passed over in silence.
-                (Err(denial), _) => {
-                    if named_users {
-                        Err(denial)
-                    } else {
-                        Ok(false)
-                    }
-                }
+                (Err(_), _) => Ok(false),
                 (_, Some(number)) => require_link(state, job).map(|()| {
                     record_if_anothers(state, &caller, job, "job-signalled", number);
                     state.cluster.signal(job.id, number, reach)

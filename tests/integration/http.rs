@@ -192,3 +192,24 @@ fn bad_requests_get_problems_that_name_the_cause() {
     }
     assert_eq!(http.get("/jobs?name=%00&after=-9223372036854775808").json()["jobs"], json!([]));
 }
+
+#[test]
+#[ignore = "needs root, for a network of its own"]
+fn one_machine_cannot_take_every_connection_unless_it_is_a_trusted_proxy() {
+    const ALONE: &str = "ip link set lo up; ip address add 10.1.0.1/24 dev lo; exec \"$@\"";
+    const CLIENT: &str = "import socket, sys
+connect = lambda source: socket.create_connection(('127.0.0.1', int(sys.argv[1])), source_address=(source, 0))
+def status(connection):
+    connection.sendall(b'GET /healthz HTTP/1.1\\r\\nHost: turno\\r\\n\\r\\n')
+    return connection.recv(4096).split()[1].decode()
+for source in ['10.1.0.2', '10.1.0.3']:
+    held = [connect(source) for _ in range(1024)]
+    print(status(held[-1]), status(connect(source)), status(connect('10.1.0.4')))";
+    let mut lab = Lab::new("[portal]\ntrusted_proxies = ['10.1.0.3']");
+    lab.start_with(lab.wrapped_up(&["unshare", "--net", "sh", "-ec", ALONE, "-"]).env("PATH", "/usr/bin:/usr/sbin"));
+    lab.write("client.py", CLIENT);
+    let (head, python) = (lab.head.as_ref().unwrap().0.id(), crate::lab::provided("TURNO_TEST_PYTHON"));
+    let client =
+        format!("ulimit -n 4096; . ../state/env.sh; nsenter -n -t {head} {python} client.py ${{TURNO_URL##*:}}");
+    assert_eq!(lab.sh(&client).ok(), "200 429 200\n200 200 200\n");
+}

@@ -1,10 +1,10 @@
-//! The manual points at what exists, and the code is laid out as it says.
+//! The manual points at what exists, its first page works as typed, and the code is laid out as it says.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::lab::REPOSITORY;
+use crate::lab::{Lab, REPOSITORY};
 
 fn files_below(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -59,6 +59,16 @@ fn each_link_leads_to_a_page_and_a_heading() {
             assert!(is_there, "{}: {link}", page.display());
         }
     }
+}
+
+#[test]
+fn the_first_job_runs_as_it_is_written() {
+    let page = fs::read_to_string(format!("{REPOSITORY}/docs/first-job.md")).unwrap();
+    let script: String = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    let lab = Lab::up("");
+    let printed = lab.sh(&script).ok();
+    assert!(printed.contains("job 1 runs on n1\n") && printed.contains("State: COMPLETED"), "{printed}");
+    assert_eq!(lab.json("turno ticket list --json")[0]["job"], "1");
 }
 
 /// The other folders of `src/` that one names outside its tests.
