@@ -187,7 +187,7 @@ def main() -> None:
     parser.add_argument("work", nargs="*", help=f"any of {', '.join(works)} (default: all)")
     parser.add_argument("--turno", type=Path, default=ROOT / "target/release/turno", help="the binary to measure")
     parser.add_argument("--scale", type=float, default=1, help="0.1 runs a tenth of everything")
-    parser.add_argument("--slots", type=int, default=64, help="how many of turno's tasks may run at once")
+    parser.add_argument("--slots", type=int, default=1024, help="how many of turno's tasks may run at once")
     parser.add_argument("--scratch", default="/var/tmp", help="where the databases go; use a real disk")
     args = parser.parse_args()
     if unknown := set(args.work) - set(works):

@@ -19,6 +19,7 @@ use crate::model::paging::{PageOrder, Paging};
 use crate::model::problem::{Kind, Problem};
 use crate::model::spec::Program;
 use crate::model::submission::{Cancellation, JobFilter, Submission};
+use crate::model::summary::SummaryPage;
 use crate::model::view::{Cancelled, JobPage, JobView, ModuleReceipt, Receipt, StepReceipt};
 use crate::policy::Action;
 use crate::slurm::values;
@@ -107,8 +108,31 @@ pub struct ListQuery {
     order: Option<PageOrder>,
     /// 100 by default, and at most 10000.
     limit: Option<usize>,
-    /// False leaves out the `details` of one's own jobs too, which is quicker.
-    details: Option<bool>,
+}
+
+impl ListQuery {
+    /// None if it names only states that no job has here.
+    fn read(self) -> Result<Option<Listing>, Problem> {
+        let words = |list: &Option<String>| values::words(list.as_deref().unwrap_or_default());
+        let malformed = |cause| Kind::Malformed.because(cause);
+        let states = self.state.unwrap_or_default();
+        let filter = JobFilter {
+            ids: JobSelector::parse_list(&self.id.unwrap_or_default()).map_err(malformed)?,
+            users: words(&self.user),
+            names: words(&self.name),
+            partitions: words(&self.partition),
+            accounts: words(&self.account),
+            nodes: words(&self.node),
+            qos: words(&self.qos),
+            reservations: words(&self.reservation),
+            states: values::parse_states(&states).map_err(malformed)?,
+        };
+        check_filter_items(filter.items())?;
+        let paging = Paging::new(self.order, self.after, self.limit.unwrap_or(100), PAGE_JOBS_MAX)?;
+        let ended_since =
+            self.ended_within_s.map(|seconds| Timestamp::now() - SignedDuration::from_secs(seconds.into()));
+        Ok((states.is_empty() || !filter.states.is_empty()).then_some(Listing { filter, ended_since, paging }))
+    }
 }
 
 pub fn check_filter_items(items: usize) -> Result<(), Problem> {
@@ -128,28 +152,24 @@ pub async fn list(
     Query(query): Query<ListQuery>,
 ) -> Result<Json<JobPage>, Problem> {
     identity.authorize(Action::SeeCluster)?;
-    let words = |list: &Option<String>| values::words(list.as_deref().unwrap_or_default());
-    let malformed = |cause| Kind::Malformed.because(cause);
-    let filter = JobFilter {
-        ids: JobSelector::parse_list(&query.id.unwrap_or_default()).map_err(malformed)?,
-        users: words(&query.user),
-        names: words(&query.name),
-        partitions: words(&query.partition),
-        accounts: words(&query.account),
-        nodes: words(&query.node),
-        qos: words(&query.qos),
-        reservations: words(&query.reservation),
-        states: values::parse_states(query.state.as_deref().unwrap_or_default()).map_err(malformed)?,
-    };
-    check_filter_items(filter.items())?;
-    let paging = Paging::new(query.order, query.after, query.limit.unwrap_or(100), PAGE_JOBS_MAX)?;
-    if filter.states.is_empty() && query.state.is_some_and(|states| !states.is_empty()) {
-        return Ok(Json(JobPage { jobs: Vec::new(), next: None }));
-    }
-    let ended_since = query.ended_within_s.map(|seconds| Timestamp::now() - SignedDuration::from_secs(seconds.into()));
-    let listing = Listing { filter, ended_since, paging, wants_details: query.details != Some(false) };
+    let Some(listing) = query.read()? else { return Ok(Json(JobPage { jobs: Vec::new(), next: None })) };
     let _turn = app.searches.take(identity.caller.user.uid).await;
     app.head.list(&identity.caller, listing).await.map(Json)
+}
+
+/// List the queue in brief
+///
+/// Only the jobs that wait or run, with what `squeue` usually shows. For a long queue this is much quicker than `/jobs`.
+#[utoipa::path(get, path = "/api/v1/queue", params(ListQuery), responses((status = 200, description = "One page", body = SummaryPage)))]
+pub async fn queue(
+    State(app): Shared,
+    identity: Identity,
+    Query(query): Query<ListQuery>,
+) -> Result<Json<SummaryPage>, Problem> {
+    identity.authorize(Action::SeeCluster)?;
+    let Some(listing) = query.read()? else { return Ok(Json(SummaryPage { jobs: Vec::new(), next: None })) };
+    let _turn = app.searches.take(identity.caller.user.uid).await;
+    app.head.summaries(listing).await.map(Json)
 }
 
 /// Show a job

@@ -115,6 +115,7 @@ pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
         .routes(routes!(monitoring::alive))
         .routes(routes!(monitoring::ready))
         .routes(routes!(jobs::submit, jobs::list))
+        .routes(routes!(jobs::queue))
         .routes(routes!(jobs::show, control::update, jobs::cancel_one))
         .routes(routes!(control::hold))
         .routes(routes!(control::release))

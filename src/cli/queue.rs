@@ -10,9 +10,12 @@ use crate::client::{Client, JobQuery};
 use crate::model::ids::JobSelector;
 use crate::model::job::StateName;
 use crate::model::limits::RECENT_JOB_AGE_S;
+use crate::model::submission::JobFilter;
+use crate::model::summary::JobSummary;
 use crate::model::view::JobView;
 use crate::slurm::getopt::{COMMON, Grammar, opt, refused};
-use crate::slurm::{squeue, table};
+use crate::slurm::squeue;
+use crate::slurm::table::{self, Layout};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS] [JOB_IDS]",
@@ -61,20 +64,42 @@ fn main(invocation: &Invocation) -> Status {
     let source = Source { client: Client::from_environment()?, query, one_line_a_task: arguments.has("array"), starts };
     let (layout, sort_keys) = (Arc::new(layout), listing::value(arguments, "sort").unwrap_or_default());
     let has_header = !arguments.has("noheader");
+    let is_line_by_line = sort_keys.is_empty() && !arguments.has("json") && !layout.is_fitted();
+    let brief_layout = listing::layout(arguments, "SQUEUE_FORMAT", standard, squeue::BRIEF_FIELDS).ok().map(Arc::new);
     listing::show(invocation, async || {
+        if let Some((layout, query)) = brief_layout.clone().zip(source.brief_query()).filter(|_| is_line_by_line) {
+            return brief_table(&source.client, query, layout, has_header).await;
+        }
         let clock = super::clock();
         let cell = move |cell: &squeue::Cell, job: &JobView| cell(job, &clock);
-        if sort_keys.is_empty() && !arguments.has("json") && !layout.is_fitted() {
-            // Keeping only its line of each job makes a long queue several times quicker to list.
+        if is_line_by_line {
+            // Keeping only its line of each job spares most of the memory of a long queue.
             let (header, layout) = (layout.render(has_header, &[], &cell), layout.clone());
-            let needs_details = !layout.fields().all(squeue::is_standard);
-            let lines = source.in_order(needs_details, move |job| layout.render(false, &[job], &cell)).await?;
+            let lines = source.in_order(move |job| layout.render(false, &[job], &cell)).await?;
             return Ok(lines.into_iter().fold(header, |table, line| table + &line));
         }
-        let mut jobs = source.in_order(true, |job| job).await?;
+        let mut jobs = source.in_order(|job| job).await?;
         table::sort(&mut jobs, &sort_keys, squeue::FIELDS, &cell).map_err(Error::msg)?;
         if arguments.has("json") { print::json_text(&jobs) } else { Ok(layout.render(has_header, &jobs, cell)) }
     })
+}
+
+/// In the order of [`Source::in_order`].
+async fn brief_table(
+    client: &Client,
+    query: &JobQuery,
+    layout: Arc<Layout<squeue::BriefCell>>,
+    has_header: bool,
+) -> anyhow::Result<String> {
+    let header = layout.render(has_header, &[], |cell, job| cell(job));
+    let row = move |job: JobSummary| {
+        let line = layout.render(false, std::slice::from_ref(&job), |cell, job| cell(job));
+        let (id, task) = job.array.map_or((job.id, None), |array| (array.id, array.tasks.first()));
+        ((job.partition, job.state, Reverse(job.priority), id, task), line)
+    };
+    let mut rows = client.summaries_as(query, row).await?;
+    rows.sort_by(|(one, _), (other, _)| one.cmp(other));
+    Ok(rows.iter().fold(header, |table, (_, line)| table + line))
 }
 
 struct Source {
@@ -86,10 +111,16 @@ struct Source {
 }
 
 impl Source {
+    /// None unless summaries can answer it.
+    fn brief_query(&self) -> Option<&JobQuery> {
+        let is_of_queue =
+            |filter: &JobFilter| filter.ids.is_empty() && filter.states.iter().all(|state| state.is_live());
+        self.query.as_ref().filter(|query| is_of_queue(&query.filter) && !self.one_line_a_task && !self.starts)
+    }
+
     /// What `keep` makes of each job, in the usual order.
     async fn in_order<T: Send + 'static>(
         &self,
-        with_details: bool,
         keep: impl Fn(JobView) -> T + Send + Sync + 'static,
     ) -> anyhow::Result<Vec<T>> {
         let Self { client, query: Some(query), one_line_a_task, starts } = self else { return Ok(Vec::new()) };
@@ -102,7 +133,7 @@ impl Source {
         let digest = move |jobs| {
             filter::narrow_arrays(jobs, &ids, one_line_a_task).into_iter().map(|job| (place(&job), keep(job))).collect()
         };
-        let mut rows: Vec<(_, T)> = client.jobs_as(query, with_details, digest).await?;
+        let mut rows: Vec<(_, T)> = client.jobs_as(query, digest).await?;
         if let ([], [only]) = (&rows[..], &query.filter.ids[..]) {
             // Fails if there never was such a job.
             client.job(only.id).await?;

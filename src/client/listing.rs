@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::Method;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tokio::task::JoinHandle;
 
 use super::Patience::Brief;
@@ -13,6 +14,7 @@ use super::{Address, Call, Client, Error, parse};
 use crate::model::ids::JobId;
 use crate::model::limits::PAGE_JOBS_MAX;
 use crate::model::submission::JobFilter;
+use crate::model::summary::{JobSummary, SummaryPage};
 use crate::model::view::{JobPage, JobView};
 
 /// Where a round trip costs little, pages are small enough for both sides to work at once, in memory that is used again.
@@ -50,19 +52,35 @@ impl JobQuery {
 
 impl Client {
     pub async fn jobs(&self, query: &JobQuery) -> Result<Vec<JobView>, Error> {
-        self.jobs_as(query, true, |jobs| jobs).await
+        self.jobs_as(query, |jobs| jobs).await
     }
 
-    /// What `digest` makes of each page, which it gets while the next is fetched.
     pub async fn jobs_as<T: Send + 'static>(
         &self,
         query: &JobQuery,
-        with_details: bool,
         digest: impl Fn(Vec<JobView>) -> Vec<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
+        self.pages("/jobs", query, move |page: JobPage| digest(page.jobs)).await
+    }
+
+    pub async fn summaries_as<T: Send + 'static>(
+        &self,
+        query: &JobQuery,
+        digest: impl Fn(JobSummary) -> T + Send + Sync + 'static,
+    ) -> Result<Vec<T>, Error> {
+        self.pages("/queue", query, move |page: SummaryPage| page.jobs.into_iter().map(&digest).collect()).await
+    }
+
+    /// What `digest` makes of each page, which it gets while the next is fetched.
+    async fn pages<Page: DeserializeOwned, T: Send + 'static>(
+        &self,
+        route: &str,
+        query: &JobQuery,
+        digest: impl Fn(Page) -> Vec<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>, Error> {
         let limit = if matches!(*self.heads.first(), Address::Socket(_)) { NEARBY_PAGE_JOBS } else { PAGE_JOBS_MAX };
-        let path = format!("/jobs?{}&limit={limit}&details={with_details}", query.encode());
-        let read = Arc::new(move |page: Bytes| parse(&page).map(|page: JobPage| digest(page.jobs)));
+        let path = format!("{route}?{}&limit={limit}", query.encode());
+        let read = Arc::new(move |page: Bytes| parse(&page).map(&digest));
         let (mut all, mut after, mut reading) = (Vec::new(), JobId(0), None::<JoinHandle<_>>);
         loop {
             let page = self.fetch_bytes(Call::new(Method::GET, format!("{path}&after={after}")), Brief).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Head;
+use super::{Head, view};
 use crate::model::accounting::{Explanation, ShareView};
 use crate::model::dependency::Results;
 use crate::model::ids::{JobId, JobSelector};
@@ -16,6 +16,7 @@ use crate::model::paging::Paging;
 use crate::model::problem::{Kind, Problem};
 use crate::model::step::StepRecord;
 use crate::model::submission::JobFilter;
+use crate::model::summary::SummaryPage;
 use crate::model::view::{ClusterView, JobPage, JobView};
 use crate::policy::{self, Action, Caller};
 use crate::sched::{Diagnosis, Refusal, Standing};
@@ -26,7 +27,6 @@ pub struct Listing {
     /// Leaves out the jobs that ended earlier.
     pub ended_since: Option<Timestamp>,
     pub paging: Paging,
-    pub wants_details: bool,
 }
 
 pub fn no_such_job(id: impl std::fmt::Display) -> Problem {
@@ -90,7 +90,7 @@ impl Head {
     }
 
     pub async fn list(&self, caller: &Caller, listing: Listing) -> Result<JobPage, Problem> {
-        let Listing { filter, ended_since, paging, wants_details } = listing;
+        let Listing { filter, ended_since, paging } = listing;
         let (limit, rank) = (paging.limit, move |id: &JobId| paging.order.rank(id.0));
         let wants = |live| filter.states.is_empty() || filter.states.iter().any(|state| state.is_live() == live);
         let (wants_live, wants_ended) = (wants(true), wants(false));
@@ -118,10 +118,18 @@ impl Head {
         let page_full_at = jobs.values().nth(limit - 1).filter(|_| jobs.len() > limit).map(|(job, _)| job.id);
         let next = next.into_iter().chain(page_full_at).min_by_key(rank);
         let page = jobs.into_values().take_while(|(job, _)| next.is_none_or(|next| rank(&job.id) <= rank(&next)));
-        let view = |(job, standing)| {
-            if wants_details { self.view(caller, &job, standing) } else { self.view_with(&job, standing, false) }
-        };
-        Ok(JobPage { jobs: page.map(view).collect(), next })
+        Ok(JobPage { jobs: page.map(|(job, standing)| self.view(caller, &job, standing)).collect(), next })
+    }
+
+    /// Of live jobs only.
+    pub async fn summaries(&self, Listing { filter, paging, .. }: Listing) -> Result<SummaryPage, Problem> {
+        let config = self.config.clone();
+        self.ask(move |state, now| {
+            let (page, next) = state.cluster.select(&filter, paging);
+            let summary = |job| view::summary(job, state.cluster.standing(job, now), &config, now);
+            SummaryPage { jobs: page.into_iter().map(summary).collect(), next }
+        })
+        .await
     }
 
     /// What dependencies can ask of jobs that have ended. It is an error if one never existed.

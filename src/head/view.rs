@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 
 use super::Head;
+use crate::model::config::Config;
 use crate::model::ids::StepId;
 use crate::model::job::{Allocation, Ended, Job};
 use crate::model::spec::Program;
+use crate::model::summary::JobSummary;
 use crate::model::view::{ArrayView, EarlierRun, JobDetails, JobView, Runtime};
 use crate::policy::{self, Action, Caller};
 use crate::sched::{self, Standing};
@@ -24,8 +26,6 @@ impl Head {
     pub(super) fn view_with(&self, job: &Job, standing: Option<Standing>, has_details: bool) -> JobView {
         let (spec, allocation, ended) = (&job.spec, job.allocation(), job.ended());
         let outcome = ended.map(|ended| &ended.outcome);
-        let asked_partition =
-            || self.config.partitions.iter().find(|partition| spec.request.partitions.first() == Some(&partition.name));
         let until = ended.map_or_else(Timestamp::now, |ended| ended.at);
         let kept = job.status.hold.is_some() || job.open_dependency().is_some();
         let (steps, steps_usage) = match (job.running(), ended) {
@@ -35,7 +35,6 @@ impl Head {
         let (reason, priorities, estimate, dependency) = standing
             .map(|standing| (Some(standing.reason), standing.priorities, standing.estimate, standing.dependency))
             .unwrap_or_default();
-        let array = spec.array.as_ref().zip(job.status.tasks.clone());
         JobView {
             id: job.id,
             name: spec.name.clone(),
@@ -48,14 +47,11 @@ impl Head {
             signal: outcome.map(|outcome| outcome.signal).filter(|signal| *signal != 0),
             cancelled_by: job.status.cancelled_by.clone(),
             account: job.account().cloned(),
-            array: array.map(|(array, tasks)| ArrayView { id: spec.id, tasks, running_max: array.running_max }),
+            array: array(job),
             request: (*spec.request).clone(),
             partition: allocation.map(|allocation| allocation.partition.clone()),
             shares: allocation.map(|allocation| allocation.shares.clone()).unwrap_or_default(),
-            time_limit_s: match allocation {
-                Some(allocation) => allocation.time_limit_s,
-                None => asked_partition().and_then(|partition| sched::time_limit_in(partition, &spec.request)),
-            },
+            time_limit_s: time_limit_s(job, &self.config),
             elapsed_s: allocation.map_or(0, |allocation| time::seconds_between(allocation.started, until)),
             submitted: spec.submitted,
             begin: spec.begin,
@@ -82,6 +78,39 @@ impl Head {
             details: has_details.then(|| details(job)),
         }
     }
+}
+
+/// Of a live job. Everyone may see all of it.
+pub(super) fn summary(job: &Job, standing: Option<Standing>, config: &Config, now: Timestamp) -> JobSummary {
+    let (spec, allocation) = (&job.spec, job.allocation());
+    JobSummary {
+        id: job.id,
+        name: spec.name.clone(),
+        user: spec.owner.name.clone(),
+        state: job.state_name(),
+        reason: standing.as_ref().map(|standing| standing.reason),
+        array: array(job).map(Box::new),
+        partition: job.partitions().join(","),
+        node_count: allocation.map_or_else(|| spec.request.nodes_min(), |allocation| allocation.shares.len() as u32),
+        nodes: job.nodes().cloned().collect(),
+        priority: standing.and_then(|standing| standing.priorities.iter().map(|priority| priority.total).max()),
+        elapsed_s: allocation.map_or(0, |allocation| time::seconds_between(allocation.started, now)),
+        time_limit_s: time_limit_s(job, config),
+    }
+}
+
+fn array(job: &Job) -> Option<ArrayView> {
+    let running_max = job.spec.array.as_ref()?.running_max;
+    Some(ArrayView { id: job.spec.id, tasks: job.status.tasks.clone()?, running_max })
+}
+
+fn time_limit_s(job: &Job, config: &Config) -> Option<u64> {
+    if let Some(allocation) = job.allocation() {
+        return allocation.time_limit_s;
+    }
+    let request = &job.spec.request;
+    let asked = config.partitions.iter().find(|partition| request.partitions.first() == Some(&partition.name));
+    sched::time_limit_in(asked?, request)
 }
 
 fn earlier_run(ended: &Ended, has_details: bool) -> Option<EarlierRun> {

@@ -38,6 +38,7 @@ pub mod spec;
 pub mod step;
 pub mod stream;
 pub mod submission;
+pub mod summary;
 pub mod text;
 pub mod ticket;
 pub mod view;

@@ -1,16 +1,20 @@
 //! The columns of `squeue`.
 
+use std::borrow::Cow;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::table::{Field, field};
 use super::time::{self, Clock};
 use super::{hostlist, values};
 use crate::model::bytes::ByteString;
+use crate::model::ids::{JobId, JobSelector};
 use crate::model::job::Reason;
 use crate::model::outcome::Ending;
 use crate::model::request::GpusPer;
 use crate::model::scheduling::DEFAULT_QOS;
-use crate::model::view::{JobDetails, JobView};
+use crate::model::summary::JobSummary;
+use crate::model::view::{ArrayView, JobDetails, JobView};
 
 pub const DEFAULT: &str = "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
 pub const LONG: &str = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
@@ -52,7 +56,7 @@ pub static FIELDS: &[Field<Cell>] = &[
     field(' ', "tres-alloc", "TRES_ALLOC", |job, _| resources(job)),
     field('f', "Feature", "FEATURES", |job, _| features(job)),
     field('M', "TimeUsed", "TIME", |job, _| time::short(job.elapsed_s)),
-    field('l', "TimeLimit", "TIME_LIMIT", |job, _| job.time_limit_s.map_or("UNLIMITED".into(), time::short)),
+    field('l', "TimeLimit", "TIME_LIMIT", |job, _| limit(job.time_limit_s)),
     field('L', "TimeLeft", "TIME_LEFT", |job, _| {
         job.time_limit_s.map_or("UNLIMITED".into(), |limit| time::short(limit.saturating_sub(job.elapsed_s)))
     }),
@@ -81,9 +85,28 @@ pub static FIELDS: &[Field<Cell>] = &[
     field('W', "Licenses", "LICENSES", |_, _| "(null)".into()),
 ];
 
-/// Those of the standard layouts, of which none shows a job's `details`.
-pub fn is_standard(field: &Field<Cell>) -> bool {
-    "iPjutTMlDRSY".contains(field.letter)
+pub type BriefCell = for<'a> fn(&'a JobSummary) -> Cow<'a, str>;
+
+/// Those of [`FIELDS`] that a summary can fill, which are all of the usual layouts'.
+pub static BRIEF_FIELDS: &[Field<BriefCell>] = &[
+    field('i', "JobArrayID", "JOBID", |job| label_of(job.id, job.array.as_deref(), !job.nodes.is_empty()).into()),
+    field('A', "JobID", "JOBID", |job| job.id.to_string().into()),
+    field('j', "Name", "NAME", |job| (&job.name).into()),
+    field('u', "UserName", "USER", |job| (&job.user).into()),
+    field('P', "Partition", "PARTITION", |job| (&job.partition).into()),
+    field('t', "StateCompact", "ST", |job| values::state_code(job.state).into()),
+    field('T', "State", "STATE", |job| job.state.as_str().into()),
+    field('R', "ReasonList", "NODELIST(REASON)", |job| {
+        job.reason.map_or_else(|| hostlist::fold(&job.nodes), |reason| format!("({reason:?})")).into()
+    }),
+    field('N', "NodeList", "NODELIST", |job| hostlist::fold(&job.nodes).into()),
+    field('D', "NumNodes", "NODES", |job| job.node_count.to_string().into()),
+    field('M', "TimeUsed", "TIME", |job| time::short(job.elapsed_s).into()),
+    field('l', "TimeLimit", "TIME_LIMIT", |job| limit(job.time_limit_s).into()),
+];
+
+fn limit(seconds: Option<u64>) -> String {
+    seconds.map_or("UNLIMITED".into(), time::short)
 }
 
 fn detail(job: &JobView, text: fn(&JobDetails) -> Option<String>) -> String {
@@ -95,20 +118,26 @@ pub fn command(details: &JobDetails) -> String {
 }
 
 pub fn label(job: &JobView) -> String {
-    match (&job.array, array_tasks(job)) {
-        (Some(array), Some(tasks)) if array.tasks.len() > 1 => format!("{}_[{tasks}]", array.id),
-        _ => job.label().to_string(),
+    label_of(job.id, job.array.as_ref(), job.started.is_some())
+}
+
+fn label_of(id: JobId, array: Option<&ArrayView>, has_started: bool) -> String {
+    match array {
+        Some(array) if array.tasks.len() > 1 => format!("{}_[{}]", array.id, tasks_of(id, array, has_started)),
+        Some(array) => JobSelector { id: array.id, tasks: Some(array.tasks.clone()) }.to_string(),
+        None => id.to_string(),
     }
 }
 
 pub fn array_tasks(job: &JobView) -> Option<String> {
-    let array = job.array.as_ref()?;
-    Some(match array.running_max {
-        Some(limit) if job.started.is_none() && (job.id == array.id || array.tasks.len() > 1) => {
-            format!("{}%{limit}", array.tasks)
-        }
+    job.array.as_ref().map(|array| tasks_of(job.id, array, job.started.is_some()))
+}
+
+fn tasks_of(id: JobId, array: &ArrayView, has_started: bool) -> String {
+    match array.running_max {
+        Some(limit) if !has_started && (id == array.id || array.tasks.len() > 1) => format!("{}%{limit}", array.tasks),
         _ => array.tasks.to_string(),
-    })
+    }
 }
 
 pub fn partitions(job: &JobView) -> String {

@@ -1,7 +1,6 @@
 //! The tables of `squeue` and `sinfo`, laid out by `-o '%.10i %j'` or `-O jobid:10,name`.
 
 use std::cmp::Ordering;
-use std::iter::repeat_n;
 
 use crate::model::text;
 
@@ -58,6 +57,11 @@ fn parse_width(text: &str) -> (Width, bool, &str) {
     (width.map_or(Width::Free, |width: usize| Width::Exactly(width.min(WIDTH_MAX))), right, rest)
 }
 
+fn pad(line: &mut String, count: usize) {
+    const SPACES: &str = "                                ";
+    (0..count).step_by(SPACES.len()).for_each(|done| *line += &SPACES[..SPACES.len().min(count - done)]);
+}
+
 impl<Cell> Layout<Cell> {
     pub fn from_letters(format: &str, fields: &'static [Field<Cell>]) -> Result<Self, String> {
         if format == "%all" {
@@ -97,39 +101,49 @@ impl<Cell> Layout<Cell> {
         self.columns.iter().any(|column| matches!(column.width, Width::Fitted))
     }
 
-    pub fn render<Row>(&self, header: bool, rows: &[Row], cell: impl Fn(&Cell, &Row) -> String) -> String {
+    pub fn render<'a, Row, Text: AsRef<str>>(
+        &self,
+        header: bool,
+        rows: &'a [Row],
+        cell: impl Fn(&Cell, &'a Row) -> Text,
+    ) -> String {
         let widths = self.columns.iter().map(|column| match column.width {
             Width::Free => None,
             Width::Exactly(width) => Some(width),
             Width::Fitted => {
-                let cells = rows.iter().map(|row| cell(&column.field.cell, row).chars().count());
+                let cells = rows.iter().map(|row| cell(&column.field.cell, row).as_ref().chars().count());
                 cells.chain([column.field.title.len()]).max()
             }
         });
-        let widths: Vec<_> = widths.collect();
-        let mut table = String::with_capacity(128);
-        let mut add_line = |text_of: &dyn Fn(&Field<Cell>) -> String| {
-            table += &self.prefix;
-            for (column, width) in self.columns.iter().zip(&widths) {
-                let text = text_of(column.field);
-                let text = text::printable(&text);
-                let end = width.and_then(|width| text.char_indices().nth(width)).map_or(text.len(), |(at, _)| at);
-                let padding = width.map_or(0, |width| width.saturating_sub(text.chars().count()));
-                let (before, after) = if column.right { (padding, 0) } else { (0, padding) };
-                table.extend(repeat_n(' ', before));
-                table += &text[..end];
-                table.extend(repeat_n(' ', after));
-                table += &column.suffix;
-            }
-            table.push('\n');
-        };
+        let (widths, mut table): (Vec<_>, _) = (widths.collect(), String::with_capacity(128));
         if header {
-            add_line(&|field| field.title.to_owned());
+            self.add_line(&mut table, &widths, |field| field.title);
         }
         for row in rows {
-            add_line(&|field| cell(&field.cell, row));
+            self.add_line(&mut table, &widths, |field| cell(&field.cell, row));
         }
         table
+    }
+
+    fn add_line<Text: AsRef<str>>(
+        &self,
+        table: &mut String,
+        widths: &[Option<usize>],
+        text_of: impl Fn(&Field<Cell>) -> Text,
+    ) {
+        *table += &self.prefix;
+        for (column, width) in self.columns.iter().zip(widths) {
+            let text = text_of(column.field);
+            let text = text::printable(text.as_ref());
+            let end = width.and_then(|width| text.char_indices().nth(width)).map_or(text.len(), |(at, _)| at);
+            let padding = width.map_or(0, |width| width.saturating_sub(text.chars().count()));
+            let (before, after) = if column.right { (padding, 0) } else { (0, padding) };
+            pad(table, before);
+            *table += &text[..end];
+            pad(table, after);
+            *table += &column.suffix;
+        }
+        table.push('\n');
     }
 }
 

@@ -230,3 +230,40 @@ fn what_is_too_large_is_refused_with_its_limit() {
     );
     lab.sh(&format!("{huge}; sbatch --export=NONE --wrap true")).ok();
 }
+
+#[test]
+fn with_far_more_cpus_configured_than_there_are_each_task_runs_once_and_long_ones_all_start() {
+    let lab = Lab::up("[[node]]\nnames = 'n1'\ncpus = 48\nmemory = '48G'");
+    lab.sh("sbatch -QW -o /dev/null --array=1-150 --wrap 'echo $SLURM_ARRAY_TASK_ID >>ran'").ok();
+    assert_eq!(lab.sh("sort -n ran").ok(), lab.sh("seq 150").ok());
+
+    let long = "-o /dev/null --array=1-48 --wrap 'echo >>begun; exec sleep 600'";
+    let cancelled = lab.submit(long);
+    lab.sh(&format!("scancel {cancelled}")).ok();
+    lab.ended(cancelled);
+    assert_eq!(lab.sh(&format!("sacct -XnP -o state -j {cancelled} | cut -c 1-9 | uniq")).ok(), "CANCELLED\n");
+    lab.write("begun", "");
+    let id = lab.submit(long);
+    eventually("all of them run at once", || lab.read("begun").len() == 48);
+    lab.sh(&format!("scancel {id}")).ok();
+    lab.ended(id);
+}
+
+#[test]
+fn squeue_shows_the_same_from_summaries_as_from_whole_jobs() {
+    let partitions =
+        "[[partition]]\nname = 'a'\nnodes = 'ALL'\n[[partition]]\nname = 'b'\nnodes = 'ALL'\nmax_time = '2h'";
+    let lab = Lab::up(&format!("{}{partitions}", crate::lab::TWO_NODES));
+    let kinds =
+        ["-N2 -t 90", "--array=3-9%2", "-p b,a -c4 --nice=5", "-p b,a -c4", "-H -N2", "-H -a 1,5", "-H -a 7 -p b"];
+    for options in kinds.into_iter().chain(["-d afterok:1 -J 'naïve name'"]) {
+        lab.submit(&format!("{options} --wrap 'eval \"$GATE\"'"));
+    }
+    eventually("the first ones run", || lab.sh("squeue -h -t R").ok().lines().count() == 3);
+    // No summary has %W, so it takes the other way. The clock goes on between two looks.
+    let look =
+        |more| lab.sh(&format!("squeue -o '%i|%A|%.7j|%u|%P|%t|%T|%R|%N|%D|%M|%l{more}' | cut -d '|' -f -12")).ok();
+    eventually("both ways agree", || look("") == look("|%W"));
+    let queue = look("");
+    assert!(queue.lines().count() == 11 && queue.contains("\n2_[5-9%2]|") && queue.contains("|n[1-2]|2|"), "{queue}");
+}
