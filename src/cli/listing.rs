@@ -84,7 +84,8 @@ pub fn show(invocation: &Invocation, mut list: impl AsyncFnMut() -> anyhow::Resu
     super::block_on(async {
         loop {
             let banner = if dated { super::clock().banner() + "\n" } else { String::new() };
-            let table = banner + &list().await?;
+            let mut table = list().await?;
+            table.insert_str(0, &banner);
             // Its cells are printable, and the colours or delimiters between them are the caller's own.
             let Some(seconds) = period else { return print::bytes(table.as_bytes()).map(|_| 0) };
             if !print::bytes((table + "\n").as_bytes())? {

@@ -1,6 +1,7 @@
 //! `squeue`: lists jobs.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Error;
@@ -91,15 +92,20 @@ async fn brief_table(
     layout: Arc<Layout<squeue::BriefCell>>,
     has_header: bool,
 ) -> anyhow::Result<String> {
-    let header = layout.render(has_header, &[], |cell, job| cell(job));
-    let row = move |job: JobSummary| {
-        let line = layout.render(false, std::slice::from_ref(&job), |cell, job| cell(job));
-        let (id, task) = job.array.map_or((job.id, None), |array| (array.id, array.tasks.first()));
-        ((job.partition, job.state, Reverse(job.priority), id, task), line)
+    let mut table = layout.render(has_header, &[], |cell, job| cell(job));
+    let digest = move |jobs: Vec<JobSummary>| {
+        let (text, lines) = layout.render_apart(&jobs, |cell, job| cell(job));
+        let text = Arc::<str>::from(text);
+        let row = |(job, line): (JobSummary, _)| {
+            let (id, task) = job.array.map_or((job.id, None), |array| (array.id, array.tasks.first()));
+            ((job.partition, job.state, Reverse(job.priority), id, task), text.clone(), line)
+        };
+        jobs.into_iter().zip(lines).map(row).collect()
     };
-    let mut rows = client.summaries_as(query, row).await?;
-    rows.sort_by(|(one, _), (other, _)| one.cmp(other));
-    Ok(rows.iter().fold(header, |table, (_, line)| table + line))
+    let mut rows: Vec<(_, _, Range<usize>)> = client.summaries_as(query, digest).await?;
+    rows.sort_unstable_by(|(one, ..), (other, ..)| one.cmp(other));
+    table.reserve(rows.iter().map(|(.., line)| line.len()).sum());
+    Ok(rows.into_iter().fold(table, |table, (_, text, line)| table + &text[line]))
 }
 
 struct Source {

@@ -19,6 +19,7 @@ use crate::model::view::{JobPage, JobView};
 
 /// Where a round trip costs little, pages are small enough for both sides to work at once, in memory that is used again.
 const NEARBY_PAGE_JOBS: usize = 500;
+const NEARBY_PAGE_SUMMARIES: usize = 1500;
 
 #[derive(Default)]
 pub struct JobQuery {
@@ -60,25 +61,25 @@ impl Client {
         query: &JobQuery,
         digest: impl Fn(Vec<JobView>) -> Vec<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
-        self.pages("/jobs", query, move |page: JobPage| digest(page.jobs)).await
+        self.pages(("/jobs", NEARBY_PAGE_JOBS), query, move |page: JobPage| digest(page.jobs)).await
     }
 
     pub async fn summaries_as<T: Send + 'static>(
         &self,
         query: &JobQuery,
-        digest: impl Fn(JobSummary) -> T + Send + Sync + 'static,
+        digest: impl Fn(Vec<JobSummary>) -> Vec<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
-        self.pages("/queue", query, move |page: SummaryPage| page.jobs.into_iter().map(&digest).collect()).await
+        self.pages(("/queue", NEARBY_PAGE_SUMMARIES), query, move |page: SummaryPage| digest(page.jobs)).await
     }
 
     /// What `digest` makes of each page, which it gets while the next is fetched.
     async fn pages<Page: DeserializeOwned, T: Send + 'static>(
         &self,
-        route: &str,
+        (route, nearby_limit): (&str, usize),
         query: &JobQuery,
         digest: impl Fn(Page) -> Vec<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
-        let limit = if matches!(*self.heads.first(), Address::Socket(_)) { NEARBY_PAGE_JOBS } else { PAGE_JOBS_MAX };
+        let limit = if matches!(*self.heads.first(), Address::Socket(_)) { nearby_limit } else { PAGE_JOBS_MAX };
         let path = format!("{route}?{}&limit={limit}", query.encode());
         let read = Arc::new(move |page: Bytes| parse(&page).map(&digest));
         let (mut all, mut after, mut reading) = (Vec::new(), JobId(0), None::<JoinHandle<_>>);

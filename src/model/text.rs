@@ -57,7 +57,8 @@ pub fn steers(c: char) -> bool {
 
 /// One line with nothing that [`steers`].
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(steers) { text.replace(steers, "?").into() } else { text.into() }
+    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if !is_plain && text.contains(steers) { text.replace(steers, "?").into() } else { text.into() }
 }
 
 /// As [`printable`], for text of several lines.

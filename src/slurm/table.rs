@@ -1,6 +1,7 @@
 //! The tables of `squeue` and `sinfo`, laid out by `-o '%.10i %j'` or `-O jobid:10,name`.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use crate::model::text;
 
@@ -107,6 +108,37 @@ impl<Cell> Layout<Cell> {
         rows: &'a [Row],
         cell: impl Fn(&Cell, &'a Row) -> Text,
     ) -> String {
+        let (widths, mut table) = (self.widths(rows, &cell), String::with_capacity(128));
+        if header {
+            self.add_line(&mut table, &widths, |field| field.title);
+        }
+        for row in rows {
+            self.add_line(&mut table, &widths, |field| cell(&field.cell, row));
+        }
+        table
+    }
+
+    /// With no header, and with the place of each row in the text.
+    pub fn render_apart<'a, Row, Text: AsRef<str>>(
+        &self,
+        rows: &'a [Row],
+        cell: impl Fn(&Cell, &'a Row) -> Text,
+    ) -> (String, Vec<Range<usize>>) {
+        let (widths, mut table) = (self.widths(rows, &cell), String::new());
+        let add = |row| {
+            let start = table.len();
+            self.add_line(&mut table, &widths, |field| cell(&field.cell, row));
+            start..table.len()
+        };
+        let places = rows.iter().map(add).collect();
+        (table, places)
+    }
+
+    fn widths<'a, Row, Text: AsRef<str>>(
+        &self,
+        rows: &'a [Row],
+        cell: impl Fn(&Cell, &'a Row) -> Text,
+    ) -> Vec<Option<usize>> {
         let widths = self.columns.iter().map(|column| match column.width {
             Width::Free => None,
             Width::Exactly(width) => Some(width),
@@ -115,14 +147,7 @@ impl<Cell> Layout<Cell> {
                 cells.chain([column.field.title.len()]).max()
             }
         });
-        let (widths, mut table): (Vec<_>, _) = (widths.collect(), String::with_capacity(128));
-        if header {
-            self.add_line(&mut table, &widths, |field| field.title);
-        }
-        for row in rows {
-            self.add_line(&mut table, &widths, |field| cell(&field.cell, row));
-        }
-        table
+        widths.collect()
     }
 
     fn add_line<Text: AsRef<str>>(
@@ -135,8 +160,14 @@ impl<Cell> Layout<Cell> {
         for (column, width) in self.columns.iter().zip(widths) {
             let text = text_of(column.field);
             let text = text::printable(text.as_ref());
-            let end = width.and_then(|width| text.char_indices().nth(width)).map_or(text.len(), |(at, _)| at);
-            let padding = width.map_or(0, |width| width.saturating_sub(text.chars().count()));
+            let (end, padding) = match *width {
+                None => (text.len(), 0),
+                Some(width) if text.is_ascii() => (text.len().min(width), width.saturating_sub(text.len())),
+                Some(width) => (
+                    text.char_indices().nth(width).map_or(text.len(), |(at, _)| at),
+                    width.saturating_sub(text.chars().count()),
+                ),
+            };
             let (before, after) = if column.right { (padding, 0) } else { (0, padding) };
             pad(table, before);
             *table += &text[..end];
