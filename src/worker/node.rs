@@ -24,7 +24,7 @@ use super::{Options, dial, remains};
 use crate::client::Client;
 use crate::model::health::Health;
 use crate::model::ids::{RunId, StepId};
-use crate::model::link::{Hello, Launch, Purpose, Setup, Timing, ToHead, ToWorker};
+use crate::model::link::{Hello, Launch, Purpose, Report, Setup, Timing, ToHead, ToWorker};
 use crate::model::outcome::{Ending, Outcome};
 use crate::model::plot::Reading;
 use crate::model::policy::{Sighting, Watchlist};
@@ -68,6 +68,8 @@ pub struct Node {
     events: mpsc::UnboundedReceiver<Event>,
     post: mpsc::UnboundedSender<Event>,
     messages: Vec<ToHead>,
+    /// Not yet sent, each with the time when it was made.
+    results: Vec<(Report, Instant)>,
 }
 
 impl Node {
@@ -98,7 +100,7 @@ impl Node {
         });
         machine.look();
         let modules = Cache::open(options.folder().join("modules"), client.clone())?;
-        let (health, messages) = Default::default();
+        let (health, messages, results) = Default::default();
         Ok(Self {
             options,
             client,
@@ -114,6 +116,7 @@ impl Node {
             events,
             post,
             messages,
+            results,
         })
     }
 
@@ -123,6 +126,7 @@ impl Node {
 
     /// Begins a new link with all that the head may have missed.
     pub fn greet(&mut self) {
+        self.drop_messages();
         self.news_of_health();
         let (hello, reports) = self.runs.greeting(self.pool.spool.incarnation.clone(), Timestamp::now());
         let only_user = (!accounts::is_root()).then(accounts::own_uid);
@@ -133,14 +137,18 @@ impl Node {
     /// A change of health goes before any result, whose resources the head will give out again.
     pub fn take_messages(&mut self) -> impl Iterator<Item = ToHead> {
         // While more runs wait here than have ended, the head can do nothing with a result but spend a commit on it.
-        let can_wait = self.messages.len() < self.pace.waiting()
-            && self.messages.iter().all(|message| matches!(message, ToHead::Report(_)));
-        let count = if can_wait { 0 } else { self.messages.len() };
-        self.news_of_health().map(ToHead::Health).into_iter().chain(self.messages.drain(..count))
+        let can_wait = self.messages.is_empty() && self.results.len() < self.pace.waiting();
+        let health = self.news_of_health().map(ToHead::Health);
+        let results = self.results.drain(..if can_wait { 0 } else { self.results.len() }).map(|(mut report, made)| {
+            report.ended_ms_ago += made.elapsed().as_millis() as u64;
+            ToHead::Report(report)
+        });
+        health.into_iter().chain(self.messages.drain(..)).chain(results)
     }
 
     pub fn drop_messages(&mut self) {
         self.messages.clear();
+        self.results.clear();
     }
 
     fn news_of_health(&mut self) -> Option<Health> {
@@ -368,7 +376,7 @@ impl Node {
             );
             self.machine.look();
         }
-        self.messages.push(ToHead::Report(self.runs.finish(finished, supervisor, Timestamp::now())));
+        self.results.push((self.runs.finish(finished, supervisor, Timestamp::now()), Instant::now()));
     }
 }
 
