@@ -199,6 +199,13 @@ pub struct Signal {
     pub whole_tree: bool,
 }
 
+impl Signal {
+    /// No process could outlive it, so a run that has none yet must not start one.
+    pub fn is_kill(self) -> bool {
+        self.number == 9
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Purpose {
     /// Join `srun` to a run's standard streams.

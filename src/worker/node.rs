@@ -249,7 +249,10 @@ impl Node {
                 Keeper::Preparation(Preparation { timing, .. }) => *timing = new,
                 _ => self.tell(run, &ToSupervisor::Retime(run, new), None),
             },
-            ToWorker::Signal(run, signal) => self.tell(run, &ToSupervisor::Signal(run, signal), None),
+            ToWorker::Signal(run, signal) => match self.runs.keeper(run) {
+                Keeper::Preparation(_) if signal.is_kill() => self.obey(ToWorker::Stop(run, Ending::Cancelled)),
+                _ => self.tell(run, &ToSupervisor::Signal(run, signal), None),
+            },
             ToWorker::Stored(run) => self.runs.confirm(run).iter().for_each(|id| self.pool.confirmed(id, run)),
             ToWorker::Dial { ticket, purpose } => {
                 let (run, visit) = match &purpose {

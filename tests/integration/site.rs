@@ -64,16 +64,18 @@ fn a_failed_prolog_drains_the_node_and_the_job_waits_for_another() {
 
 #[test]
 fn a_job_cancelled_in_its_prolog_never_runs_and_has_its_epilog() {
-    let lab = with_scripts(&["prolog", "epilog"], "");
-    lab.write("prolog-does", crate::lab::GATE);
-    let id = lab.submit("--wrap 'echo ran >>story'");
-    lab.written("story");
-    // Its worker has the order once it has acted on a later one.
-    lab.sh(&format!("scancel {id}; sbatch -Q --wrap true")).ok();
-    eventually("the second prolog runs", || lab.read("story").contains("n1 2"));
-    lab.write("go", "");
-    assert_eq!(lab.ended(id)["state"], "CANCELLED");
-    assert!(lab.read("story").contains("epilog_slurmd n1 1") && !lab.read("story").contains("ran"));
+    for cancel in ["scancel", "scancel --batch --signal=KILL"] {
+        let lab = with_scripts(&["prolog", "epilog"], "");
+        lab.write("prolog-does", crate::lab::GATE);
+        let id = lab.submit("--wrap 'echo ran >>story'");
+        lab.written("story");
+        // Its worker has the order once it has acted on a later one.
+        lab.sh(&format!("{cancel} {id}; sbatch -Q --wrap true")).ok();
+        eventually("the second prolog runs", || lab.read("story").contains("n1 2"));
+        lab.write("go", "");
+        assert_eq!(lab.ended(id)["state"], "CANCELLED");
+        assert!(lab.read("story").contains("epilog_slurmd n1 1") && !lab.read("story").contains("ran"));
+    }
 }
 
 #[test]

@@ -221,12 +221,14 @@ fn a_compile_that_runs_away_fails_its_job_alone() {
 fn a_job_can_be_cancelled_while_it_compiles() {
     let lab = Lab::up("");
     write_runaway(&lab);
-    let id = lab.submit("runaway.wasm");
     let drafts = || std::fs::read_dir(lab.state().join("nodes/n1/modules")).unwrap().count();
-    eventually("the compile has begun", || drafts() == 1);
-    lab.sh(&format!("scancel {id}")).ok();
-    assert_eq!(lab.ended(id)["state"], "CANCELLED");
-    eventually("the compile is given up", || drafts() == 0);
+    for cancel in ["scancel", "scancel --full --signal=KILL"] {
+        let id = lab.submit("runaway.wasm");
+        eventually("the compile has begun", || drafts() == 1);
+        lab.sh(&format!("{cancel} {id}")).ok();
+        assert_eq!(lab.ended(id)["state"], "CANCELLED");
+        eventually("the compile is given up", || drafts() == 0);
+    }
 }
 
 #[test]

@@ -130,7 +130,11 @@ impl Stay {
     }
 
     pub fn signal(&mut self, signal: Signal) {
-        self.run_mut().into_iter().for_each(|run| run.signal(signal));
+        match self.run_mut() {
+            Some(run) => run.signal(signal),
+            None if signal.is_kill() => self.stop(Ending::Cancelled),
+            None => {}
+        }
     }
 
     pub fn receive_visit(&mut self, visit: Visit, socket: OwnedFd) {
