@@ -185,7 +185,7 @@ def main() -> None:
     works = {kind.__name__: kind for kind in kinds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help=f"any of {', '.join(works)} (default: all)")
-    parser.add_argument("--turno", type=Path, default=ROOT / "target/release/turno", help="the binary to measure")
+    parser.add_argument("--turno", type=Path, default=ROOT / "target/dist/turno", help="the binary to measure")
     parser.add_argument("--scale", type=float, default=1, help="0.1 runs a tenth of everything")
     parser.add_argument("--slots", type=int, default=1024, help="how many of turno's tasks may run at once")
     parser.add_argument("--scratch", default="/var/tmp", help="where the databases go; use a real disk")
