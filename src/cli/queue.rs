@@ -13,7 +13,7 @@ use crate::model::job::StateName;
 use crate::model::limits::RECENT_JOB_AGE_S;
 use crate::model::submission::JobFilter;
 use crate::model::summary::JobSummary;
-use crate::model::view::JobView;
+use crate::model::view::{self, JobView};
 use crate::slurm::getopt::{COMMON, Grammar, opt, refused};
 use crate::slurm::squeue;
 use crate::slurm::table::{self, Layout};
@@ -97,7 +97,8 @@ async fn brief_table(
         let (text, lines) = layout.render_apart(&jobs, |cell, job| cell(job));
         let text = Arc::<str>::from(text);
         let row = |(job, line): (JobSummary, _)| {
-            let (id, task) = job.array.map_or((job.id, None), |array| (array.id, array.tasks.first()));
+            let JobSelector { id, tasks } = view::label(job.id, job.array.as_deref());
+            let task = tasks.and_then(|tasks| tasks.first());
             ((job.partition, job.state, Reverse(job.priority), id, task), text.clone(), line)
         };
         jobs.into_iter().zip(lines).map(row).collect()

@@ -110,13 +110,17 @@ pub struct JobView {
     pub details: Option<JobDetails>,
 }
 
+/// The id as people read it: `12`, `12_3` or `12_[4-9]`.
+pub fn label(id: JobId, array: Option<&ArrayView>) -> JobSelector {
+    match array {
+        Some(array) => JobSelector { id: array.id, tasks: Some(array.tasks.clone()) },
+        None => id.into(),
+    }
+}
+
 impl JobView {
-    /// The id as people read it: `12`, `12_3` or `12_[4-9]`.
     pub fn label(&self) -> JobSelector {
-        match &self.array {
-            Some(array) => JobSelector { id: array.id, tasks: Some(array.tasks.clone()) },
-            None => self.id.into(),
-        }
+        label(self.id, self.array.as_ref())
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &NodeName> {

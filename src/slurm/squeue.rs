@@ -8,13 +8,13 @@ use super::table::{Field, field};
 use super::time::{self, Clock};
 use super::{hostlist, values};
 use crate::model::bytes::ByteString;
-use crate::model::ids::{JobId, JobSelector};
+use crate::model::ids::JobId;
 use crate::model::job::Reason;
 use crate::model::outcome::Ending;
 use crate::model::request::GpusPer;
 use crate::model::scheduling::DEFAULT_QOS;
 use crate::model::summary::JobSummary;
-use crate::model::view::{ArrayView, JobDetails, JobView};
+use crate::model::view::{self, ArrayView, JobDetails, JobView};
 
 pub const DEFAULT: &str = "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
 pub const LONG: &str = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
@@ -124,8 +124,7 @@ pub fn label(job: &JobView) -> String {
 fn label_of(id: JobId, array: Option<&ArrayView>, has_started: bool) -> String {
     match array {
         Some(array) if array.tasks.len() > 1 => format!("{}_[{}]", array.id, tasks_of(id, array, has_started)),
-        Some(array) => JobSelector { id: array.id, tasks: Some(array.tasks.clone()) }.to_string(),
-        None => id.to_string(),
+        _ => view::label(id, array).to_string(),
     }
 }
 
