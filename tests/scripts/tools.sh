@@ -29,10 +29,13 @@ install_python_tools() {
   install_venv "$python_tools" tests/scripts/requirements.txt
 }
 
-# install_from_conda_forge FOLDER NAME
+# install_from_conda_forge FOLDER PACKAGE...: does nothing if an earlier call put the same packages there.
 install_from_conda_forge() {
-  command -v micromamba >/dev/null || { echo "install $2, or micromamba to fetch it" >&2; return 1; }
-  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2" >/dev/null
+  local record=$1/.packages
+  [[ ! -f $record || $(<"$record") != "${*:2}" ]] || return 0
+  command -v micromamba >/dev/null || { echo "install micromamba, to fetch ${*:2} from conda-forge" >&2; return 1; }
+  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}" >/dev/null
+  echo "${*:2}" >"$record"
 }
 
 # without_services COMMAND...: the packages that it installs start no server. The tests start their own, on loopback.

@@ -1,5 +1,6 @@
 //! This module holds the heaviest tests, which only `tests/run --full` runs.
 
+mod lightning;
 mod memory;
 mod pilots;
 mod request_tracker;
