@@ -38,6 +38,24 @@ pub fn report(command: &str, status: Status) -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// Returns the exit status that a variable such as `SLURM_EXIT_ERROR` asks for. 0 does not count.
+pub fn status_from_variable(name: &str) -> Option<u8> {
+    let status = std::env::var(name).ok()?.parse().ok()?;
+    (status != 0).then_some(status)
+}
+
+/// Gives an error of the command itself the status in `SLURM_EXIT_ERROR`, so that a script can tell
+/// it from a failure of its program.
+pub fn with_error_status(command: &str, status: Status) -> Status {
+    match (status, status_from_variable("SLURM_EXIT_ERROR")) {
+        (Err(error), Some(wanted)) if !error.is::<ExitWith>() => {
+            report(command, Err(error));
+            Ok(wanted)
+        }
+        (status, _) => status,
+    }
+}
+
 /// Returns a child's status as a shell reports it.
 pub fn shell_status(status: ExitStatus) -> u8 {
     status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8

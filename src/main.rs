@@ -9,7 +9,7 @@
 //! | --- | --- |
 //! | reading input | [`slurm_command`], [`value_parsers`], [`filter`], [`clock`], [`prompt`] |
 //! | output | [`mod@print`], [`listing`], [`task_rows`], [`progress`], [`describe`], [`help`] |
-//! | submitting and following jobs | [`submission`], [`session`], [`outcome`] |
+//! | submitting and following jobs | [`submission`], [`node_lists`], [`session`], [`outcome`] |
 //! | the process itself | [`runtime`], [`signals`], [`exit`], [`daemon`] |
 
 mod clock;
@@ -20,6 +20,7 @@ mod exit;
 mod filter;
 mod help;
 mod listing;
+mod node_lists;
 mod outcome;
 mod print;
 mod progress;
@@ -37,7 +38,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::commands::SLURM_COMMANDS;
-use crate::commands::internal::{launch, script};
+use crate::commands::internal::{launch, receive, script};
 use crate::exit::Status;
 
 fn main() -> ExitCode {
@@ -83,6 +84,7 @@ fn run_subcommand(name: &str, subcommand: &str, args: &[OsString]) -> Status {
         turno_worker::HELPER_VERB => turno_worker::run_helper(args)?,
         turno_desk::mail::isolate::READER_VERB => turno_desk::mail::isolate::main()?,
         turno_worker::SCRIPT_VERB => return script::main(args),
+        receive::SUBCOMMAND => return receive::main(args),
         _ => return commands::parse_and_run(subcommand),
     }
     Ok(0)

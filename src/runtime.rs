@@ -21,7 +21,7 @@ pub fn multi_thread() -> std::io::Result<Runtime> {
 }
 
 /// Runs a command on this thread alone.
-pub fn block_on(command: impl Future<Output = Status>) -> Status {
+pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     run(current_thread()?, command)
 }
 
@@ -30,9 +30,9 @@ pub fn block_on_threads(command: impl Future<Output = Status>) -> Status {
     run(multi_thread()?, command)
 }
 
-fn run(runtime: Runtime, command: impl Future<Output = Status>) -> Status {
-    let status = runtime.block_on(command);
+fn run<T>(runtime: Runtime, command: impl Future<Output = T>) -> T {
+    let result = runtime.block_on(command);
     // Do not wait for blocking tasks: a read of standard input may never return.
     runtime.shutdown_background();
-    status
+    result
 }

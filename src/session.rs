@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use turno_client::{AttachEvent, AttachInput, Client};
 use turno_model::environment::Environment;
 use turno_model::ids::JobId;
+use turno_model::job::StateName;
 use turno_model::outcome::Outcome;
 use turno_model::stream::FromSrun;
 use turno_model::submission::{Cancellation, JobFilter, Submission};
@@ -17,12 +18,15 @@ use turno_slurm::job_options::CommandOptions;
 use crate::exit::ExitWith;
 use crate::signals::StopSignals;
 use crate::slurm_command::Invocation;
-use crate::{outcome, print, submission};
+use crate::{exit, outcome, print, submission};
 
 /// How long an interrupted submission still waits for the head's answer.
 const LAST_ANSWER_TIME: Duration = Duration::from_secs(3);
 /// A job that starts sooner than this is not reported as waiting.
 const QUIET_WAIT: Duration = Duration::from_secs(1);
+
+/// The least time that `--immediate` gives the scheduler.
+const IMMEDIATE_WAIT_MIN: Duration = Duration::from_secs(1);
 
 /// What a command needs to submit such a job and to wait for its end.
 pub struct Session<'a> {
@@ -34,16 +38,48 @@ pub struct Session<'a> {
 
 /// Cancels one job.
 pub async fn cancel(client: &Client, job: JobId) -> Result<(), turno_client::Error> {
+    cancel_in_states(client, job, Vec::new()).await.map(drop)
+}
+
+/// Cancels a job if it is in one of `states`, or in any if there are none. Returns whether it did.
+async fn cancel_in_states(
+    client: &Client,
+    job: JobId,
+    states: Vec<StateName>,
+) -> Result<bool, turno_client::Error> {
     let filter = JobFilter {
         ids: vec![job.into()],
+        states,
         ..JobFilter::default()
     };
     let cancellation = Cancellation {
         filter,
         ..Cancellation::default()
     };
-    client.cancel(&cancellation).await?;
-    Ok(())
+    Ok(client.cancel(&cancellation).await?.jobs > 0)
+}
+
+/// Polls until the job no longer waits, and returns its state.
+pub async fn wait_while_pending(client: &Client, job: JobId) -> anyhow::Result<StateName> {
+    let mut pause = Duration::from_millis(20);
+    loop {
+        match client.job(job).await?.state {
+            StateName::Pending => tokio::time::sleep(pause).await,
+            state => return Ok(state),
+        }
+        pause = (pause * 2).min(Duration::from_secs(2));
+    }
+}
+
+/// Returns the error with which `--immediate` gives up, after printing its cause.
+pub fn give_up(name: &str, cause: &str) -> anyhow::Error {
+    print::note(
+        name,
+        &format!("error: {cause}, and --immediate forbids a longer wait"),
+    );
+    let variables = ["SLURM_EXIT_IMMEDIATE", "SLURM_EXIT_ERROR"];
+    let status = variables.into_iter().find_map(exit::status_from_variable);
+    ExitWith(status.unwrap_or(1)).into()
 }
 
 /// Prints `note` unless `has_started` is set soon. It never returns, so that it can be a branch of
@@ -138,7 +174,7 @@ pub fn closed_input() -> mpsc::Receiver<Bytes> {
     receiver
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
     /// Submits a job. With `--test-only`, it prints what would happen and ends the command.
     pub async fn submit(
         &mut self,
@@ -171,6 +207,35 @@ impl Session<'_> {
             submission::report_trial(self.invocation, &receipt);
         }
         Err(ExitWith(0).into())
+    }
+
+    /// Returns a future that carries out `--immediate`. It waits for the job to start, and cancels it
+    /// if that takes too long. Without the option, it ends at once.
+    pub fn enforce_immediate(
+        &self,
+        job: JobId,
+    ) -> impl Future<Output = anyhow::Result<()>> + use<'a> {
+        let Self {
+            invocation,
+            client,
+            command,
+            ..
+        } = *self;
+        async move {
+            let Some(patience) = command.immediate else {
+                return Ok(());
+            };
+            let patience = patience.max(IMMEDIATE_WAIT_MIN);
+            if let Ok(state) = tokio::time::timeout(patience, wait_while_pending(client, job)).await
+            {
+                return state.map(drop);
+            }
+            // The filter spares a job that has started meanwhile.
+            if cancel_in_states(client, job, vec![StateName::Pending]).await? {
+                return Err(give_up(&invocation.name, "the job cannot start now"));
+            }
+            Ok(())
+        }
     }
 
     /// Waits for the job's end, so that it has its final state in every listing once the command

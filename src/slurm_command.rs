@@ -7,7 +7,7 @@ use turno_model::bytes::ByteString;
 use turno_slurm::getopt::{Grammar, Parsed};
 
 use crate::exit::Status;
-use crate::print;
+use crate::{exit, print};
 
 /// A command that Slurm also has.
 pub struct SlurmCommand {
@@ -29,6 +29,14 @@ impl SlurmCommand {
 
     /// Parses `args` and runs the command. `called_as` is the name that the user typed.
     pub fn run(&self, called_as: &str, args: &[OsString]) -> Status {
+        let status = self.parse_and_run(called_as, args);
+        if ["sbatch", "srun", "salloc", "sattach"].contains(&self.slurm_name) {
+            return exit::with_error_status(called_as, status);
+        }
+        status
+    }
+
+    fn parse_and_run(&self, called_as: &str, args: &[OsString]) -> Status {
         let arguments = self
             .grammar
             .parse(args.iter().map(ByteString::from_os))

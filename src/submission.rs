@@ -13,12 +13,13 @@ use turno_client::Client;
 use turno_client::remote::SavedLogin;
 use turno_model::bytes::ByteString;
 use turno_model::environment::Variables;
-use turno_model::limits::{MODULE_BYTES_MAX, SCRIPT_BYTES_MAX};
+use turno_model::limits::{MODULE_BYTES_MAX, SCRIPT_BYTES_MAX, SUBMIT_LINE_BYTES_MAX};
 use turno_model::problem::Problem;
 use turno_model::spec::{SoftLimits, is_wasm};
 use turno_model::submission::Submission;
-use turno_model::text::count;
+use turno_model::text::{self, count};
 use turno_model::view::Receipt;
+use turno_slurm::job_options::CommandOptions;
 use turno_slurm::{export, hostlist};
 
 use crate::clock;
@@ -67,6 +68,46 @@ pub fn read_if_module(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
     read_script_or_module(&path.display().to_string(), magic.chain(file)).map(Some)
 }
 
+/// Reads a small file that an option names.
+pub fn read_option_file(path: &ByteString) -> anyhow::Result<Vec<u8>> {
+    let file = File::open(path.path()).with_context(|| format!("cannot open {path}"))?;
+    let mut content = Vec::new();
+    file.take(SCRIPT_BYTES_MAX as u64 + 1)
+        .read_to_end(&mut content)
+        .with_context(|| format!("cannot read {path}"))?;
+    let advice = "check that this is the right file";
+    Problem::check_size(&path.to_string(), content.len(), SCRIPT_BYTES_MAX, advice)?;
+    Ok(content)
+}
+
+/// Returns this process's command line. The values in `--export` are left out, because they may be
+/// secrets, and the line is kept after the job's environment is deleted.
+fn submit_line(export: Option<&str>) -> String {
+    let words: Vec<_> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    let mut line = words.join(" ");
+    if let Some(list) = export.filter(|list| list.contains('=')) {
+        line = line.replace(list, &export::without_values(list));
+    }
+    text::shorten(&line, SUBMIT_LINE_BYTES_MAX).into_owned()
+}
+
+/// Returns the umask for the job's files: that of `SLURM_UMASK`, or else this process's.
+fn job_umask(variables: &Variables) -> anyhow::Result<u32> {
+    // In a step, the variable only describes the job.
+    if let Some(value) = variables.get("SLURM_UMASK")
+        && !variables.contains_key("SLURM_STEP_ID")
+    {
+        return u32::from_str_radix(&value.to_string_lossy(), 8)
+            .context("the variable SLURM_UMASK must be an octal number, like 022");
+    }
+    // The mask can only be read by setting it.
+    let mask = umask(Mode::empty());
+    umask(mask);
+    Ok(mask.bits())
+}
+
 /// Returns this process's environment, without the variables whose names a job cannot have.
 pub fn environment() -> Variables {
     let pairs = std::env::vars_os()
@@ -98,9 +139,11 @@ fn current_directory() -> anyhow::Result<PathBuf> {
 pub fn add_environment(
     invocation: &Invocation,
     submission: &mut Submission,
+    command: &CommandOptions,
     mut variables: Variables,
 ) -> anyhow::Result<()> {
     submission.submit_host = Some(turno_sys::host_name());
+    submission.submit_line = Some(submit_line(submission.export.as_deref()));
     if !invocation.arguments.has("local") && SavedLogin::from_environment()?.is_some() {
         return add_named_variables(invocation, submission, variables);
     }
@@ -117,17 +160,19 @@ pub fn add_environment(
         export::apply(list, &mut variables).map_err(anyhow::Error::msg)?;
     }
 
-    // The mask can only be read by setting it.
-    let mask = umask(Mode::empty());
-    umask(mask);
-    let soft_limit = |resource| getrlimit(resource).ok().map(|(soft, _hard)| soft);
+    let soft_limit = |name: &str, resource| {
+        let names = command.propagate.as_ref();
+        let is_passed = names.is_none_or(|names| names.iter().any(|passed| passed == name));
+        let (soft, _hard) = getrlimit(resource).ok()?;
+        is_passed.then_some(soft)
+    };
     submission.soft_limits = Some(SoftLimits {
-        stack_bytes: soft_limit(Resource::RLIMIT_STACK),
-        core_bytes: soft_limit(Resource::RLIMIT_CORE),
-        open_files: soft_limit(Resource::RLIMIT_NOFILE),
+        stack_bytes: soft_limit("STACK", Resource::RLIMIT_STACK),
+        core_bytes: soft_limit("CORE", Resource::RLIMIT_CORE),
+        open_files: soft_limit("NOFILE", Resource::RLIMIT_NOFILE),
     });
+    submission.umask = Some(job_umask(&variables)?);
     submission.env = Some(variables);
-    submission.umask = Some(mask.bits());
     submission.submit_dir = Some(ByteString::from_os(current_directory()?));
     Ok(())
 }

@@ -31,6 +31,8 @@ pub const SLURM_COMMANDS: &[SlurmCommand] = &[
     jobs::sshare::COMMAND,
     jobs::sprio::COMMAND,
     jobs::sacctmgr::COMMAND,
+    jobs::sattach::COMMAND,
+    jobs::sbcast::COMMAND,
     jobs::srun::PRUN,
 ];
 

@@ -1,5 +1,6 @@
 //! The top level of `turno.toml`: its own keys and `[wasi]`. It also checks each other section.
 
+use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
@@ -51,6 +52,7 @@ pub struct File {
     pub scheduler: scheduling::SchedulerSection,
     pub priority: Weights,
     pub billing: scheduling::BillingSection,
+    pub licenses: BTreeMap<String, Spanned<u32>>,
     pub account: Vec<accounts::AccountSection>,
     pub qos: Vec<accounts::QosSection>,
     node: Vec<nodes::NodeSection>,
@@ -76,7 +78,7 @@ pub fn parse(source: &str, config_dir: &Path, machine: NodeConfig) -> Result<Con
     let nodes = if file.node.is_empty() {
         vec![machine]
     } else {
-        nodes::check(&file.node)?
+        nodes::check(&file.node, file.simulate)?
     };
     let kill_wait_s = scheduling::kill_wait_s(&file)?;
     let partitions = partitions::check(&file.partition, &nodes, kill_wait_s)?;

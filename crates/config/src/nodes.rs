@@ -7,10 +7,11 @@ use toml::Spanned;
 use turno_model::config::NodeConfig;
 use turno_model::config_error::{ConfigError, SpannedQuantity, SpannedText};
 use turno_model::constraint::is_feature_char;
+use turno_model::cpu_layout::CpuLayout;
 use turno_model::ids::NodeName;
-use turno_model::limits::{HOSTLIST_NAMES_MAX, NODE_CPUS_MAX, NODE_GPUS_MAX};
-use turno_model::request::{Gpus, GpusPer};
-use turno_slurm::{hostlist, values};
+use turno_model::limits::{HOSTLIST_NAMES_MAX, NODE_CPUS_MAX, NODE_GPUS_MAX, NODE_GRES_KINDS_MAX};
+use turno_model::request::{Amounts, Gpus, GpusPer};
+use turno_slurm::{gres, hostlist, values};
 
 use crate::value;
 use crate::value::InvalidValue;
@@ -25,10 +26,13 @@ pub struct NodeSection {
     #[serde(default)]
     features: Vec<SpannedText>,
     gpus: Option<SpannedText>,
+    gres: Option<SpannedText>,
+    sockets: Option<Spanned<u32>>,
+    threads_per_core: Option<Spanned<u32>>,
 }
 
-/// Returns every node, sorted by name.
-pub fn check(sections: &[NodeSection]) -> Result<Vec<NodeConfig>, ConfigError> {
+/// Returns every node, sorted by name. With `simulate`, no node is a machine that can be measured.
+pub fn check(sections: &[NodeSection], simulate: bool) -> Result<Vec<NodeConfig>, ConfigError> {
     let mut nodes = Vec::new();
     let mut seen = HashSet::new();
     for section in sections {
@@ -36,6 +40,8 @@ pub fn check(sections: &[NodeSection]) -> Result<Vec<NodeConfig>, ConfigError> {
         let memory_mib = value::size_mib("memory", &section.memory)?;
         let gpus = value::parse_optional("gpus", &section.gpus, gpu_models)?;
         let features = value::parse_list("features", &section.features, feature)?;
+        let gres = value::parse_optional("gres", &section.gres, generic_resources)?;
+        let cpu_layout = cpu_layout(section, cpus)?.or(simulate.then(|| CpuLayout::flat(cpus)));
 
         for name in value::parse("names", &section.names, parse_names)? {
             if !seen.insert(name.clone()) {
@@ -49,6 +55,8 @@ pub fn check(sections: &[NodeSection]) -> Result<Vec<NodeConfig>, ConfigError> {
                 gpus: gpus.clone().unwrap_or_default(),
                 detects_gpus: gpus.is_none(),
                 features: features.clone(),
+                cpu_layout,
+                gres: gres.clone().unwrap_or_default(),
             });
         }
         if nodes.len() > HOSTLIST_NAMES_MAX {
@@ -58,6 +66,41 @@ pub fn check(sections: &[NodeSection]) -> Result<Vec<NodeConfig>, ConfigError> {
     }
     nodes.sort_by_cached_key(|node| hostlist::sort_key(&node.name));
     Ok(nodes)
+}
+
+/// Returns the layout that the section states, if it states one.
+fn cpu_layout(section: &NodeSection, cpus: u32) -> Result<Option<CpuLayout>, ConfigError> {
+    let Some(stated) = section
+        .sockets
+        .as_ref()
+        .or(section.threads_per_core.as_ref())
+    else {
+        return Ok(None);
+    };
+    let sockets = value::count_or("sockets", &section.sockets, NODE_CPUS_MAX, 1)?;
+    let threads = &section.threads_per_core;
+    let threads = value::count_or("threads_per_core", threads, NODE_CPUS_MAX, 1)?;
+    match CpuLayout::divide(cpus, sockets, threads) {
+        Some(layout) => Ok(Some(layout)),
+        None => Err(ConfigError::at(
+            stated,
+            format!("cpus = {cpus} must be a multiple of sockets times threads_per_core"),
+        )),
+    }
+}
+
+/// Parses a node's generic resources, such as `nvme:400,fpga:u250:2`.
+fn generic_resources(list: &str) -> Result<Amounts, InvalidValue> {
+    let requested = gres::parse(list)?;
+    if requested.gpus.is_some() {
+        return Err(InvalidValue::new("list GPUs under the key gpus"));
+    }
+    if requested.others.len() > NODE_GRES_KINDS_MAX {
+        return Err(InvalidValue::new(format!(
+            "a node has at most {NODE_GRES_KINDS_MAX} kinds of generic resource"
+        )));
+    }
+    Ok(requested.others)
 }
 
 /// Parses a hostlist of at least one node.

@@ -1,13 +1,15 @@
-//! The `[scheduler]`, `[priority]` and `[billing]` sections, and the top-level timeouts that the
-//! scheduler uses.
+//! The `[scheduler]`, `[priority]`, `[billing]` and `[licenses]` sections, and the top-level
+//! timeouts that the scheduler uses.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use toml::Spanned;
 use turno_model::config_error::{ConfigError, SpannedQuantity, SpannedText};
+use turno_model::request::Amounts;
 use turno_model::scheduling::{Billing, Prices, Scheduling};
 use turno_model::text;
+use turno_slurm::gres;
 
 use crate::file::File;
 use crate::{accounts, value};
@@ -54,6 +56,7 @@ pub fn check(
         node_timeout_s,
         node_requeue_after_s: node_requeue_after_s(file, node_timeout_s)?,
         weights: file.priority,
+        licenses: licenses(&file.licenses)?,
         billing: billing(&file.billing, &default.billing, gpu_models)?,
         ..default
     };
@@ -92,6 +95,19 @@ fn node_requeue_after_s(file: &File, node_timeout_s: u64) -> Result<Option<u64>,
         return Err(ConfigError::at(setting, cause));
     }
     Ok(Some(seconds))
+}
+
+fn licenses(section: &BTreeMap<String, Spanned<u32>>) -> Result<Amounts, ConfigError> {
+    let mut licenses = Amounts::new();
+    for (name, count) in section {
+        if !gres::is_license_name(name) {
+            let cause =
+                format!("licenses: {name:?} is no name; use letters, digits, -, _, . and @");
+            return Err(ConfigError::at(count, cause));
+        }
+        licenses.insert(name.clone(), value::count(name, count, u32::MAX)?.into());
+    }
+    Ok(licenses)
 }
 
 fn billing(

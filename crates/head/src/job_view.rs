@@ -73,6 +73,7 @@ pub fn job_view(
             .unwrap_or_default(),
         time_limit_s: time_limit_s(job, config),
         elapsed_s: elapsed_s(job),
+        suspended_s: suspended_s(job),
         submitted: spec.submitted,
         begin: spec.begin,
         started: allocation.map(|allocation| allocation.started),
@@ -132,7 +133,7 @@ pub fn job_summary(
                 .max()
         }),
         elapsed_s: allocation.map_or(0, |allocation| {
-            time::seconds_between(allocation.started, now)
+            time::seconds_between(allocation.counted_from(now), now)
         }),
         time_limit_s: time_limit_s(job, config),
     }
@@ -154,7 +155,15 @@ fn elapsed_s(job: &Job) -> u64 {
         return 0;
     };
     let until = job.ended().map_or_else(Timestamp::now, |ended| ended.at);
-    time::seconds_between(allocation.started, until)
+    time::seconds_between(allocation.counted_from(until), until)
+}
+
+fn suspended_s(job: &Job) -> u64 {
+    let Some(allocation) = job.allocation() else {
+        return 0;
+    };
+    let counted_from = allocation.counted_from(Timestamp::now());
+    time::seconds_between(allocation.started, counted_from)
 }
 
 /// Returns since when the job could start, or `None` while a hold or a dependency keeps it back.
@@ -254,6 +263,7 @@ fn details(job: &Job) -> JobDetails {
         output: streams.output,
         mounts: task.mounts.clone(),
         comment: spec.comment.clone(),
+        submit_line: spec.submit_line.as_deref().cloned(),
         mail_on: spec.mail_on.clone(),
         mail_to: spec.mail_to.clone(),
         cause: job.ended().and_then(|ended| ended.outcome.cause.clone()),

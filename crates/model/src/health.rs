@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::cpu_layout::CpuLayout;
 use crate::ids::{JobId, Uid};
 use crate::limits::{LABEL_BYTES_MAX, NODE_FAULTS_MAX, NODE_GPUS_MAX};
 use crate::{is_default, text};
@@ -29,6 +30,9 @@ pub struct Health {
     pub user_faults: Vec<UserFault>,
     /// The jobs whose supervisor process does not answer the worker.
     pub unresponsive_jobs: Vec<JobId>,
+    /// The layout of the CPUs that the worker may use.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cpu_layout: Option<CpuLayout>,
 }
 
 impl Health {
@@ -91,6 +95,7 @@ impl Health {
         Inventory {
             gpus: self.gpus.iter().map(|gpu| gpu.model.clone()).collect(),
             scratch_mib: self.scratch.map(|scratch| scratch.total_mib),
+            cpu_layout: self.cpu_layout,
         }
     }
 }
@@ -241,6 +246,8 @@ pub struct Inventory {
     /// The model of each GPU.
     pub gpus: Vec<String>,
     pub scratch_mib: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cpu_layout: Option<CpuLayout>,
 }
 
 /// Returns the warning about a job whose supervisor does not answer.

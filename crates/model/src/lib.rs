@@ -4,9 +4,9 @@
 //! | subject | modules |
 //! | --- | --- |
 //! | what a job requests | [`submission`], [`spec`], [`request`], [`mod@array`], [`constraint`], [`dependency`], [`environment`] |
-//! | a job's life | [`job`], [`running`], [`step`], [`outcome`] |
+//! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`] |
 //! | usage and priority | [`scheduling`], [`accounting`], [`usage_slice`], [`plot`] |
-//! | nodes | [`health`], [`joined_node`], [`pilot`], [`reservation`] |
+//! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`] |
 //! | messages between processes | [`link`], [`stream`], [`files`] |
 //! | people and rules | [`people`], [`policy`], [`audit`], [`sign_in`], [`login`] |
 //! | the help desk | [`ticket`], [`mail`] |
@@ -22,10 +22,12 @@
 pub mod accounting;
 pub mod array;
 pub mod audit;
+pub mod binding;
 pub mod bytes;
 pub mod config;
 pub mod config_error;
 pub mod constraint;
+pub mod cpu_layout;
 pub mod database;
 pub mod dependency;
 pub mod doctor;
@@ -61,6 +63,7 @@ pub mod stored;
 pub mod stream;
 pub mod submission;
 pub mod summary;
+pub mod task_setup;
 pub mod text;
 pub mod ticket;
 pub mod usage_slice;

@@ -74,6 +74,16 @@ pub const NODE_CPUS_MAX: u32 = 16_384;
 pub const CONNECTIONS_PER_USER_MAX: usize = 2048;
 /// The GPUs of one node. The scheduler keeps one bit for each.
 pub const NODE_GPUS_MAX: usize = 128;
+/// The kinds of generic resource that one node may have, besides GPUs.
+pub const NODE_GRES_KINDS_MAX: usize = 8;
+/// The licences that one job may name.
+pub const LICENSES_PER_JOB_MAX: usize = 64;
+/// The amount of one generic resource or licence.
+pub const RESOURCE_AMOUNT_MAX: u64 = 1 << 56;
+/// The recorded command line of a submission. A longer one is shortened.
+pub const SUBMIT_LINE_BYTES_MAX: usize = 4 * KIB;
+/// The ranges of ranks in a `--multi-prog` file.
+pub const RANK_RANGES_MAX: usize = 4096;
 /// The faults of each kind that a node reports: users whose jobs it cannot run, and supervisors
 /// that do not answer.
 pub const NODE_FAULTS_MAX: usize = 1000;

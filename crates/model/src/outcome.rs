@@ -117,6 +117,8 @@ pub enum Ending {
     Preempted,
     /// Its owner or an admin sent it back to the queue.
     Requeued,
+    /// It could not start in time to end by its deadline.
+    Deadline,
 }
 
 impl Outcome {
@@ -191,7 +193,7 @@ impl Outcome {
             Ending::Exited => 0,
             Ending::NotStarted | Ending::Trapped => 1,
             Ending::Cancelled | Ending::Preempted | Ending::Requeued => 2,
-            Ending::TimeLimit => 3,
+            Ending::TimeLimit | Ending::Deadline => 3,
             Ending::OutOfMemory | Ending::FilledDisk => 4,
             Ending::NodeFailed => 5,
         };
@@ -216,6 +218,7 @@ impl Outcome {
             Ending::NodeFailed => StateName::NodeFail,
             Ending::Preempted => StateName::Preempted,
             Ending::Requeued => StateName::Requeued,
+            Ending::Deadline => StateName::Deadline,
         }
     }
 

@@ -1,11 +1,17 @@
 //! The resources that a job requests, and its share of each node.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::constraint::Constraint;
 use crate::ids::{NodeName, PartitionName};
 use crate::is_default;
+
+/// Amounts of the resources that a site defines, by name.
+pub type Amounts = BTreeMap<String, u64>;
 
 /// The resources that a job requests. A field that the user omitted stays unset, because scripts
 /// test whether variables like `SLURM_NTASKS` are set.
@@ -53,6 +59,59 @@ pub struct Request {
     #[serde(skip_serializing_if = "is_default")]
     #[schema(value_type = Option<String>)]
     pub constraint: Option<Box<Constraint>>,
+    /// The features that the job's nodes should have, if such nodes are free.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>)]
+    pub preference: Option<Box<Constraint>>,
+    /// How many nodes the job takes if it has a choice.
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_choice: Option<NodeChoice>,
+    /// The fewest sockets that each node must have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sockets_per_node: Option<u32>,
+    /// The fewest cores that each socket must have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cores_per_socket: Option<u32>,
+    /// How many threads of each core the job uses. It holds the others too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub threads_per_core: Option<u32>,
+    /// The most tasks on one core.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tasks_per_core: Option<u32>,
+    /// The most tasks on one socket.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tasks_per_socket: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tasks_per_gpu: Option<u32>,
+    /// The generic resources other than GPUs that the job needs on each node.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub gres: Amounts,
+    /// The licences that the job holds while it runs.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub licenses: Amounts,
+    /// How far the time limit may be lowered, if that lets the job start sooner.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time_min_s: Option<u64>,
+    /// The time by which the job must have ended.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub deadline: Option<Timestamp>,
+    /// The last moment at which the job can start and still meet its deadline.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub latest_start: Option<Timestamp>,
+}
+
+/// How many nodes a job takes if several numbers would do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeChoice {
+    /// As with `--use-min-nodes`.
+    Fewest,
+    /// As with `--spread-job`.
+    Most,
 }
 
 impl Request {
@@ -72,6 +131,16 @@ impl Request {
     pub fn mandatory_nodes(&self) -> &[NodeName] {
         let too_many = self.required_nodes.len() > self.nodes_max() as usize;
         if too_many { &[] } else { &self.required_nodes }
+    }
+
+    /// Returns whether the request says how many tasks the job has.
+    pub fn has_task_count(&self) -> bool {
+        self.tasks.is_some() || self.tasks_per_node.is_some()
+    }
+
+    /// Returns whether the job holds all threads of each core that it uses.
+    pub fn takes_whole_cores(&self) -> bool {
+        self.threads_per_core.is_some() || (self.tasks_per_core.is_some() && !self.overcommit)
     }
 
     /// Returns the fewest nodes that the job can run on.
@@ -188,4 +257,18 @@ pub struct NodeShare {
     /// The size of its `$TMPDIR`, or 0 if that has no size of its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scratch_mib: u64,
+    /// How many of `cpus` are threads that the job holds only so that its cores are its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub idle_cpus: u32,
+    /// Its generic resources other than GPUs, by the node's names for them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub gres: Amounts,
+}
+
+impl NodeShare {
+    /// Returns the CPUs that the job's tasks may run on.
+    pub fn usable_cpus(&self) -> u32 {
+        self.cpus - self.idle_cpus
+    }
 }

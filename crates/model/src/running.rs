@@ -1,5 +1,7 @@
 //! The state of a running job: its live steps, and which nodes have yet to report on each.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -233,7 +235,29 @@ impl Running {
         if !is_last {
             return None;
         }
-        Some(self.step_records.remove(position))
+        let mut record = self.step_records.remove(position);
+        for share in &mut record.layout {
+            share.cpu_slots = Vec::new();
+        }
+        Some(record)
+    }
+
+    /// Ends a suspension, if there is one, and adds its length to the job and its live steps.
+    pub fn end_suspension(&mut self, now: Timestamp) {
+        let Some(since) = self.allocation.suspended_since.take() else {
+            return;
+        };
+        let length_ms = now.duration_since(since).as_millis().max(0) as u64;
+        self.allocation.suspended_ms += length_ms;
+        // A warning that was sent stays behind the times at which warnings are now due.
+        if let Some(warned) = &mut self.time_warned {
+            *warned = warned
+                .checked_add(Duration::from_millis(length_ms))
+                .unwrap_or(now);
+        }
+        for record in &mut self.step_records {
+            record.suspended_ms += length_ms;
+        }
     }
 
     /// Replaces the GPU use that is recorded for a node, unless the new value is None.

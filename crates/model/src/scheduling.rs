@@ -38,6 +38,9 @@ pub struct Scheduling {
     #[serde(default)]
     pub user_shares: BTreeMap<String, u32>,
     pub qos: Vec<QosConfig>,
+    /// How many the cluster has of each licence.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub licenses: BTreeMap<String, u64>,
 }
 
 impl Default for Scheduling {
@@ -55,6 +58,7 @@ impl Default for Scheduling {
             accounts: Vec::new(),
             user_shares: BTreeMap::new(),
             qos: Vec::new(),
+            licenses: BTreeMap::new(),
         }
     }
 }

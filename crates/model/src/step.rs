@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::constraint::Constraint;
 use crate::ids::NodeName;
 use crate::is_default;
 use crate::outcome::Outcome;
@@ -29,6 +30,13 @@ pub struct StepRequest {
     /// Whether its tasks get all that the job has on their nodes, because they start an MPI job's
     /// ranks themselves.
     pub whole_nodes: bool,
+    /// Whether its tasks are kept to the CPUs that it asks for.
+    pub is_exact: bool,
+    /// Whether it fills one node with tasks before it uses the next.
+    pub is_packed: bool,
+    /// The node of each task, in the order of their ranks. If empty, turno chooses.
+    pub task_nodes: Vec<NodeName>,
+    pub constraint: Option<Constraint>,
 }
 
 /// How a step's tasks are started and connected.
@@ -45,6 +53,9 @@ pub struct StepIo {
     pub input_task: Option<u32>,
     /// Whether output is forwarded at once, instead of line by line.
     pub unbuffered: bool,
+    /// Whether the tasks' variables keep the job's numbers of tasks and nodes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub preserves_variables: bool,
 }
 
 impl StepIo {
@@ -90,6 +101,10 @@ pub struct StepShare {
     /// them all, and keeps none from other steps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gpus: Option<Vec<u32>>,
+    /// The CPUs that a running step is kept to, as positions among the job's usable CPUs on that
+    /// node. If empty, it may use them all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cpu_slots: Vec<u32>,
 }
 
 /// A step that `srun` started inside a job. It is stored as JSON: give a new field a default, and
@@ -111,6 +126,9 @@ pub struct StepRecord {
     pub is_exclusive: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub time_limit_s: Option<u64>,
+    /// How long it has been suspended with its job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspended_ms: u64,
     #[schema(value_type = String, format = DateTime)]
     pub started: Timestamp,
     #[serde(default, skip_serializing_if = "is_default")]

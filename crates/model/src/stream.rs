@@ -62,9 +62,23 @@ pub enum ToTasks {
     /// Ends the remaining tasks, which do not count as the cause of a failure. The step fails with
     /// this status, unless it is 0.
     Kill(u8),
+    /// Concerns one of the X11 connections that this launcher has accepted.
+    X11(u32, X11Message),
 }
 
-/// A frame in the output of a run that has a launcher.
+/// A message about one forwarded X11 connection.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum X11Message {
+    /// Data for the other end. The first from a launcher opens the connection. `srun` sends more
+    /// only after `Taken`.
+    Data(ByteString),
+    /// The launcher has written the last data to its program.
+    Taken,
+    Closed,
+}
+
+/// A frame in the output of a run that has a launcher. `sattach` gets `Output` frames for any run,
+/// and then one `Exited` for the whole run.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromTasks {
     /// Data from a task's standard output or error.
@@ -80,6 +94,8 @@ pub enum FromTasks {
     MpiInitialized,
     /// All tasks on this node have reached a barrier, with this data for the other nodes.
     Fence(FencePiece),
+    /// Concerns one of the X11 connections that the launcher has accepted.
+    X11(u32, X11Message),
     /// A task has aborted the MPI job.
     Abort { rank: u32, status: u8 },
     /// A task has ended.

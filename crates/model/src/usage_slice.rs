@@ -99,8 +99,9 @@ impl Job {
                 .as_ref()
                 .or(self.spec.account.as_ref())
                 .map_or("", String::as_str);
-            let started_ms = allocation.started.as_millisecond();
-            let ended_ms = ended.unwrap_or(now).as_millisecond();
+            let ended = ended.unwrap_or(now);
+            let started_ms = allocation.counted_from(ended).as_millisecond();
+            let ended_ms = ended.as_millisecond();
             let counted_until_ms = ended_ms.max(started_ms + 1);
             let earlier_run_ms = last_ran
                 .iter()

@@ -100,6 +100,8 @@ pub enum Action<'a> {
     LiftAdminHold,
     /// Raise a running job's time limit.
     ExtendJob,
+    /// Suspend or resume a running job.
+    SuspendJob,
     /// Give a job a negative nice value.
     RaisePriority,
     /// Use a QOS or a reservation that is restricted to a list of users and accounts.
@@ -239,6 +241,10 @@ fn decide(caller: &Caller, action: Action) -> Decision {
             "an admin holds this job, and only an admin may release it",
         ),
         Action::ExtendJob => allow_if(admin, "only an admin may raise a running job's time limit"),
+        Action::SuspendJob => allow_if(
+            admin,
+            "only an admin may suspend or resume a job; `scancel --full --signal=STOP` pauses your own",
+        ),
         Action::RaisePriority => allow_if(
             admin,
             "only an admin may give a negative nice; use 0 or more",

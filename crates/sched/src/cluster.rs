@@ -23,6 +23,7 @@ use crate::queue::fairshare::Fairshare;
 use crate::queue::priority::{Ranker, Scorer};
 use crate::scheduling::backfill::BackfillState;
 use crate::scheduling::eligibility::Topology;
+use crate::scheduling::licenses::HeldLicenses;
 
 /// The scheduler's state: the live jobs and the nodes.
 ///
@@ -50,6 +51,7 @@ pub struct Cluster {
     pub(crate) held_users: BTreeSet<String>,
     pub(crate) fairshare: Fairshare,
     pub(crate) usage: UsageCounters,
+    pub(crate) licenses: HeldLicenses,
 
     /// Whether anything has happened that could let a job start.
     pub(crate) needs_pass: bool,

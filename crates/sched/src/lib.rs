@@ -46,6 +46,7 @@ pub use self::effects::{Effects, NodeCommand};
 pub use self::explain::queue_position::QueuePosition;
 pub use self::explain::{AHEAD_MAX, Diagnosis, PendingStatus, UnmetDependency};
 pub use self::jobs::control::RequeueError;
+pub use self::jobs::suspension::SuspensionError;
 pub use self::jobs::time_limit::time_limit_in;
 pub use self::nodes::UnknownNode;
 pub use self::nodes::reservations::ReservationError;

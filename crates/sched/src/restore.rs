@@ -28,6 +28,7 @@ use crate::policy::usage::UsageCounters;
 use crate::queue::Queue;
 use crate::queue::fairshare::Fairshare;
 use crate::scheduling::backfill::BackfillState;
+use crate::scheduling::licenses::HeldLicenses;
 use crate::{Cluster, Effects, pilots};
 
 /// The part of the configuration that the scheduler reads.
@@ -82,6 +83,7 @@ impl Cluster {
             dependencies: Dependencies::default(),
             timers: Timers::default(),
             held_users: BTreeSet::new(),
+            licenses: HeldLicenses::default(),
             needs_pass: true,
             next_to_start: Vec::new(),
             backfill: BackfillState::new(),

@@ -50,6 +50,21 @@ pub fn named(list: &str, variables: &Variables) -> Result<Variables, InputError>
     }
     Ok(listed)
 }
+
+/// Returns the list with `...` in place of each value.
+pub fn without_values(list: &str) -> String {
+    let mut entries = split(list);
+    // Slurm's users often forget to quote a value that has a comma, so its rest looks like a name.
+    let is_name = |text: &str| text.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    entries.retain(|entry| entry.contains('=') || is_name(entry));
+    for entry in &mut entries {
+        if let Some(equals) = entry.find('=') {
+            entry.replace_range(equals + 1.., "...");
+        }
+    }
+    entries.join(",")
+}
+
 /// Splits at commas outside quotes.
 fn split(list: &str) -> Vec<String> {
     let mut entries = vec![];

@@ -19,6 +19,8 @@ pub(crate) const DASHES: [char; 8] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Support {
     Works,
+    /// turno does what the option means in any case, so it is accepted in silence.
+    Fulfilled,
     /// The job is still what the user meant without the option, so it runs after a warning.
     Ignored,
     /// The job would not be what the user meant without the option, so the command fails.
@@ -31,8 +33,11 @@ pub struct Opt {
     /// The spelling, such as `-t --time=TIME`: the letter if there is one, the long name, any
     /// aliases after `|`, and then `=VALUE` or `[=VALUE]` if the option takes a value.
     pub usage: &'static str,
+    /// Its line in `--help`. For an ignored or refused option, it is what the user is told besides.
     pub help: &'static str,
     pub support: Support,
+    /// The values with which an ignored option is fulfilled.
+    fulfilled_values: &'static [&'static str],
 }
 
 /// Defines an option that works.
@@ -41,28 +46,65 @@ pub const fn opt(usage: &'static str, help: &'static str) -> Opt {
         usage,
         help,
         support: Support::Works,
+        fulfilled_values: &[],
+    }
+}
+
+/// Defines an option that asks for what turno always does.
+pub const fn fulfilled(usage: &'static str) -> Opt {
+    Opt {
+        support: Support::Fulfilled,
+        ..opt(usage, "")
     }
 }
 
 /// Defines an option that is accepted with a warning.
 pub const fn ignored(usage: &'static str) -> Opt {
     Opt {
-        usage,
-        help: "",
         support: Support::Ignored,
+        ..opt(usage, "")
     }
 }
 
 /// Defines an option that is recognised and refused.
 pub const fn refused(usage: &'static str) -> Opt {
     Opt {
-        usage,
-        help: "",
         support: Support::Refused,
+        ..opt(usage, "")
     }
 }
 
 impl Opt {
+    /// Adds a consequence or a way out to the option's warning or refusal. It must not advise
+    /// anything that changes what the job does.
+    pub const fn with_note(self, help: &'static str) -> Self {
+        Self { help, ..self }
+    }
+
+    /// Makes an ignored option silent if it has only these values.
+    pub const fn unless(self, fulfilled_values: &'static [&'static str]) -> Self {
+        Self {
+            fulfilled_values,
+            ..self
+        }
+    }
+
+    fn is_fulfilled_by(&self, value: &[u8]) -> bool {
+        value.split(|&byte| byte == b',').all(|item| {
+            let mut known = self.fulfilled_values.iter();
+            known.any(|known| item.eq_ignore_ascii_case(known.as_bytes()))
+        })
+    }
+
+    /// Returns the message, followed by the option's note if it has one.
+    fn noted(&self, message: String) -> String {
+        if self.help.is_empty() {
+            message
+        } else {
+            format!("{message}; {}", self.help)
+        }
+    }
+
     /// Returns the short option's letter, if there is one.
     pub fn letter(&self) -> Option<u8> {
         match self.usage.as_bytes()[1] {
@@ -99,11 +141,11 @@ impl Opt {
         &long[long.find(['=', '[']).unwrap_or(long.len())..]
     }
 
-    fn needs_value(&self) -> bool {
+    pub(crate) fn needs_value(&self) -> bool {
         self.value_usage().starts_with('=')
     }
 
-    fn takes_value(&self) -> bool {
+    pub(crate) fn takes_value(&self) -> bool {
         !self.value_usage().is_empty()
     }
 }
@@ -168,13 +210,15 @@ impl Parsed {
 
         match opt.support {
             Support::Works => self.options.push(ParsedOption { opt, value }),
-            Support::Ignored => self
-                .warnings
-                .push(format!("--{name} has no effect in turno")),
+            Support::Fulfilled => {}
+            Support::Ignored if opt.is_fulfilled_by(&value) => {}
+            Support::Ignored => {
+                let warning = format!("--{name} has no effect in turno");
+                self.warnings.push(opt.noted(warning));
+            }
             Support::Refused => {
-                return Err(InputError::new(format!(
-                    "turno does not support --{name}; leave it out"
-                )));
+                let refusal = format!("turno does not support --{name}");
+                return Err(InputError::new(opt.noted(refusal)));
             }
         }
         Ok(())
@@ -251,12 +295,23 @@ impl Grammar {
                 "--{shown} is ambiguous; write one of --{}",
                 names.join(", --")
             )
-        } else if let Some(known) = text::closest(name, self.options().map(Opt::name)) {
+        } else if let Some(known) = self.likely_meant(name) {
             format!("unknown option --{shown}; did you mean --{known}?")
         } else {
             format!("unknown option --{shown}; --help lists the options")
         };
         Err(InputError::new(message))
+    }
+
+    /// Returns the option that an unknown name is probably a misspelling of. That is never one with
+    /// the opposite meaning, as `--no-kill` is to `--kill`.
+    fn likely_meant(&self, name: &str) -> Option<&'static str> {
+        let is_negated = |name: &str| name.starts_with("no-") || name.starts_with("no_");
+        let known = self.options().map(Opt::name);
+        text::closest(
+            name,
+            known.filter(|known| is_negated(known) == is_negated(name)),
+        )
     }
 
     /// Parses the arguments that follow the command's name.
@@ -394,7 +449,8 @@ mod tests {
             opt("--ntasks-per-node=N", ""),
             opt("-W --wait", ""),
             ignored("--hint=HINT"),
-            refused("--dependency=JOBS"),
+            refused("--dependency=JOBS").with_note("wait for it"),
+            opt("--no-network", ""),
         ]],
         runs_program: false,
     };
@@ -443,7 +499,11 @@ mod tests {
             ("-é", "unknown option -é; --help lists the options"),
             (
                 "--dep=1",
-                "turno does not support --dependency; leave it out",
+                "turno does not support --dependency; wait for it",
+            ),
+            (
+                "--network",
+                "unknown option --network; --help lists the options",
             ),
         ] {
             assert_eq!(read(line), Err(InputError::new(message)));

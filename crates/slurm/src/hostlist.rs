@@ -30,6 +30,34 @@ pub(crate) fn expand_node_names(list: &str) -> Result<Vec<NodeName>, InputError>
     Ok(expand(list)?.into_iter().map(NodeName::from).collect())
 }
 
+/// Returns the names in a list of nodes for a job, in order and with repeats. `n1*2` is `n1,n1`.
+pub(crate) fn expand_with_repeats(list: &str) -> Result<Vec<NodeName>, InputError> {
+    let mut names = Vec::new();
+    for item in expand(list)? {
+        let (name, repeats) = item.split_once('*').unwrap_or((&item, "1"));
+        let repeats: usize = repeats.parse().map_err(|_| syntax_error())?;
+        if repeats > HOSTLIST_NAMES_MAX - names.len() {
+            return Err(size_error());
+        }
+        names.extend(std::iter::repeat_n(NodeName::from(name), repeats));
+    }
+    Ok(names)
+}
+
+/// Returns the names in a file of nodes, in order and with repeats. `#` starts a comment.
+pub fn parse_file(file: &[u8]) -> Result<Vec<NodeName>, InputError> {
+    let text = turno_model::text::decode_file(file);
+    let lines: Vec<_> = text
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or_default())
+        .collect();
+    let names = expand_with_repeats(&lines.join("\n"))?;
+    if names.is_empty() {
+        return Err(InputError::new("it names no node; write one on each line"));
+    }
+    Ok(names)
+}
+
 /// Expands one item, such as `r[1-2]c[1,3]`, to at most `names_max` names.
 fn expand_pattern(pattern: &str, names_max: usize) -> Result<Vec<String>, InputError> {
     let mut names = vec![String::new()];

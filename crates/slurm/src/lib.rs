@@ -6,20 +6,25 @@
 //!
 //! | job | modules |
 //! | --- | --- |
-//! | read a command line | [`getopt`], [`option_table`], [`job_options`], [`update`] |
-//! | read a batch script | [`script`] |
-//! | read and print values | [`values`], [`time`], [`hostlist`] |
+//! | read a command line | [`getopt`], [`option_table`], [`option_variables`], [`job_options`], [`update`] |
+//! | read a file | [`script`], [`multi_prog`] |
+//! | read and print values | [`values`], [`gres`], [`time`], [`hostlist`] |
 //! | set up a job | [`variables`], [`export`], [`pattern`] |
 //! | print listings | [`squeue`] and [`sinfo`] with [`table`]; [`sacct`] with [`sacct_table`] |
 //! | print `scontrol show` | [`records`] |
 //! | talk to a real Slurm | [`pilot`] |
 
+mod distribution;
 mod error;
 pub mod export;
 pub mod getopt;
+pub mod gres;
 pub mod hostlist;
 pub mod job_options;
+pub mod multi_prog;
 pub mod option_table;
+pub mod option_variables;
+mod pasted;
 pub mod pattern;
 pub mod pilot;
 pub mod records;

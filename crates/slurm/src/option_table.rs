@@ -1,8 +1,14 @@
-//! The options of `sbatch`, `srun` and `salloc`, and the environment variables that set them.
+//! The options of `sbatch`, `srun` and `salloc`.
 //!
-//! To add an option, list it here and handle its name in [`crate::job_options`].
+//! To add an option, list it here and handle its name in [`crate::job_options`]. The variables that
+//! set options are in [`crate::option_variables`].
 
-use crate::getopt::{COMMON_WITH_H, Grammar, Opt, ignored, opt, refused};
+use crate::getopt::{COMMON_WITH_H, Grammar, Opt, fulfilled, ignored, opt, refused};
+
+const CONTAINER_ADVICE: &str = "start the program in its image with `apptainer exec IMAGE PROGRAM`";
+const BURST_BUFFER_ADVICE: &str = "ask for local space with --tmp, and copy the data to $TMPDIR";
+pub(crate) const HETEROGENEOUS_ADVICE: &str =
+    "ask for all the resources in one job, and divide them with several srun commands";
 
 /// The options of all three commands.
 const SHARED: &[Opt] = &[
@@ -35,19 +41,28 @@ const SHARED: &[Opt] = &[
         "a /tmp and a /dev/shm that end with the job",
     ),
     opt("--no-network", "no network but a loopback of its own"),
-    opt("--gres=gpu[:MODEL][:N]", "GPUs on each node"),
+    opt(
+        "--gres=NAME[:TYPE][:N],...",
+        "resources on each node: gpu:2, gpu:l40s:1, nvme:10",
+    ),
     opt("-G --gpus=[MODEL:]N", "GPUs in all"),
     opt("--gpus-per-node=[MODEL:]N", "GPUs on each node"),
     opt("--gpus-per-task=[MODEL:]N", "GPUs for each task"),
     opt("--cpus-per-gpu=N", "CPUs for each GPU"),
     opt("--mem-per-gpu=SIZE", "memory for each GPU"),
-    opt("-w --nodelist=NODES", "run on these nodes"),
+    opt(
+        "-w --nodelist=NODES",
+        "run on these nodes, or on those in ./FILE",
+    ),
     opt("-x --exclude=NODES", "avoid these nodes"),
     opt(
         "-C --constraint=FEATURES",
         "only nodes with these features: intel&avx512, a|b",
     ),
-    opt("--exclusive[=user]", "share no node with other jobs"),
+    opt(
+        "--exclusive[=user]",
+        "take whole nodes, with all their CPUs and GPUs",
+    ),
     opt(
         "-O --overcommit",
         "let the tasks on a node share one task's CPUs",
@@ -72,50 +87,98 @@ const SHARED: &[Opt] = &[
     opt("--reservation=NAME", "run in this reservation"),
     opt(
         "-m --distribution=METHOD",
-        "how tasks are numbered over nodes: block, cyclic or plane=N",
+        "tasks over nodes[:sockets]: block, cyclic, arbitrary or plane=N",
     ),
     opt("-A --account=NAME", "the account to charge, or a label"),
     opt("--comment=TEXT", "a note kept with the job"),
     opt("--test-only", "check the job and queue nothing"),
     opt("-Q --quiet", "print only errors"),
+    opt(
+        "-M --clusters|cluster=NAMES",
+        "warn if this cluster is not among these",
+    ),
+    opt(
+        "-F --nodefile=FILE",
+        "run on the nodes that this file lists",
+    ),
+    opt(
+        "--prefer=FEATURES",
+        "nodes with these features, if such are free",
+    ),
+    opt("--use-min-nodes", "take the fewest nodes of a range"),
+    opt(
+        "--spread-job",
+        "take as many nodes as there are tasks, if they are free",
+    ),
+    opt(
+        "-L --licenses=NAME[:N],...",
+        "licences to hold while the job runs",
+    ),
+    opt(
+        "--time-min=TIME",
+        "accept a limit down to this, to start sooner",
+    ),
+    opt("--deadline=WHEN", "give up if the job cannot end by then"),
+    opt(
+        "--hint=HINT",
+        "nomultithread uses one thread of each core; multithread, all",
+    ),
+    opt("--threads-per-core=N", "use so many threads of each core"),
+    opt(
+        "--sockets-per-node=N",
+        "only nodes with at least so many sockets",
+    ),
+    opt(
+        "--cores-per-socket=N",
+        "only nodes with at least so many cores in a socket",
+    ),
+    opt(
+        "-B --extra-node-info=S[:C[:T]]",
+        "sockets, cores and threads in one option",
+    ),
+    opt("--ntasks-per-core=N", "at most so many tasks on a core"),
+    opt("--ntasks-per-socket=N", "at most so many tasks on a socket"),
+    opt("--ntasks-per-gpu=N", "tasks that share each GPU"),
+    opt(
+        "--gpu-bind=HOW",
+        "each task's GPUs: single:N, per_task:N, map_gpu:LIST, none",
+    ),
+    // Jobs never have to share a CPU, which this only permits.
+    fulfilled("-s --oversubscribe"),
+    // Slurm ignores these too, unless its site describes switches, boots nodes or tracks keys.
+    fulfilled("--switches=N"),
+    fulfilled("--delay-boot=MINUTES"),
+    fulfilled("--wckey=KEY"),
+    // Linux takes memory from the task's own NUMA node by default.
+    ignored("--mem-bind=HOW").unless(&["none", "no", "local", "quiet", "q"]),
+    // Every job's use of CPUs and memory is sampled.
+    ignored("--profile=WHAT").unless(&["none", "task"]),
+    ignored("--gres-flags=FLAGS").unless(&["disable-binding"]),
+    ignored("-k --no-kill[=off]")
+        .unless(&["off"])
+        .with_note("a job that loses a node is stopped"),
+    ignored("--contiguous").with_note("name neighbouring nodes with --nodelist"),
+    ignored("--priority=N").with_note("--nice and --qos change a job's priority"),
     ignored("-v --verbose"),
-    ignored("-s --oversubscribe"),
-    ignored("-k --no-kill[=off]"),
-    ignored("-M --clusters|cluster=NAMES"),
-    ignored("-B --extra-node-info=SHAPE"),
     ignored("-S --core-spec=N"),
+    ignored("--thread-spec=N"),
     ignored("--acctg-freq=SECONDS"),
-    ignored("--contiguous"),
-    ignored("--cores-per-socket=N"),
+    ignored("--cluster-constraint=FEATURES"),
     ignored("--cpu-freq=FREQUENCY"),
-    ignored("--gpu-bind=HOW"),
     ignored("--gpu-freq=FREQUENCY"),
-    ignored("--gres-flags=FLAGS"),
-    ignored("--hint=HINT"),
-    ignored("--mem-bind=HOW"),
-    ignored("--ntasks-per-core=N"),
-    ignored("--ntasks-per-socket=N"),
-    ignored("--prefer=FEATURES"),
-    ignored("--priority=N"),
-    ignored("--profile=WHAT"),
-    ignored("--propagate[=LIMITS]"),
-    ignored("--sockets-per-node=N"),
-    ignored("--spread-job"),
-    ignored("--switches=N"),
-    ignored("--threads-per-core=N"),
-    ignored("--time-min=TIME"),
-    ignored("--use-min-nodes"),
-    ignored("--wckey=KEY"),
-    refused("-F --nodefile=FILE"),
-    refused("-L --licenses=NAMES"),
-    refused("--bb=SPEC"),
-    refused("--container=BUNDLE"),
-    refused("--deadline=WHEN"),
-    refused("--gid=GROUP"),
-    refused("--gpus-per-socket=N"),
-    refused("--ntasks-per-gpu=N"),
-    refused("--reboot"),
-    refused("--uid=USER"),
+    ignored("--mcs-label=GROUP"),
+    ignored("--network=TYPE"),
+    ignored("--power=FLAGS"),
+    refused("--bb=SPEC").with_note(BURST_BUFFER_ADVICE),
+    refused("--bbf=FILE").with_note(BURST_BUFFER_ADVICE),
+    refused("--container=BUNDLE").with_note(CONTAINER_ADVICE),
+    refused("--container-image=IMAGE").with_note(CONTAINER_ADVICE),
+    refused("--container-mounts=MOUNTS").with_note(CONTAINER_ADVICE),
+    refused("--container-workdir=DIR").with_note(CONTAINER_ADVICE),
+    refused("--gid=GROUP").with_note("run the program with `sg GROUP -c COMMAND` in the job"),
+    refused("--gpus-per-socket=N").with_note("give the total for a node with --gpus-per-node"),
+    refused("--reboot").with_note("ask an admin to restart the nodes first"),
+    refused("--uid=USER").with_note("submit the job as that user, with `sudo -u USER`"),
 ];
 
 /// The options of `sbatch` and `srun`, which run a program on the nodes.
@@ -137,6 +200,22 @@ const TASK: &[Opt] = &[
     opt(
         "--mount=HOST:GUEST[:ro]",
         "show a WASI guest another folder; may be repeated",
+    ),
+    opt(
+        "--propagate[=LIMITS]",
+        "which of your STACK, CORE and NOFILE limits to pass, or NONE",
+    ),
+];
+
+/// The options of `srun` and `salloc`, which stay connected to their job.
+const INTERACTIVE: &[Opt] = &[
+    opt(
+        "-I --immediate[=SECONDS]",
+        "give up unless the resources are free within so long",
+    ),
+    opt(
+        "--x11[=all|first|last]",
+        "show the tasks' windows on this $DISPLAY",
     ),
 ];
 
@@ -168,9 +247,15 @@ const SBATCH_ONLY: &[Opt] = &[
         "--get-user-env[=HOW]",
         "start from the variables of a login",
     ),
-    ignored("--ignore-pbs"),
-    ignored("--wait-all-nodes=0|1"),
-    refused("--export-file=FILE"),
+    opt(
+        "--ignore-pbs",
+        "do not warn that #PBS and #BSUB lines are ignored",
+    ),
+    // A job starts only on nodes that are up.
+    fulfilled("--wait-all-nodes=0|1"),
+    refused("--batch=FEATURES")
+        .with_note("the script runs on the job's first node; give the features to --constraint"),
+    refused("--export-file=FILE").with_note("export those variables in your shell first"),
 ];
 
 const SRUN_ONLY: &[Opt] = &[
@@ -202,7 +287,7 @@ const SRUN_ONLY: &[Opt] = &[
     ),
     opt(
         "--exact",
-        "take only the CPUs that the tasks ask for (always so)",
+        "keep the step to the CPUs that its tasks ask for",
     ),
     opt(
         "--external-launcher",
@@ -210,22 +295,43 @@ const SRUN_ONLY: &[Opt] = &[
     ),
     opt("-r --relative=N", "pass over the job's first N nodes"),
     opt(
-        "--cpu-bind|cpu_bind=none",
-        "tasks share their job's CPUs (always so)",
+        "--cpu-bind=HOW",
+        "each task's CPUs: none, threads, cores, sockets, map_cpu:LIST",
     ),
-    ignored("-E --preserve-env"),
-    ignored("-W --wait=SECONDS"),
-    ignored("-X --disable-status"),
-    ignored("--quit-on-interrupt"),
-    refused("-I --immediate[=SECONDS]"),
-    refused("--bcast[=PATH]"),
-    refused("--epilog=PROGRAM"),
-    refused("--het-group=N"),
-    refused("--multi-prog"),
-    refused("--prolog=PROGRAM"),
-    refused("--task-epilog=PROGRAM"),
-    refused("--task-prolog=PROGRAM"),
-    refused("--x11[=WHERE]"),
+    opt(
+        "-W --wait=SECONDS",
+        "end the step so long after its first task has ended",
+    ),
+    opt(
+        "-E --preserve-env",
+        "keep the job's SLURM_NTASKS and SLURM_NNODES",
+    ),
+    opt(
+        "--multi-prog",
+        "PROGRAM is a file that names a program for each task",
+    ),
+    opt(
+        "--task-prolog=PROGRAM",
+        "run this before each task; it may print `export NAME=VALUE`",
+    ),
+    opt("--task-epilog=PROGRAM", "run this after each task"),
+    // One Ctrl-C always ends the step.
+    fulfilled("--quit-on-interrupt"),
+    // These tune how Slurm's daemons talk to each other.
+    fulfilled("-T --threads=N"),
+    fulfilled("--msg-timeout=SECONDS"),
+    ignored("-X --disable-status").with_note("Ctrl-C ends the step, and its tasks get TERM"),
+    ignored("--accel-bind=HOW"),
+    ignored("--bcast-exclude=PATHS"),
+    ignored("--compress[=TYPE]"),
+    ignored("--resv-ports[=N]"),
+    ignored("--send-libs[=yes|no]"),
+    ignored("--slurmd-debug=LEVEL"),
+    refused("--bcast[=PATH]").with_note("copy the program with sbcast first"),
+    refused("--prolog=PROGRAM").with_note("run that program just before srun"),
+    refused("--epilog=PROGRAM").with_note("run that program just after srun"),
+    refused("--het-group=N").with_note(HETEROGENEOUS_ADVICE),
+    refused("-Z --no-allocate").with_note("an admin can reach a node with ssh"),
 ];
 
 const SALLOC_ONLY: &[Opt] = &[
@@ -237,18 +343,17 @@ const SALLOC_ONLY: &[Opt] = &[
         "-K --kill-command[=SIGNAL]",
         "signal the command if the job ends first; HUP by default",
     ),
+    fulfilled("--no-bell"),
+    fulfilled("--wait-all-nodes=0|1"),
     ignored("--bell"),
-    ignored("--no-bell"),
-    ignored("--wait-all-nodes=0|1"),
-    refused("-I --immediate[=SECONDS]"),
-    refused("--x11[=WHERE]"),
+    ignored("--get-user-env[=HOW]"),
 ];
 
 pub const SALLOC: Grammar = Grammar {
     usage: "[OPTIONS] [COMMAND] [ARGUMENTS]",
     about: "Hold nodes for as long as a command, by default your shell, runs here.\n\
         Each srun in it is a step on those nodes.",
-    tables: &[SHARED, SALLOC_ONLY, COMMON_WITH_H],
+    tables: &[SHARED, INTERACTIVE, SALLOC_ONLY, COMMON_WITH_H],
     runs_program: true,
 };
 
@@ -264,65 +369,6 @@ pub const SRUN: Grammar = Grammar {
     usage: "[OPTIONS] (PROGRAM | MODULE.wasm) [ARGUMENTS]",
     about: "Run tasks through the queue, with their input and output here. MPI ranks are one world.\n\
         Inside a job, they run as a step of that job.",
-    tables: &[SHARED, TASK, SRUN_ONLY, COMMON_WITH_H],
+    tables: &[SHARED, TASK, INTERACTIVE, SRUN_ONLY, COMMON_WITH_H],
     runs_program: true,
 };
-
-/// The variables of `sbatch`: each name without its `SBATCH_`, and the option that it sets.
-pub const SBATCH_VARIABLES: &[(&str, &str)] = &[
-    ("ACCOUNT", "account"),
-    ("ARRAY_INX", "array"),
-    ("CONSTRAINT", "constraint"),
-    ("CPUS_PER_GPU", "cpus-per-gpu"),
-    ("ERROR", "error"),
-    ("EXCLUSIVE", "exclusive"),
-    ("EXPORT", "export"),
-    ("GET_USER_ENV", "get-user-env"),
-    ("GPUS", "gpus"),
-    ("GPUS_PER_NODE", "gpus-per-node"),
-    ("GPUS_PER_TASK", "gpus-per-task"),
-    ("GRES", "gres"),
-    ("INPUT", "input"),
-    ("JOB_NAME", "job-name"),
-    ("MEM_PER_CPU", "mem-per-cpu"),
-    ("MEM_PER_GPU", "mem-per-gpu"),
-    ("MEM_PER_NODE", "mem"),
-    ("NO_REQUEUE", "no-requeue"),
-    ("OPEN_MODE", "open-mode"),
-    ("OUTPUT", "output"),
-    ("OVERCOMMIT", "overcommit"),
-    ("PARTITION", "partition"),
-    ("QOS", "qos"),
-    ("REQUEUE", "requeue"),
-    ("RESERVATION", "reservation"),
-    ("SIGNAL", "signal"),
-    ("TIMELIMIT", "time"),
-    ("WAIT", "wait"),
-];
-
-/// The variables of `srun`: each name without its `SLURM_`, and the option that it sets.
-pub const SRUN_VARIABLES: &[(&str, &str)] = &[
-    ("ACCOUNT", "account"),
-    ("CONSTRAINT", "constraint"),
-    ("DISTRIBUTION", "distribution"),
-    ("KILL_BAD_EXIT", "kill-on-bad-exit"),
-    ("LABELIO", "label"),
-    ("MPI_TYPE", "mpi"),
-    ("OPEN_MODE", "open-mode"),
-    ("OVERLAP", "overlap"),
-    ("PARTITION", "partition"),
-    ("TIMELIMIT", "time"),
-    ("UNBUFFEREDIO", "unbuffered"),
-];
-
-/// The variables of `salloc`: each name without its `SALLOC_`, and the option that it sets.
-pub const SALLOC_VARIABLES: &[(&str, &str)] = &[
-    ("ACCOUNT", "account"),
-    ("CONSTRAINT", "constraint"),
-    ("GPUS", "gpus"),
-    ("GRES", "gres"),
-    ("PARTITION", "partition"),
-    ("QOS", "qos"),
-    ("RESERVATION", "reservation"),
-    ("TIMELIMIT", "time"),
-];

@@ -6,11 +6,11 @@
 use turno_model::bytes::ByteString;
 use turno_model::text;
 
-use crate::InputError;
 use crate::getopt::DASHES;
 use crate::job_options::JobOptions;
-use crate::option_table::SBATCH;
+use crate::option_table::{HETEROGENEOUS_ADVICE, SBATCH};
 use crate::time::Clock;
+use crate::{InputError, pasted};
 
 const DIRECTIVE: &str = "#SBATCH";
 const DIRECTIVE_BYTES_MAX: usize = 64 * 1024;
@@ -25,6 +25,8 @@ pub struct Script {
     pub skipped_lines: usize,
     /// The options that the directives set.
     pub options: JobOptions,
+    /// Whether it has directives only for PBS or LSF, which Slurm would translate.
+    pub has_only_foreign_directives: bool,
 }
 
 /// Returns whether a character has no width. Such characters come along when a page is copied.
@@ -61,9 +63,15 @@ pub fn read(name: &str, file: &[u8], clock: &Clock) -> Result<Script, InputError
 
     let is_all_indented = first_line.starts_with(char::is_whitespace);
     let options = read_directives(name, lines, is_all_indented, clock)?;
-    let body = file.get(body_start..).unwrap_or_default();
+    let body = pasted::with_plain_indentation(file.get(body_start..).unwrap_or_default());
+    let has_line = |start: &str| {
+        let mut lines = body.split(|&byte| byte == b'\n');
+        lines.any(|line| line.trim_ascii_start().starts_with(start.as_bytes()))
+    };
     Ok(Script {
-        text: [interpreter.as_bytes(), b"\n", body].concat(),
+        has_only_foreign_directives: !has_line(DIRECTIVE)
+            && (has_line("#PBS ") || has_line("#BSUB ")),
+        text: [interpreter.as_bytes(), b"\n", &body].concat(),
         skipped_lines,
         options,
     })
@@ -198,7 +206,9 @@ pub fn apply_directive(
     if let Some(operand) = parsed.operands.first() {
         let operand = operand.to_string_lossy();
         if matches!(&*operand, "hetjob" | "packjob") {
-            return Err(InputError::new("turno does not support heterogeneous jobs"));
+            return Err(InputError::new(format!(
+                "turno does not support heterogeneous jobs; {HETEROGENEOUS_ADVICE}"
+            )));
         }
         return Err(InputError::new(format!(
             "{:?} is not an option; quote a value that has spaces, and start a comment with #",
@@ -332,13 +342,13 @@ mod tests {
 
     #[test]
     fn ignored_lines_are_pointed_out() {
-        let text = "#!/bin/sh\n  #SBATCH -t 1\n#sbatch -t 2\n# SBATCH -t 3\n#SBATCH --hint=x\nls\n#SBATCH -t 4\ncat <<E\n#SBATCH -t 5\nE\n";
+        let text = "#!/bin/sh\n  #SBATCH -t 1\n#sbatch -t 2\n# SBATCH -t 3\n#SBATCH --power=x\nls\n#SBATCH -t 4\ncat <<E\n#SBATCH -t 5\nE\n";
         let options = script(text).unwrap().options;
         assert_eq!(options.submission.time_limit_s, None);
         insta::assert_snapshot!(options.warnings.join("\n"), @r"
         job.sh line 2: this directive is ignored: it is indented; start the line with it
         job.sh line 3: this directive is ignored: it must be written #SBATCH
-        job.sh line 5: --hint has no effect in turno
+        job.sh line 5: --power has no effect in turno
         job.sh line 7: this directive is ignored: it comes after the first command, on line 6; move it up
         ");
     }

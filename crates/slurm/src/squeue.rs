@@ -280,6 +280,7 @@ pub(crate) fn reason(job: &JobView) -> String {
         Some(Ending::Trapped) => "Trap",
         Some(Ending::FilledDisk) => "FilledDisk",
         Some(Ending::Preempted) => "Preempted",
+        Some(Ending::Deadline) => "DeadLine",
         Some(Ending::Exited) if job.signal.is_some() => "RaisedSignal",
         Some(Ending::Exited) if job.exit_code != Some(0) => "NonZeroExitCode",
         Some(Ending::Exited | Ending::Cancelled | Ending::Requeued) | None => "None",
@@ -322,7 +323,7 @@ pub fn end(job: &JobView) -> Option<Timestamp> {
     if job.ended.is_some() {
         return job.ended;
     }
-    let limit = SignedDuration::from_secs(job.time_limit_s?.try_into().ok()?);
+    let limit = SignedDuration::from_secs((job.time_limit_s? + job.suspended_s).try_into().ok()?);
     job.started?.checked_add(limit).ok()
 }
 

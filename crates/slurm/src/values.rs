@@ -33,9 +33,13 @@ pub fn parse_count(text: &str) -> Result<u32, InputError> {
     }
 }
 
-/// Parses `2` or a range such as `2-4`.
+/// Parses `2`, or a range such as `2-4` or `-4`.
 pub(crate) fn parse_node_count(text: &str) -> Result<NodeCount, InputError> {
-    let (min, max) = text.split_once('-').unwrap_or((text, text));
+    let (min, max) = match text.split_once('-') {
+        Some(("", max)) => ("1", max),
+        Some(range) => range,
+        None => (text, text),
+    };
     match (parse_count(min), parse_count(max)) {
         (Ok(min), Ok(max)) if min <= max => Ok(NodeCount { min, max }),
         _ => Err(InputError::new(
@@ -93,22 +97,6 @@ pub fn parse_gpus(text: &str, per: GpusPer) -> Result<Gpus, InputError> {
         }),
         _ => Err(InputError::new(
             "write a number of GPUs like 2, or a model and a number like l40s:2",
-        )),
-    }
-}
-
-/// Parses the value of `--gres`, such as `gpu`, `gpu:l40s:2` or `none`.
-pub(crate) fn parse_gres(text: &str) -> Result<Gpus, InputError> {
-    let text = text
-        .strip_prefix("gres:")
-        .or(text.strip_prefix("gres/"))
-        .unwrap_or(text);
-    match text.split_once(':') {
-        None if text.eq_ignore_ascii_case("none") => parse_gpus("0", GpusPer::Node),
-        None if text == "gpu" => parse_gpus("1", GpusPer::Node),
-        Some(("gpu", rest)) => parse_gpus(rest, GpusPer::Node),
-        _ => Err(InputError::new(
-            "the only generic resource is gpu; write gpu:2 or gpu:l40s:2",
         )),
     }
 }
@@ -195,38 +183,6 @@ pub(crate) fn parse_yes(text: &str) -> Result<bool, InputError> {
     }
 }
 
-/// The value of `--distribution`.
-pub(crate) struct Distribution {
-    /// How many consecutive tasks go to each node in turn: 1 for cyclic, and 0 for block.
-    pub plane: u32,
-    /// False if it also asks for something that turno ignores, such as an order among sockets.
-    pub is_fully_supported: bool,
-}
-
-pub(crate) fn parse_distribution(text: &str) -> Result<Distribution, InputError> {
-    const WITHIN_NODES: [&str; 6] = ["*", "block", "cyclic", "fcyclic", "pack", "nopack"];
-    let invalid = || InputError::new("write block, cyclic or plane=N");
-    let text = text.to_ascii_lowercase();
-    let mut levels = text.split([':', ',']);
-
-    let plane = match levels.next().unwrap_or_default() {
-        "*" | "block" => Some(0),
-        "cyclic" => Some(1),
-        "arbitrary" => None,
-        other => {
-            let size = other.strip_prefix("plane=").ok_or_else(invalid)?;
-            Some(parse_count(size).map_err(|_| invalid())?)
-        }
-    };
-    if !levels.clone().all(|level| WITHIN_NODES.contains(&level)) {
-        return Err(invalid());
-    }
-    Ok(Distribution {
-        plane: plane.unwrap_or(0),
-        is_fully_supported: plane.is_some() && levels.all(|level| level == "*"),
-    })
-}
-
 /// Parses the value of `--mpi`.
 pub(crate) fn parse_mpi(text: &str) -> Result<Mpi, InputError> {
     match text.to_ascii_lowercase().as_str() {
@@ -263,13 +219,15 @@ pub(crate) fn state_code(state: StateName) -> &'static str {
         StateName::NodeFail => "NF",
         StateName::Preempted => "PR",
         StateName::Requeued => "RQ",
+        StateName::Suspended => "S",
+        StateName::Deadline => "DL",
     }
 }
 
 /// Parses a list of job states, by name or by code. States that only Slurm has are accepted and
 /// match nothing.
 pub fn parse_states(list: &str) -> Result<Vec<StateName>, InputError> {
-    const SLURM_ONLY: &str = "S SUSPENDED ST STOPPED CF CONFIGURING BF BOOT_FAIL DL DEADLINE \
+    const SLURM_ONLY: &str = "ST STOPPED CF CONFIGURING BF BOOT_FAIL \
         RH REQUEUE_HOLD RF REQUEUE_FED RS RESIZING RV REVOKED SE SPECIAL_EXIT SI SIGNALING \
         SO STAGE_OUT";
 
@@ -311,8 +269,8 @@ pub fn mail_type_name(wanted: MailType) -> &'static str {
         .map_or("", |(name, _)| name)
 }
 
-/// Adds the events of a `--mail-type` to `types`, or clears it for `NONE`. Returns the events in
-/// the list that Slurm knows but for which turno sends no mail.
+/// Adds the events of a `--mail-type` to `types`, or clears it for `NONE`. Returns the words in the
+/// list that name no event. As in Slurm, they are an error only if no other word does.
 pub fn parse_mail_types(list: &str, types: &mut Vec<MailType>) -> Result<Vec<String>, InputError> {
     const ALL: [MailType; 5] = [
         MailType::Begin,
@@ -327,7 +285,7 @@ pub fn parse_mail_types(list: &str, types: &mut Vec<MailType>) -> Result<Vec<Str
         }
     }
 
-    let mut unsupported = Vec::new();
+    let mut unknown = Vec::new();
     for word in items(&list.to_ascii_uppercase()) {
         match word {
             "NONE" => types.clear(),
@@ -336,18 +294,19 @@ pub fn parse_mail_types(list: &str, types: &mut Vec<MailType>) -> Result<Vec<Str
                     add_once(types, kind);
                 }
             }
-            // turno has no burst buffers to stage out of.
-            "STAGE_OUT" => unsupported.push(word.to_owned()),
-            _ => {
-                let Some((_, kind)) = MAIL_TYPES.iter().find(|(name, _)| *name == word) else {
-                    let known = MAIL_TYPES.map(|(name, _)| name).join(", ");
-                    return Err(InputError::new(format!("choose from NONE, ALL, {known}")));
-                };
-                add_once(types, *kind);
-            }
+            // This event never happens, since there are no burst buffers to stage out of.
+            "STAGE_OUT" => {}
+            _ => match MAIL_TYPES.iter().find(|(name, _)| *name == word) {
+                Some((_, kind)) => add_once(types, *kind),
+                None => unknown.push(word.to_owned()),
+            },
         }
     }
-    Ok(unsupported)
+    if !unknown.is_empty() && unknown.len() == items(list).count() {
+        let known = MAIL_TYPES.map(|(name, _)| name).join(", ");
+        return Err(InputError::new(format!("choose from NONE, ALL, {known}")));
+    }
+    Ok(unknown)
 }
 
 /// Parses `HOST:GUEST[:ro]`. The host's path may itself contain colons.

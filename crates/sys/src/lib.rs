@@ -51,7 +51,7 @@ pub use self::clock::{clock_state, time_zone};
 pub use self::directory::{ClaimError, claim_directory, create_directory};
 pub use self::disk_use::total_and_free_mib;
 pub use self::error::PathError;
-pub use self::host::{full_host_name, host_name};
+pub use self::host::{full_host_name, host_address, host_name};
 pub use self::lock_file::lock;
 pub use self::paths::SYSTEM_PATH;
 pub use self::random::random_hex;

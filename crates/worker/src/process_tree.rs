@@ -3,7 +3,7 @@
 //! A supervisor or a job setup helper is the subreaper of its descendants, so none of them escapes
 //! by outliving its parent or by starting a session of its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -99,6 +99,29 @@ pub fn signal_descendants(numbers: &[i32]) {
         for &number in numbers {
             signal(process, number);
         }
+    }
+}
+
+/// Stops every descendant, including those that are born meanwhile.
+pub fn stop_descendants() {
+    const ROUNDS_MAX: usize = 16;
+    let mut stopped = HashSet::new();
+    for _ in 0..ROUNDS_MAX {
+        let mut new = descendants();
+        new.retain(|process| stopped.insert(*process));
+        if new.is_empty() {
+            return;
+        }
+        for process in new {
+            signal(process, libc::SIGSTOP);
+        }
+    }
+}
+
+/// Continues every descendant. Children come first, so that no shell finds its child stopped.
+pub fn continue_descendants() {
+    for process in descendants().into_iter().rev() {
+        signal(process, libc::SIGCONT);
     }
 }
 

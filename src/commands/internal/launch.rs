@@ -32,5 +32,5 @@ pub fn main(args: &[OsString]) -> Status {
         grammar: &SRUN,
         arguments,
     };
-    srun::with_variables(&invocation, variables)
+    srun::with_variables(&invocation, variables, srun::Access::Sandboxed)
 }

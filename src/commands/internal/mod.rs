@@ -1,6 +1,8 @@
-//! The hidden commands that run a sandboxed job's script, and what they share.
+//! The hidden commands that run inside jobs: a sandboxed script with its launches, and the receiver
+//! of `sbcast`.
 
 pub mod launch;
+pub mod receive;
 pub mod script;
 
 use turno_model::bytes::ByteString;

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::time::Duration;
 
 use anyhow::{Error, bail, ensure};
 use futures_util::FutureExt;
@@ -20,14 +19,16 @@ use turno_model::job::StateName;
 use turno_model::outcome::{Ending, Outcome};
 use turno_model::submission::Submission;
 use turno_slurm::job_options::{CommandOptions, JobOptions};
-use turno_slurm::option_table::{SALLOC, SALLOC_VARIABLES};
+use turno_slurm::option_table::SALLOC;
+use turno_slurm::option_variables::SALLOC_VARIABLES;
 use turno_slurm::variables::forget_parent_job;
 
+use super::srun::x11;
 use crate::exit::Status;
 use crate::session::Session;
 use crate::signals::StopSignals;
 use crate::slurm_command::{Invocation, SlurmCommand};
-use crate::{clock, outcome, runtime, session, submission};
+use crate::{clock, node_lists, outcome, runtime, session, submission};
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
     name: "alloc",
@@ -39,18 +40,24 @@ pub const COMMAND: SlurmCommand = SlurmCommand {
 
 fn main(invocation: &Invocation) -> Status {
     let clock = clock::now();
-    let variables = submission::environment();
+    let mut variables = submission::environment();
     let given = JobOptions::from_parsed(&invocation.arguments, &clock).map_err(Error::msg)?;
-    let inherited =
-        JobOptions::from_variables(&SALLOC, ("SALLOC_", SALLOC_VARIABLES), &variables, &clock)
-            .map_err(Error::msg)?;
+    let mut options = given.or(SALLOC_VARIABLES.read(&variables, &clock)?);
+    node_lists::apply(&mut options, &variables)?;
     let JobOptions {
         mut submission,
         command,
         warnings,
         ..
-    } = given.or(inherited);
+    } = options;
     invocation.warn_all(&warnings);
+
+    forget_parent_job(&mut variables);
+    if let Some(nodes) = command.x11 {
+        // Each `srun` in the allocation forwards the display to its own tasks.
+        x11::require_display(&variables)?;
+        variables.insert("SLURM_X11".to_owned(), nodes.to_string().into());
+    }
 
     let mut argv = invocation.arguments.operands.clone();
     ensure!(
@@ -65,7 +72,7 @@ fn main(invocation: &Invocation) -> Status {
 
     submission.allocate = Some(true);
     submission.attach = Some(!command.no_shell);
-    submission::add_environment(invocation, &mut submission, Variables::new())?;
+    submission::add_environment(invocation, &mut submission, &command, Variables::new())?;
     if let Some(directory) = &submission.chdir
         && !directory.path().is_dir()
     {
@@ -118,6 +125,11 @@ async fn allocate(
     };
     let waiting = format!("job {job} queued and waiting for resources");
     let report = session::report_if_waiting(&invocation.name, command.quiet, &is_granted, &waiting);
+    let immediate = session.enforce_immediate(job);
+    let hold = async {
+        immediate.await?;
+        hold.await
+    };
     let local_outcome = tokio::select! {
         outcome = hold => outcome?,
         failed = cancel_on_signal(&mut session, job, &is_granted) => return failed,
@@ -154,17 +166,11 @@ async fn cancel_on_signal(
     std::future::pending().await
 }
 
-/// Polls until the job runs. Returns `None` if it ended first.
+/// Waits until the job runs. Returns `None` if it ended first.
 async fn wait_for_start(client: &Client, job: JobId) -> anyhow::Result<Option<Outcome>> {
-    let mut pause = Duration::from_millis(20);
-    loop {
-        match client.job(job).await?.state {
-            StateName::Pending => tokio::time::sleep(pause).await,
-            StateName::Running => return Ok(Some(Outcome::exited(0))),
-            _ => return Ok(None),
-        }
-        pause = (pause * 2).min(Duration::from_secs(2));
-    }
+    let state = session::wait_while_pending(client, job).await?;
+    let is_granted = matches!(state, StateName::Running | StateName::Suspended);
+    Ok(is_granted.then(|| Outcome::exited(0)))
 }
 
 /// The shell or command that runs on this machine while the nodes are held.
@@ -181,12 +187,11 @@ impl LocalCommand<'_> {
     /// Runs the command to its end. If the job ends first, the command keeps running unless
     /// `--kill-command` was given: it may be a shell with unsaved work.
     async fn run(
-        mut self,
+        self,
         job: JobId,
         granted: Environment,
         ended: oneshot::Receiver<Option<Outcome>>,
     ) -> anyhow::Result<Outcome> {
-        forget_parent_job(&mut self.variables);
         let mut command = self.build(&granted);
         let mut hangup = signal(SignalKind::hangup())?;
         let mut terminate = signal(SignalKind::terminate())?;

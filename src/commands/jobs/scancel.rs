@@ -1,6 +1,6 @@
 //! `scancel` (`turno cancel`): cancels or signals jobs.
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use turno_client::Client;
 use turno_model::ids::JobSelector;
 use turno_model::problem::ProblemKind;
@@ -48,6 +48,8 @@ enum Target {
     /// The jobs with this name. It is an error if there are none.
     Named(String, JobFilter),
     Step(JobSelector, u32),
+    /// The batch script of these jobs, written like `12.batch`.
+    Script(JobFilter),
 }
 
 /// Parses an operand: a list of ids, a step like `12.0`, or else a job name.
@@ -65,9 +67,16 @@ fn parse_targets(operand: &str, base: &JobFilter) -> Vec<Target> {
     }
     if let Some((job, step)) = operand.split_once('.')
         && let Ok(job) = job.parse()
-        && let Ok(step) = step.parse()
     {
-        return vec![Target::Step(job, step)];
+        if let Ok(step) = step.parse() {
+            return vec![Target::Step(job, step)];
+        }
+        if step == "batch" {
+            return vec![Target::Script(JobFilter {
+                ids: vec![job],
+                ..base.clone()
+            })];
+        }
     }
 
     let mut filter = base.clone();
@@ -120,11 +129,12 @@ async fn cancel_all(
 ) -> Status {
     let is_quiet = invocation.arguments.has("quiet");
     let client = Client::from_environment()?;
-    let cancel = async |filter| {
+    let cancel = async |filter, reach, step| {
         let cancellation = Cancellation {
             filter,
             signal,
-            reach: scope,
+            reach,
+            step,
         };
         client
             .cancel(&cancellation)
@@ -134,18 +144,31 @@ async fn cancel_all(
 
     let mut total = 0;
     let mut status = 0;
+    let mut has_warned = false;
     for target in targets {
         let result = match target {
-            Target::Jobs(filter) => cancel(filter).await,
-            Target::Named(name, filter) => match cancel(filter).await {
+            Target::Jobs(filter) => cancel(filter, scope, None).await,
+            Target::Script(filter) => cancel(filter, SignalScope::Script, None).await,
+            Target::Named(name, filter) => match cancel(filter, scope, None).await {
                 Ok(0) => Err(no_job_named(&name)),
                 result => result,
             },
+            Target::Step(selector, step) if signal.is_some() => {
+                let missing = format!("job {selector} has no running step {step}");
+                let filter = JobFilter {
+                    ids: vec![selector],
+                    ..JobFilter::default()
+                };
+                match cancel(filter, scope, Some(step)).await {
+                    Ok(0) if !is_quiet => {
+                        invocation.warn(&missing);
+                        has_warned = true;
+                        Ok(0)
+                    }
+                    result => result,
+                }
+            }
             Target::Step(selector, step) => {
-                ensure!(
-                    signal.is_none(),
-                    "a signal goes to all of a job's steps; leave out the step's number"
-                );
                 let jobs = filter::find_jobs(&client, &selector).await?;
                 client.stop_step(jobs[0].id, step).await.map(|()| 1)
             }
@@ -161,7 +184,7 @@ async fn cancel_all(
         }
     }
 
-    if signal.is_some() && total == 0 && status == 0 && !is_quiet {
+    if signal.is_some() && total == 0 && status == 0 && !is_quiet && !has_warned {
         invocation
             .warn("no process got the signal; a batch script gets one only with --batch or --full");
     }

@@ -17,7 +17,7 @@ fn a_job_is_submitted_followed_and_shown() {
     let lab = Lab::up("");
     let http = lab.http_as_self();
     let body = format!(
-        "#SBATCH -J from-script -t 5 --hint=x\necho $HOME $(command -v srun); {WAIT_FOR_GO}; echo $LAST"
+        "#SBATCH -J from-script -t 5 --power=x\necho $HOME $(command -v srun); {WAIT_FOR_GO}; echo $LAST"
     );
     let mut request = job_request(&lab, &body);
     request["time_limit_s"] = 90.into();
@@ -25,7 +25,7 @@ fn a_job_is_submitted_followed_and_shown() {
     let receipt = http.post("/jobs", &request).json();
     assert_eq!(
         receipt,
-        json!({"id": 1, "warnings": ["script line 2: --hint has no effect in turno"]})
+        json!({"id": 1, "warnings": ["script line 2: --power has no effect in turno"]})
     );
 
     let mut stream = http.open("GET /jobs/1/output?follow=true", "", b"");

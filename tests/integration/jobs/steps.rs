@@ -195,7 +195,7 @@ fn what_a_step_cannot_have_is_named() {
         ("-N2 -n1", "1 task cannot use 2 nodes"),
         ("-p other", "--partition has no effect on a step"),
         ("-l -o out.%t", "--label has no effect"),
-        ("--multi-prog", "--multi-prog"),
+        ("--multi-prog", "cannot open true"),
     ] {
         let outcome = lab.sh(&format!("salloc -Q -N2 -n4 srun {options} true"));
         assert!(outcome.err.contains(message), "{options}: {outcome:#?}");

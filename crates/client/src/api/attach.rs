@@ -13,7 +13,7 @@ use turno_model::ids::JobId;
 use turno_model::outcome::Outcome;
 use turno_model::problem::ProblemKind;
 use turno_model::routes;
-use turno_model::stream::{FRAME_BYTES_MAX, FromSrun, ToSrun};
+use turno_model::stream::{FRAME_BYTES_MAX, FromSrun, FromTasks, ToSrun};
 use turno_model::view::StepReceipt;
 use turno_sys::frame::{self, Decoder};
 
@@ -98,6 +98,35 @@ impl Client {
                     .await?;
             } else {
                 retry.pause_or_fail(error).await?;
+            }
+        }
+    }
+
+    /// Passes a copy of a running step's output on one node to `on_output`, which gets the task's
+    /// rank and whether it is standard error. Returns the outcome there, or `None` if the connection
+    /// ended first.
+    pub async fn observe(
+        &self,
+        job: JobId,
+        step: u32,
+        node: u32,
+        mut on_output: impl AsyncFnMut(u32, bool, ByteString),
+    ) -> Result<Option<Outcome>, Error> {
+        let request = routes::attach_to_job(job)
+            .query("step", step)
+            .query("node", node)
+            .query("observe", true);
+        let mut connection = self.open_stream(request).await?;
+        let mut decoder = Decoder::with_limit(FRAME_BYTES_MAX);
+        loop {
+            match decoder.receive_async(&mut connection).await {
+                Ok(FromTasks::Output {
+                    rank,
+                    is_error,
+                    data,
+                }) => on_output(rank, is_error, data).await,
+                Ok(FromTasks::Exited { outcome, .. }) => return Ok(Some(outcome)),
+                _ => return Ok(None),
             }
         }
     }

@@ -127,6 +127,17 @@ impl Client {
         self.call(request, Unsent).await
     }
 
+    /// Suspends running jobs.
+    pub async fn suspend(&self, jobs: &JobSelector) -> Result<Changed, Error> {
+        self.call(routes::suspend_job(jobs), Brief).await
+    }
+
+    /// Resumes suspended jobs.
+    pub async fn resume(&self, jobs: &JobSelector) -> Result<Changed, Error> {
+        // A repeat would be refused, since the job is no longer suspended.
+        self.call(routes::resume_job(jobs), Unsent).await
+    }
+
     /// Changes the settings of jobs, as `scontrol update` does.
     pub async fn update(&self, jobs: &JobSelector, change: &JobChange) -> Result<Changed, Error> {
         self.call_with(routes::update_job(jobs), change, Brief)

@@ -113,6 +113,10 @@ impl JobExplainer<'_> {
         match job.ending.unwrap_or(Ending::Exited) {
             Ending::Exited => self.explain_exit(explanation),
             Ending::TimeLimit => self.explain_timeout(explanation),
+            Ending::Deadline => {
+                explanation.add_sentence(translate!(tr, "why-deadline"));
+                explanation.add_next_step(translate!(tr, "next-deadline"));
+            }
             Ending::OutOfMemory => self.explain_memory(explanation),
             Ending::Cancelled | Ending::Requeued => self.explain_cancellation(explanation),
             Ending::Trapped => {

@@ -314,6 +314,9 @@ impl JobExplainer<'_> {
         if job.state == StateName::Completing {
             return translate!(tr, "why-completing");
         }
+        if job.state == StateName::Suspended {
+            return translate!(tr, "why-suspended");
+        }
         let (Some(end), Some(limit_s)) = (squeue::end(job), job.time_limit_s) else {
             return translate!(tr, "why-endless");
         };

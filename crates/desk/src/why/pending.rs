@@ -49,6 +49,9 @@ impl JobExplainer<'_> {
                 end = self.date(end)
             ));
         }
+        if let Some(latest) = job.request.latest_start {
+            explanation.add_sentence(translate!(tr, "wait-deadline", when = self.when(latest)));
+        }
         self.explain_dependency(diagnosis, explanation);
         if diagnosis.status.reason != Reason::Reservation {
             self.explain_resources(diagnosis, explanation);
@@ -89,6 +92,10 @@ impl JobExplainer<'_> {
             }
             Reason::JobArrayTaskLimit => self.explain_throttle(diagnosis, explanation),
             Reason::Reservation => self.explain_reservation(diagnosis, explanation),
+            Reason::Licenses => {
+                let names = diagnosis.missing_licenses.join(", ");
+                explanation.add_sentence(translate!(tr, "wait-licenses", names));
+            }
             Reason::Dependency
             | Reason::DependencyNeverSatisfied
             | Reason::Resources

@@ -125,6 +125,40 @@ pub async fn requeue(
     Ok(Json(changed))
 }
 
+/// Suspend a running job
+///
+/// Its processes are stopped and its time limit pauses. Other jobs may have its CPUs meanwhile.
+#[utoipa::path(
+    post,
+    path = routes::suspend_job::PATH,
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The job is suspended", body = Changed)),
+)]
+pub async fn suspend(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobSelector>,
+) -> ChangedResponse {
+    let changed = app.services.jobs.suspend(&identity.caller, &id).await?;
+    Ok(Json(changed))
+}
+
+/// Resume a suspended job
+#[utoipa::path(
+    post,
+    path = routes::resume_job::PATH,
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The job runs again", body = Changed)),
+)]
+pub async fn resume(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobSelector>,
+) -> ChangedResponse {
+    let changed = app.services.jobs.resume(&identity.caller, &id).await?;
+    Ok(Json(changed))
+}
+
 /// Cancel a job
 ///
 /// An array's id cancels all its tasks, and `12_3` one. Cancelling an ended job does nothing.

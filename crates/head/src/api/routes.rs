@@ -118,6 +118,8 @@ fn job_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(control::hold))
         .routes(routes!(control::release))
         .routes(routes!(control::requeue))
+        .routes(routes!(control::suspend))
+        .routes(routes!(control::resume))
         .routes(routes!(control::cancel_many))
         .routes(routes!(accounting::why))
         .routes(routes!(accounting::samples))

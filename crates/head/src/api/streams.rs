@@ -74,6 +74,8 @@ pub struct AttachQuery {
     step: Option<u32>,
     /// The position of one of the step's nodes in the job's list. 0 by default.
     node: u32,
+    /// Only get a copy of the output, as `sattach` does. Hanging up then ends nothing.
+    observe: Option<bool>,
 }
 
 /// Attach to a job's or a step's standard streams
@@ -105,6 +107,10 @@ pub async fn attach(
         clean_close: request.extensions().get().cloned(),
         via_node,
     };
-    app.services.jobs.attach(&identity.caller, request).await?;
+    if query.observe == Some(true) {
+        app.services.jobs.observe(&identity.caller, request).await?;
+    } else {
+        app.services.jobs.attach(&identity.caller, request).await?;
+    }
     Ok(switching_protocols())
 }

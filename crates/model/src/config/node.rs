@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::cpu_layout::CpuLayout;
 use crate::ids::{NodeName, PartitionName};
 use crate::is_default;
 use crate::pilot::SlurmBackend;
+use crate::request::Amounts;
 use crate::spec::Isolation;
 
 /// A node's name and resources.
@@ -23,6 +25,13 @@ pub struct NodeConfig {
     pub detects_gpus: bool,
     /// The labels that `--constraint` can select.
     pub features: Vec<String>,
+    /// Its sockets, cores and threads. Absent if they are not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cpu_layout: Option<CpuLayout>,
+    /// Its generic resources other than GPUs, by `NAME` or `NAME:TYPE`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = std::collections::BTreeMap<String, u64>)]
+    pub gres: Amounts,
 }
 
 impl NodeConfig {
@@ -35,6 +44,8 @@ impl NodeConfig {
             gpus: Vec::new(),
             detects_gpus: true,
             features: Vec::new(),
+            cpu_layout: None,
+            gres: Amounts::new(),
         }
     }
 }

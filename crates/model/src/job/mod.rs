@@ -123,8 +123,8 @@ impl Job {
         let running = self.running()?;
         let limit_s = running.allocation.time_limit_s?;
         let due_at = |percent: u8| {
-            let elapsed = Duration::from_millis(limit_s * 10 * u64::from(percent));
-            running.allocation.started.checked_add(elapsed).ok()
+            let left = Duration::from_millis(limit_s * 10 * u64::from(100 - percent));
+            running.allocation.deadline()?.checked_sub(left).ok()
         };
         self.spec
             .mail_on
@@ -193,7 +193,9 @@ impl Job {
             .filter_map(|run| run.outcome.cause.as_ref())
             .map(String::len)
             .sum();
-        let label_bytes = self.spec.name.len() + self.spec.comment.as_ref().map_or(0, String::len);
+        let label_bytes = self.spec.name.len()
+            + self.spec.comment.as_ref().map_or(0, String::len)
+            + self.spec.submit_line.as_ref().map_or(0, |line| line.len());
         FIXED_BYTES + task_bytes + node_bytes + cause_bytes + label_bytes
     }
 
@@ -266,11 +268,28 @@ impl Job {
         }
     }
 
+    /// Returns whether the job is suspended.
+    pub fn is_suspended(&self) -> bool {
+        self.running()
+            .is_some_and(|running| running.allocation.suspended_since.is_some())
+    }
+
+    /// Returns the run that a user means by a step's number. A job that `srun` created for one task
+    /// is its own step 0.
+    pub fn step_numbered(&self, number: u32) -> StepId {
+        if number == 0 && self.spec.task.is_first_step() {
+            StepId::Main
+        } else {
+            StepId::Numbered(number)
+        }
+    }
+
     /// Returns the state that users see.
     pub fn state_name(&self) -> StateName {
         match &self.status.state {
             JobState::Pending => StateName::Pending,
             JobState::Running(_) if self.stop_reason().is_some() => StateName::Completing,
+            JobState::Running(_) if self.is_suspended() => StateName::Suspended,
             JobState::Running(_) => StateName::Running,
             JobState::Ended(ended) => ended.outcome.state_name(),
         }

@@ -33,13 +33,18 @@ pub enum StateName {
     Preempted,
     /// Only an earlier run of a job has this state.
     Requeued,
+    /// An admin has paused its processes.
+    Suspended,
+    /// It could not start in time to end by its deadline.
+    Deadline,
 }
 
 impl StateName {
     /// Every state.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Pending,
         Self::Running,
+        Self::Suspended,
         Self::Completing,
         Self::Completed,
         Self::Failed,
@@ -49,9 +54,15 @@ impl StateName {
         Self::NodeFail,
         Self::Preempted,
         Self::Requeued,
+        Self::Deadline,
     ];
     /// The states of a job that has not ended.
-    pub const LIVE: [Self; 3] = [Self::Pending, Self::Running, Self::Completing];
+    pub const LIVE: [Self; 4] = [
+        Self::Pending,
+        Self::Running,
+        Self::Suspended,
+        Self::Completing,
+    ];
 
     /// Returns whether a job in this state has not ended.
     pub fn is_live(self) -> bool {
@@ -89,6 +100,8 @@ pub enum Reason {
     JobHeldDirectory,
     /// Its reservation has not begun, or is gone.
     Reservation,
+    /// Other jobs hold licences that it needs.
+    Licenses,
     /// A rule of the policy keeps it waiting.
     PolicyLimit,
     /// It has started, and one of its nodes is out of contact. It may still be running there.

@@ -84,6 +84,12 @@ pub struct Allocation {
     /// What each second of the run adds to the owner's usage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub billing: f64,
+    /// When the run was suspended, while it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspended_since: Option<Timestamp>,
+    /// How long its earlier suspensions lasted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspended_ms: u64,
 }
 
 impl Allocation {
@@ -113,9 +119,22 @@ impl Allocation {
             .sum()
     }
 
-    /// Returns when the time limit is reached.
+    /// Returns the start, moved forward by the time that the run was suspended until `now`. Time
+    /// limits and charges count from it.
+    pub fn counted_from(&self, now: Timestamp) -> Timestamp {
+        let current = self
+            .suspended_since
+            .map_or(0, |since| now.duration_since(since).as_millis().max(0));
+        let suspended = Duration::from_millis(self.suspended_ms + current as u64);
+        self.started.checked_add(suspended).unwrap_or(now)
+    }
+
+    /// Returns when the time limit is reached. That is not known while the run is suspended.
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.started
+        if self.suspended_since.is_some() {
+            return None;
+        }
+        self.counted_from(self.started)
             .checked_add(Duration::from_secs(self.time_limit_s?))
             .ok()
     }

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::binding::GpuBind;
 use crate::bytes::ByteString;
 use crate::config::RunLimits;
 use crate::environment::Environment;
 use crate::ids::{NodeName, RunId, User};
+use crate::is_default;
 use crate::spec::{Isolation, Task};
 use crate::step::{StepIo, ranks_by_node};
+use crate::task_setup::TaskSetup;
 
 /// All that a node needs to start a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,12 +57,52 @@ pub struct Ranks {
     pub io: StepIo,
     pub gpus_per_task: Option<u32>,
     pub pmix_library: Option<PathBuf>,
+    /// The position in `hosts` of each task's node, if the user has chosen them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub task_hosts: Vec<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub setup: TaskSetup,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cpus: StepCpus,
+}
+
+/// What a launcher needs to know in order to bind its tasks to CPUs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepCpus {
+    /// The kernel's numbers of the job's CPUs. The supervisor fills this in, and leaves it empty on
+    /// a node that does not pin jobs.
+    pub pinned: Vec<usize>,
+    /// How many CPUs the job may use on this node.
+    pub usable: u32,
+    /// The positions among those that the step is kept to. If empty, it may use them all.
+    pub slots: Vec<u32>,
+    pub per_task: u32,
+    /// Whether tasks are bound without `--cpu-bind`, if they use exactly the step's CPUs.
+    pub binds_by_default: bool,
 }
 
 impl Ranks {
     /// Returns the ranks of the tasks on each node.
     pub fn by_node(&self) -> Vec<Vec<u32>> {
-        ranks_by_node(&self.counts, self.io.plane)
+        if self.task_hosts.is_empty() {
+            return ranks_by_node(&self.counts, self.io.plane);
+        }
+        let mut ranks = vec![Vec::new(); self.hosts.len()];
+        for (rank, &host) in (0..).zip(&self.task_hosts) {
+            ranks[host].push(rank);
+        }
+        ranks
+    }
+
+    /// Returns the binding of tasks to GPUs, if there is one. As in Slurm, a lone task has none.
+    pub fn gpu_bind(&self) -> Option<GpuBind> {
+        if self.size() == 1 {
+            return None;
+        }
+        let per_task = self.gpus_per_task.filter(|gpus| *gpus > 0);
+        let asked = self.setup.gpu_bind.clone();
+        asked.or(per_task.map(GpuBind::per_task))
     }
 
     /// Returns the number of tasks on all nodes together.
@@ -84,6 +127,12 @@ pub struct NodeResources {
     /// share memory.
     #[serde(default)]
     pub shares_machine: bool,
+    /// Whether its CPUs should be all the threads of as few cores as possible.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub whole_cores: bool,
+    /// The most CPUs that it should have on one socket.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cpus_per_socket: Option<u32>,
 }
 
 /// The timers that a node keeps for a run. They count from the run's start.
@@ -93,6 +142,9 @@ pub struct Timing {
     pub limit_ms: Option<u64>,
     /// When a warning signal is sent, and which.
     pub warning: Option<(u64, Signal)>,
+    /// Whether the job is suspended, so that other jobs may have its CPUs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_suspended: bool,
 }
 
 /// A Unix signal, and which processes of a run get it.

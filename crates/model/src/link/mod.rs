@@ -9,7 +9,7 @@ mod streams;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::launch::{Launch, NodeResources, Ranks, Signal, Timing};
+pub use self::launch::{Launch, NodeResources, Ranks, Signal, StepCpus, Timing};
 pub use self::report::{NodeFault, RunReport};
 pub use self::streams::{FilePiece, HelperError, ReadFile, StreamPurpose};
 use crate::config::{NodeConfig, WorkerSettings};

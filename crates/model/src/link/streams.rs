@@ -14,6 +14,8 @@ use crate::pilot::SlurmRequest;
 pub enum StreamPurpose {
     /// Connect `srun` to a run's standard streams.
     Attach(RunId),
+    /// Send `sattach` a copy of a run's output.
+    Observe(RunId),
     /// Read a file that a run writes, as its owner.
     Read(ReadFile),
     /// Measure the disk use of these directories, as this user. The answer is a

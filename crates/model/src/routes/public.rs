@@ -47,6 +47,8 @@ define_documented_routes! {
     hold_job(id): POST "/api/v1/jobs/{id}/hold", NoBody => Changed;
     release_job(id): POST "/api/v1/jobs/{id}/release", NoBody => Changed;
     requeue_job(id): POST "/api/v1/jobs/{id}/requeue", NoBody => Changed;
+    suspend_job(id): POST "/api/v1/jobs/{id}/suspend", NoBody => Changed;
+    resume_job(id): POST "/api/v1/jobs/{id}/resume", NoBody => Changed;
     rerun_job(id): POST "/api/v1/jobs/{id}/rerun", NoBody => Receipt;
     wait_for_job(id): GET "/api/v1/jobs/{id}/wait", NoBody => JobView;
     explain_job(id): GET "/api/v1/jobs/{id}/why", NoBody => Explanation;

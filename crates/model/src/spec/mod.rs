@@ -17,6 +17,7 @@ pub use self::mail_type::MailType;
 pub use self::streams::{KeepEarlier, OpenMode, Streams};
 pub use self::task::{Mount, Program, SoftLimits, Task, is_wasm};
 use crate::array::Array;
+use crate::binding::{GpuBind, SocketOrder};
 use crate::bytes::ByteString;
 use crate::dependency::Dependency;
 use crate::ids::{Digest, JobId, User};
@@ -38,6 +39,9 @@ pub struct Spec {
     pub environment: Digest,
     pub submit_dir: Interned<ByteString>,
     pub submit_host: Interned<String>,
+    /// The command line that submitted the job, if a command did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub submit_line: Option<Interned<String>>,
     /// Whether the job may run again, as after a preemption or a restart of its node.
     pub requeue: bool,
     /// The earliest time at which the job may start.
@@ -77,6 +81,9 @@ pub struct Spec {
     /// The default of [`crate::step::StepIo::plane`] for the job's steps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plane: u32,
+    /// The job's other defaults for its steps, if it has any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step_defaults: Option<Box<StepDefaults>>,
     /// Whether the job has been changed since it was submitted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub updated: bool,
@@ -111,9 +118,20 @@ impl Spec {
             warning: None,
             isolation: Isolation::default(),
             plane: 0,
+            step_defaults: None,
+            submit_line: None,
             updated: false,
         }
     }
+}
+
+/// The options that a job's steps get unless they have their own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StepDefaults {
+    pub socket_order: Option<SocketOrder>,
+    pub pack: Option<bool>,
+    pub gpu_bind: Option<GpuBind>,
 }
 
 /// Lets the specs of a long queue share the values that they have in common.
@@ -123,6 +141,7 @@ pub struct SpecInterner {
 
     directories: Interner<ByteString>,
     hosts: Interner<String>,
+    submit_lines: Interner<String>,
 }
 
 impl SpecInterner {
@@ -132,6 +151,9 @@ impl SpecInterner {
         self.requests.intern(&mut spec.request);
         self.directories.intern(&mut spec.submit_dir);
         self.hosts.intern(&mut spec.submit_host);
+        if let Some(line) = &mut spec.submit_line {
+            self.submit_lines.intern(line);
+        }
         spec.task.argv.shrink_to_fit();
         Arc::new(spec)
     }

@@ -80,6 +80,9 @@ pub struct Cancellation {
     pub signal: Option<u8>,
     #[serde(default)]
     pub reach: SignalScope,
+    /// The number of the only step that gets the signal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<u32>,
 }
 
 /// Which of a job's processes get a signal.

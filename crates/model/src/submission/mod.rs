@@ -13,14 +13,16 @@ pub use self::filter::{Cancellation, JobFilter, SignalScope};
 pub use self::node_change::{NodeAction, NodeChange};
 pub use self::token::TokenRequest;
 use crate::array::Array;
+use crate::binding::{CpuBind, GpuBind, SocketOrder};
 use crate::bytes::ByteString;
 use crate::constraint::Constraint;
 use crate::dependency::Dependency;
 use crate::environment::Variables;
 use crate::ids::{Digest, NodeName, PartitionName};
-use crate::request::{Gpus, Memory, NodeCount};
+use crate::request::{Amounts, Gpus, Memory, NodeChoice, NodeCount};
 use crate::spec::{MailType, Mount, SoftLimits, Warning};
 use crate::step::{Mpi, StepIo, WindowSize};
+use crate::task_setup::{RankProgram, TaskSetup, X11Forwarding};
 
 /// Declares a struct with every field wrapped in `Option`. With `merged`, the struct also gets
 /// `or`.
@@ -111,6 +113,32 @@ submission_and_resources! {
         /// A condition on the nodes' features, as in `sbatch --constraint`.
         #[schema(value_type = Option<String>)]
         constraint: Constraint,
+        /// The features that the job's nodes should have, as in `sbatch --prefer`.
+        #[schema(value_type = Option<String>)]
+        preference: Constraint,
+        node_choice: NodeChoice,
+        /// The fewest sockets that each node must have.
+        sockets_per_node: u32,
+        /// The fewest cores that each socket must have.
+        cores_per_socket: u32,
+        /// How many threads of each core the job uses, or 0 for all. It holds the others too.
+        threads_per_core: u32,
+        /// The most tasks on one core.
+        tasks_per_core: u32,
+        /// The most tasks on one socket.
+        tasks_per_socket: u32,
+        tasks_per_gpu: u32,
+        /// The generic resources other than GPUs that the job needs on each node.
+        #[schema(value_type = Option<std::collections::BTreeMap<String, u64>>)]
+        gres: Amounts,
+        /// The licences that the job holds while it runs.
+        #[schema(value_type = Option<std::collections::BTreeMap<String, u64>>)]
+        licenses: Amounts,
+        /// How far the time limit may be lowered, if that lets the job start sooner.
+        time_min_s: u64,
+        /// The time by which the job must have ended.
+        #[schema(value_type = Option<String>, format = DateTime)]
+        deadline: Timestamp,
     }
 
     /// A job or a step to run. Give one of `script`, `module` and `command`. A field that is
@@ -143,6 +171,12 @@ submission_and_resources! {
         submit_dir: ByteString,
         /// The machine from which the job was submitted.
         submit_host: String,
+        /// The command line that submitted the job, for `sacct`.
+        submit_line: String,
+        /// The clusters that the job is meant for, as in `sbatch --clusters`.
+        clusters: Vec<String>,
+        /// Do not warn about the script's `#PBS` and `#BSUB` lines.
+        ignore_pbs: bool,
         umask: u32,
         soft_limits: SoftLimits,
         /// The file for standard input.
@@ -194,6 +228,30 @@ submission_and_resources! {
         /// How many consecutive tasks of a step each node gets in turn. With 0, a node gets all its
         /// tasks at once.
         plane: u32,
+        /// The order in which a node's CPUs are dealt to tasks.
+        socket_order: SocketOrder,
+        /// Whether a step fills one node with tasks before it uses the next.
+        pack: bool,
+        /// Which GPUs each task of a step sees, as in `srun --gpu-bind`.
+        #[schema(value_type = Option<String>)]
+        gpu_bind: GpuBind,
+        /// For a step: which CPUs each task runs on, as in `srun --cpu-bind`.
+        #[schema(value_type = Option<String>)]
+        cpu_bind: CpuBind,
+        /// For a step: keep its tasks to the CPUs that it asks for. `cpus_per_task` implies this.
+        exact: bool,
+        /// For a step: the node of each task, in the order of their ranks.
+        task_nodes: Vec<NodeName>,
+        /// For a step: a program that runs before each task, and may set its variables.
+        task_prolog: ByteString,
+        /// For a step: a program that runs after each task.
+        task_epilog: ByteString,
+        /// For a step: a program for each rank. `command` then only names the step.
+        programs: Vec<RankProgram>,
+        /// For a step: give its tasks an X11 display that leads to the client.
+        x11: X11Forwarding,
+        /// For a step: leave the job's numbers of tasks and nodes in its variables.
+        preserve_env: bool,
         /// For a step: share CPUs with other steps, and wait for none of them.
         overlap: bool,
         /// For a step: overlap, and get all of the job's CPUs, memory and GPUs on its nodes, as the
@@ -229,7 +287,36 @@ impl Submission {
             terminal: self.terminal,
             ..StepIo::default()
         };
-        io.needs_launcher(tasks) || self.input_task > Some(0)
+        let shapes_tasks = self.tasks_per_gpu.is_some()
+            || self.sockets_per_node.is_some()
+            || self.cores_per_socket.is_some()
+            || self.fills_cpus_with_tasks();
+        io.needs_launcher(tasks)
+            || self.input_task > Some(0)
+            || shapes_tasks
+            || self.task_setup().needs_launcher()
+    }
+
+    /// Returns whether the job may get more CPUs than one task needs, and leaves it to them how many
+    /// tasks there are.
+    pub fn fills_cpus_with_tasks(&self) -> bool {
+        let may_get_more = self.exclusive == Some(true) || self.cpus_per_node_min.is_some();
+        let has_task_count = self.tasks.is_some() || self.tasks_per_node.is_some();
+        may_get_more && !has_task_count && self.cpus_per_task.is_some()
+    }
+
+    /// Returns the options that concern a step's single tasks.
+    pub fn task_setup(&self) -> TaskSetup {
+        TaskSetup {
+            cpu_bind: self.cpu_bind.clone(),
+            socket_order: self.socket_order.unwrap_or_default(),
+            threads_per_core: self.threads_per_core.filter(|threads| *threads > 0),
+            gpu_bind: self.gpu_bind.clone(),
+            prolog: self.task_prolog.clone(),
+            epilog: self.task_epilog.clone(),
+            programs: self.programs.clone().unwrap_or_default(),
+            x11: self.x11.clone(),
+        }
     }
 }
 
@@ -264,6 +351,13 @@ all_optional! {
         cpus_per_task: u32,
         memory: Memory,
         gpus: Gpus,
+        #[schema(value_type = Option<std::collections::BTreeMap<String, u64>>)]
+        gres: Amounts,
+        #[schema(value_type = Option<std::collections::BTreeMap<String, u64>>)]
+        licenses: Amounts,
+        time_min_s: u64,
+        #[schema(value_type = Option<String>, format = DateTime)]
+        deadline: Timestamp,
         exclusive: bool,
         required_nodes: Vec<NodeName>,
         excluded_nodes: Vec<NodeName>,

@@ -60,6 +60,9 @@ pub struct JobView {
     pub time_limit_s: Option<u64>,
     /// How long the job has run.
     pub elapsed_s: u64,
+    /// How long it has been suspended. That time is not part of `elapsed_s`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspended_s: u64,
     #[schema(value_type = String, format = DateTime)]
     pub submitted: Timestamp,
     /// The earliest start that was requested.
@@ -259,6 +262,9 @@ pub struct JobDetails {
     pub mounts: Vec<Mount>,
     #[serde(skip_serializing_if = "is_default")]
     pub comment: Option<String>,
+    /// The command line that submitted it, if a command did.
+    #[serde(skip_serializing_if = "is_default")]
+    pub submit_line: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub mail_on: Vec<MailType>,
     #[serde(skip_serializing_if = "is_default")]

@@ -57,6 +57,8 @@ pub struct Diagnosis {
     pub start_blocker: Option<Violation>,
     /// The conditions of its dependency that are not met.
     pub unmet: Vec<UnmetDependency>,
+    /// The licences of which too few are free for it.
+    pub missing_licenses: Vec<String>,
     /// How many tasks of its array are running.
     pub tasks_running: u32,
     /// The reservation that it names, and whether its owner may still use that.
@@ -108,7 +110,7 @@ impl Cluster {
         let is_competing = self.jobs.queued(job.id).is_some()
             && !matches!(
                 status.reason,
-                Reason::JobArrayTaskLimit | Reason::PolicyLimit
+                Reason::JobArrayTaskLimit | Reason::PolicyLimit | Reason::Licenses
             );
 
         let mut position = None;
@@ -136,6 +138,7 @@ impl Cluster {
                 .map(|refusal| refusal.to_string()),
             start_blocker: self.policy_check().start_blocker_everywhere(spec, now),
             unmet: unmet_dependencies(self, job, now),
+            missing_licenses: self.missing_licenses(&spec.request).cloned().collect(),
             tasks_running: self.jobs.array(spec.id).map_or(0, |array| array.running),
             reservation: reservation.map(|reservation| (reservation.clone(), is_usable)),
             queue_position: position,
@@ -165,6 +168,9 @@ fn reason_of_eligible_job(cluster: &Cluster, job: &Job) -> Reason {
     let spec = &job.spec;
     if cluster.jobs.is_throttled(spec) {
         return Reason::JobArrayTaskLimit;
+    }
+    if cluster.jobs_licensed(&spec.request) == 0 {
+        return Reason::Licenses;
     }
     // A job that waits for pilots waits for resources, even while its partitions have no node.
     if cluster.next_to_start.contains(&job.id)

@@ -43,7 +43,7 @@ impl Cluster {
 
 /// Returns a new job's earliest start in any of its partitions, if that can be predicted.
 fn earliest_booking(cluster: &Cluster, spec: &Spec, now: Timestamp) -> Option<Booking> {
-    if spec.dependency.is_some() {
+    if spec.dependency.is_some() || cluster.jobs_licensed(&spec.request) == 0 {
         return None;
     }
     let id = cluster.jobs.next_id();

@@ -131,6 +131,25 @@ impl Cluster {
         is_sent
     }
 
+    /// Sends a signal to all processes of one step, and returns whether that step is running.
+    pub fn signal_step(&mut self, id: JobId, step: u32, number: u8) -> bool {
+        let Some(job) = self.jobs.get(id) else {
+            return false;
+        };
+        let run = job.run_id(job.step_numbered(step));
+        let Some(running) = self.jobs.live_run(run) else {
+            return false;
+        };
+        let signal = Signal {
+            number,
+            whole_tree: true,
+        };
+        for node in running.nodes_awaited(run.step) {
+            self.effects.send(node, NodeCommand::Signal(run, signal));
+        }
+        true
+    }
+
     /// Holds a job, or releases it for `None`. A running job's hold applies once it is requeued.
     pub fn set_hold(&mut self, id: JobId, hold: Option<Hold>, now: Timestamp) {
         if self.jobs.get(id).is_none_or(|job| job.status.hold == hold) {

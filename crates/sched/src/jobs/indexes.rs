@@ -15,11 +15,14 @@ pub fn add_job(cluster: &mut Cluster, job: Job, now: Timestamp) {
     cluster.usage.count_job(&job, &cluster.fairshare, 1);
     if let Some(running) = job.running() {
         cluster.fairshare.begin_run(&job, &running.allocation);
+        cluster.licenses.take(&job.spec.request);
         if let Some(eviction) = &running.eviction
             && let Some(at) = eviction.stop_at
         {
             cluster.timers.set(id, at);
         }
+    } else if let Some(at) = job.spec.request.latest_start {
+        cluster.timers.set(id, at);
     }
     if let Some((_, at)) = job.next_time_warning() {
         cluster.timers.set(id, at);
@@ -62,7 +65,10 @@ pub fn remove_job(cluster: &mut Cluster, id: JobId) -> Job {
     }
     if let Some(running) = job.running() {
         cluster.nodes.release(id, &running.allocation);
+        cluster.licenses.give_back(&job.spec.request);
         cluster.needs_pass = true;
+    } else if let Some(at) = job.spec.request.latest_start {
+        cluster.timers.cancel(id, at);
     }
     cluster.dependencies.remove_name(&job, &cluster.jobs);
     cluster.usage.count_job(&job, &cluster.fairshare, -1);

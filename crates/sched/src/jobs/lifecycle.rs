@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use turno_model::ids::JobId;
 use turno_model::job::{Ended, Hold, Job, JobEvent, JobState, JobStatus};
-use turno_model::outcome::{Outcome, Usage};
+use turno_model::outcome::{Ending, Outcome, Usage};
 use turno_model::spec::Spec;
 
 use super::directory_holds::directory_hold;
@@ -64,6 +64,17 @@ pub(super) fn end_job(cluster: &mut Cluster, id: JobId, outcome: Outcome, at: Ti
     cluster.effects.ended.push(job);
 }
 
+/// Ends a pending job that can no longer finish by its deadline, and returns whether it did.
+pub fn end_if_too_late(cluster: &mut Cluster, id: JobId, now: Timestamp) -> bool {
+    let latest_start = cluster.jobs[id].spec.request.latest_start;
+    let is_too_late = latest_start.is_some_and(|latest| latest <= now);
+    if is_too_late {
+        let cause = "it could not start in time to end by its --deadline";
+        end_job(cluster, id, Outcome::failed(Ending::Deadline, cause), now);
+    }
+    is_too_late
+}
+
 /// Returns an evicted job to the queue, or ends it if it may not run again.
 pub(super) fn requeue_or_end(cluster: &mut Cluster, id: JobId, outcome: Outcome, now: Timestamp) {
     if !may_run_again(&cluster.jobs[id], outcome.ending) {
@@ -102,13 +113,14 @@ fn remove_and_charge(
         steps_usage: Usage::default(),
         never_began: false,
     };
-    let JobState::Running(running) = std::mem::take(&mut job.status.state) else {
+    let JobState::Running(mut running) = std::mem::take(&mut job.status.state) else {
         return (job, ended);
     };
 
+    running.end_suspension(at);
     cluster
         .fairshare
-        .end_run(id, running.allocation.started, at);
+        .end_run(id, running.allocation.counted_from(at).min(at), at);
     cluster
         .usage
         .charge(&job.spec, &running.allocation, at, &cluster.zone);

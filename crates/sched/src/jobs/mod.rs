@@ -12,6 +12,7 @@ pub mod indexes;
 pub mod lifecycle;
 mod listing;
 pub mod run_reports;
+pub mod suspension;
 pub mod time_limit;
 pub mod timers;
 

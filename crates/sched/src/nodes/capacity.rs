@@ -1,6 +1,24 @@
 //! Amounts of one node's resources, and their arithmetic.
 
-use turno_model::request::NodeShare;
+use turno_model::config::NodeConfig;
+use turno_model::limits::NODE_GRES_KINDS_MAX;
+use turno_model::request::{Amounts, NodeShare};
+
+/// An amount for each of a node's generic resources, in the order of [`NodeConfig::gres`].
+pub type GresAmounts = [u64; NODE_GRES_KINDS_MAX];
+
+/// Returns `amounts` in the order of the node's kinds. A kind that it does not have is left out.
+pub fn gres_amounts(amounts: &Amounts, node: &NodeConfig) -> GresAmounts {
+    let mut ordered = GresAmounts::default();
+    for (amount, kind) in ordered.iter_mut().zip(node.gres.keys()) {
+        *amount = amounts.get(kind).copied().unwrap_or(0);
+    }
+    ordered
+}
+
+fn combine(left: GresAmounts, right: GresAmounts, operation: fn(u64, u64) -> u64) -> GresAmounts {
+    std::array::from_fn(|kind| operation(left[kind], right[kind]))
+}
 
 /// An amount of one node's resources.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -10,15 +28,17 @@ pub struct Capacity {
     /// One bit for each position in the node's list of GPUs.
     pub gpus: u128,
     pub scratch_mib: u64,
+    pub gres: GresAmounts,
 }
 
 impl Capacity {
-    pub fn of(share: &NodeShare) -> Self {
+    pub fn of(share: &NodeShare, node: &NodeConfig) -> Self {
         Self {
             cpus: share.cpus,
             memory_mib: share.memory_mib,
             gpus: gpu_bits(share.gpus.iter().copied()),
             scratch_mib: share.scratch_mib,
+            gres: gres_amounts(&share.gres, node),
         }
     }
 
@@ -28,6 +48,7 @@ impl Capacity {
             memory_mib: self.memory_mib + other.memory_mib,
             gpus: self.gpus | other.gpus,
             scratch_mib: self.scratch_mib.saturating_add(other.scratch_mib),
+            gres: combine(self.gres, other.gres, u64::saturating_add),
         }
     }
 
@@ -38,6 +59,7 @@ impl Capacity {
             memory_mib: self.memory_mib.saturating_sub(other.memory_mib),
             gpus: self.gpus & !other.gpus,
             scratch_mib: self.scratch_mib.saturating_sub(other.scratch_mib),
+            gres: combine(self.gres, other.gres, u64::saturating_sub),
         }
     }
 
@@ -48,6 +70,7 @@ impl Capacity {
             memory_mib: self.memory_mib.min(other.memory_mib),
             gpus: self.gpus & other.gpus,
             scratch_mib: self.scratch_mib.min(other.scratch_mib),
+            gres: combine(self.gres, other.gres, u64::min),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Applies a worker's health report: node faults, GPUs out of service, and faults with one user.
 
 use jiff::Timestamp;
+use turno_model::cpu_layout::CpuLayout;
 use turno_model::health::Health;
 use turno_model::ids::NodeName;
 use turno_model::reservation::Drain;
@@ -18,6 +19,7 @@ struct Availability {
     usable: Capacity,
     has_fault: bool,
     gpu_models: Vec<String>,
+    cpu_layout: Option<CpuLayout>,
 }
 
 impl Availability {
@@ -27,6 +29,7 @@ impl Availability {
             usable: node.usable,
             has_fault: node.fault.is_some(),
             gpu_models: node.config.gpus.clone(),
+            cpu_layout: node.cpu_layout(),
         }
     }
 }

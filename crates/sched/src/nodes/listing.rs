@@ -78,7 +78,10 @@ fn node_view(topology: Topology, jobs: &LiveJobs, position: usize, now: Timestam
     };
 
     NodeView {
-        config: node.config.clone(),
+        config: NodeConfig {
+            cpu_layout: node.cpu_layout(),
+            ..node.config.clone()
+        },
         state: node_state(node, topology.reservations, now),
         partitions,
         cpus_held: held.cpus,

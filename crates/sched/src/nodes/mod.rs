@@ -221,8 +221,12 @@ impl NodeTable {
 
         for share in &allocation.shares {
             if let Some(node) = self.named_mut(&share.node) {
+                let mut resources = Capacity::of(share, &node.config);
+                if job.is_suspended() {
+                    resources.cpus = 0;
+                }
                 let held = NodeAllocation {
-                    resources: Capacity::of(share),
+                    resources,
                     preemptibility,
                     until: allocation.deadline(),
                 };

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use turno_model::config::NodeConfig;
+use turno_model::cpu_layout::CpuLayout;
 use turno_model::health::{Health, Inventory, UserFault, UserFaultKind};
 use turno_model::ids::{JobId, NodeName, RunId, Uid, User};
 use turno_model::link::Incarnation;
 use turno_model::request::Request;
 use turno_model::reservation::Drain;
 
-use super::capacity::{Capacity, gpu_bits};
+use super::capacity::{Capacity, gpu_bits, gres_amounts};
 use crate::pilots::PilotNodeState;
 
 /// How firmly a running job holds its resources, from the most to the least.
@@ -51,6 +52,8 @@ pub struct Node {
     pub is_dropped: bool,
     /// Set only for a pilot's node.
     pub pilot: Option<PilotNodeState>,
+    /// Whether it only stands for a node that a pilot could have.
+    pub is_planned: bool,
 
     /// Whether its worker is connected.
     pub is_up: bool,
@@ -94,6 +97,7 @@ impl Node {
             is_removed: false,
             is_dropped: false,
             pilot: None,
+            is_planned: false,
             is_up: false,
             expected_until: None,
             silent_at: None,
@@ -132,6 +136,7 @@ impl Node {
             memory_mib: self.config.memory_mib,
             gpus: gpu_bits(0..self.config.gpus.len() as u32),
             scratch_mib: inventory.scratch_mib.unwrap_or(u64::MAX),
+            gres: gres_amounts(&self.config.gres, &self.config),
         };
         self.inventory = inventory;
 
@@ -143,6 +148,32 @@ impl Node {
                 self.usable.scratch_mib = self.usable.scratch_mib.min(scratch.usable_mib);
             }
         }
+    }
+
+    /// Returns whether an exclusive job gets GPUs that it has not asked for. A pilot asks Slurm only
+    /// for the GPUs that its jobs need.
+    pub fn gives_spare_gpus(&self) -> bool {
+        self.pilot.is_none() && !self.is_planned
+    }
+
+    /// Returns the configured layout of the node's CPUs, or else the one that its worker has found.
+    ///
+    /// A pilot's node has none, because it was sized for its jobs before that was known.
+    pub fn cpu_layout(&self) -> Option<CpuLayout> {
+        if self.config.cpu_layout.is_some() || self.pilot.is_some() {
+            return self.config.cpu_layout;
+        }
+        self.inventory.cpu_layout?.narrowed_to(self.config.cpus)
+    }
+
+    /// Returns whether the node has the sockets, cores and threads that the request asks for. A
+    /// node whose layout is not known is not ruled out.
+    pub fn has_cpu_layout_for(&self, request: &Request) -> bool {
+        self.cpu_layout().is_none_or(|layout| {
+            request.sockets_per_node <= Some(layout.sockets)
+                && request.cores_per_socket <= Some(layout.cores_per_socket)
+                && request.threads_per_core <= Some(layout.threads_per_core)
+        })
     }
 
     /// Returns why the node takes no jobs even if its worker is connected.
@@ -250,7 +281,10 @@ impl Node {
 
     /// Returns whether the node is of a kind that this user's request may use, whatever its size.
     pub fn suits(&self, request: &Request, user: Uid) -> bool {
-        self.serves(user) && self.is_allowed_by_name(request) && self.has_features_for(request)
+        self.serves(user)
+            && self.is_allowed_by_name(request)
+            && self.has_features_for(request)
+            && self.has_cpu_layout_for(request)
     }
 
     /// Returns the node's GPUs of the model that the request asks for.

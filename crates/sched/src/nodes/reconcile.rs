@@ -10,7 +10,7 @@ use turno_model::outcome::{Ending, Outcome};
 
 use super::node::StaleRuns;
 use super::{drain, outage};
-use crate::jobs::{AwaitedParts, PartResult, eviction, run_reports, time_limit};
+use crate::jobs::{AwaitedParts, PartResult, eviction, run_reports, suspension, time_limit};
 use crate::{Cluster, NodeCommand};
 
 /// The cause given to a run that the restored database has and its node does not.
@@ -182,6 +182,7 @@ fn reconcile_job(cluster: &mut Cluster, id: JobId, node: &NodeRecords, now: Time
     {
         time_limit::send_to_nodes(job, &mut cluster.effects);
     }
+    suspension::repeat_for_nodes(cluster, id);
 }
 
 /// Sends a part that never reached its node again. A step's is sent when its `srun` retries.

@@ -189,7 +189,7 @@ impl<'a> Bin<'a> {
             cpus: share.cpus * copies,
             memory_mib: share.memory_mib * u64::from(copies),
             gpus: gpu_bits(gpus),
-            scratch_mib: share.scratch_mib,
+            ..Capacity::of(share, &self.node.config)
         });
     }
 }

@@ -165,7 +165,9 @@ fn planned_nodes(
 ) -> impl Iterator<Item = Node> {
     (0..size.nodes).map(move |index| {
         let name = pilot::node_name(stem, index);
-        Node::new(size.node_config(&name, &backend.gpu_model))
+        let mut node = Node::new(size.node_config(&name, &backend.gpu_model));
+        node.is_planned = true;
+        node
     })
 }
 

@@ -70,7 +70,8 @@ impl<'a> PolicyCheck<'a> {
         })
     }
 
-    /// Returns how large each node may be, for a job that takes all of a node's CPUs or memory.
+    /// Returns how large each node may be, for a job that takes all of a node's CPUs and GPUs, or all
+    /// of its memory.
     fn node_cap(&self, spec: &Spec, partition: &Partition, now: Timestamp) -> NodeCap {
         let request = &spec.request;
         let max_per_node = |measures: [Measure; 2]| {
@@ -85,6 +86,7 @@ impl<'a> PolicyCheck<'a> {
         let mut cap = NodeCap::default();
         if request.exclusive {
             cap.cpus = max_per_node([Measure::JobCpus, Measure::RunningCpus]);
+            cap.gpus = max_per_node([Measure::JobGpus, Measure::RunningGpus]);
         }
         if request.memory == Memory::WholeNode {
             cap.memory_mib = max_per_node([Measure::JobMemory, Measure::RunningMemory]);
@@ -111,6 +113,7 @@ impl<'a> PolicyCheck<'a> {
         let depends_on_nodes = request.exclusive
             || request.memory == Memory::WholeNode
             || request.cpus_per_node_min.is_some()
+            || request.takes_whole_cores()
             || request.tasks_min() > 1;
         if !depends_on_nodes {
             return Demand::at_least(request, time_limit_s);

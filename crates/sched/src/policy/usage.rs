@@ -202,7 +202,7 @@ impl UsageCounter {
                     ..PeriodUsage::default()
                 };
             }
-            let counted_from = allocation.started.max(spent.since);
+            let counted_from = allocation.counted_from(ended).max(spent.since);
             let seconds = ended.duration_since(counted_from).as_secs_f64().max(0.0);
             spent.cpu_s += seconds * f64::from(allocation.cpus());
             spent.gpu_s += seconds * f64::from(allocation.gpus());

@@ -251,7 +251,7 @@ impl Fairshare {
         let run = ActiveRun {
             association: self.enroll(&job.spec.owner.name, allocation.account.as_deref()),
             billing: allocation.billing,
-            started: allocation.started,
+            started: allocation.counted_from(allocation.started),
         };
         self.runs.insert(job.id, run);
     }

@@ -3,10 +3,10 @@
 use turno_model::ids::{JobId, PartitionName, Uid};
 use turno_model::limits::{LIVE_JOBS_MAX, LIVE_JOBS_PER_USER_MAX};
 use turno_model::problem::{Problem, ProblemKind};
-use turno_model::request::{Gpus, GpusPer, Memory, NodeShare, Request};
+use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeShare, Request};
 use turno_model::spec::Spec;
 use turno_model::text::{self, count};
-use turno_slurm::{hostlist, time, values};
+use turno_slurm::{gres, hostlist, time, values};
 
 use super::eligibility::Topology;
 use super::placement;
@@ -74,6 +74,7 @@ pub fn check_new_job(
 /// Returns where the job could run if the cluster were empty.
 pub fn check_fits(topology: Topology, spec: &Spec) -> Result<Placement, Refusal> {
     check_names(topology, &spec.request)?;
+    check_licenses(&topology.settings.licenses, &spec.request)?;
 
     let mut reasons = Vec::new();
     for partition in topology.partitions.requested(&spec.request) {
@@ -132,6 +133,30 @@ fn check_names(topology: Topology, request: &Request) -> Result<(), Refusal> {
                 "{name} is in both --nodelist and --exclude; take it out of one"
             )));
         }
+    }
+    Ok(())
+}
+
+/// Checks that the cluster has the licences that the request names.
+fn check_licenses(totals: &Amounts, request: &Request) -> Result<(), Refusal> {
+    for (name, wanted) in &request.licenses {
+        let shown = text::shorten(name, 80);
+        let cause = match totals.get(name) {
+            Some(total) if total >= wanted => continue,
+            Some(total) => {
+                format!(
+                    "the cluster has {total} of the licence {shown}, and the job asks for {wanted}"
+                )
+            }
+            None if totals.is_empty() => format!(
+                "the cluster counts no licences; ask an admin to list {shown:?} under [licenses]"
+            ),
+            None => format!(
+                "there is no licence {shown:?}; the cluster has {}",
+                gres::list(totals)
+            ),
+        };
+        return Err(Refusal::NeverFits(cause));
     }
     Ok(())
 }
@@ -227,6 +252,17 @@ fn explain_nodes(scope: &str, request: &Request, user: Uid, mut nodes: Vec<&Node
         return format!("--nodelist and --exclude leave no node of {scope}; change them");
     }
 
+    if !nodes.iter().any(|node| node.has_cpu_layout_for(request)) {
+        return format!(
+            "no node in {scope} has the sockets, cores and threads that the job asks for; \
+             `sinfo -o '%N %z'` shows what they have"
+        );
+    }
+    nodes.retain(|node| node.has_cpu_layout_for(request));
+    if let Some(shortage) = explain_gres(scope, request, &nodes) {
+        return shortage;
+    }
+
     let needed = request.nodes_min();
     if needed > request.nodes_max() {
         let tasks = count(request.tasks_min(), "task");
@@ -256,11 +292,67 @@ fn suggest_features(nodes: &[&Node]) -> String {
         .map(String::as_str)
         .collect();
     if features.is_empty() {
-        return "leave out --constraint".to_owned();
+        return "no node there has any features, so ask an admin which nodes suit the job"
+            .to_owned();
     }
     features.sort_unstable();
     features.dedup();
     format!("choose from {}", features.join(", "))
+}
+
+/// Describes a generic resource of which no node has enough, if there is one.
+fn explain_gres(scope: &str, request: &Request, nodes: &[&Node]) -> Option<String> {
+    let mut largest = Amounts::new();
+    for (kind, &amount) in nodes.iter().flat_map(|node| &node.config.gres) {
+        let so_far = largest.entry(kind.clone()).or_default();
+        *so_far = amount.max(*so_far);
+    }
+    let (wanted, amount) = request.gres.iter().find(|&(wanted, amount)| {
+        let mut kinds = largest.iter();
+        !kinds.any(|(kind, most)| gres::serves(kind, wanted) && most >= amount)
+    })?;
+
+    let asked = format!("{}:{}", text::shorten(wanted, 80), gres::amount(*amount));
+    Some(if largest.is_empty() {
+        format!("no node in {scope} has {asked}; ask an admin to list it under `gres` in [[node]]")
+    } else {
+        format!(
+            "no node in {scope} has {asked}; the most is {}",
+            gres::list(&largest)
+        )
+    })
+}
+
+/// Describes why the tasks on one node do not fit its cores or sockets, if that is so on all nodes.
+fn explain_cpu_layout(
+    scope: &str,
+    request: &Request,
+    nodes: &[&Node],
+    tasks: u32,
+) -> Option<String> {
+    let gpus = placement::gpus_needed(request, tasks);
+    let has_cores =
+        |node: &&Node| placement::cpus_held(request, node, tasks, gpus).held <= node.config.cpus;
+    let layouts = nodes.iter().filter_map(|node| node.cpu_layout());
+    if !nodes.iter().any(has_cores) {
+        let cores = layouts.map(|layout| layout.sockets * layout.cores_per_socket);
+        let cores = count(cores.max()?, "core");
+        return Some(format!(
+            "the job takes whole cores, because of --hint, --threads-per-core or \
+             --ntasks-per-core, and needs more on a node than the {cores} of any in {scope}; ask \
+             for fewer on each node"
+        ));
+    }
+
+    let needed = tasks.div_ceil(request.tasks_per_socket?);
+    let sockets = layouts.map(|layout| layout.sockets).max()?;
+    (needed > sockets).then(|| {
+        format!(
+            "{} at that --ntasks-per-socket need {needed} sockets, and no node in {scope} has \
+             more than {sockets}; ask for more nodes",
+            count(tasks, "task")
+        )
+    })
 }
 
 /// Describes what the job needs on each node and no node has, if there is such a thing.
@@ -284,6 +376,10 @@ fn explain_one_node(scope: &str, request: &Request, nodes: &[&Node]) -> Option<S
         return Some(format!(
             "no node in {scope} has {cpus} CPUs; ask for {cpus_max} or fewer on each node"
         ));
+    }
+
+    if let Some(shortage) = explain_cpu_layout(scope, request, nodes, tasks) {
+        return Some(shortage);
     }
 
     let scratch_mib_max = nodes.iter().map(|node| node.total.scratch_mib).max()?;
@@ -322,7 +418,7 @@ fn explain_one_node(scope: &str, request: &Request, nodes: &[&Node]) -> Option<S
 /// Describes that the job needs `needed` GPUs on a node, where the best node has `max`.
 fn explain_gpus(scope: &str, request: &Request, nodes: &[&Node], needed: u32, max: u32) -> String {
     let Some(other_model) = nodes.iter().find_map(|node| node.config.gpus.first()) else {
-        return format!("{scope} has no GPUs; ask for none");
+        return format!("{scope} has no GPUs; find some with `sinfo --gpus`");
     };
     if max == 0
         && let Some(model) = request.gpus.as_ref().and_then(|gpus| gpus.model.as_ref())

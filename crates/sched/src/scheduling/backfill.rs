@@ -12,6 +12,7 @@ use turno_model::request::NodeShare;
 use turno_model::spec::Spec;
 
 use super::eligibility::{Eligibility, Topology};
+use super::licenses::AwaitedLicenses;
 use super::placement::NodeMinimum;
 use super::plan::{Booking, BookingKind, Plan};
 use super::{Millis, dispatch, preemption, start};
@@ -116,6 +117,7 @@ struct BackfillPass {
     bookings: Bookings,
     depths: Vec<PartitionDepth>,
     bookings_by_user: HashMap<Uid, u32>,
+    licenses: AwaitedLicenses,
 }
 
 impl BackfillPass {
@@ -126,6 +128,7 @@ impl BackfillPass {
             bookings: Bookings::default(),
             depths: vec![PartitionDepth::default(); cluster.partitions.len()],
             bookings_by_user: HashMap::new(),
+            licenses: AwaitedLicenses::default(),
         }
     }
 
@@ -137,13 +140,21 @@ impl BackfillPass {
         let Some(eligibility) = policy.eligibility(spec, partition, now) else {
             return Decision::NoStart;
         };
-        if policy.start_blocker(spec, partition, now).is_some() {
+        let could_start = || cluster.topology().obstacle(spec, now).is_none();
+        if policy.start_blocker(spec, partition, now).is_some()
+            || self.licenses.must_wait(cluster, &spec.request, could_start)
+        {
             return Decision::Skip;
         }
 
         let now_ms = now.as_millisecond();
         let may_fit = !is_protected || self.may_fit_in_gap(&eligibility, partition, now_ms);
-        if may_fit && let Some(shares) = self.plan.fit_now(&eligibility, now_ms) {
+        let fit = if may_fit && let Some(shares) = self.plan.fit_now(&eligibility, now_ms) {
+            Some((eligibility, shares))
+        } else {
+            self.plan.fit_now_shortened(eligibility, now_ms)
+        };
+        if let Some((eligibility, shares)) = fit {
             if !policy.allows_shares(spec, partition, &shares, now) {
                 return Decision::Skip;
             }
@@ -203,6 +214,7 @@ impl BackfillPass {
         let unbooked_tasks = cluster
             .jobs
             .startable_tasks(job)
+            .min(cluster.jobs_licensed(&spec.request))
             .saturating_sub(self.bookings.count_of(job.id));
         let user_bookings = self
             .bookings_by_user

@@ -10,10 +10,11 @@ use turno_model::job::{Allocation, JobState};
 use turno_model::spec::Spec;
 
 use super::eligibility::Topology;
+use super::licenses::AwaitedLicenses;
 use super::start;
 use crate::Cluster;
 use crate::jobs::dependencies::review;
-use crate::jobs::{array_throttle, eviction, indexes, time_limit};
+use crate::jobs::{array_throttle, eviction, indexes, lifecycle, time_limit};
 use crate::nodes::capacity::Capacity;
 use crate::nodes::{outage, reservations};
 use crate::queue::iter::{Candidate, QueueIter};
@@ -30,7 +31,7 @@ enum Decision {
     Start(Allocation),
     /// It waits for the nodes at these positions.
     Wait(Vec<usize>),
-    /// The policy blocks it, so it keeps no other job off any node.
+    /// The policy or a licence blocks it, so it keeps no other job off any node.
     Skip,
 }
 
@@ -40,6 +41,7 @@ struct QuickPass {
     is_awaited: Vec<bool>,
     /// For each partition, how many buckets were found waiting.
     waiting_buckets: Vec<usize>,
+    licenses: AwaitedLicenses,
 }
 
 impl QuickPass {
@@ -51,7 +53,10 @@ impl QuickPass {
         now: Timestamp,
     ) -> Decision {
         let policy = cluster.policy_check();
-        if policy.start_blocker(spec, partition, now).is_some() {
+        let could_start = || cluster.topology().obstacle(spec, now).is_none();
+        if policy.start_blocker(spec, partition, now).is_some()
+            || self.licenses.must_wait(cluster, &spec.request, could_start)
+        {
             // The backfill pass handles the rest of a long list of blocked jobs.
             if let Some(association) = cluster.fairshare.association_of(spec) {
                 self.candidates.note_blocked(association, PASS_DEPTH_MAX);
@@ -162,6 +167,9 @@ fn handle_timer(cluster: &mut Cluster, id: JobId, now: Timestamp) {
         return;
     };
     if job.status.state == JobState::Pending {
+        if lifecycle::end_if_too_late(cluster, id, now) {
+            return;
+        }
         // Its wait has run out. Adding it again finds what it waits for now, if anything.
         let job = indexes::remove_job(cluster, id);
         indexes::add_job(cluster, job, now);
@@ -198,6 +206,7 @@ fn run_quick_pass(cluster: &mut Cluster, now: Timestamp) -> bool {
         candidates: begin_pass(cluster, now),
         is_awaited: vec![false; cluster.nodes.len()],
         waiting_buckets: vec![0; cluster.partitions.len()],
+        licenses: AwaitedLicenses::default(),
     };
     let mut work = 0;
     while let Some(candidate) = pass.candidates.next(cluster.ranker(), now) {

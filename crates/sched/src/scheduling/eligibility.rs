@@ -52,6 +52,7 @@ impl<'a> Topology<'a> {
             partition,
             reservation,
             cap: NodeCap::default(),
+            time_cap_s: None,
         })
     }
 
@@ -90,10 +91,11 @@ impl<'a> Topology<'a> {
     }
 }
 
-/// The largest nodes that the policy lets a job have, if it takes all their CPUs or memory.
+/// The largest nodes that the policy lets a job have, if it takes all that they have of something.
 #[derive(Clone, Copy, Default)]
 pub struct NodeCap {
     pub cpus: Option<u64>,
+    pub gpus: Option<u64>,
     pub memory_mib: Option<u64>,
 }
 
@@ -101,6 +103,9 @@ impl NodeCap {
     pub fn admits(self, node: &Node) -> bool {
         self.cpus
             .is_none_or(|max| u64::from(node.config.cpus) <= max)
+            && self
+                .gpus
+                .is_none_or(|max| node.config.gpus.len() as u64 <= max || !node.gives_spare_gpus())
             && self
                 .memory_mib
                 .is_none_or(|max| node.config.memory_mib <= max)
@@ -118,6 +123,8 @@ pub struct Eligibility<'a> {
     /// The reservation that the job runs in.
     reservation: Option<&'a Reservation>,
     cap: NodeCap,
+    /// A lower time limit that is tried in place of the job's.
+    time_cap_s: Option<u64>,
 }
 
 fn end_of(reservation: &Reservation) -> Millis {
@@ -131,31 +138,48 @@ impl<'a> Eligibility<'a> {
         Self { cap, ..self }
     }
 
+    pub fn with_time_cap(self, seconds: u64) -> Self {
+        Self {
+            time_cap_s: Some(seconds),
+            ..self
+        }
+    }
+
+    /// Returns the job's time limit, whenever it starts.
+    fn own_time_limit_s(&self) -> Option<u64> {
+        let limit_s = time_limit_in(&self.partition.config, self.request);
+        limit_s.into_iter().chain(self.time_cap_s).min()
+    }
+
+    /// Returns the end of the job's reservation or its deadline, whichever is first.
+    fn latest_end(&self) -> Millis {
+        let deadline = self.request.deadline;
+        let deadline = deadline.map_or(Millis::MAX, |at| at.as_millisecond());
+        deadline.min(self.reservation.map_or(Millis::MAX, end_of))
+    }
+
     /// Returns the time limit that the job gets if it starts at `start`.
     ///
-    /// A job in a reservation ends with the reservation at the latest.
+    /// A job ends with its reservation, or at its deadline, at the latest.
     pub fn time_limit_s(&self, start: Millis) -> Option<u64> {
-        let limit_s = time_limit_in(&self.partition.config, self.request);
-        let Some(end) = self.reservation.and_then(|reservation| reservation.end) else {
+        let limit_s = self.own_time_limit_s();
+        let end = self.latest_end();
+        if end == Millis::MAX {
             return limit_s;
-        };
-        let left_s = ((end.as_millisecond() - start) / 1000).max(1) as u64;
+        }
+        let left_s = ((end - start) / 1000).max(1) as u64;
         Some(limit_s.map_or(left_s, |limit_s| limit_s.min(left_s)))
     }
 
     /// Returns when the job is planned to end if it starts at `start`.
     pub fn end(&self, start: Millis) -> Millis {
-        let duration = match time_limit_in(&self.partition.config, self.request) {
+        let duration = match self.own_time_limit_s() {
             Some(seconds) => seconds as Millis * 1000,
             // This is longer than the horizon, so that a job with no limit never seems to fit
             // before a running job's end.
             None => 2 * HORIZON_MS,
         };
-        start.saturating_add(duration).min(self.reservation_end())
-    }
-
-    fn reservation_end(&self) -> Millis {
-        self.reservation.map_or(Millis::MAX, end_of)
+        start.saturating_add(duration).min(self.latest_end())
     }
 
     pub fn node(&self, position: usize) -> &'a Node {
@@ -208,7 +232,10 @@ impl<'a> Eligibility<'a> {
         while let Some(other) = self.blocking_reservation(node, start) {
             start = end_of(other);
         }
-        let is_possible = start < self.reservation_end() && self.ends_in_time(node, start);
+        let latest_start = self.request.latest_start;
+        let is_possible = start < self.latest_end()
+            && latest_start.is_none_or(|latest| start <= latest.as_millisecond())
+            && self.ends_in_time(node, start);
         is_possible.then_some(start)
     }
 

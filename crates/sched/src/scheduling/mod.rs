@@ -15,6 +15,7 @@ pub mod admission;
 pub mod backfill;
 mod dispatch;
 pub mod eligibility;
+pub mod licenses;
 pub mod placement;
 pub mod plan;
 mod preemption;

@@ -6,15 +6,66 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use turno_model::request::{GpusPer, Memory, NodeShare, Request};
+use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeChoice, NodeShare, Request};
+use turno_slurm::gres;
 
-use crate::nodes::capacity::{Capacity, gpu_positions};
+use crate::nodes::capacity::{Capacity, GresAmounts, gpu_positions};
 use crate::nodes::node::Node;
 
 /// Places a request on some of `nodes`, which must suit it. Each comes with what it has free.
 ///
 /// The result keeps the order of the nodes.
 pub fn place<'a>(
+    request: &Request,
+    nodes: impl Iterator<Item = (&'a Node, Capacity)> + Clone,
+) -> Option<Vec<NodeShare>> {
+    // An exclusive job holds its nodes' GPUs, so one that needs none avoids those nodes if it can.
+    let avoids_gpus = request.exclusive && request.gpus.is_none();
+    if avoids_gpus || request.preference.is_some() {
+        let preferred = nodes.clone().filter(|(node, _)| match &request.preference {
+            Some(preference) => preference.allows(&node.config.features),
+            None => node.config.gpus.is_empty(),
+        });
+        if let Some(shares) = place_in_gpu_groups(request, preferred) {
+            return Some(shares);
+        }
+    }
+    place_in_gpu_groups(request, nodes)
+}
+
+/// Keeps the tasks that share one of the job's GPUs on one node, by placing them as a single task.
+fn place_in_gpu_groups<'a>(
+    request: &Request,
+    nodes: impl Iterator<Item = (&'a Node, Capacity)> + Clone,
+) -> Option<Vec<NodeShare>> {
+    let (Some(group), Some(gpus)) = (request.tasks_per_gpu, &request.gpus) else {
+        return place_with_constraint(request, nodes);
+    };
+    if gpus.per != GpusPer::Job {
+        return place_with_constraint(request, nodes);
+    }
+
+    let in_groups = |tasks: Option<u32>| tasks.map(|tasks| (tasks / group).max(1));
+    let grouped = Request {
+        tasks: Some(gpus.count),
+        tasks_per_node: in_groups(request.tasks_per_node),
+        tasks_per_socket: in_groups(request.tasks_per_socket),
+        cpus_per_task: Some(group.saturating_mul(request.cpus_per_task.unwrap_or(1))),
+        gpus: Some(Gpus {
+            count: 1,
+            per: GpusPer::Task,
+            model: gpus.model.clone(),
+        }),
+        ..request.clone()
+    };
+    let mut shares = place_with_constraint(&grouped, nodes)?;
+    for share in &mut shares {
+        share.tasks *= group;
+    }
+    Some(shares)
+}
+
+fn place_with_constraint<'a>(
     request: &Request,
     nodes: impl Iterator<Item = (&'a Node, Capacity)> + Clone,
 ) -> Option<Vec<NodeShare>> {
@@ -47,10 +98,9 @@ pub fn largest_share(request: &Request, node: &Node, free: Capacity) -> Option<N
 }
 
 /// Returns whether any part of the request fits into `free` on this node.
-pub fn could_use(request: &Request, node: &Node, mut free: Capacity) -> bool {
+pub fn could_use(request: &Request, node: &Node, free: Capacity) -> bool {
     let placer = Placer { request };
     let (tasks_min, _) = placer.tasks_per_node();
-    free.gpus &= node.gpus_for(request);
     placer.fits(node, free, tasks_min, gpus_needed(request, tasks_min))
 }
 
@@ -105,6 +155,60 @@ pub fn cpus_needed(request: &Request, tasks: u32, gpus: u32) -> u32 {
         .max(request.cpus_per_node_min.unwrap_or(1))
 }
 
+/// The CPUs that a job has on one node.
+#[derive(Clone, Copy)]
+pub struct HeldCpus {
+    pub held: u32,
+    /// Those of them that its tasks may run on.
+    pub usable: u32,
+}
+
+/// Returns the CPUs that so many tasks and GPUs would hold on this node. That is more than they need
+/// if the job takes whole cores or whole nodes.
+pub fn cpus_held(request: &Request, node: &Node, tasks: u32, gpus: u32) -> HeldCpus {
+    let mut needed = cpus_needed(request, tasks, gpus);
+    let layout = node.cpu_layout().filter(|_| request.takes_whole_cores());
+    let Some(layout) = layout else {
+        if request.exclusive {
+            needed = needed.max(node.config.cpus);
+        }
+        return HeldCpus {
+            held: needed,
+            usable: needed,
+        };
+    };
+
+    let threads = layout.threads_per_core;
+    let threads_used = request.threads_per_core.unwrap_or(threads).min(threads);
+    let mut cores = needed.div_ceil(threads_used);
+    if let Some(tasks_per_core) = request.tasks_per_core
+        && !request.overcommit
+    {
+        cores = cores.max(tasks.div_ceil(tasks_per_core));
+    }
+    if request.exclusive {
+        cores = cores.max(node.config.cpus / threads);
+    }
+    HeldCpus {
+        held: cores.saturating_mul(threads),
+        usable: cores.saturating_mul(threads_used),
+    }
+}
+
+/// Returns how much of each of the node's generic resources the request takes, if `free` has that.
+pub fn gres_taken(request: &Request, node: &Node, free: GresAmounts) -> Option<GresAmounts> {
+    let mut taken = GresAmounts::default();
+    // In reverse order, a name with a type comes before the same name without one.
+    for (wanted, &amount) in request.gres.iter().rev() {
+        let mut kinds = node.config.gres.keys().enumerate();
+        let (position, _) = kinds.find(|&(position, kind)| {
+            gres::serves(kind, wanted) && free[position] - taken[position] >= amount
+        })?;
+        taken[position] += amount;
+    }
+    Some(taken)
+}
+
 /// Returns the memory that so many CPUs and GPUs need on one node, or `None` for all that it has.
 pub fn memory_mib_needed(request: &Request, cpus: u32, gpus: u32) -> Option<u64> {
     match request.memory {
@@ -132,7 +236,7 @@ pub fn gpus_needed(request: &Request, tasks: u32) -> u32 {
 /// The most that one node could take of a request.
 struct Offer<'a> {
     node: &'a Node,
-    /// What it has free, with only the GPUs of the right model.
+    /// What it has free.
     free: Capacity,
     tasks: u32,
     /// Zero unless the request's GPUs are a total for the job.
@@ -181,10 +285,16 @@ impl Placer<'_> {
     }
 
     /// Returns how many nodes to use if there are enough. A range of nodes asks for as many as can
-    /// be had, and any other request for the fewest that will do.
+    /// be had, and any other request for the fewest that will do, unless it says otherwise.
     fn nodes_wanted(&self) -> u32 {
         let min = self.request.nodes_min();
-        if self.request.nodes.is_some() {
+        let request = self.request;
+        let wants_many = match request.node_choice {
+            Some(NodeChoice::Fewest) => false,
+            Some(NodeChoice::Most) => request.nodes.is_some() || request.tasks.is_some(),
+            None => request.nodes.is_some(),
+        };
+        if wants_many {
             self.nodes_max().max(min)
         } else {
             min
@@ -205,6 +315,16 @@ impl Placer<'_> {
         self.request.mandatory_nodes().contains(offer.node.name())
     }
 
+    /// Returns whether the node has enough sockets for so many tasks.
+    fn has_sockets_for(&self, node: &Node, tasks: u32) -> bool {
+        match (self.request.tasks_per_socket, node.cpu_layout()) {
+            (Some(each), Some(layout)) if !self.request.overcommit => {
+                tasks.div_ceil(each) <= layout.sockets
+            }
+            _ => true,
+        }
+    }
+
     /// Returns the CPUs and the MiB of memory that so many tasks and GPUs would take on the node,
     /// if `free` has all that they need.
     fn cpus_and_memory(
@@ -213,20 +333,21 @@ impl Placer<'_> {
         free: Capacity,
         tasks: u32,
         gpus: u32,
-    ) -> Option<(u32, u64)> {
+    ) -> Option<(HeldCpus, u64)> {
         let request = self.request;
         let node_mib = node.config.memory_mib;
-        let mut cpus = cpus_needed(request, tasks, gpus);
-        let mut memory_mib = memory_mib_needed(request, cpus, gpus).unwrap_or(node_mib);
-        if request.exclusive {
-            cpus = cpus.max(node.config.cpus);
-            let for_all_cpus = memory_mib_needed(request, cpus, gpus).unwrap_or(0);
-            memory_mib = memory_mib.max(for_all_cpus.min(node_mib));
-        }
+        let cpus = cpus_held(request, node, tasks, gpus);
+        let needed = cpus_needed(request, tasks, gpus);
+        // Memory for the CPUs that it holds beyond its needs is given as far as the node has it.
+        let for_needed = memory_mib_needed(request, needed, gpus).unwrap_or(node_mib);
+        let for_usable = memory_mib_needed(request, cpus.usable, gpus).unwrap_or(0);
+        let memory_mib = for_needed.max(for_usable.min(node_mib));
 
-        let fits = cpus <= free.cpus
+        let fits = cpus.held <= free.cpus
             && memory_mib <= free.memory_mib
-            && gpus <= free.gpus.count_ones()
+            && (gpus == 0 || gpus <= (free.gpus & node.gpus_for(request)).count_ones())
+            && self.has_sockets_for(node, tasks)
+            && (request.gres.is_empty() || gres_taken(request, node, free.gres).is_some())
             && request.scratch_mib.unwrap_or(0) <= free.scratch_mib;
         fits.then_some((cpus, memory_mib))
     }
@@ -235,8 +356,7 @@ impl Placer<'_> {
         self.cpus_and_memory(node, free, tasks, gpus).is_some()
     }
 
-    fn offer<'a>(&self, node: &'a Node, mut free: Capacity) -> Option<Offer<'a>> {
-        free.gpus &= node.gpus_for(self.request);
+    fn offer<'a>(&self, node: &'a Node, free: Capacity) -> Option<Offer<'a>> {
         let (tasks_min, mut tasks_max) = self.tasks_per_node();
         let tasks_fit = |tasks| self.fits(node, free, tasks, gpus_needed(self.request, tasks));
         if !tasks_fit(tasks_min) {
@@ -259,12 +379,26 @@ impl Placer<'_> {
     fn share(&self, offer: &Offer, tasks: u32, job_gpus: u32) -> Option<NodeShare> {
         let gpus = job_gpus.max(gpus_needed(self.request, tasks));
         let (cpus, memory_mib) = self.cpus_and_memory(offer.node, offer.free, tasks, gpus)?;
+        let Offer { node, free, .. } = *offer;
+        let (gpus, gres) = if self.request.exclusive && node.gives_spare_gpus() {
+            (gpu_positions(free.gpus).collect(), free.gres)
+        } else {
+            let suitable = gpu_positions(free.gpus & node.gpus_for(self.request));
+            let gres = gres_taken(self.request, node, free.gres)?;
+            (suitable.take(gpus as usize).collect(), gres)
+        };
+        let gres: Amounts = (node.config.gres.keys().zip(gres))
+            .filter(|(_, amount)| *amount > 0)
+            .map(|(kind, amount)| (kind.clone(), amount))
+            .collect();
         Some(NodeShare {
-            node: offer.node.name().clone(),
+            node: node.name().clone(),
             tasks,
-            cpus,
+            cpus: cpus.held,
+            idle_cpus: cpus.held - cpus.usable,
             memory_mib,
-            gpus: gpu_positions(offer.free.gpus).take(gpus as usize).collect(),
+            gpus,
+            gres,
             scratch_mib: self.request.scratch_mib.unwrap_or(0),
         })
     }

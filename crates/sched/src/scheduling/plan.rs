@@ -9,11 +9,12 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use turno_model::accounting::Estimate;
 use turno_model::ids::JobId;
+use turno_model::limits::TIME_LIMIT_S_MAX;
 use turno_model::request::NodeShare;
 use turno_model::spec::Spec;
 
 use super::eligibility::{Eligibility, Topology};
-use super::placement::NodeMinimum;
+use super::placement::{self, NodeMinimum};
 use super::timeline::{self, NodeCandidate, Timeline};
 use super::{HORIZON_MS, Millis, preemption};
 use crate::nodes::NodeTable;
@@ -161,6 +162,25 @@ impl Plan {
         })
     }
 
+    /// Returns how the job could start now with a lower time limit, down to its `--time-min`. It
+    /// gets the longest such limit, in whole minutes above the minimum.
+    pub fn fit_now_shortened<'a>(
+        &self,
+        eligibility: Eligibility<'a>,
+        now: Millis,
+    ) -> Option<(Eligibility<'a>, Vec<NodeShare>)> {
+        let min_s = eligibility.request.time_min_s?;
+        let full_s = eligibility.time_limit_s(now).unwrap_or(TIME_LIMIT_S_MAX);
+        let extended_by = |minutes: u32| eligibility.with_time_cap(min_s + 60 * u64::from(minutes));
+        let fits = |minutes| self.fit_now(&extended_by(minutes), now).is_some();
+        if !fits(0) {
+            return None;
+        }
+        let minutes_max = (full_s.saturating_sub(min_s) / 60) as u32;
+        let shortened = extended_by(placement::largest_fitting(0, minutes_max, fits));
+        Some((shortened, self.fit_now(&shortened, now)?))
+    }
+
     /// Returns when and where the job would start, from `from` on, if it overtook no booked job.
     pub fn earliest_booking(
         &self,
@@ -198,7 +218,8 @@ impl Plan {
         let end = eligibility.end(start);
         for share in shares {
             let position = eligibility.topology.nodes.position_of(share);
-            self.timelines[position].occupy(start, end, Capacity::of(share));
+            let resources = Capacity::of(share, &eligibility.node(position).config);
+            self.timelines[position].occupy(start, end, resources);
         }
     }
 
@@ -233,8 +254,9 @@ impl Plan {
         }
 
         for share in &booking.shares {
-            let being_freed = &mut self.being_freed[topology.nodes.position_of(share)];
-            *being_freed = being_freed.plus(Capacity::of(share));
+            let position = topology.nodes.position_of(share);
+            let being_freed = &mut self.being_freed[position];
+            *being_freed = being_freed.plus(Capacity::of(share, &topology.nodes[position].config));
         }
         self.occupy(&eligibility, now, &booking.shares);
     }

@@ -133,7 +133,7 @@ fn cost_on_node(
         jobs,
         now,
     );
-    let wanted = plan.being_freed[position].plus(Capacity::of(&share));
+    let wanted = plan.being_freed[position].plus(Capacity::of(&share, &node.config));
     Some(WorkLost::of(&choose_victims(node, wanted, jobs), jobs, now))
 }
 
@@ -147,6 +147,10 @@ fn choose_cheapest_gpus(
     now: Millis,
 ) {
     let mut gpus: Vec<_> = gpu_positions(allowed).collect();
+    // An exclusive job has all GPUs, of whatever model.
+    if gpus.len() <= share.gpus.len() {
+        return;
+    }
     gpus.sort_by_cached_key(|&gpu| {
         let (holder, allocation) = node.gpu_holder(gpu)?;
         let needs_preemption = allocation.preemptibility == Preemptibility::Preemptible;

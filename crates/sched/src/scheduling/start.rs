@@ -30,6 +30,8 @@ pub fn new_allocation(
             .map(|share| billing(eligibility.topology, share))
             .sum(),
         shares,
+        suspended_since: None,
+        suspended_ms: 0,
     }
 }
 

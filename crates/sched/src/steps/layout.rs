@@ -3,6 +3,7 @@
 //! In this module, a node is identified by its index in the job's allocation.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
 use turno_model::limits::{TASKS_PER_NODE_MAX, TASKS_PER_STEP_MAX};
 use turno_model::request::{Gpus, GpusPer, Memory, NodeShare, Request};
@@ -51,6 +52,8 @@ pub struct StepPlacer<'a> {
     pub cpus_per_task: Option<u32>,
     gpus: Option<&'a Gpus>,
     pub overcommit: bool,
+    /// Whether a node gets as many tasks as fit, because only the CPUs of each task are known.
+    fills_cpus: bool,
 }
 
 impl<'a> StepPlacer<'a> {
@@ -69,6 +72,7 @@ impl<'a> StepPlacer<'a> {
             cpus_per_task: step.cpus_per_task.or(job.cpus_per_task),
             gpus: step_gpus(step, job),
             overcommit: step.overcommit || job.overcommit,
+            fills_cpus: step.cpus_per_task.is_some() && !job.has_task_count() && !step.whole_nodes,
         };
         // `srun -n 4` in a job of one task with four CPUs means one CPU for each task.
         let mut fallback = inheriting;
@@ -83,7 +87,7 @@ impl<'a> StepPlacer<'a> {
         }
 
         let cpus = count(
-            job_shares.iter().map(|share| share.cpus).sum::<u32>(),
+            job_shares.iter().map(NodeShare::usable_cpus).sum::<u32>(),
             "CPU",
         );
         let gpus = count(
@@ -151,8 +155,15 @@ impl<'a> StepPlacer<'a> {
             return tasks;
         }
         let share = &self.job_shares[node];
-        let fitting = self.tasks_fitting(share.cpus, share.gpus.len());
-        share.tasks.min(fitting).max(1)
+        let cpus = share.usable_cpus();
+        let wanted = if self.fills_cpus {
+            cpus / self.cpus_each()
+        } else {
+            share.tasks
+        };
+        wanted
+            .min(self.tasks_fitting(cpus, share.gpus.len()))
+            .max(1)
     }
 
     /// Returns the least and the most nodes that the step takes, if it may use `allowed` nodes.
@@ -179,6 +190,9 @@ impl<'a> StepPlacer<'a> {
     /// Returns the step's shares in the order of the job's nodes, or `None` if it does not fit.
     pub fn lay_out(&self, available: &[Available]) -> Option<Vec<StepShare>> {
         let step = self.step;
+        if !step.task_nodes.is_empty() {
+            return self.lay_out_as_listed(available);
+        }
         let mut nodes: Vec<_> = allowed_nodes(step, self.job_shares).collect();
         let (nodes_min, nodes_max) = self.node_range(nodes.len());
 
@@ -198,6 +212,12 @@ impl<'a> StepPlacer<'a> {
             return None;
         }
 
+        if step.is_packed && step.tasks.is_some() {
+            let fewest = nodes_min.max(listed.min(nodes_max)).max(1);
+            return (fewest..=nodes_max.min(nodes.len()))
+                .find_map(|count| self.lay_out_on_first(nodes.clone(), count, available));
+        }
+
         // Try the job's first nodes, and then those with the most available.
         if let Some(layout) = self.lay_out_on_first(nodes.clone(), nodes_max, available) {
             return Some(layout);
@@ -207,6 +227,26 @@ impl<'a> StepPlacer<'a> {
             Reverse((gpus, self.tasks_max(&available[node])))
         });
         self.lay_out_on_first(nodes, nodes_max, available)
+    }
+
+    /// Gives each node as many tasks as the step's list of task nodes names it.
+    fn lay_out_as_listed(&self, available: &[Available]) -> Option<Vec<StepShare>> {
+        let mut counts = HashMap::new();
+        for name in &self.step.task_nodes {
+            *counts.entry(name).or_insert(0) += 1;
+        }
+        let mut nodes = Vec::new();
+        let mut tasks = Vec::new();
+        for (node, share) in self.job_shares.iter().enumerate() {
+            if let Some(&count) = counts.get(&share.node) {
+                if count > self.tasks_max(&available[node]) {
+                    return None;
+                }
+                nodes.push(node);
+                tasks.push(count);
+            }
+        }
+        self.shares(&nodes, &tasks, available)
     }
 
     /// Lays the step out on up to `nodes_max` of `nodes`: the listed ones, and then the first.
@@ -221,8 +261,18 @@ impl<'a> StepPlacer<'a> {
         nodes.sort_unstable();
 
         let tasks = self.distribute_tasks(&nodes, available)?;
+        self.shares(&nodes, &tasks, available)
+    }
+
+    /// Returns the shares of `nodes`, given how many `tasks` each has.
+    fn shares(
+        &self,
+        nodes: &[usize],
+        tasks: &[u32],
+        available: &[Available],
+    ) -> Option<Vec<StepShare>> {
         let gpu_counts = match self.gpus {
-            Some(gpus) => Some(distribute_gpus(gpus, &nodes, &tasks, available)?),
+            Some(gpus) => Some(distribute_gpus(gpus, nodes, tasks, available)?),
             None => None,
         };
 
@@ -244,6 +294,7 @@ impl<'a> StepPlacer<'a> {
                 tasks: tasks[index],
                 cpus,
                 gpus,
+                cpu_slots: Vec::new(),
             }
         });
         Some(shares.collect())
@@ -261,6 +312,9 @@ impl<'a> StepPlacer<'a> {
             .iter()
             .map(|&node| self.tasks_max(&available[node]))
             .collect();
+        if self.step.is_packed {
+            return pack(total, &maxima);
+        }
         let as_in_job: Vec<_> = defaults
             .zip(&maxima)
             .map(|(default, max)| default.min(*max))
@@ -287,6 +341,18 @@ fn distribute_gpus(
         GpusPer::Node => Some(vec![gpus.count; nodes.len()]),
         GpusPer::Task => Some(tasks.iter().map(|tasks| tasks * gpus.count).collect()),
     }
+}
+
+/// Gives each node one of `total`, and fills the nodes with the rest in order.
+fn pack(total: u32, maxima: &[u32]) -> Option<Vec<u32>> {
+    let mut spare = total.checked_sub(maxima.len() as u32)?;
+    let mut counts = Vec::new();
+    for max in maxima {
+        let extra = spare.min(max.saturating_sub(1));
+        spare -= extra;
+        counts.push(1 + extra);
+    }
+    (spare == 0).then_some(counts)
 }
 
 /// Spreads `total` evenly, up to the limits of the first stage, then of the next, and so on.
@@ -326,7 +392,8 @@ fn host_list(shares: &[NodeShare]) -> String {
 
 /// Checks that the job has the nodes that the step names, and enough nodes.
 fn check_nodes(step: &StepRequest, job_shares: &[NodeShare]) -> Result<(), StepRefusal> {
-    for name in &step.required_nodes {
+    let listed: BTreeSet<_> = step.required_nodes.iter().chain(&step.task_nodes).collect();
+    for name in listed {
         if !job_shares.iter().any(|share| share.node == *name) {
             let nodes = host_list(job_shares);
             return Err(StepRefusal::NeverFits(format!(

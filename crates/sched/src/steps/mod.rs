@@ -1,10 +1,13 @@
 //! Starts and stops the steps that `srun` runs inside a job.
 
+mod cpu_slots;
 pub mod layout;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use turno_model::binding::CpuTarget;
 use turno_model::environment::Environment;
 use turno_model::ids::{Digest, JobId, NodeName, RunId, StepId};
 use turno_model::job::{Job, Running, StateName};
@@ -13,6 +16,8 @@ use turno_model::outcome::Ending;
 use turno_model::request::NodeShare;
 use turno_model::spec::{Program, Task};
 use turno_model::step::{StepIo, StepRecord, StepRequest};
+use turno_model::task_setup::{RankProgram, TaskSetup};
+use turno_model::text::count;
 
 use self::layout::{Available, StepPlacer, step_gpus};
 use crate::jobs::eviction;
@@ -31,6 +36,19 @@ pub struct NewStep {
     pub request: StepRequest,
     /// Where the step's input comes from, and where its output goes.
     pub io: StepIo,
+    pub setup: TaskSetup,
+}
+
+impl NewStep {
+    /// Returns whether the step, laid out as in `record`, needs a launcher on its nodes.
+    pub fn needs_launcher(&self, record: &StepRecord) -> bool {
+        self.io.needs_launcher(record.tasks())
+            || self.setup.needs_launcher()
+            || record
+                .layout
+                .iter()
+                .any(|share| !share.cpu_slots.is_empty())
+    }
 }
 
 /// Why a step cannot start.
@@ -67,7 +85,7 @@ impl Cluster {
         let job = self
             .jobs
             .get(id)
-            .filter(|job| job.state_name() == StateName::Running)
+            .filter(|job| matches!(job.state_name(), StateName::Running | StateName::Suspended))
             .ok_or(StepRefusal::NotRunning(id))?;
         let running = job.running().ok_or(StepRefusal::NotRunning(id))?;
 
@@ -75,6 +93,7 @@ impl Cluster {
         let is_new = earlier.is_none();
         let record = match earlier {
             Some(record) => record.clone(),
+            None if job.is_suspended() => return Err(StepRefusal::Busy),
             None => place_step(job, running, step, &self.nodes, now)?,
         };
         let run = job.run_id(StepId::Numbered(record.number));
@@ -152,8 +171,8 @@ fn place_step(
     if running.steps_started >= STEPS_PER_JOB_MAX {
         return Err(StepRefusal::UsedUp);
     }
-    let request = &step.request;
     let shares = &running.allocation.shares;
+    let request = &*without_unsuitable_nodes(&step.request, shares, nodes)?;
     let gpu_model = step_gpus(request, &job.spec.request).and_then(|gpus| gpus.model.as_deref());
     let mut available: Vec<_> = shares
         .iter()
@@ -173,8 +192,15 @@ fn place_step(
         });
     }
 
-    let layout = placer.lay_out(&available).ok_or(StepRefusal::Busy)?;
+    let mut layout = placer.lay_out(&available).ok_or(StepRefusal::Busy)?;
+    let cpu_bind = step.setup.cpu_bind.as_ref();
+    let is_unbound = cpu_bind.is_some_and(|bind| bind.target == Some(CpuTarget::None));
+    let is_bound = cpu_bind.is_some_and(|bind| bind.target.is_some());
+    if is_exclusive && !is_unbound && (request.is_exact || is_bound) {
+        cpu_slots::assign(&mut layout, running, request.is_exact);
+    }
     let tasks: u32 = layout.iter().map(|share| share.tasks).sum();
+    check_programs(&step.setup.programs, tasks)?;
     if let Some(task) = step.io.input_task
         && task >= tasks
     {
@@ -191,10 +217,67 @@ fn place_step(
         cpus_per_task: placer.cpus_per_task,
         is_exclusive,
         time_limit_s: step.time_limit_s,
+        suspended_ms: 0,
         started: now,
         ended: None,
         outcome: None,
     })
+}
+
+/// Returns the request with the job's nodes that lack its `--constraint` excluded.
+fn without_unsuitable_nodes<'a>(
+    request: &'a StepRequest,
+    shares: &[NodeShare],
+    nodes: &NodeTable,
+) -> Result<Cow<'a, StepRequest>, StepRefusal> {
+    let Some(constraint) = &request.constraint else {
+        return Ok(Cow::Borrowed(request));
+    };
+    let unsuitable: Vec<_> = shares
+        .iter()
+        .filter(|share| !constraint.allows(&nodes[nodes.position_of(share)].config.features))
+        .map(|share| share.node.clone())
+        .collect();
+    if unsuitable.len() == shares.len() {
+        return Err(StepRefusal::NeverFits(format!(
+            "none of the job's nodes has the features {constraint}; give them to sbatch or salloc too"
+        )));
+    }
+    let mut narrowed = request.clone();
+    narrowed.excluded_nodes.extend(unsuitable);
+    Ok(Cow::Owned(narrowed))
+}
+
+/// Checks that `--multi-prog` has a program for each of so many tasks, and for no other.
+fn check_programs(programs: &[RankProgram], tasks: u32) -> Result<(), StepRefusal> {
+    if programs.is_empty() {
+        return Ok(());
+    }
+    let size = count(tasks, "task");
+    if let Some(last) = RankProgram::last_rank(programs)
+        && last >= tasks
+    {
+        return Err(StepRefusal::NeverFits(format!(
+            "the --multi-prog file names task {last}, and the step has {size} from 0 on; make them agree"
+        )));
+    }
+
+    // A rank is covered if the ranges that start at or before it reach it.
+    let mut ranges: Vec<_> = programs.iter().flat_map(|program| &program.ranks).collect();
+    ranges.sort_by_key(|range| range.first);
+    let mut uncovered = 0;
+    for range in ranges {
+        if range.first <= uncovered {
+            uncovered = uncovered.max(range.last + 1);
+        }
+    }
+    let has_default = programs.iter().any(|program| program.ranks.is_empty());
+    if uncovered < tasks && !has_default {
+        return Err(StepRefusal::NeverFits(format!(
+            "the --multi-prog file has no program for task {uncovered} of the step's {size}; add a line for it"
+        )));
+    }
+    Ok(())
 }
 
 /// Returns all that the job has on one node, with only the GPUs of `gpu_model` if that is given.
@@ -210,7 +293,7 @@ fn all_of_share(share: &NodeShare, gpu_model: Option<&str>, nodes: &NodeTable) -
         }
     }
     Available {
-        cpus: share.cpus,
+        cpus: share.usable_cpus(),
         gpus,
     }
 }

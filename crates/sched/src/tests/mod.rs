@@ -1,6 +1,7 @@
 //! The scheduler's tests, by subject. They drive a cluster through `support::Lab`.
 
 mod backfill;
+mod deadlines;
 mod dependencies;
 mod drains;
 mod fairshare;
@@ -10,7 +11,9 @@ mod policy;
 mod preemption;
 mod random_events;
 mod reservations;
+mod resources;
 mod runs;
 mod steps;
 mod support;
+mod suspension;
 mod updates;

@@ -76,6 +76,21 @@ fn no_more_of_a_users_jobs_are_booked_than_may_run_at_once() {
 }
 
 #[test]
+fn the_gpus_of_an_exclusive_job_count_against_its_limits() {
+    let nodes = "[[node]]\nnames = 'a1'\ncpus = 4\nmemory = '8G'\n\
+        [[node]]\nnames = 'g1'\ncpus = 4\nmemory = '8G'\ngpus = '2'";
+    let mut lab = lab_with_nodes_and_rule(nodes, "max = { running_gpus = 1 }");
+    let first = lab.submit(by("robert", on("a1", cpus(4))));
+    let exclusive = lab.submit(spec(Request {
+        exclusive: true,
+        ..cpus(1)
+    }));
+    assert_eq!(lab.state(exclusive).0, StateName::Pending);
+    lab.finish_job(first);
+    assert_eq!(lab.state(exclusive), RUNNING);
+}
+
+#[test]
 fn an_exclusive_job_waits_for_a_node_that_it_may_have_and_preempts_on_no_other() {
     let nodes = "[[node]]\nnames = 'small'\ncpus = 8\nmemory = '64G'\n[[node]]\nnames = 'large'\ncpus = 64\nmemory = '64G'\n\
         [[partition]]\nname = 'main'\nnodes = 'ALL'\n[[partition]]\nname = 'spare'\nnodes = 'ALL'\npreemptible = true";

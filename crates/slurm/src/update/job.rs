@@ -7,7 +7,7 @@ use turno_model::view::JobView;
 
 use super::Setting;
 use crate::time::Clock;
-use crate::{InputError, hostlist, time, values};
+use crate::{InputError, gres, hostlist, time, values};
 
 const KEYS: &[&str] = &[
     "JobName|Name",
@@ -33,6 +33,9 @@ const KEYS: &[&str] = &[
     "MinMemoryCPU",
     "MinMemoryGPU",
     "Gres|TresPerNode",
+    "Licenses",
+    "TimeMin",
+    "Deadline",
     "Gpus|TresPerJob",
     "GpusPerTask|TresPerTask",
     "OverSubscribe|Shared",
@@ -117,8 +120,20 @@ fn apply(
         "MinMemoryNode" => change.memory = Some(Memory::MibPerNode(mib()?)),
         "MinMemoryCPU" => change.memory = Some(Memory::MibPerCpu(mib()?)),
         "MinMemoryGPU" => change.memory = Some(Memory::MibPerGpu(mib()?)),
-        "Gres" if value.is_empty() => change.gpus = Some(values::parse_gres("none")?),
-        "Gres" => change.gpus = Some(setting.parse(values::parse_gres)?),
+        "Gres" => {
+            let gres = if value.is_empty() {
+                gres::parse("none")?
+            } else {
+                setting.parse(gres::parse)?
+            };
+            change.gpus = Some(gres.gpus.unwrap_or(values::parse_gpus("0", GpusPer::Node)?));
+            change.gres = Some(gres.others);
+        }
+        "Licenses" => change.licenses = Some(setting.parse(gres::parse_licenses)?),
+        "TimeMin" => change.time_min_s = Some(setting.parse(time::parse_limit)?),
+        "Deadline" => {
+            change.deadline = Some(setting.parse(|text| time::parse_moment(text, clock))?)
+        }
         "Gpus" => change.gpus = Some(gpus(GpusPer::Job)?),
         "GpusPerTask" => change.gpus = Some(gpus(GpusPer::Task)?),
         "OverSubscribe" => change.exclusive = Some(!setting.parse(values::parse_yes)?),

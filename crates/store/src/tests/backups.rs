@@ -260,6 +260,7 @@ pub async fn pruned_jobs_leave_only_their_hours_and_their_ids(store: Store) {
             (
                 run,
                 turno_model::step::StepRecord {
+                    suspended_ms: 0,
                     number,
                     ..step.clone()
                 },

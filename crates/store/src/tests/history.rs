@@ -47,7 +47,11 @@ fn varied_job(id: i64) -> Job {
         let gpus = vec![0; pick("gpus", 2) as usize];
         let allocation = Allocation {
             partition: ["main", "spare"][pick("partition", 2) as usize].into(),
+            suspended_since: None,
+            suspended_ms: 0,
             shares: vec![NodeShare {
+                idle_cpus: 0,
+                gres: Default::default(),
                 node,
                 tasks: 1,
                 cpus: 4,

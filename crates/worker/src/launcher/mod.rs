@@ -4,9 +4,13 @@
 //! It runs as the user inside the job's cgroup, so to its supervisor it is one more native program.
 //! It has one thread, so that it can fork. A write to `srun` that blocks holds its tasks back.
 
+mod binding;
+mod cpu_binding;
+mod epilog;
 mod mpi_relay;
 mod start;
 mod task;
+mod x11;
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -29,8 +33,11 @@ use turno_sys::identity::UnixIdentity;
 use turno_sys::stdio::Pipes;
 use turno_wasi::runner::RunnerReply;
 
+use self::binding::Bindings;
+use self::epilog::Epilogs;
 use self::mpi_relay::PmiKind;
 use self::task::TaskProcess;
+use self::x11::X11Display;
 use crate::mpi::pmi::PmiServer;
 use crate::mpi::pmix::PmixServer;
 use crate::process_tree;
@@ -53,6 +60,8 @@ struct Launcher {
     by_line: bool,
     signals: SignalFd,
     tasks: Vec<TaskProcess>,
+    epilogs: Epilogs,
+    x11: Option<X11Display>,
     /// The piece of input that has not yet been written to all tasks.
     input: Option<Vec<u8>>,
     pmi: PmiServer,
@@ -83,7 +92,7 @@ pub fn main() -> anyhow::Result<()> {
     setrlimit(Resource::RLIMIT_NOFILE, files_max, files_max)?;
     identity.assume()?;
 
-    let assignment: Assignment = supervisor.receive()?;
+    let mut assignment: Assignment = supervisor.receive()?;
     let module = match assignment.module {
         Some(_) => Some(File::from(supervisor.take_file()?)),
         None => None,
@@ -96,8 +105,8 @@ pub fn main() -> anyhow::Result<()> {
     // A user's process must not be able to write to the supervisor's log.
     nix::unistd::dup2_stderr(&pipes[2])?;
 
-    let outcome = match Launcher::start(&assignment, &identity, module.as_ref(), pipes) {
-        Ok(launcher) => launcher.run()?,
+    let outcome = match Launcher::start(&mut assignment, &identity, module.as_ref(), pipes) {
+        Ok(launcher) => launcher.run(&identity)?,
         Err(cause) => Outcome::failed(Ending::NotStarted, format!("{cause:#}")),
     };
     Ok(supervisor.send(&RunnerReply::Done(outcome), &[])?)
@@ -105,19 +114,34 @@ pub fn main() -> anyhow::Result<()> {
 
 impl Launcher {
     fn start(
-        assignment: &Assignment,
+        assignment: &mut Assignment,
         identity: &UnixIdentity,
         module: Option<&File>,
         [input, output, _]: Pipes,
     ) -> anyhow::Result<Self> {
+        let ranks = assignment.launch.ranks.clone();
+        let ranks = &ranks.context("a launcher needs ranks")?;
+        let bindings = Bindings::plan(ranks)?;
+        let x11 =
+            start::x11_display(&assignment.launch, ranks).context("cannot open an X11 display")?;
+        if let Some(display) = &x11 {
+            display.add_variables(&mut assignment.launch.environment);
+        }
+
         let launch = &assignment.launch;
-        let ranks = launch.ranks.as_ref().context("a launcher needs ranks")?;
         turno_sys::set_nonblocking(&input)?;
         let (pmix, mpi_variables) = match module {
             Some(_) => (None, Vec::new()),
             None => start::pmix_server(launch, ranks)?,
         };
-        let tasks = start::tasks(assignment, ranks, identity, module, &mpi_variables)?;
+        let tasks = start::tasks(
+            assignment,
+            ranks,
+            identity,
+            module,
+            &mpi_variables,
+            &bindings,
+        )?;
 
         let step_io = ranks.io;
         let handled = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);
@@ -129,6 +153,8 @@ impl Launcher {
             by_line: !step_io.unbuffered && ranks.size() > 1 && step_io.terminal.is_none(),
             signals: SignalFd::with_flags(&handled, flags)?,
             tasks,
+            epilogs: Epilogs::default(),
+            x11,
             input: None,
             pmi: PmiServer::new(
                 start::world_name(launch),
@@ -152,7 +178,7 @@ impl Launcher {
     }
 
     /// Serves the tasks until all have ended, and returns their merged outcome.
-    fn run(mut self) -> io::Result<Outcome> {
+    fn run(mut self, identity: &UnixIdentity) -> io::Result<Outcome> {
         let mut ready = vec![true; self.tasks.len()];
         loop {
             self.read_signals();
@@ -163,14 +189,16 @@ impl Launcher {
                 }
             }
             self.serve_mpi()?;
-            self.reap()?;
+            self.serve_x11()?;
+            self.reap(identity)?;
             self.write_input()?;
 
             let now = Instant::now();
             if self.kill_at.take_if(|at| *at <= now).is_some() {
                 process_tree::signal_descendants(&[libc::SIGKILL]);
             }
-            if self.tasks.iter().all(|task| task.pid.is_none()) {
+            self.epilogs.kill_overdue(now);
+            if self.tasks.iter().all(|task| task.pid.is_none()) && self.epilogs.are_over() {
                 let exit_at = *self.exit_at.get_or_insert(now + STRAGGLER_TIME);
                 if exit_at <= now || self.tasks.iter().all(|task| task.outputs.is_empty()) {
                     for local in 0..self.tasks.len() {
@@ -194,6 +222,10 @@ impl Launcher {
             files.push(readable(server.channel.socket.as_fd()));
         }
 
+        if let Some(display) = &self.x11 {
+            display.register(&mut files);
+        }
+
         // For each entry of `files`, this holds the task that it belongs to.
         let mut owners = vec![None; files.len()];
         for (local, task) in self.tasks.iter().enumerate() {
@@ -213,7 +245,10 @@ impl Launcher {
         }
 
         let flushes = self.tasks.iter().map(TaskProcess::flush_at);
-        let deadline = flushes.chain([self.kill_at, self.exit_at]).flatten().min();
+        let deadline = flushes
+            .chain([self.kill_at, self.exit_at, self.epilogs.next_deadline()])
+            .flatten()
+            .min();
         _ = poll(&mut files, poll_set::timeout_until(deadline));
 
         let is_due = |task: &TaskProcess| task.flush_at().is_some_and(|at| at <= Instant::now());
@@ -230,6 +265,13 @@ impl Launcher {
 
     fn send(&self, message: &FromTasks) -> io::Result<()> {
         frame::send(&self.to_srun, message)
+    }
+
+    fn serve_x11(&mut self) -> io::Result<()> {
+        for message in self.x11.as_mut().map(X11Display::pump).unwrap_or_default() {
+            self.send(&message)?;
+        }
+        Ok(())
     }
 
     /// Reads the pending signals, and returns whether the step is being stopped.
@@ -281,6 +323,11 @@ impl Launcher {
                     }
                 }
                 ToTasks::Kill(status) => self.kill(status),
+                ToTasks::X11(id, message) => {
+                    if let Some(display) = &mut self.x11 {
+                        display.receive(id, message);
+                    }
+                }
                 ToTasks::Fence(piece) => self.receive_fence_piece(piece),
             }
         }
@@ -314,9 +361,10 @@ impl Launcher {
         Ok(())
     }
 
-    fn reap(&mut self) -> io::Result<()> {
+    fn reap(&mut self, identity: &UnixIdentity) -> io::Result<()> {
         while let Reaped::Process(pid, exit) = process_tree::reap() {
             let Some(local) = self.tasks.iter().position(|task| task.pid == Some(pid)) else {
+                self.epilogs.on_exit(pid, &exit);
                 continue;
             };
             // The task's last output, and whether it had finalized, are reported before its end.
@@ -327,6 +375,9 @@ impl Launcher {
             task.pid = None;
             task.input = None;
             let rank = task.rank;
+            if let Some(epilog) = task.epilog.take() {
+                self.epilogs.start(rank, &epilog, identity);
+            }
             let progress = task.progress;
             let outcome = Outcome {
                 usage: None,

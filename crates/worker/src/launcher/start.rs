@@ -17,7 +17,9 @@ use turno_sys::files::{Access, TaskFiles};
 use turno_sys::identity::UnixIdentity;
 use turno_sys::program;
 
+use super::binding::Bindings;
 use super::task::{TaskProcess, TaskStreams};
+use super::x11::X11Display;
 use crate::mpi::pmix::{PmixError, PmixServer};
 use crate::supervisor::messages::Assignment;
 use crate::supervisor::spawn_error::SpawnError;
@@ -55,14 +57,28 @@ fn uses_open_mpi(
     )
 }
 
+/// Returns the job's scratch directory on this node.
+fn scratch(launch: &Launch) -> &Path {
+    let path = launch.environment.get("SLURM_TMPDIR").unwrap_or(b"/tmp");
+    Path::new(OsStr::from_bytes(path))
+}
+
+/// Opens an X11 display, if the step wants one on this node.
+pub fn x11_display(launch: &Launch, ranks: &Ranks) -> std::io::Result<Option<X11Display>> {
+    match &ranks.setup.x11 {
+        Some(x11) if x11.nodes.includes(ranks.node_index, ranks.hosts.len()) => {
+            X11Display::open(x11, scratch(launch)).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
 /// Starts a PMIx server if the step may need one. Returns it with each task's variables for it.
 pub fn pmix_server(
     launch: &Launch,
     ranks: &Ranks,
 ) -> Result<(Option<PmixServer>, Vec<Environment>), MpiError> {
-    let scratch = Path::new(OsStr::from_bytes(
-        launch.environment.get("SLURM_TMPDIR").unwrap_or(b"/tmp"),
-    ));
+    let scratch = scratch(launch);
     let cause = match ranks.io.mpi {
         Mpi::None => return Ok((None, Vec::new())),
         Mpi::Pmi if uses_open_mpi(launch) => {
@@ -138,6 +154,7 @@ pub fn tasks(
     identity: &UnixIdentity,
     module: Option<&File>,
     mpi_variables: &[Environment],
+    bindings: &Bindings,
 ) -> Result<Vec<TaskProcess>, SpawnError> {
     let launch = &assignment.launch;
     let step_io = ranks.io;
@@ -146,9 +163,6 @@ pub fn tasks(
     let with_pmi = step_io.mpi == Mpi::Pmi || (step_io.mpi != Mpi::None && ranks.size() > 1);
     let rank_list: Vec<_> = local_ranks.iter().map(ToString::to_string).collect();
     let rank_list = rank_list.join(",");
-    let gpus = launch.environment.get("CUDA_VISIBLE_DEVICES");
-    let gpus = String::from_utf8_lossy(gpus.unwrap_or_default());
-    let gpus: Vec<_> = gpus.split(',').collect();
     clear_outputs(launch, identity, &local_ranks);
 
     let mut tasks = Vec::new();
@@ -156,17 +170,17 @@ pub fn tasks(
         let mut assignment = assignment.clone();
         assignment.launch.task.streams = streams_of(launch, rank);
 
+        if let Some(command) = ranks.setup.command_of(rank) {
+            assignment.launch.task.argv = command;
+        }
+
         let environment = &mut assignment.launch.environment;
+        bindings.describe(local, rank, environment);
         let mut set =
             |name, value: &dyn ToString| environment.push(name, value.to_string().as_bytes());
         set("SLURM_PROCID", &rank);
         set("SLURM_LOCALID", &local);
         set("SLURM_GTIDS", &rank_list);
-        if let Some(count) = ranks.gpus_per_task
-            && let Some(share) = gpus.chunks(count.max(1) as usize).nth(local)
-        {
-            set("CUDA_VISIBLE_DEVICES", &share.join(","));
-        }
         if with_pmi {
             set("PMI_RANK", &rank);
             set("PMI_SIZE", &ranks.size());
@@ -183,9 +197,8 @@ pub fn tasks(
                 has_input: step_io.input_task.is_none_or(|only| only == rank),
             },
         };
-        tasks.push(TaskProcess::start(
-            rank, assignment, identity, module, streams, with_pmi,
-        )?);
+        let start = || TaskProcess::start(rank, assignment, identity, module, streams, with_pmi);
+        tasks.push(bindings.on_cpus_of(local, start)??);
     }
     Ok(tasks)
 }

@@ -77,6 +77,8 @@ pub struct TaskProcess {
     pub has_terminal: bool,
     pub pmi: Option<UnixStream>,
     pub progress: MpiProgress,
+    /// What to start when the task has ended.
+    pub epilog: Option<Box<Assignment>>,
 }
 
 fn window(WindowSize { rows, columns }: WindowSize) -> Winsize {
@@ -181,6 +183,7 @@ impl TaskProcess {
         let (pmi, their_pmi) = pmi_pair.unzip();
         let has_terminal = matches!(streams, TaskStreams::Terminal(_));
 
+        let epilog = super::epilog::assignment_after(&assignment);
         let (pid, status) = if let Some(module) = module {
             start_guest(
                 rank,
@@ -224,6 +227,7 @@ impl TaskProcess {
             has_terminal,
             pmi,
             progress: MpiProgress::NotInitialized,
+            epilog,
         })
     }
 

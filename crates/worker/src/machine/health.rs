@@ -11,6 +11,7 @@ use turno_model::ids::RunId;
 use turno_model::text::error_chain;
 
 use super::Machine;
+use crate::confine::cpus::CpuNeed;
 use crate::confine::probe;
 use crate::gpu;
 use crate::gpu::nvml::GpuReading;
@@ -103,7 +104,8 @@ impl Machine {
     }
 
     pub(super) fn probe_capabilities(&mut self) {
-        self.capabilities = probe::capabilities(&self.setup.settings, self.cpus.choose(1, &[]));
+        self.capabilities =
+            probe::capabilities(&self.setup.settings, self.cpus.choose(CpuNeed::any(1), &[]));
     }
 
     /// Lists the GPU devices and measures the scratch space again.
@@ -165,6 +167,7 @@ impl Machine {
             confinement: self.capabilities.summary.clone(),
             gpus: self.gpus.health(),
             scratch: self.scratch.as_ref().ok().cloned(),
+            cpu_layout: self.cpus.layout(),
             ..Health::default()
         }
     }

@@ -14,6 +14,7 @@ use turno_sys::identity::UnixIdentity;
 use super::Machine;
 use super::health::REFRESH_PERIOD;
 use crate::confine::cgroup::{Cgroup, Limits};
+use crate::confine::cpus::CpuNeed;
 use crate::confine::scratch::Scratch;
 use crate::confine::{ConfinementPlan, memory_limit, namespaces};
 use crate::pool::spool::SupervisorId;
@@ -34,6 +35,8 @@ pub enum StartError {
 /// What one job holds on the node.
 pub struct Reservation {
     cpus: Vec<usize>,
+    /// Whether the job is suspended, so that its CPUs count as free.
+    is_suspended: bool,
     pub scratch_mib: Option<u64>,
     pub scratch_directory: Option<PathBuf>,
     owner: Option<UnixIdentity>,
@@ -121,7 +124,12 @@ impl Machine {
             denied: Vec::new(),
         };
         if self.capabilities.pins_cpus {
-            limits.cpus = self.cpus.choose(grant.cpus, last_cpus);
+            let need = CpuNeed {
+                count: grant.cpus,
+                whole_cores: grant.whole_cores,
+                per_socket: grant.cpus_per_socket,
+            };
+            limits.cpus = self.cpus.choose(need, last_cpus);
         }
         if self.capabilities.denies_devices {
             limits.denied = self.gpus.devices_to_deny(&grant.gpus);
@@ -193,6 +201,7 @@ impl Machine {
 
         let reservation = Reservation {
             cpus: plan.limits.cpus.clone(),
+            is_suspended: false,
             scratch_mib,
             scratch_directory: scratch.map(|scratch| scratch.directory.clone()),
             owner: plan.owner.clone(),
@@ -204,8 +213,21 @@ impl Machine {
     pub fn release(&mut self, run: RunId) {
         self.health_changed |= self.blocking_runs.remove(&run).is_some();
         self.gpus.release(run);
-        if let Some(reservation) = self.reservations.remove(&run) {
+        if let Some(reservation) = self.reservations.remove(&run)
+            && !reservation.is_suspended
+        {
             self.cpus.count_job(&reservation.cpus, -1);
+        }
+    }
+
+    /// Counts a job's CPUs as free while it is suspended, and as held again afterwards.
+    pub fn set_suspended(&mut self, run: RunId, is_suspended: bool) {
+        if let Some(reservation) = self.reservations.get_mut(&run)
+            && reservation.is_suspended != is_suspended
+        {
+            reservation.is_suspended = is_suspended;
+            let change = if is_suspended { -1 } else { 1 };
+            self.cpus.count_job(&reservation.cpus, change);
         }
     }
 

@@ -149,6 +149,10 @@ impl Node {
             RunHolder::Preparation(preparation) => {
                 supervisor::queue_socket(&mut preparation.sockets, (purpose, socket))
             }
+            RunHolder::Supervisor(id)
+                if purpose
+                    .revision()
+                    .is_some_and(|needed| !self.pool.has_revision(id, needed)) => {}
             _ => self.send_to_supervisor(run, &ToSupervisor::Socket(run, purpose), Some(socket)),
         }
     }

@@ -30,10 +30,13 @@ impl Node {
             ToWorker::SetSignatures(signatures) => self.set_signatures(signatures),
             ToWorker::Start(launch) => self.start(launch),
             ToWorker::Stop(run, ending) => self.stop(run, ending),
-            ToWorker::SetTiming(run, timing) => match self.runs.holder(run) {
-                RunHolder::Preparation(preparation) => preparation.timing = timing,
-                _ => self.send_to_supervisor(run, &ToSupervisor::Retime(run, timing), None),
-            },
+            ToWorker::SetTiming(run, timing) => {
+                self.machine.set_suspended(run, timing.is_suspended);
+                match self.runs.holder(run) {
+                    RunHolder::Preparation(preparation) => preparation.timing = timing,
+                    _ => self.send_to_supervisor(run, &ToSupervisor::Retime(run, timing), None),
+                }
+            }
             ToWorker::Signal(run, signal) => match self.runs.holder(run) {
                 RunHolder::Preparation(_) if signal.is_kill() => self.stop(run, Ending::Cancelled),
                 RunHolder::Preparation(preparation) => {
@@ -97,6 +100,9 @@ impl Node {
         match &purpose {
             StreamPurpose::Attach(run) => {
                 self.open_run_stream(*run, SocketPurpose::Attach, ticket, purpose)
+            }
+            StreamPurpose::Observe(run) => {
+                self.open_run_stream(*run, SocketPurpose::Observe, ticket, purpose)
             }
             StreamPurpose::Read(read) => {
                 self.open_run_stream(read.run, SocketPurpose::AwaitOutput, ticket, purpose)

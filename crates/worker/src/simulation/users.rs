@@ -173,6 +173,7 @@ fn start_step(head: &mut Head, job: JobId, rng: &mut Rng, now: Timestamp) -> Str
         time_limit_s: Default::default(),
         request,
         io: Default::default(),
+        setup: Default::default(),
     });
     let started = head.cluster.start_step(job, &step, Some(key), now);
     format!("step in {job}: {:?}", started.map(|record| record.number))

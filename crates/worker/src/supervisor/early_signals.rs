@@ -15,6 +15,12 @@ const POLL_PERIOD: Duration = Duration::from_millis(20);
 
 /// Adds a signal to those that wait for a run's start.
 pub fn queue(signals: &mut Vec<Signal>, signal: Signal) {
+    // Of STOP and CONT, only the later counts.
+    let is_job_control =
+        |signal: &Signal| [libc::SIGSTOP, libc::SIGCONT].contains(&signal.number.into());
+    if is_job_control(&signal) {
+        signals.retain(|waiting| !is_job_control(waiting));
+    }
     if signals.len() < SIGNALS_MAX && !signals.contains(&signal) {
         signals.push(signal);
     }

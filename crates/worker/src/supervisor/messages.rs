@@ -24,7 +24,7 @@ use crate::node::module_cache::CompileResult;
 ///
 /// A supervisor hangs up on a message that it does not know, so it states its revision in its
 /// status.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// An order from the worker to a supervisor.
 #[derive(Serialize, Deserialize)]
@@ -55,6 +55,15 @@ pub enum SocketPurpose {
     AwaitOutput,
     /// A step's supervisor is at the other end.
     Step(StepId),
+    /// `sattach` is at the other end.
+    Observe,
+}
+
+impl SocketPurpose {
+    /// Returns the revision that a supervisor needs for this purpose, if any.
+    pub fn revision(self) -> Option<u32> {
+        matches!(self, Self::Observe).then_some(2)
+    }
 }
 
 /// All that a supervisor needs to start a run.

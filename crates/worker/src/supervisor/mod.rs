@@ -15,6 +15,7 @@ pub mod journal;
 mod lifecycle;
 pub mod messages;
 pub mod native;
+mod observers;
 pub mod output_check;
 mod output_watch;
 pub mod poll_set;
@@ -24,6 +25,7 @@ pub mod runner;
 pub mod spawn_error;
 mod state;
 mod step_links;
+mod task_prolog;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

@@ -21,10 +21,10 @@ use turno_sys::stdio::{Pipes, Stdio};
 
 use super::container::JoinTarget;
 use super::fork::{fork, redirect_stdio};
-use super::job_environment;
 use super::job_environment::DEFAULT_PATH;
 use super::messages::Assignment;
 use super::spawn_error::SpawnError;
+use super::{job_environment, task_prolog};
 use crate::helpers::SCRIPT_VERB;
 
 /// The first byte on the status pipe, once the task's files are open.
@@ -140,6 +140,19 @@ fn exec_program(
     let launch = &assignment.launch;
     let task = &launch.task;
     let mut variables = job_environment::variables(assignment, identity);
+    if let Some(ranks) = &launch.ranks
+        && let Some(prolog) = &ranks.setup.prolog
+        && let Err(error) = task_prolog::run(
+            &resolve_program(prolog.path(), &variables),
+            &mut variables,
+            stdio,
+        )
+    {
+        return (
+            error.exit_code(),
+            anyhow!(error).context(prolog.to_string()),
+        );
+    }
     let mut command = match (task.program, &assignment.module) {
         (_, Some(Err(cause))) => return (1, anyhow!("{cause}")),
         (Program::Script(_), _) if task.sandboxed => {

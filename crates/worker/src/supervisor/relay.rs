@@ -19,6 +19,7 @@ use turno_sys::identity::UnixIdentity;
 use turno_sys::stdio::Pipes;
 use turno_sys::{frame, set_nonblocking};
 
+use super::observers::Observers;
 use super::poll_set::PollSet;
 
 const UNCONFIRMED_BYTES_MAX: usize = 512 * 1024;
@@ -54,6 +55,7 @@ pub struct Relay {
     /// When the client's absence is to be reported next. None while one is attached.
     report_at: Option<Instant>,
     pub was_attached: bool,
+    pub observers: Observers,
     /// A signal that `srun` has asked for. The run takes it.
     pub signal: Option<u8>,
     /// The outcome that `srun` or `salloc` has reported. The run takes it.
@@ -62,7 +64,7 @@ pub struct Relay {
 
 impl Relay {
     /// Creates a relay, and returns it with the run's ends of the pipes.
-    pub fn new(owner: &UnixIdentity) -> io::Result<(Self, Pipes)> {
+    pub fn new(owner: &UnixIdentity, has_launcher: bool) -> io::Result<(Self, Pipes)> {
         let (their_input, input) = io::pipe()?;
         let (output, their_output) = io::pipe()?;
         let (error, their_error) = io::pipe()?;
@@ -84,6 +86,7 @@ impl Relay {
             exit: None,
             report_at: Some(Instant::now() + FIRST_ABSENCE_MAX),
             was_attached: false,
+            observers: Observers::new(has_launcher),
         };
         Ok((
             relay,
@@ -133,6 +136,7 @@ impl Relay {
                 poll_set.writable(client.socket.as_fd());
             }
         }
+        self.observers.register(poll_set);
         poll_set.until(self.report_at);
     }
 
@@ -152,6 +156,7 @@ impl Relay {
         self.write_input();
         self.read_outputs(false);
         self.with_client(Self::send);
+        self.observers.send();
     }
 
     /// Sends the remaining output and the outcome, and returns whether `srun` has confirmed
@@ -166,12 +171,14 @@ impl Relay {
             self.push(&ToSrun::End(outcome.clone()));
         }
         self.with_client(Self::send);
+        self.observers.send();
         self.ended && self.frames.is_empty()
     }
 
     /// Queues a message for `srun`.
     pub fn push(&mut self, message: &ToSrun) {
         self.frames.extend(frame::encode(message));
+        self.observers.copy(message);
     }
 
     /// Runs an operation on the connection, if there is one, and drops the connection if that

@@ -15,13 +15,14 @@ use turno_model::spec::is_wasm;
 use turno_model::submission::Submission;
 use turno_model::view::Receipt;
 use turno_slurm::job_options::{CommandOptions, JobOptions};
-use turno_slurm::option_table::{SBATCH, SBATCH_VARIABLES};
+use turno_slurm::option_table::SBATCH;
+use turno_slurm::option_variables::SBATCH_VARIABLES;
 use turno_slurm::script;
 
 use self::upload::UploadPlan;
 use crate::exit::Status;
 use crate::slurm_command::{Invocation, SlurmCommand};
-use crate::{clock, outcome, print, runtime, submission};
+use crate::{clock, node_lists, outcome, print, runtime, submission};
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
     name: "submit",
@@ -35,10 +36,7 @@ fn main(invocation: &Invocation) -> Status {
     let clock = clock::now();
     let variables = submission::environment();
     let given = JobOptions::from_parsed(&invocation.arguments, &clock).map_err(Error::msg)?;
-    let inherited =
-        JobOptions::from_variables(&SBATCH, ("SBATCH_", SBATCH_VARIABLES), &variables, &clock)
-            .map_err(Error::msg)?;
-    let mut options = given.or(inherited);
+    let mut options = given.or(SBATCH_VARIABLES.read(&variables, &clock)?);
     invocation.warn_all(&options.warnings);
 
     let mut operands = invocation.arguments.operands.iter().cloned();
@@ -55,6 +53,7 @@ fn main(invocation: &Invocation) -> Status {
         options.submission.script = Some(content.into());
     }
 
+    node_lists::apply(&mut options, &variables)?;
     let JobOptions {
         mut submission,
         command,
@@ -62,7 +61,7 @@ fn main(invocation: &Invocation) -> Status {
     } = options;
     submission.file_name = Some(name);
     submission.args = Some(operands.collect());
-    submission::add_environment(invocation, &mut submission, variables)?;
+    submission::add_environment(invocation, &mut submission, &command, variables)?;
     let plan = match &command.upload {
         Some(directory) => Some(UploadPlan::scan(invocation, directory.path())?),
         None => None,

@@ -25,6 +25,8 @@ pub enum Change {
     Release,
     Requeue,
     RequeueHold,
+    Suspend,
+    Resume,
     Update,
     Create,
     Delete,
@@ -40,12 +42,14 @@ impl Change {
     }
 }
 
-/// What a command that holds, releases or requeues does to each job.
+/// What a command that takes only a list of jobs does to each.
 #[derive(Clone, Copy)]
 enum Control {
     Hold { releasable: bool },
     Release,
     Requeue { hold: bool },
+    Suspend,
+    Resume,
 }
 
 /// Collects the head's answers to one command. One job that cannot be changed does not stop the
@@ -90,6 +94,8 @@ pub async fn main(invocation: &Invocation, change: Change, operands: &[String]) 
         Change::Release => apply(Control::Release).await?,
         Change::Requeue => apply(Control::Requeue { hold: false }).await?,
         Change::RequeueHold => apply(Control::Requeue { hold: true }).await?,
+        Change::Suspend => apply(Control::Suspend).await?,
+        Change::Resume => apply(Control::Resume).await?,
         Change::Update => update(&client, operands, &mut results).await?,
         Change::Create => create_reservation(&client, operands, &mut results).await?,
         Change::Delete => delete_reservation(&client, operands, &mut results).await?,
@@ -101,7 +107,7 @@ pub async fn main(invocation: &Invocation, change: Change, operands: &[String]) 
     Ok(results.status)
 }
 
-/// Holds, releases or requeues the jobs that `operands` name.
+/// Applies `control` to the jobs that `operands` name.
 async fn control_jobs(
     client: &Client,
     change: Change,
@@ -120,6 +126,8 @@ async fn control_jobs(
                 Control::Hold { releasable } => client.hold(&selector, releasable).await,
                 Control::Release => client.release(&selector).await,
                 Control::Requeue { hold } => client.requeue(&selector, hold).await,
+                Control::Suspend => client.suspend(&selector).await,
+                Control::Resume => client.resume(&selector).await,
             };
             results.add(answer)?;
         }

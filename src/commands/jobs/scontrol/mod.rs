@@ -18,7 +18,7 @@ const GRAMMAR: Grammar = Grammar {
 
   show job [ID] | node [NODES] | partition [NAME] | reservation [NAME] | config
   show hostnames [NODES] | hostlist NODES
-  hold | uhold | release | requeue | requeuehold JOBS
+  hold | uhold | release | requeue | requeuehold | suspend | resume JOBS
   update JobId=ID KEY=VALUE...          TimeLimit, Partition, Dependency, Nice, NumTasks, ...
   update NodeName=NODES State=DRAIN|DOWN|RESUME [Reason=TEXT]
   create reservation [ReservationName=NAME] StartTime=WHEN Duration=TIME Nodes=NODES|ALL

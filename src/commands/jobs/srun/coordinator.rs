@@ -45,6 +45,8 @@ pub struct Coordinator {
     /// The first rank that succeeded without `MPI_Finalize`. The others may be about to do the
     /// same, or may be waiting for it.
     pub unfinalized_rank: Option<u32>,
+    /// Whether any task has ended.
+    pub has_ended_task: bool,
     is_killing: bool,
     failures: u32,
     /// The messages to send to every node.
@@ -81,7 +83,7 @@ impl Coordinator {
     /// Handles a message from the launcher on `node`.
     pub fn on_message(&mut self, node: usize, message: FromTasks) {
         match message {
-            FromTasks::Output { .. } => {}
+            FromTasks::Output { .. } | FromTasks::X11(..) => {}
             FromTasks::InputTaken => self.nodes[node].has_input = false,
             FromTasks::MpiInitialized => self.uses_mpi = true,
             FromTasks::Fence(piece) => self.add_to_fence(node, piece),
@@ -110,6 +112,7 @@ impl Coordinator {
     }
 
     fn on_task_exit(&mut self, rank: u32, outcome: &Outcome, progress: MpiProgress) {
+        self.has_ended_task = true;
         let has_failed = !outcome.succeeded();
         if has_failed {
             self.report_failure(rank, outcome);
@@ -137,6 +140,13 @@ impl Coordinator {
                 format!("MPI rank {rank} ended without MPI_Finalize while others still run"),
             );
         }
+    }
+
+    /// Ends the step, because the time of `--wait` has passed since its first task ended. As in
+    /// Slurm, the status is that of a killed task.
+    pub fn end_remaining_tasks(&mut self) {
+        let reason = "the first task ended longer ago than --wait allows";
+        self.kill(128 + libc::SIGKILL as u8, reason.to_owned());
     }
 
     /// Handles the end of a node's launcher. Returns whether the head must stop the other nodes,

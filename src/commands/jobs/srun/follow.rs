@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,12 +14,14 @@ use turno_client::{AttachEvent, AttachInput, Client, StartedStep};
 use turno_model::ids::JobId;
 use turno_model::outcome::Outcome;
 use turno_model::stream::{FRAME_BYTES_MAX, FromSrun, FromTasks, ToTasks};
+use turno_slurm::job_options::CommandOptions;
 use turno_sys::frame;
 use turno_sys::frame::Decoder;
 
 use super::coordinator::Coordinator;
 use super::streams;
 use super::streams::{Outputs, RawMode};
+use super::x11::{Forwarder, LocalDisplay};
 use crate::{print, session};
 
 /// How long the other ranks get to end too, after one has ended without finalizing.
@@ -34,6 +37,8 @@ pub struct Follower<'a> {
     pub reads_input: bool,
     /// Set once a node has answered.
     pub is_connected: &'a Cell<bool>,
+    /// The display that the tasks' X11 connections lead to.
+    pub display: Option<&'a Arc<LocalDisplay>>,
 }
 
 /// Forwards SIGUSR1 and SIGUSR2, which programs use to request a checkpoint, for example.
@@ -88,9 +93,9 @@ impl Follower<'_> {
     pub async fn launchers(
         &self,
         step: &StartedStep,
-        kills_on_bad_exit: bool,
-        has_terminal: bool,
+        command: &CommandOptions,
     ) -> anyhow::Result<Option<Outcome>> {
+        let has_terminal = command.pty;
         let node_count = step.receipt.nodes.len();
         let mut order_senders = Vec::new();
         let mut signal_senders = Vec::new();
@@ -109,7 +114,7 @@ impl Follower<'_> {
             coordinator: RefCell::new(Coordinator::new(
                 node_count,
                 step.receipt.tasks,
-                kills_on_bad_exit,
+                command.kill_on_bad_exit == Some(true),
             )),
             order_senders,
             changed: Notify::new(),
@@ -123,7 +128,7 @@ impl Follower<'_> {
         let outcomes = tokio::select! {
             outcomes = try_join_all(nodes) => outcomes?,
             failed = forward_signals(&signal_senders) => match failed? {},
-            failed = launchers.feed(has_terminal) => match failed? {},
+            failed = launchers.feed(command) => match failed? {},
         };
         drop(raw_mode);
 
@@ -170,28 +175,38 @@ impl Launchers<'_> {
             job,
             outputs,
             is_connected,
+            display,
             ..
         } = *self.follower;
+        let to_launcher = &self.order_senders[index];
+        let mut x11 =
+            display.map(|display| Forwarder::new(name, display.clone(), to_launcher.clone()));
         let mut decoder = Decoder::with_limit(FRAME_BYTES_MAX);
         let on_event = async |event| {
             match event {
                 AttachEvent::Connected | AttachEvent::Granted(_) => is_connected.set(true),
                 AttachEvent::Error(bytes) => {
-                    print::note(name, String::from_utf8_lossy(&bytes).trim_end())
+                    for line in String::from_utf8_lossy(&bytes).lines() {
+                        print::note(name, line);
+                    }
                 }
                 AttachEvent::Output(bytes) => decoder.feed(&bytes),
             }
             while let Ok(Some(message)) = decoder.next_message() {
-                if let FromTasks::Output {
-                    rank,
-                    is_error,
-                    data,
-                } = message
-                {
-                    outputs.write(rank, is_error, data.0).await;
-                } else {
-                    self.coordinator.borrow_mut().on_message(index, message);
-                    self.dispatch();
+                match (message, &mut x11) {
+                    (
+                        FromTasks::Output {
+                            rank,
+                            is_error,
+                            data,
+                        },
+                        _,
+                    ) => outputs.write(rank, is_error, data.0).await,
+                    (FromTasks::X11(id, message), Some(x11)) => x11.on_message(id, message).await,
+                    (message, _) => {
+                        self.coordinator.borrow_mut().on_message(index, message);
+                        self.dispatch();
+                    }
                 }
             }
         };
@@ -209,8 +224,12 @@ impl Launchers<'_> {
         Ok(outcome)
     }
 
-    /// Gives the coordinator its input, the terminal's size, and the end of [`FINALIZE_GRACE`].
-    async fn feed(&self, has_terminal: bool) -> std::io::Result<Infallible> {
+    /// Gives the coordinator its input, the terminal's size, and the ends of [`FINALIZE_GRACE`] and
+    /// of `--wait`.
+    async fn feed(&self, command: &CommandOptions) -> std::io::Result<Infallible> {
+        let has_terminal = command.pty;
+        let mut wait = command.wait_after_first_exit.filter(|wait| !wait.is_zero());
+        let mut wait_end = None;
         let coordinator = &self.coordinator;
         let mut input = self.follower.open_input();
         let mut resized = signal(SignalKind::window_change())?;
@@ -229,7 +248,16 @@ impl Launchers<'_> {
             }
             let grace = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now));
 
+            if let Some(wait) = wait.take_if(|_| coordinator.borrow().has_ended_task) {
+                wait_end = Some(Instant::now() + wait);
+            }
+            let waited = tokio::time::sleep_until(wait_end.unwrap_or_else(Instant::now));
+
             tokio::select! {
+                () = waited, if wait_end.is_some() => {
+                    wait_end = None;
+                    coordinator.borrow_mut().end_remaining_tasks();
+                }
                 () = grace, if deadline.is_some() => {
                     coordinator.borrow_mut().fail_unfinalized_rank();
                 }

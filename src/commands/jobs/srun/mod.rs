@@ -4,9 +4,12 @@
 mod coordinator;
 mod follow;
 mod request;
-mod streams;
+pub mod streams;
+pub mod x11;
 
 use std::cell::Cell;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Error, bail, ensure};
 use bytes::Bytes;
@@ -20,18 +23,20 @@ use turno_model::submission::Submission;
 use turno_model::text::count;
 use turno_slurm::getopt::Grammar;
 use turno_slurm::job_options::{CommandOptions, JobOptions};
-use turno_slurm::option_table::{SRUN, SRUN_VARIABLES};
+use turno_slurm::option_table::SRUN;
+use turno_slurm::option_variables::SRUN_VARIABLES;
 use turno_sys::files::TaskFiles;
 
 use self::follow::Follower;
 use self::streams::Outputs;
+use self::x11::LocalDisplay;
 use crate::commands::daemons::private_cluster;
 use crate::commands::internal;
 use crate::exit::{ExitWith, Status};
 use crate::session::Session;
 use crate::signals::StopSignals;
 use crate::slurm_command::{Invocation, SlurmCommand};
-use crate::{clock, print, runtime, session, submission};
+use crate::{clock, node_lists, print, runtime, session, submission};
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
     name: "run",
@@ -55,29 +60,64 @@ pub const PRUN: SlurmCommand = SlurmCommand {
 };
 
 fn main(invocation: &Invocation) -> Status {
-    with_variables(invocation, submission::environment())
+    with_variables(invocation, submission::environment(), Access::Native)
+}
+
+/// How often a step with `--immediate` asks again for its resources.
+const IMMEDIATE_RETRY_PERIOD: Duration = Duration::from_millis(100);
+
+/// What `srun` may use on this machine.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// All that its user may.
+    Native,
+    /// It acts for a sandboxed script, so it reads no file but the module.
+    Sandboxed,
+}
+
+/// Refuses the options that would have a sandboxed script read a file or reach a display.
+fn check_sandboxed(command: &CommandOptions, variables: &Variables) -> anyhow::Result<()> {
+    let reads_nodes = command.node_file.is_some()
+        || command.exclude_file.is_some()
+        || node_lists::host_file(variables).is_some();
+    ensure!(
+        !reads_nodes,
+        "a sandboxed script cannot read nodes from a file; name them in --nodelist or --exclude"
+    );
+    ensure!(
+        !command.multi_prog && command.x11.is_none(),
+        "--multi-prog and --x11 work only with native programs, and this script is sandboxed"
+    );
+    Ok(())
 }
 
 /// Runs `srun` as if `variables` were its environment.
-pub fn with_variables(invocation: &Invocation, variables: Variables) -> Status {
+pub fn with_variables(invocation: &Invocation, variables: Variables, access: Access) -> Status {
     let clock = clock::now();
     let given = JobOptions::from_parsed(&invocation.arguments, &clock).map_err(Error::msg)?;
-    let inherited =
-        JobOptions::from_variables(&SRUN, ("SLURM_", SRUN_VARIABLES), &variables, &clock)
-            .map_err(Error::msg)?;
-    let mut options = given.or(inherited);
+    let mut options = given.or(SRUN_VARIABLES.read(&variables, &clock)?);
     invocation.warn_all(&options.warnings);
     if options.command.lists_mpi {
         return print::text("MPI plugin types are...\n\tnone\n\tpmi2\n\tpmix\n");
     }
 
+    if access == Access::Sandboxed {
+        check_sandboxed(&options.command, &variables)?;
+    }
+
+    let mut display = None;
+    if let Some(nodes) = options.command.x11 {
+        let found = LocalDisplay::find(&variables, nodes)?;
+        options.submission.x11 = Some(found.forwarding.clone());
+        display = Some(Arc::new(found));
+    }
     let module = request::complete(invocation, &mut options, variables)?;
     if !options.command.local {
         let client = Client::from_environment()?.for_steps();
-        return runtime::block_on(run(invocation, &client, &options, module));
+        return runtime::block_on(run(invocation, &client, &options, module, display));
     }
     runtime::block_on_threads(private_cluster::run(async |client| {
-        run(invocation, client, &options, module).await
+        run(invocation, client, &options, module, display).await
     }))
 }
 
@@ -86,6 +126,7 @@ async fn run(
     client: &Client,
     options: &JobOptions,
     module: Option<Bytes>,
+    display: Option<Arc<LocalDisplay>>,
 ) -> Status {
     let submission = &options.submission;
     let command = &options.command;
@@ -99,6 +140,7 @@ async fn run(
         name: &invocation.name,
         client,
         command,
+        display,
         is_connected: Cell::new(false),
     };
 
@@ -139,7 +181,7 @@ fn check_step_options(invocation: &Invocation, submission: &Submission) -> anyho
 }
 
 /// The options that have no effect on a step.
-const JOB_ONLY_OPTIONS: [&str; 18] = [
+const JOB_ONLY_OPTIONS: [&str; 21] = [
     "partition",
     "account",
     "comment",
@@ -154,7 +196,10 @@ const JOB_ONLY_OPTIONS: [&str; 18] = [
     "tmp",
     "private-tmp",
     "no-network",
-    "constraint",
+    "prefer",
+    "licenses",
+    "deadline",
+    "time-min",
     "mail-type",
     "cpus-per-gpu",
     "mincpus",
@@ -165,6 +210,7 @@ struct Srun<'a> {
     name: &'a str,
     client: &'a Client,
     command: &'a CommandOptions,
+    display: Option<Arc<LocalDisplay>>,
     /// Set once the tasks have their resources.
     is_connected: Cell<bool>,
 }
@@ -198,21 +244,34 @@ impl Srun<'_> {
         job: JobId,
         submission: &Submission,
         module: Option<Bytes>,
-    ) -> Result<StartedStep, turno_client::Error> {
-        match self
-            .client
-            .start_step(job, submission, module.clone(), false)
-            .await
-        {
-            Err(error) if error.is(ProblemKind::StepBusy) => {}
-            started => return started,
+    ) -> anyhow::Result<StartedStep> {
+        // With `--immediate` it asks again and again. A waiting request that was abandoned could
+        // still start the step.
+        let began = Instant::now();
+        loop {
+            match self
+                .client
+                .start_step(job, submission, module.clone(), false)
+                .await
+            {
+                Err(error) if error.is(ProblemKind::StepBusy) => {}
+                started => return Ok(started?),
+            }
+            match self.command.immediate {
+                None => break,
+                Some(patience) if began.elapsed() >= patience => {
+                    let cause = format!("other steps of job {job} have the CPUs or GPUs");
+                    return Err(session::give_up(self.name, &cause));
+                }
+                Some(_) => tokio::time::sleep(IMMEDIATE_RETRY_PERIOD).await,
+            }
         }
 
         let waiting = format!(
             "waiting for CPUs or GPUs that other steps of job {job} have; --overlap would share them"
         );
         tokio::select! {
-            step = self.client.start_step(job, submission, module, true) => step,
+            step = self.client.start_step(job, submission, module, true) => Ok(step?),
             never = self.report_if_waiting(&waiting) => never,
         }
     }
@@ -232,7 +291,9 @@ impl Srun<'_> {
             (session.submit(submission, module.clone()).await?, None)
         };
 
+        let immediate = session.enforce_immediate(job);
         let work = async {
+            immediate.await?;
             let Some(step) = &step else {
                 self.follow(job, None, submission).await?;
                 return Ok(None);
@@ -295,14 +356,12 @@ impl Srun<'_> {
             outputs: &outputs,
             reads_input: submission.input.is_none(),
             is_connected: &self.is_connected,
+            display: self.display.as_ref(),
         };
-        let kills_on_bad_exit = self.command.kill_on_bad_exit == Some(true);
         let follow = async {
             match step {
                 Some(step) if step.receipt.has_launcher => {
-                    follower
-                        .launchers(step, kills_on_bad_exit, self.command.pty)
-                        .await
+                    follower.launchers(step, self.command).await
                 }
                 _ => follower.single_task(step).await,
             }

@@ -10,12 +10,13 @@ use turno_model::environment::Variables;
 use turno_model::ids::{Digest, JobSelector};
 use turno_model::step::Mpi;
 use turno_model::submission::Submission;
+use turno_model::task_setup::RankProgram;
 use turno_slurm::job_options::JobOptions;
-use turno_slurm::{pattern, values};
+use turno_slurm::{multi_prog, pattern, values};
 use turno_sys::program::uses_open_mpi;
 
 use crate::slurm_command::Invocation;
-use crate::submission;
+use crate::{node_lists, submission};
 
 /// The programs that `mpirun` and `mpiexec` start on each node. Only Open MPI 5 passes
 /// `--external-launcher` by itself.
@@ -32,8 +33,9 @@ const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "f
 pub fn complete(
     invocation: &Invocation,
     options: &mut JobOptions,
-    variables: Variables,
+    mut variables: Variables,
 ) -> anyhow::Result<Option<Bytes>> {
+    options.submission.task_nodes = node_lists::apply(options, &variables)?;
     if !options.command.local {
         inherit_from_job(options, &variables)?;
     }
@@ -46,6 +48,9 @@ pub fn complete(
 
     let submission = &mut options.submission;
     resolve_streams(submission)?;
+    if options.command.multi_prog {
+        set_programs(submission, program, arguments)?;
+    }
     if options.command.pty {
         attach_terminal(submission, program)?;
     }
@@ -57,9 +62,13 @@ pub fn complete(
     }
     let module = set_program(submission, program, &variables)?;
 
+    let address = ByteString::from(turno_sys::host_address().to_string());
+    for name in ["SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST"] {
+        variables.insert(name.to_owned(), address.clone());
+    }
     submission.args = Some(arguments.to_vec());
     submission.attach = Some(true);
-    submission::add_environment(invocation, submission, variables)?;
+    submission::add_environment(invocation, submission, &options.command, variables)?;
     Ok(module)
 }
 
@@ -75,16 +84,14 @@ fn inherit_from_job(options: &mut JobOptions, variables: &Variables) -> anyhow::
         .context("the variable SLURM_JOB_ID")?;
     options.command.job_id.get_or_insert(job.id);
 
+    // The head knows the job's task count, but not that of the step that this process is in.
     let submission = &mut options.submission;
     let is_in_step = variables.contains_key("SLURM_STEP_ID");
-    // The head knows the job's task count, but not a step's, or one that a script has set.
-    let is_unknown_to_head =
-        is_in_step || variables.get("SLURM_NTASKS") != variables.get("SLURM_NPROCS");
     let has_size = submission.tasks.is_some()
         || submission.nodes.is_some()
         || submission.tasks_per_node.is_some()
         || submission.required_nodes.is_some();
-    if is_unknown_to_head
+    if is_in_step
         && !has_size
         && let Some(tasks) = variables.get("SLURM_NTASKS")
     {
@@ -95,6 +102,30 @@ fn inherit_from_job(options: &mut JobOptions, variables: &Variables) -> anyhow::
     if is_in_step {
         submission.overlap = Some(true);
     }
+    Ok(())
+}
+
+/// Reads the file of `--multi-prog`. Without a number of tasks, there is one for each rank in it.
+fn set_programs(
+    submission: &mut Submission,
+    path: &ByteString,
+    arguments: &[ByteString],
+) -> anyhow::Result<()> {
+    let file = submission::read_option_file(path)?;
+    let mut programs = multi_prog::parse(&path.to_string(), &file)?;
+    ensure!(
+        !programs
+            .iter()
+            .any(|program| program.command[0].ends_with(b".wasm")),
+        "--multi-prog works only with native programs; start each module with an srun of its own"
+    );
+    multi_prog::append_arguments(&mut programs, arguments);
+
+    let has_default = programs.iter().any(|program| program.ranks.is_empty());
+    if !has_default && submission.tasks.is_none() && submission.tasks_per_node.is_none() {
+        submission.tasks = RankProgram::last_rank(&programs).map(|last| last.saturating_add(1));
+    }
+    submission.programs = Some(programs);
     Ok(())
 }
 
@@ -204,6 +235,17 @@ pub fn split_into_job_and_step(submission: &Submission) -> (Submission, Submissi
         output: job.output.take(),
         error: job.error.take(),
         mounts: std::mem::take(&mut job.mounts),
+        cpu_bind: job.cpu_bind.take(),
+        task_nodes: job.task_nodes.take(),
+        task_prolog: job.task_prolog.take(),
+        task_epilog: job.task_epilog.take(),
+        programs: job.programs.take(),
+        x11: job.x11.take(),
+        preserve_env: job.preserve_env.take(),
+        // With this, the step gets as many tasks as the job's CPUs hold.
+        cpus_per_task: job
+            .cpus_per_task
+            .filter(|_| submission.fills_cpus_with_tasks()),
         // These concern both.
         command: job.command.clone(),
         file_name: job.file_name.clone(),

@@ -5,6 +5,7 @@ use turno_desk::i18n::phrase;
 use turno_desk::tickets::{AutoTicket, AutoTicketAction};
 use turno_model::audit::{AuditEvent, AuditKind, SYSTEM_ACTOR};
 use turno_model::ids::{JobId, NodeName, RunId};
+use turno_model::job::Job;
 use turno_model::limits::{CLOSED_CASES_IN_MEMORY_MAX, OPEN_CASES_PER_USER_MAX};
 use turno_model::people::Case;
 use turno_model::policy::{Evidence, Rule, SignatureMatch, Violation};
@@ -212,6 +213,12 @@ impl State {
         let Some(spec) = self.cluster.spec_of_run(run, node) else {
             return;
         };
+        // An exclusive job may hold GPUs that it never asked for, and a suspended one cannot work.
+        let is_suspended = self.cluster.job(run.job).is_some_and(Job::is_suspended);
+        if spec.request.gpus.is_none() || is_suspended {
+            self.governance.idle_warnings.remove(&run);
+            return;
+        }
         let snapshot = self.policy().clone();
         let rules = snapshot
             .subjects(&spec)

@@ -99,7 +99,10 @@ impl Jobs {
             is_armed: true,
             clean_close: request.clean_close,
         };
-        let node = match self.dial_run(run, request.node).await {
+        let node = match self
+            .dial_run(run, request.node, StreamPurpose::Attach)
+            .await
+        {
             Ok(node) => node,
             Err(problem) => {
                 // After an answer of any kind, the client is there to try again.
@@ -108,13 +111,7 @@ impl Jobs {
             }
         };
 
-        let credentials = self.credentials.clone();
-        let revoked = async move {
-            match request.via_node {
-                Some(credential) => credentials.until_revoked(credential).await,
-                None => std::future::pending().await,
-            }
-        };
+        let revoked = self.until_revoked(request.via_node);
         tokio::spawn(async move {
             let Ok(client) = upgrade.await else { return };
             tokio::select! {
@@ -126,8 +123,52 @@ impl Jobs {
         Ok(())
     }
 
+    /// Sends the client a copy of a running step's output on one node, in a task of its own.
+    pub async fn observe(&self, caller: &Caller, request: AttachRequest) -> Result<(), Problem> {
+        let job = self.lookup.job(request.job).await?;
+        let owner = &job.spec.owner;
+        authorize(caller, Action::EnterJob { owner })?;
+        let upgrade = request.upgrade?;
+        let StepId::Numbered(number) = request.step else {
+            return refuse("name the step to observe");
+        };
+        if job.running().is_none() {
+            return Err(ProblemKind::Conflict.with_detail("the job is not running"));
+        }
+
+        let run = job.run_id(job.step_numbered(number));
+        let node = self
+            .dial_run(run, request.node, StreamPurpose::Observe)
+            .await?;
+        let revoked = self.until_revoked(request.via_node);
+        tokio::spawn(async move {
+            let Ok(client) = upgrade.await else { return };
+            tokio::select! {
+                _ = splice(client, node) => {}
+                () = revoked => {}
+            }
+        });
+        Ok(())
+    }
+
+    /// Returns a future that ends when the machine through which a client has come is revoked.
+    fn until_revoked(&self, via_node: Option<NodeCredential>) -> impl Future<Output = ()> + use<> {
+        let credentials = self.credentials.clone();
+        async move {
+            match via_node {
+                Some(credential) => credentials.until_revoked(credential).await,
+                None => std::future::pending().await,
+            }
+        }
+    }
+
     /// Waits for the job to start, and connects to the run on the node at this position.
-    async fn dial_run(&self, run: RunId, position: u32) -> Result<Dialled, Problem> {
+    async fn dial_run(
+        &self,
+        run: RunId,
+        position: u32,
+        purpose: fn(RunId) -> StreamPurpose,
+    ) -> Result<Dialled, Problem> {
         let job = self.lookup.job_when(run.job, has_started).await?;
         match job.running() {
             Some(running) if running.unsent(run.step).contains(&position) => {
@@ -140,7 +181,7 @@ impl Jobs {
                     && running.awaited(run.step).contains(&position) =>
             {
                 let node = &running.allocation.shares[position as usize].node;
-                self.dialer.dial(node, StreamPurpose::Attach(run)).await
+                self.dialer.dial(node, purpose(run)).await
             }
             _ => Err(ProblemKind::Conflict.with_detail("it has ended")),
         }

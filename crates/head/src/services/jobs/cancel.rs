@@ -53,6 +53,10 @@ impl Jobs {
             return refuse("signal must be from 1 to 64");
         }
 
+        if cancellation.step.is_some() && cancellation.signal.is_none() {
+            return refuse("\"step\" needs a \"signal\"; a step is stopped by deleting it");
+        }
+
         self.cancel(caller, cancellation).await
     }
 
@@ -62,6 +66,7 @@ impl Jobs {
             filter,
             signal,
             reach,
+            step,
         } = cancellation;
         for selector in &filter.ids {
             let job = self.lookup.job(selector.id).await?;
@@ -85,7 +90,10 @@ impl Jobs {
                 if let Some(number) = signal {
                     require_links(state, job)?;
                     audit_unless_owner(state, &caller, job, AuditKind::JobSignalled, number);
-                    return Ok(state.cluster.signal(job.id, number, reach));
+                    return Ok(match step {
+                        Some(step) => state.cluster.signal_step(job.id, step, number),
+                        None => state.cluster.signal(job.id, number, reach),
+                    });
                 }
 
                 audit_unless_owner(state, &caller, job, AuditKind::JobCancelled, "");
@@ -114,7 +122,7 @@ impl Jobs {
         let job = self.lookup.job(id).await?;
         let owner = &job.spec.owner;
         authorize(caller, Action::CancelJob { owner })?;
-        let run = job.run_id(StepId::Numbered(step));
+        let run = job.run_id(job.step_numbered(step));
         stop_run(&self.handle, run, caller.user.name.clone()).await
     }
 }
@@ -141,7 +149,7 @@ pub(super) async fn stop_run(handle: &Handle, run: RunId, by: String) -> Result<
 }
 
 /// Refuses to signal a job unless the workers of all its nodes are connected.
-fn require_links(state: &State, job: &Job) -> Result<(), Problem> {
+pub(super) fn require_links(state: &State, job: &Job) -> Result<(), Problem> {
     match job.nodes().find(|node| !state.links.contains_key(*node)) {
         Some(node) => Err(ProblemKind::Conflict.with_detail(format!(
             "the worker on {node} is not connected, so its jobs got no signal; try later"

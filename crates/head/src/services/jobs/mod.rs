@@ -6,6 +6,7 @@ pub mod control;
 pub mod output;
 pub mod queries;
 pub mod submit;
+mod suspension;
 mod update;
 
 use std::collections::HashMap;

@@ -8,8 +8,8 @@ use turno_model::bytes::ByteString;
 use turno_model::environment::Environment;
 use turno_model::ids::{NodeName, RunId, StepId};
 use turno_model::job::{Job, Running};
-use turno_model::link::{Launch, NodeResources, Ranks, Signal, Timing, ToWorker};
-use turno_model::request::GpusPer;
+use turno_model::link::{Launch, NodeResources, Ranks, Signal, StepCpus, Timing, ToWorker};
+use turno_model::request::{GpusPer, Request};
 use turno_model::spec::{Program, Task};
 use turno_sched::{NewStep, NodeCommand};
 use turno_slurm::{pattern, variables};
@@ -120,8 +120,11 @@ impl Nodes {
     fn timing(&self, place: JobOnNode, step: StepId) -> Timing {
         let JobOnNode { job, running, node } = place;
         // The first node times the job. Another's clock may have begun a prolog earlier.
-        if step == StepId::Main && node > 0 {
-            return Timing::default();
+        if job.is_suspended() || (step == StepId::Main && node > 0) {
+            return Timing {
+                is_suspended: job.is_suspended(),
+                ..Timing::default()
+            };
         }
 
         let allocation = &running.allocation;
@@ -133,9 +136,11 @@ impl Nodes {
         } else {
             self.handle.config.run_limits.kill_wait_s + 1
         };
-        let job_limit_s = allocation.time_limit_s.map(|seconds| seconds + slack_s);
-        let step_limit_s = record.and_then(|record| record.time_limit_s);
-        let limit_s = [job_limit_s, step_limit_s].into_iter().flatten().min();
+        let job_limit_ms = allocation
+            .time_limit_s
+            .map(|seconds| (seconds + slack_s) * 1000 + allocation.suspended_ms);
+        let step_limit_ms =
+            record.and_then(|record| Some(record.time_limit_s? * 1000 + record.suspended_ms));
 
         let has_script = matches!(job.spec.task.program, Program::Script(_));
         let is_script = has_script && step == StepId::Main;
@@ -153,7 +158,13 @@ impl Nodes {
                         .as_millis()
                         .max(0)
                 });
-                let after_ms = warning.after_ms(limit_s).checked_sub(late_ms as u64)?;
+                let due_ms = warning.after_ms(limit_s) + allocation.suspended_ms;
+                // A warning that was due before a suspension has been given.
+                let age = Timestamp::now().duration_since(allocation.started);
+                if allocation.suspended_ms > 0 && age.as_millis() > due_ms.into() {
+                    return None;
+                }
+                let after_ms = due_ms.checked_sub(late_ms as u64)?;
                 let signal = Signal {
                     number: warning.signal,
                     whole_tree: !is_script,
@@ -161,8 +172,9 @@ impl Nodes {
                 Some((after_ms, signal))
             });
         Timing {
-            limit_ms: limit_s.map(|seconds| seconds * 1000),
+            limit_ms: job_limit_ms.into_iter().chain(step_limit_ms).min(),
             warning,
+            is_suspended: false,
         }
     }
 
@@ -182,6 +194,7 @@ impl Nodes {
         step: StepId,
         task: Task,
         mut environment: Environment,
+        preserves_counts: bool,
     ) -> Launch {
         let JobOnNode { job, running, node } = place;
         variables::add_for_step(
@@ -190,6 +203,7 @@ impl Nodes {
             (job, running),
             node,
             step,
+            preserves_counts,
         );
         Launch {
             run: job.run_id(step),
@@ -227,7 +241,7 @@ impl Nodes {
         }
         Launch {
             resources: Some(grant),
-            ..self.launch(place, StepId::Main, task, environment)
+            ..self.launch(place, StepId::Main, task, environment, false)
         }
     }
 
@@ -242,12 +256,26 @@ impl Nodes {
             .position(|piece| piece.node == node)
             .expect("it goes to its own nodes");
         let gpus = turno_sched::step_gpus(&step.request, &job.spec.request);
-        let ranks = step.io.needs_launcher(record.tasks()).then(|| Ranks {
-            hosts: record
-                .layout
-                .iter()
-                .map(|piece| running.allocation.shares[piece.node as usize].node.clone())
+        let shares = &running.allocation.shares;
+        let piece = &record.layout[node_index];
+        let hosts = || {
+            let pieces = record.layout.iter();
+            pieces.map(|piece| &shares[piece.node as usize].node)
+        };
+        let ranks = step.needs_launcher(record).then(|| Ranks {
+            hosts: hosts().cloned().collect(),
+            task_hosts: (step.request.task_nodes.iter())
+                .filter_map(|name| hosts().position(|host| host == name))
                 .collect(),
+            setup: step.setup.clone(),
+            cpus: StepCpus {
+                pinned: Vec::new(),
+                usable: shares[node as usize].usable_cpus(),
+                slots: piece.cpu_slots.clone(),
+                per_task: record.cpus_per_task.unwrap_or(1),
+                // A shell in a terminal and an MPI daemon start programs that need all the CPUs.
+                binds_by_default: step.io.terminal.is_none() && !step.request.whole_nodes,
+            },
             counts: record.layout.iter().map(|piece| piece.tasks).collect(),
             node_index,
             io: step.io,
@@ -256,7 +284,6 @@ impl Nodes {
                 .map(|gpus| gpus.count),
             pmix_library: self.site_library(running, &self.handle.config.worker.pmix_library),
         });
-        let piece = &record.layout[node_index];
         let environment = step.environment.clone();
         let streams =
             pattern::resolve_on_node(&step.task, job, id, (node_index, node), ranks.is_some());
@@ -268,13 +295,17 @@ impl Nodes {
                 ..step.task.clone()
             },
             environment,
+            step.io.preserves_variables,
         );
         let memory_mib = turno_sched::step_memory_mib(&step.request, piece)
             .unwrap_or(u64::MAX)
             .min(launch.memory_mib);
         Launch {
             memory_mib,
-            gpus: piece.gpus.clone(),
+            gpus: piece
+                .gpus
+                .clone()
+                .or_else(|| requested_gpus(&job.spec.request, step)),
             ranks,
             ..launch
         }
@@ -283,6 +314,7 @@ impl Nodes {
     /// Returns what the job holds on this node, and how it is isolated there.
     fn node_resources(&self, place: JobOnNode) -> NodeResources {
         let JobOnNode { job, running, node } = place;
+        let request = &job.spec.request;
         let share = &running.allocation.shares[node as usize];
         let settings = &self.handle.config.worker;
         let mut isolation = job.spec.isolation.union(settings.isolation);
@@ -301,15 +333,29 @@ impl Nodes {
                 (job, running),
                 node,
                 StepId::Main,
+                false,
             );
         }
         NodeResources {
             cpus: share.cpus,
             gpus: share.gpus.clone(),
-            scratch_mib: job.spec.request.scratch_mib,
+            scratch_mib: request.scratch_mib,
             isolation,
             site_variables,
             shares_machine: false,
+            whole_cores: request.takes_whole_cores(),
+            cpus_per_socket: request
+                .tasks_per_socket
+                .map(|tasks| share.cpus.div_ceil(share.tasks).saturating_mul(tasks)),
         }
     }
+}
+
+/// Returns the GPUs that a step of an exclusive job sees if it asks for none: as many as the job
+/// asked for on each node, although it holds them all. `None` means all of the job's.
+fn requested_gpus(job: &Request, step: &NewStep) -> Option<Vec<u32>> {
+    let gpus = job.gpus.as_ref()?;
+    let is_plain_count = gpus.per == GpusPer::Node && gpus.model.is_none();
+    (job.exclusive && is_plain_count && !step.request.whole_nodes)
+        .then(|| (0..gpus.count).collect())
 }

@@ -88,6 +88,8 @@ fn parse_options(context: &Context, form: &Form) -> Result<JobOptions, InputErro
     let mut options = JobOptions::from_parsed(&SBATCH.parse(words)?, &clock)?;
     script::apply_directive(form.text("options"), &mut options, &clock)?;
 
+    options.check_node_files(&options.submission)?;
+
     let arguments = script::split_words(form.text("arguments"), None)?;
     options.submission.args = Some(arguments.into_iter().map(Into::into).collect());
     Ok(options)

@@ -51,7 +51,13 @@ fn check_node(node: &Node, allocations: &[&Allocation]) {
         .flat_map(|allocation| &allocation.shares)
         .filter(|share| share.node == *node.name())
         .collect();
-    let cpus: u32 = shares.iter().map(|share| share.cpus).sum();
+    let cpus: u32 = allocations
+        .iter()
+        .filter(|allocation| allocation.suspended_since.is_none())
+        .flat_map(|allocation| &allocation.shares)
+        .filter(|share| share.node == *node.name())
+        .map(|share| share.cpus)
+        .sum();
     let memory_mib: u64 = shares.iter().map(|share| share.memory_mib).sum();
     let gpus: usize = shares.iter().map(|share| share.gpus.len()).sum();
 

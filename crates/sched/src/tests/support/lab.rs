@@ -364,6 +364,7 @@ impl Lab {
             time_limit_s: None,
             request,
             io: Default::default(),
+            setup: Default::default(),
         };
         self.cluster.start_step(id, &Arc::new(step), key, self.now)
     }

@@ -193,6 +193,7 @@ impl Run {
     pub fn accept_socket(&mut self, purpose: SocketPurpose, socket: OwnedFd) {
         match (purpose, &mut self.relay, &mut self.output_waiters) {
             (SocketPurpose::Attach, Some(relay), _) => relay.attach(socket.into()),
+            (SocketPurpose::Observe, Some(relay), _) => relay.observers.add(socket.into()),
             (SocketPurpose::AwaitOutput, _, Some(waiters)) => super::queue_socket(waiters, socket),
             _ => {}
         }

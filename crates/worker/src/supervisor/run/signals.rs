@@ -61,6 +61,8 @@ impl Run {
                 process_tree::signal(pid, number);
             }
             Process::Native { .. } if !signal.whole_tree => process_tree::signal(pid, number),
+            _ if number == libc::SIGSTOP => process_tree::stop_descendants(),
+            _ if number == libc::SIGCONT => process_tree::continue_descendants(),
             _ => process_tree::signal_descendants(&[number]),
         }
     }

@@ -45,7 +45,8 @@ pub fn spawn(
     let is_step = launch.run.step != StepId::Main;
 
     let streams = if launch.task.streams.attached {
-        Some(Relay::new(&assignment.owner)?)
+        let has_launcher = launch.ranks.is_some() && (!is_guest || module.is_some());
+        Some(Relay::new(&assignment.owner, has_launcher)?)
     } else {
         None
     };
@@ -121,8 +122,11 @@ fn drop_ranks(launch: &mut Launch) {
     }
 }
 
-/// Tells the program where the job's scratch directory and GPUs are.
+/// Tells the program where the job's CPUs, scratch directory and GPUs are.
 fn add_job_resources(launch: &mut Launch, plan: &ConfinementPlan, runs_module: bool) {
+    if let Some(ranks) = &mut launch.ranks {
+        ranks.cpus.pinned.clone_from(&plan.limits.cpus);
+    }
     if runs_module {
         mount_scratch_for_guest(launch, plan);
     } else if launch.task.program != Program::Nothing {

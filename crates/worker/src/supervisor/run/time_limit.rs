@@ -9,7 +9,12 @@ use super::Run;
 
 impl Run {
     /// Sets the time limit and the warning, both counted from the run's start.
-    pub fn retime(&mut self, Timing { limit_ms, warning }: Timing) {
+    pub fn retime(
+        &mut self,
+        Timing {
+            limit_ms, warning, ..
+        }: Timing,
+    ) {
         let after = |ms| self.began.checked_add(Duration::from_millis(ms));
         let time_limit_at = limit_ms.and_then(after);
 

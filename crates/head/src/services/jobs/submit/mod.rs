@@ -9,6 +9,7 @@ mod request;
 mod rerun;
 pub mod step;
 mod task;
+mod task_setup;
 pub mod validate;
 
 use std::sync::Arc;
@@ -18,8 +19,9 @@ use turno_model::bytes::ByteString;
 use turno_model::environment::Environment;
 use turno_model::ids::{Digest, JobId};
 use turno_model::job::Hold;
+use turno_model::limits::SUBMIT_LINE_BYTES_MAX;
 use turno_model::problem::Problem;
-use turno_model::spec::{Isolation, MailType, Program, Spec, Task};
+use turno_model::spec::{Isolation, MailType, Program, Spec, StepDefaults, Task};
 use turno_model::submission::Submission;
 use turno_model::text;
 use turno_model::view::Receipt;
@@ -205,6 +207,8 @@ impl Jobs {
             .as_ref()
             .is_some_and(|kinds| !kinds.is_empty());
         let nice = job_options.nice;
+        let clusters = job_options.clusters.as_deref().unwrap_or_default();
+        validate::check_clusters(clusters, &self.handle.config, warnings);
         let mut spec = self.build_spec(
             submitter,
             task,
@@ -220,6 +224,7 @@ impl Jobs {
         validate::check_qos(&mut spec, &snapshot.scheduling, caller, warnings)?;
         validate::check_nice(nice, caller)?;
         validate::check_warning(&spec, warnings)?;
+        validate::check_deadline(&spec.request, now, warnings)?;
         if !names_partition {
             policy_check::choose_open_partition(snapshot, &mut spec, config, now);
         }
@@ -242,8 +247,19 @@ impl Jobs {
             .reservation
             .as_ref()
             .is_some_and(|name| !name.is_empty());
+        let step_defaults = StepDefaults {
+            socket_order: job_options.socket_order,
+            pack: job_options.pack,
+            gpu_bind: job_options.gpu_bind.take(),
+        };
+        let submit_line = job_options.submit_line.as_deref().map(|line| {
+            let line = text::shorten(line, SUBMIT_LINE_BYTES_MAX);
+            text::printable(&line).into_owned().into()
+        });
 
         Ok(Spec {
+            submit_line,
+            step_defaults: (step_defaults != StepDefaults::default()).then(|| step_defaults.into()),
             id: JobId::default(),
             owner: submitter.account.user.clone(),
             submitted: submitter.now,

@@ -44,10 +44,11 @@ pub fn revise(old: &Request, change: &JobChange, config: &Config) -> Result<Requ
 }
 
 fn with_defaults(
-    resources: Resources,
+    mut resources: Resources,
     config: &Config,
     warnings: &mut Vec<String>,
 ) -> Result<Request, Problem> {
+    resources.fill_implied_counts()?;
     let memory = resources.memory;
     let mut request = Request::from(resources);
     request.partitions = partitions_or_default(request.partitions, config);
@@ -65,6 +66,11 @@ fn with_defaults(
         Some(memory) => memory,
         None => Memory::MibPerCpu(config.default_memory_mib_per_cpu),
     };
+    if let (Some(min_s), Some(limit_s @ 1..)) = (request.time_min_s, request.time_limit_s)
+        && min_s > limit_s
+    {
+        return refuse("--time-min is longer than --time; correct one of them");
+    }
     if let (Some(nodes), Some(tasks)) = (request.nodes, request.tasks)
         && tasks < nodes.min
     {

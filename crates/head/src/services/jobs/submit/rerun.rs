@@ -149,6 +149,8 @@ fn as_submission(job: &Job) -> Submission {
         warning,
         isolation,
         plane,
+        step_defaults,
+        submit_line: _,
         id: _,
         owner: _,
         submitted: _,
@@ -159,6 +161,7 @@ fn as_submission(job: &Job) -> Submission {
         admitted_by_admin: _,
         updated: _,
     } = Spec::clone(&job.spec);
+    let step_defaults = *step_defaults.unwrap_or_default();
     Submission {
         submit_dir: Some((*submit_dir).clone()),
         submit_host: Some((*submit_host).clone()),
@@ -180,6 +183,11 @@ fn as_submission(job: &Job) -> Submission {
         mail_on: Some(mail_on),
         mail_to: Some(mail_to),
         plane: Some(plane),
+        socket_order: step_defaults.socket_order,
+        pack: step_defaults.pack,
+        gpu_bind: step_defaults.gpu_bind,
+        // The deadline was meant for the first job.
+        deadline: None,
         ..task_submission(task, &request)
     }
 }

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use turno_model::ids::{Digest, JobId, StepId};
 use turno_model::job::Job;
+use turno_model::limits::TASKS_PER_STEP_MAX;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::spec::{KeepEarlier, Program, Spec, Task};
 use turno_model::step::{StepIo, StepRequest};
-use turno_model::submission::Submission;
+use turno_model::submission::{Resources, Submission};
 use turno_model::view::StepReceipt;
 use turno_policy::{Action, Caller, authorize};
 use turno_sched::{NewStep, StepRefusal};
-use turno_slurm::{hostlist, pattern};
+use turno_slurm::{gres, hostlist, pattern};
 use turno_sys::accounts::Account;
 
-use super::{default_name, policy_check, task};
+use super::{default_name, policy_check, task, task_setup};
 use crate::problems::refuse;
 use crate::services::input::{Input, checked_label};
 use crate::services::jobs::Jobs;
@@ -75,10 +76,28 @@ impl Jobs {
             ));
         }
 
-        let resources = job_options.take_resources();
-        resources.check_ranges()?;
+        let setup = task_setup::checked(&job_options, &task, &job.spec)?;
+        let resources = step_resources(job_options.take_resources(), job)?;
         self.check_step_policy(account, job, &task, &script).await?;
+        for command in task_setup::other_commands(&setup) {
+            let other = Task {
+                argv: command,
+                ..task.clone()
+            };
+            self.check_step_policy(account, job, &other, &[]).await?;
+        }
 
+        let task_nodes = job_options.task_nodes.take().unwrap_or_default();
+        if task_nodes.len() > TASKS_PER_STEP_MAX as usize {
+            return refuse(format!(
+                "task_nodes has at most {TASKS_PER_STEP_MAX} entries"
+            ));
+        }
+        let job_packs = job
+            .spec
+            .step_defaults
+            .as_ref()
+            .and_then(|defaults| defaults.pack);
         let is_launcher = job_options.external_launcher == Some(true);
         Ok(NewStep {
             name: checked_label("the step's name", job_options.name)?
@@ -99,13 +118,21 @@ impl Jobs {
                 overcommit: resources.overcommit == Some(true),
                 overlap: job_options.overlap == Some(true) || is_launcher,
                 whole_nodes: is_launcher,
+                is_exact: job_options.exact == Some(true)
+                    || resources.exclusive == Some(true)
+                    || resources.cpus_per_task.is_some(),
+                is_packed: job_options.pack.or(job_packs) == Some(true),
+                task_nodes,
+                constraint: resources.constraint,
             },
+            setup,
             io: StepIo {
                 plane: job_options.plane.unwrap_or(job.spec.plane),
                 mpi: job_options.mpi.unwrap_or_default(),
                 terminal: job_options.terminal,
                 input_task: job_options.input_task,
                 unbuffered: job_options.unbuffered == Some(true),
+                preserves_variables: job_options.preserve_env == Some(true),
             },
         })
     }
@@ -187,7 +214,7 @@ impl Jobs {
         };
         let tasks = record.tasks();
         let id = StepId::Numbered(record.number);
-        let has_launcher = step.io.needs_launcher(tasks);
+        let has_launcher = step.needs_launcher(&record);
         let [output, error] = if has_launcher {
             pattern::written_by_srun(&step.task, job, id)
         } else {
@@ -207,6 +234,31 @@ impl Jobs {
             sandboxed: step.task.sandboxed,
         })
     }
+}
+
+/// Checks what a step asks of its job, and fills in what `--ntasks-per-gpu` implies.
+fn step_resources(mut resources: Resources, job: &Job) -> Result<Resources, Problem> {
+    resources.check_ranges()?;
+    if resources.tasks_per_gpu.is_some() {
+        if resources.gpus.is_none() && resources.tasks.is_none() {
+            resources.gpus.clone_from(&job.spec.request.gpus);
+        }
+        resources.fill_implied_counts()?;
+    }
+
+    let Some(allocation) = job.allocation() else {
+        return Ok(resources);
+    };
+    for (wanted, amount) in resources.gres.iter().flatten() {
+        let mut held = allocation.shares.iter().flat_map(|share| &share.gres);
+        if *amount > 0 && !held.any(|(kind, held)| gres::serves(kind, wanted) && held >= amount) {
+            return refuse(format!(
+                "the job has less than {wanted}:{} on a node; give that --gres to sbatch or salloc too",
+                gres::amount(*amount)
+            ));
+        }
+    }
+    Ok(resources)
 }
 
 fn problem_kind(refusal: &StepRefusal) -> ProblemKind {

@@ -129,8 +129,15 @@ fn take_source(given: &mut Submission, clock: &Clock) -> Result<Source, Problem>
             } else {
                 let name = file_name.unwrap_or("script".into());
                 let script = script::read(&name.to_string_lossy(), &file, clock).or_else(refuse)?;
+                script.options.check_node_files(given).or_else(refuse)?;
                 *given = std::mem::take(given).or(script.options.submission);
                 warnings = script.options.warnings;
+                if script.has_only_foreign_directives && given.ignore_pbs != Some(true) {
+                    warnings.push(format!(
+                        "{name}: #PBS and #BSUB lines have no effect in turno; write them as \
+                         #SBATCH lines"
+                    ));
+                }
                 skipped_lines = script.skipped_lines;
                 (Program::Script(Digest::of(&script.text)), name, script.text)
             }
@@ -155,7 +162,7 @@ fn take_source(given: &mut Submission, clock: &Clock) -> Result<Source, Problem>
     })
 }
 
-fn check_arguments(argv: &[ByteString]) -> Result<(), Problem> {
+pub(super) fn check_arguments(argv: &[ByteString]) -> Result<(), Problem> {
     let argv_bytes = argv
         .iter()
         .map(|word| word.len() + size_of::<usize>())
@@ -225,7 +232,7 @@ fn streams(given: &mut Submission) -> Result<Streams, Problem> {
 }
 
 /// Checks a path. An empty one counts as none.
-fn path(what: &str, path: Option<ByteString>) -> Result<Option<ByteString>, Problem> {
+pub(super) fn path(what: &str, path: Option<ByteString>) -> Result<Option<ByteString>, Problem> {
     let Some(path) = path.filter(|path| !path.is_empty()) else {
         return Ok(None);
     };

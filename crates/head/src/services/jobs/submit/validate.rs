@@ -7,6 +7,7 @@ use turno_model::job::Job;
 use turno_model::limits::MAIL_RECIPIENTS_MAX;
 use turno_model::policy::Violation;
 use turno_model::problem::{Problem, ProblemKind};
+use turno_model::request::Request;
 use turno_model::scheduling::{DEFAULT_QOS, Scheduling};
 use turno_model::spec::{MailType, Spec};
 use turno_model::submission::JobChange;
@@ -127,6 +128,33 @@ pub fn check_warning(spec: &Spec, warnings: &mut Vec<String>) -> Result<(), Prob
         ));
     }
     Ok(())
+}
+
+/// Refuses a deadline that has passed, and warns of one that the job cannot meet.
+pub fn check_deadline(
+    request: &Request,
+    now: Timestamp,
+    warnings: &mut Vec<String>,
+) -> Result<(), Problem> {
+    if request.deadline.is_some_and(|deadline| deadline <= now) {
+        return refuse("the --deadline has passed; give a later one");
+    }
+    if request.latest_start.is_some_and(|latest| latest <= now) {
+        let warning = "the time limit reaches past --deadline, so the job will not run";
+        warnings.push(warning.to_owned());
+    }
+    Ok(())
+}
+
+/// Warns if `--clusters` names only other clusters than this one.
+pub fn check_clusters(clusters: &[String], config: &Config, warnings: &mut Vec<String>) {
+    let is_ours = |name: &String| name == "all" || name.eq_ignore_ascii_case(&config.name);
+    if !clusters.is_empty() && !clusters.iter().any(is_ours) {
+        warnings.push(format!(
+            "--clusters names another cluster, and the job goes to this one, {}",
+            config.name
+        ));
+    }
 }
 
 /// Returns whether the caller may use a QOS or a reservation without being on its list.

@@ -1,15 +1,21 @@
 //! Turns the options of `sbatch`, `srun` and `salloc` into a submission.
 
-use turno_model::bytes::ByteString;
-use turno_model::environment::Variables;
-use turno_model::ids::{JobId, JobSelector};
-use turno_model::limits::MOUNTS_MAX;
-use turno_model::request::{GpusPer, Memory};
-use turno_model::submission::Submission;
+mod command;
+mod cpu_shape;
 
-use crate::getopt::{Grammar, Parsed, ParsedOption};
+use turno_model::bytes::ByteString;
+use turno_model::limits::MOUNTS_MAX;
+use turno_model::request::{GpusPer, Memory, NodeChoice};
+use turno_model::submission::Submission;
+use turno_model::text;
+
+pub use self::command::CommandOptions;
+use crate::getopt::{Parsed, ParsedOption};
 use crate::time::Clock;
-use crate::{InputError, hostlist, time, values};
+use crate::{InputError, distribution, gres, hostlist, time, values};
+
+/// The names of the resource limits that reach a job.
+const PROPAGATED_LIMITS: [&str; 3] = ["STACK", "CORE", "NOFILE"];
 
 /// The options from one source: a script, the environment or the command line.
 #[derive(Default)]
@@ -21,27 +27,6 @@ pub struct JobOptions {
     memory_option: Option<&'static str>,
 }
 
-/// The options that affect the command itself rather than the job.
-#[derive(Default)]
-pub struct CommandOptions {
-    pub wrap: Option<ByteString>,
-    pub upload: Option<ByteString>,
-    pub job_id: Option<JobId>,
-    pub wait: bool,
-    pub parsable: bool,
-    pub quiet: bool,
-    pub json: bool,
-    pub local: bool,
-    pub label: bool,
-    pub pty: bool,
-    pub no_shell: bool,
-    /// Whether `--mpi=list` was given.
-    pub lists_mpi: bool,
-    pub kill_on_bad_exit: Option<bool>,
-    /// The signal that `salloc` sends to its command if the job ends first.
-    pub kill_command: Option<u8>,
-}
-
 impl JobOptions {
     /// Returns the options that a command line sets.
     pub fn from_parsed(parsed: &Parsed, clock: &Clock) -> Result<Self, InputError> {
@@ -50,46 +35,31 @@ impl JobOptions {
         Ok(options)
     }
 
-    /// Returns the options that variables such as `SBATCH_PARTITION` set. `table` is one of those
-    /// in [`crate::option_table`], and `prefix` completes its names.
-    pub fn from_variables(
-        grammar: &Grammar,
-        (prefix, table): (&str, &[(&str, &str)]),
-        variables: &Variables,
-        clock: &Clock,
-    ) -> Result<Self, InputError> {
-        let mut options = Self::default();
-        for (suffix, name) in table {
-            let variable = format!("{prefix}{suffix}");
-            let Some(value) = variables.get(&variable).filter(|value| !value.is_empty()) else {
-                continue;
-            };
-            let opt = grammar
-                .named(name)
-                .expect("the table names options of its command");
-            let mut parsed = Parsed::default();
-            parsed
-                .add_option(opt, None, &mut std::iter::once(value.clone()))
-                .and_then(|()| options.apply(&parsed, clock))
-                .map_err(|error| error.at(format!("the variable {variable}")))?;
-        }
-        Ok(options)
-    }
-
     /// Takes whatever these options leave unset from `fallback`.
-    pub fn or(mut self, fallback: Self) -> Self {
+    pub fn or(mut self, mut fallback: Self) -> Self {
+        if self.submission.required_nodes.is_some() {
+            fallback.command.node_file = None;
+        }
+        if self.submission.excluded_nodes.is_some() {
+            fallback.command.exclude_file = None;
+        }
         self.submission = self.submission.or(fallback.submission);
-        self.command.wait |= fallback.command.wait;
-        self.command.parsable |= fallback.command.parsable;
-        self.command.quiet |= fallback.command.quiet;
-        self.command.label |= fallback.command.label;
-
-        self.command.kill_on_bad_exit = self
-            .command
-            .kill_on_bad_exit
-            .or(fallback.command.kill_on_bad_exit);
+        self.command.fill_from(fallback.command);
         self.warnings.extend(fallback.warnings);
         self
+    }
+
+    /// Refuses a list of nodes that is in a file, unless `submission` has its content. Only a
+    /// command can read the user's files.
+    pub fn check_node_files(&self, submission: &Submission) -> Result<(), InputError> {
+        let is_unread = (self.command.node_file.is_some() && submission.required_nodes.is_none())
+            || (self.command.exclude_file.is_some() && submission.excluded_nodes.is_none());
+        if is_unread {
+            return Err(InputError::new(
+                "only sbatch can read nodes from a file; name them in --nodelist or --exclude",
+            ));
+        }
+        Ok(())
     }
 
     /// Applies a parsed command line or directive. A later option overrides an earlier one.
@@ -97,6 +67,8 @@ impl JobOptions {
         self.warnings.extend_from_slice(&parsed.warnings);
         for option in &parsed.options {
             let is_known = self.apply_resource_option(option)?
+                || self.apply_node_option(option)?
+                || cpu_shape::apply(&mut self.submission, option)?
                 || self.apply_queue_option(option, clock)?
                 || self.apply_environment_option(option)?
                 || self.apply_step_option(option)?
@@ -109,12 +81,11 @@ impl JobOptions {
         Ok(())
     }
 
-    /// Applies an option that sets the job's size or nodes. Returns false for any other option.
+    /// Applies an option that sets the job's size. Returns false for any other option.
     fn apply_resource_option(&mut self, option: &ParsedOption) -> Result<bool, InputError> {
         let job = &mut self.submission;
         let count = || option.parse(values::parse_count);
         let gpus = |per| option.parse(|text| values::parse_gpus(text, per));
-        let nodes = || option.parse(hostlist::expand_node_names);
         match option.opt.name() {
             "nodes" => job.nodes = Some(option.parse(values::parse_node_count)?),
             "ntasks" => job.tasks = Some(count()?),
@@ -126,21 +97,56 @@ impl JobOptions {
             "mem-per-cpu" => self.set_memory(option, Memory::MibPerCpu)?,
             "mem-per-gpu" => self.set_memory(option, Memory::MibPerGpu)?,
             "tmp" => job.scratch_mib = Some(option.parse(values::parse_memory_mib)?),
-            "gres" => job.gpus = Some(option.parse(values::parse_gres)?),
+            "gres" => {
+                let gres = option.parse(gres::parse)?;
+                job.gpus = gres.gpus.or(job.gpus.take());
+                job.gres = Some(gres.others);
+            }
+            "licenses" => job.licenses = Some(option.parse(gres::parse_licenses)?),
+            "ntasks-per-gpu" => job.tasks_per_gpu = Some(count()?),
             "gpus" => job.gpus = Some(gpus(GpusPer::Job)?),
             "gpus-per-node" => job.gpus = Some(gpus(GpusPer::Node)?),
             "gpus-per-task" => job.gpus = Some(gpus(GpusPer::Task)?),
-            "nodelist" => job.required_nodes = Some(nodes()?),
-            "exclude" => job.excluded_nodes = Some(nodes()?),
+            "overcommit" => job.overcommit = Some(true),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Applies an option that chooses among nodes. Returns false for any other option.
+    fn apply_node_option(&mut self, option: &ParsedOption) -> Result<bool, InputError> {
+        let job = &mut self.submission;
+        let command = &mut self.command;
+        let is_file = option.value.contains(&b'/');
+        match option.opt.name() {
+            "nodefile" => command.node_file = Some(option.value.clone()),
+            "nodelist" if is_file => command.node_file = Some(option.value.clone()),
+            "nodelist" => {
+                job.required_nodes = Some(option.parse(hostlist::expand_with_repeats)?);
+                command.node_file = None;
+            }
+            "exclude" if is_file => command.exclude_file = Some(option.value.clone()),
+            "exclude" => {
+                job.excluded_nodes = Some(option.parse(hostlist::expand_node_names)?);
+                command.exclude_file = None;
+            }
+            "prefer" if option.value.is_empty() => job.preference = None,
+            "prefer" => job.preference = Some(option.parse(str::parse)?),
+            "use-min-nodes" => job.node_choice = Some(NodeChoice::Fewest),
+            "spread-job" => job.node_choice = Some(NodeChoice::Most),
+            "clusters" => job.clusters = Some(values::owned_items(&option.text())),
             "constraint" if option.value.is_empty() => job.constraint = None,
             "constraint" => job.constraint = Some(option.parse(str::parse)?),
             "exclusive" => {
-                if !matches!(&*option.value, b"" | b"user" | b"mcs") {
-                    return Err(option.invalid("write --exclusive alone"));
+                match &*option.text() {
+                    "" => {}
+                    scope @ ("user" | "mcs") => self.warnings.push(format!(
+                        "--exclusive={scope} takes whole nodes in turno, as --exclusive does"
+                    )),
+                    _ => return Err(option.invalid("write --exclusive alone")),
                 }
                 job.exclusive = Some(true);
             }
-            "overcommit" => job.overcommit = Some(true),
             _ => return Ok(false),
         }
         Ok(true)
@@ -165,6 +171,11 @@ impl JobOptions {
             "reservation" => job.reservation = Some(option.text()),
             "time" => job.time_limit_s = Some(option.parse(time::parse_limit)?),
             "begin" => job.begin = Some(option.parse(|text| time::parse_moment(text, clock))?),
+            "time-min" => job.time_min_s = Some(option.parse(time::parse_limit)?),
+            "deadline" => {
+                job.deadline = Some(option.parse(|text| time::parse_moment(text, clock))?)
+            }
+            "ignore-pbs" => job.ignore_pbs = Some(true),
             "array" => job.array = Some(option.parse(str::parse)?),
             "dependency" => job.dependency = Some(option.parse(str::parse)?),
             "kill-on-invalid-dep" => {
@@ -179,10 +190,10 @@ impl JobOptions {
             "mail-user" => job.mail_to = Some(values::owned_items(&option.text())),
             "mail-type" => {
                 let types = job.mail_on.get_or_insert_default();
-                let unsupported = option.parse(|list| values::parse_mail_types(list, types))?;
-                for kind in unsupported {
+                for word in option.parse(|list| values::parse_mail_types(list, types))? {
+                    let word = text::shorten(&word, 80);
                     self.warnings
-                        .push(format!("--mail-type={kind} has no effect in turno"));
+                        .push(format!("--mail-type: {word} is no event, and is ignored"));
                 }
             }
             _ => return Ok(false),
@@ -202,6 +213,7 @@ impl JobOptions {
             "open-mode" => job.append = Some(option.parse(parse_is_append)?),
             "export" => job.export = Some(option.text()),
             "get-user-env" => job.login_environment = Some(true),
+            "propagate" => self.set_propagated_limits(&option.text().to_ascii_uppercase()),
             "private-tmp" => job.private_tmp = Some(true),
             "no-network" => job.no_network = Some(true),
             "mount" => {
@@ -222,19 +234,14 @@ impl JobOptions {
 
     /// Applies an option that says how tasks are launched. Returns false for any other option.
     fn apply_step_option(&mut self, option: &ParsedOption) -> Result<bool, InputError> {
-        const DISTRIBUTION_WARNING: &str =
-            "--distribution only spreads tasks over nodes in turno: by block, cyclic or plane=N";
-        const CPU_BIND_WARNING: &str =
-            "--cpu-bind has no effect in turno: tasks share their job's CPUs";
-
         let job = &mut self.submission;
         match option.opt.name() {
             "distribution" => {
-                let distribution = option.parse(values::parse_distribution)?;
+                let distribution = option.parse(distribution::parse)?;
                 job.plane = Some(distribution.plane);
-                if !distribution.is_fully_supported {
-                    self.warnings.push(DISTRIBUTION_WARNING.to_owned());
-                }
+                job.socket_order = distribution.socket_order;
+                job.pack = distribution.pack;
+                self.command.is_arbitrary = Some(distribution.is_arbitrary);
             }
             "unbuffered" => job.unbuffered = Some(true),
             "overlap" => job.overlap = Some(true),
@@ -245,16 +252,32 @@ impl JobOptions {
             }
             "mpi" if *option.value == *b"list" => self.command.lists_mpi = true,
             "mpi" => job.mpi = Some(option.parse(values::parse_mpi)?),
-            "cpu-bind" => {
-                if !matches!(&*option.value, b"q" | b"quiet" | b"no" | b"none") {
-                    self.warnings.push(CPU_BIND_WARNING.to_owned());
-                }
-            }
-            // This asks for what turno always does.
-            "exact" => {}
+            "cpu-bind" => job.cpu_bind = Some(option.parse(str::parse)?),
+            "gpu-bind" => job.gpu_bind = Some(option.parse(str::parse)?),
+            "exact" => job.exact = Some(true),
+            "preserve-env" => job.preserve_env = Some(true),
+            "task-prolog" => job.task_prolog = Some(option.value.clone()),
+            "task-epilog" => job.task_epilog = Some(option.value.clone()),
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// Applies `--propagate`, and warns of each limit that cannot be passed on.
+    fn set_propagated_limits(&mut self, list: &str) {
+        let mut names = Vec::new();
+        for name in values::items(if list.is_empty() { "ALL" } else { list }) {
+            match name {
+                "ALL" => names.extend(PROPAGATED_LIMITS.map(str::to_owned)),
+                "NONE" => {}
+                _ if PROPAGATED_LIMITS.contains(&name) => names.push(name.to_owned()),
+                _ => self.warnings.push(format!(
+                    "--propagate={} has no effect in turno; set it with ulimit in the job",
+                    text::shorten(name, 80)
+                )),
+            }
+        }
+        self.command.propagate = Some(names);
     }
 
     fn set_memory(
@@ -277,34 +300,6 @@ impl JobOptions {
         };
         self.submission.memory = Some(memory);
         Ok(())
-    }
-}
-
-impl CommandOptions {
-    /// Applies an option of the command itself. Returns false for any other option.
-    fn apply(&mut self, option: &ParsedOption) -> Result<bool, InputError> {
-        match option.opt.name() {
-            "wrap" => self.wrap = Some(option.value.clone()),
-            "upload" => self.upload = Some(option.value.clone()),
-            "jobid" => self.job_id = Some(option.parse(str::parse::<JobSelector>)?.id),
-            "wait" => self.wait = true,
-            "parsable" => self.parsable = true,
-            "quiet" => self.quiet = true,
-            "json" => self.json = true,
-            "local" => self.local = true,
-            "label" => self.label = true,
-            "pty" => self.pty = true,
-            "no-shell" => self.no_shell = true,
-            "kill-on-bad-exit" => self.kill_on_bad_exit = Some(*option.value != *b"0"),
-            "kill-command" if option.value.is_empty() => {
-                self.kill_command = Some(libc::SIGHUP as u8)
-            }
-            "kill-command" => self.kill_command = Some(option.parse(values::parse_signal)?),
-            // The command has answered these before it applies any option.
-            "help" | "version" => {}
-            _ => return Ok(false),
-        }
-        Ok(true)
     }
 }
 
