@@ -13,7 +13,7 @@ use turno_model::config::Config;
 use turno_sys::accounts;
 use turno_sys::paths::{SYSTEM_CONFIG, StateDir};
 
-use crate::commands::SLURM_COMMANDS;
+use crate::commands::{self, MISSING_COMMANDS, SLURM_COMMANDS};
 
 /// The environment variable that sets a daemon's log level.
 pub const LOG_LEVEL_VARIABLE: &str = "TURNO_LOG";
@@ -73,8 +73,10 @@ pub fn link_commands(directory: &Path) -> anyhow::Result<()> {
         })?;
     }
 
-    for command in SLURM_COMMANDS {
-        replace_entry(directory, command.slurm_name, |path| symlink("turno", path))?;
+    let provided = SLURM_COMMANDS.iter().map(|command| command.slurm_name);
+    let missing = MISSING_COMMANDS.iter().map(|command| command.name);
+    for name in provided.chain(missing) {
+        replace_entry(directory, name, |path| symlink("turno", path))?;
     }
     Ok(())
 }
@@ -91,8 +93,13 @@ fn replace_entry(
         .with_context(|| format!("cannot write in {}", directory.display()))
 }
 
-/// Writes `env.sh`, which puts the commands on a shell's path and points them at this head.
+/// Writes `env.sh`, which gives a shell the commands and their manual pages, and points the commands
+/// at this head.
 pub fn write_environment_script(state: &StateDir, url: Option<&str>) -> anyhow::Result<()> {
+    if let Err(error) = write_manual(&state.manual()) {
+        tracing::warn!("the commands have no manual pages: {error:#}");
+    }
+
     let mut script = export_line("TURNO_HEAD", state.socket().as_os_str(), "");
     if let Some(url) = url {
         script.extend(export_line("TURNO_URL", url.as_ref(), ""));
@@ -102,8 +109,21 @@ pub fn write_environment_script(state: &StateDir, url: Option<&str>) -> anyhow::
         state.commands().as_os_str(),
         ":\"$PATH\"",
     ));
+    // An empty entry in MANPATH stands for the system's own directories.
+    script.extend(export_line(
+        "MANPATH",
+        state.manual().as_os_str(),
+        ":\"${MANPATH-}\"",
+    ));
     turno_sys::replace_file(&state.environment_script(), &script, 0o644)?;
     Ok(())
+}
+
+fn write_manual(directory: &Path) -> anyhow::Result<()> {
+    let section = directory.join("man1");
+    turno_sys::create_directory(directory, 0o755)?;
+    turno_sys::create_directory(&section, 0o755)?;
+    commands::write_pages(&section, true)
 }
 
 /// Returns a shell line that exports `name` as `value` in quotes, followed by `suffix` as it is.

@@ -1,19 +1,23 @@
 //! Selects jobs: the filter options that Slurm's commands share, and look-ups by id.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use anyhow::{Error, bail, ensure};
+use anyhow::{Error, anyhow, bail, ensure};
 use turno_client::remote::SavedLogin;
 use turno_client::{Client, JobQuery};
 use turno_model::ids::{JobId, JobSelector};
+use turno_model::limits::MIB;
 use turno_model::routes::ME;
 use turno_model::submission::JobFilter;
+use turno_model::text;
 use turno_model::view::JobView;
-use turno_slurm::getopt::{Opt, Parsed, ignored, opt};
+use turno_slurm::getopt::{Opt, Parsed, opt};
 use turno_slurm::{hostlist, values};
 use turno_sys::accounts;
 
-use crate::runtime;
+use crate::steps::NamedSteps;
+use crate::{prompt, runtime};
 
 /// The filter options of `squeue` and `scancel`.
 pub const OPTIONS: &[Opt] = &[
@@ -35,15 +39,12 @@ pub const OPTIONS: &[Opt] = &[
     ),
     opt("-q --qos=NAMES", "only jobs with these QOS"),
     opt("-R --reservation=NAMES", "only jobs in these reservations"),
-    ignored("-M --clusters|cluster=NAMES"),
-    ignored("-v --verbose"),
 ];
 
 /// Reads the filter options. Returns `None` if no job can match, since an empty filter would match
 /// every job.
 pub fn read(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>> {
-    let lists = arguments.texts("jobs");
-    let ids = JobSelector::parse_list(&lists.join(",")).map_err(Error::msg)?;
+    let ids = NamedSteps::parse(&arguments.texts("jobs"))?.jobs;
     Ok(read_without_ids(arguments)?.map(|filter| JobFilter { ids, ..filter }))
 }
 
@@ -71,7 +72,7 @@ pub fn read_without_ids(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>>
             "account" => filter.accounts.extend(items()),
             "nodelist" => filter
                 .nodes
-                .extend(given.parse(hostlist::expand).map_err(Error::msg)?),
+                .extend(given.parse(read_nodes).map_err(Error::msg)?),
             "states" => filter
                 .states
                 .extend(given.parse(values::parse_states).map_err(Error::msg)?),
@@ -85,6 +86,32 @@ pub fn read_without_ids(arguments: &Parsed) -> anyhow::Result<Option<JobFilter>>
         return Ok(None);
     }
     Ok(Some(filter))
+}
+
+/// Expands a list of nodes. One with a slash is the path of a file that holds the list, and
+/// `localhost` also stands for this machine's name.
+pub fn read_nodes(list: &str) -> anyhow::Result<Vec<String>> {
+    let mut names = expand_hosts(list)?;
+    // An empty file must not widen `scancel` to every job.
+    ensure!(!names.is_empty(), "it names no node");
+    if names.iter().any(|name| name == "localhost") {
+        names.push(turno_sys::host_name());
+    }
+    Ok(names)
+}
+
+/// Expands a host list, or the one in a file if `list` has a slash.
+pub fn expand_hosts(list: &str) -> anyhow::Result<Vec<String>> {
+    /// Room for the most names that a list may have.
+    const FILE_BYTES_MAX: usize = 16 * MIB;
+    let mut list = list.to_owned();
+    if list.contains('/') {
+        let content = prompt::read_file(list.as_ref(), FILE_BYTES_MAX)
+            .map_err(|cause| anyhow!("cannot read {list}: {cause}"))?;
+        list = text::decode_file(&content);
+    }
+    let list = list.split_whitespace().collect::<Vec<_>>().join(",");
+    hostlist::expand(&text::printable(&list)).map_err(Error::msg)
 }
 
 /// Returns the caller's user name on the cluster. If that cannot be found, it returns a name that
@@ -109,42 +136,64 @@ fn fetch_user_name(login: &SavedLogin) -> Option<String> {
     Some(view.person.name)
 }
 
+/// Adds Slurm's words to the error for a job that does not exist. Portals look for them.
+pub fn invalid_id(error: impl std::fmt::Display) -> String {
+    format!("{error} (Invalid job id specified)")
+}
+
 /// Returns the jobs that a selector names, live or ended. Fails if there are none.
 pub async fn find_jobs(client: &Client, selector: &JobSelector) -> anyhow::Result<Vec<JobView>> {
+    find_all(client, std::slice::from_ref(selector)).await
+}
+
+/// Returns the jobs that the selectors name, live or ended, in the order of the selectors. Fails if
+/// one of them names none.
+pub async fn find_all(client: &Client, selectors: &[JobSelector]) -> anyhow::Result<Vec<JobView>> {
     let filter = JobFilter {
-        ids: vec![selector.clone()],
+        ids: selectors.to_vec(),
         ..JobFilter::default()
     };
-    let jobs = client
-        .jobs(&JobQuery {
-            filter,
-            ended_within_s: None,
-        })
-        .await?;
-    anyhow::ensure!(!jobs.is_empty(), "there is no job {selector}");
+    let query = JobQuery {
+        filter,
+        ended_within_s: None,
+    };
+    let mut jobs = client.jobs(&query).await?;
+
+    let mut positions = HashMap::new();
+    for (position, selector) in selectors.iter().enumerate() {
+        positions.entry(selector.id).or_insert(position);
+    }
+    let found: HashSet<_> = jobs
+        .iter()
+        .flat_map(|job| [job.id, job.label().id])
+        .collect();
+    if let Some(missing) = selectors
+        .iter()
+        .find(|selector| !found.contains(&selector.id))
+    {
+        bail!(invalid_id(format!("there is no job {missing}")));
+    }
+    jobs.sort_by_cached_key(|job| {
+        let position = positions.get(&job.label().id).or(positions.get(&job.id));
+        position.copied()
+    });
     Ok(jobs)
 }
 
-/// Reduces each pending array to the tasks that `ids` name.
-pub fn narrow_arrays(jobs: &mut [JobView], ids: &[JobSelector]) {
+/// Reduces each pending array to the tasks that `merged_ids` name. Those must be a result of
+/// [`JobSelector::merge`].
+pub fn narrow_arrays(jobs: &mut [JobView], merged_ids: &[JobSelector]) {
     for array in jobs.iter_mut().filter_map(|job| job.array.as_mut()) {
-        if array.tasks.len() <= 1 {
-            continue;
-        }
-        let selectors: Vec<_> = ids
-            .iter()
-            .filter(|selector| selector.id == array.id)
-            .collect();
-        if selectors.is_empty() {
+        let first = merged_ids.partition_point(|selector| selector.id < array.id);
+        let end = merged_ids.partition_point(|selector| selector.id <= array.id);
+        if array.tasks.len() <= 1 || first == end {
             continue;
         }
         array.tasks = array.tasks.filter(|index| {
-            selectors.iter().any(|selector| {
-                selector
-                    .tasks
-                    .as_ref()
-                    .is_none_or(|tasks| tasks.contains(index))
-            })
+            let mut lists = merged_ids[first..end]
+                .iter()
+                .map(|selector| &selector.tasks);
+            lists.any(|tasks| tasks.as_ref().is_none_or(|tasks| tasks.contains(index)))
         });
     }
 }

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Error;
-use turno_slurm::getopt::{Opt, Parsed, opt};
+use turno_slurm::context::{Context, Units};
+use turno_slurm::getopt::{Opt, Parsed, ignored, opt, refused};
 use turno_slurm::sacct_table::{Column, Style};
 use turno_slurm::table::{Field, TableLayout};
 use turno_slurm::values;
+use turno_sys::accounts;
 
 use crate::exit::Status;
+use crate::option_variables::value_of;
 use crate::slurm_command::{Invocation, option_value, parse_option};
 use crate::{clock, print, runtime};
 
@@ -30,6 +33,13 @@ pub const OPTIONS: &[Opt] = &[
     ),
     opt("-i --iterate=SECONDS", "print again at this interval"),
     opt("-a --all", "all partitions (this is always on)"),
+    opt(
+        "--hide",
+        "leave out hidden partitions, of which there are none",
+    ),
+    opt("--noconvert", "give memory in M"),
+    ignored("-v --verbose"),
+    refused("--yaml").with_note("--json gives the same facts"),
 ];
 
 /// Returns the fields of all `--format` options together, or `None` if there is no such option.
@@ -42,12 +52,14 @@ pub fn fields(arguments: &Parsed) -> Option<String> {
 }
 
 /// Prints the names of all columns, for `--helpformat`.
-pub fn field_names<Cell>(columns: &[Column<Cell>]) -> Status {
+pub fn field_names<Cell>(columns: &[&[Column<Cell>]]) -> Status {
     let mut names: Vec<_> = columns
         .iter()
+        .copied()
+        .flatten()
         .map(|column| format!("{:20}", column.title()))
         .collect();
-    names.sort();
+    names.sort_by_key(|name| name.to_lowercase());
     print::lines(
         names
             .chunks(4)
@@ -73,27 +85,56 @@ pub fn style(arguments: &Parsed) -> Style {
     }
 }
 
-/// Returns the columns that the options ask for, or else those of the environment variable, or else
-/// the default ones.
+/// Returns what the cells of a listing need, from the options and the environment.
+pub fn context(arguments: &Parsed, cluster: String) -> anyhow::Result<Context> {
+    let units = match parse_option(arguments, "units", Units::parse)? {
+        Some(units) => units,
+        None if arguments.has("noconvert") => Units::Original,
+        None => Units::Usual,
+    };
+    Ok(Context {
+        clock: clock::now(),
+        cluster,
+        units,
+        indices_bytes_max: indices_bytes_max()?,
+        find_user: accounts::entry_of,
+    })
+}
+
+/// Returns the size at which `SLURM_BITSTR_LEN` cuts a list of array indices, if it does.
+pub fn indices_bytes_max() -> anyhow::Result<Option<usize>> {
+    let Some(text) = value_of("SLURM_BITSTR_LEN") else {
+        return Ok(None);
+    };
+    match text.parse() {
+        Ok(0) => Ok(None),
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(_) => anyhow::bail!("SLURM_BITSTR_LEN must be a number of bytes, or 0 for no limit"),
+    }
+}
+
+/// Returns the columns that `--format` or `--Format` asks for, or else the first of the `variables`
+/// that is set, or else the default ones. The first variable has letters, and the second names.
 pub fn layout<Cell>(
     arguments: &Parsed,
-    variable: &str,
+    variables: &[&str],
     default_format: &str,
     fields: &'static [Field<Cell>],
 ) -> anyhow::Result<TableLayout<Cell>> {
+    let variable = |position: usize| value_of(variables.get(position)?);
     let mut letters = option_value(arguments, "format");
-    if letters.is_none() {
-        if let Some(names) = option_value(arguments, "Format") {
-            return TableLayout::from_names(&names, fields).map_err(Error::msg);
-        }
-        if !arguments.has("long") && !arguments.has("start") {
-            letters = std::env::var(variable)
-                .ok()
-                .filter(|format| !format.is_empty());
-        }
+    let mut names = option_value(arguments, "Format");
+    if letters.is_none() && names.is_none() {
+        letters = variable(0);
+        names = variable(1);
     }
-    let letters = letters.as_deref().unwrap_or(default_format);
-    TableLayout::from_letters(letters, fields).map_err(Error::msg)
+
+    let layout = match (letters, names) {
+        (Some(letters), _) => TableLayout::from_letters(&letters, fields),
+        (None, Some(names)) => TableLayout::from_names(&names, fields),
+        (None, None) => TableLayout::from_letters(default_format, fields),
+    };
+    layout.map_err(Error::msg)
 }
 
 /// Prints the text that `list` returns: once, or with `--iterate` until interrupted.
@@ -114,7 +155,9 @@ pub fn show_streamed(
     mut list: impl AsyncFnMut(&mut print::Output) -> anyhow::Result<()>,
 ) -> Status {
     let arguments = &invocation.arguments;
-    invocation.warn_all(&arguments.warnings);
+    if !arguments.has("quiet") {
+        invocation.warn_all(&arguments.warnings);
+    }
     let period = parse_option(arguments, "iterate", values::parse_count)?;
     // Only the commands that can iterate put the date above a long listing.
     let long = arguments.has("long") && invocation.grammar.named("iterate").is_some();

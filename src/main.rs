@@ -7,12 +7,14 @@
 //!
 //! | subject | modules |
 //! | --- | --- |
-//! | reading input | [`slurm_command`], [`value_parsers`], [`filter`], [`clock`], [`prompt`] |
+//! | reading input | [`slurm_command`], [`option_variables`], [`value_parsers`], [`clock`], [`prompt`] |
+//! | choosing what to act on | [`filter`], [`steps`], [`cluster_options`] |
 //! | output | [`mod@print`], [`listing`], [`task_rows`], [`progress`], [`describe`], [`help`] |
 //! | submitting and following jobs | [`submission`], [`node_lists`], [`session`], [`outcome`] |
 //! | the process itself | [`runtime`], [`signals`], [`exit`], [`daemon`] |
 
 mod clock;
+mod cluster_options;
 mod commands;
 mod daemon;
 mod describe;
@@ -21,6 +23,7 @@ mod filter;
 mod help;
 mod listing;
 mod node_lists;
+mod option_variables;
 mod outcome;
 mod print;
 mod progress;
@@ -29,6 +32,7 @@ mod runtime;
 mod session;
 mod signals;
 mod slurm_command;
+mod steps;
 mod submission;
 mod task_rows;
 mod value_parsers;
@@ -37,8 +41,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::commands::SLURM_COMMANDS;
 use crate::commands::internal::{launch, receive, script};
+use crate::commands::{MISSING_COMMANDS, SLURM_COMMANDS};
 use crate::exit::Status;
 
 fn main() -> ExitCode {
@@ -55,6 +59,13 @@ fn main() -> ExitCode {
             command.slurm_name,
             command.run(command.slurm_name, &args[1..]),
         );
+    }
+
+    if let Some(command) = MISSING_COMMANDS
+        .iter()
+        .find(|command| program == command.name)
+    {
+        return exit::report(command.name, command.run());
     }
 
     let subcommand = args

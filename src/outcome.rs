@@ -14,6 +14,7 @@ pub fn of_job(job: &JobView) -> Outcome {
             .as_ref()
             .and_then(|details| details.cause.clone()),
         usage: job.usage,
+        task_usage: None,
         gpu_use: job.gpu_use.clone(),
         output_fault: job.output_fault,
     }

@@ -56,7 +56,8 @@ impl SlurmCommand {
     }
 }
 
-fn version_line(called_as: &str) -> String {
+/// Returns what `--version` prints.
+pub fn version_line(called_as: &str) -> String {
     let version = env!("CARGO_PKG_VERSION");
     if called_as == "srun" {
         // Open MPI 5 reads this line to learn whether srun exists and has `--external-launcher`.

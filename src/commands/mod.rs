@@ -12,6 +12,8 @@ mod users;
 
 use clap::{CommandFactory, FromArgMatches};
 
+pub use self::jobs::missing::MISSING_COMMANDS;
+pub use self::shell::man_pages::write_pages;
 use crate::exit::Status;
 use crate::help;
 use crate::runtime::block_on;
@@ -27,7 +29,9 @@ pub const SLURM_COMMANDS: &[SlurmCommand] = &[
     jobs::sinfo::COMMAND,
     jobs::scontrol::COMMAND,
     jobs::sacct::COMMAND,
+    jobs::sstat::COMMAND,
     jobs::seff::COMMAND,
+    jobs::sreport::COMMAND,
     jobs::sshare::COMMAND,
     jobs::sprio::COMMAND,
     jobs::sacctmgr::COMMAND,

@@ -31,6 +31,9 @@ pub enum Error {
     /// The connection broke. The request may or may not have taken effect.
     #[error("the connection to the head broke: {0}")]
     Lost(String),
+    /// The head accepted a request that changes nothing, and has not answered for so many seconds.
+    #[error("the head has not answered for {0} seconds; try again later or tell an admin")]
+    Silent(u64),
     /// The settings, the request or the response cannot be used, so a retry would not help.
     #[error("{0}")]
     Unusable(String),
@@ -86,7 +89,9 @@ impl Error {
 
     /// Returns whether the head is down or cannot work, as opposed to having refused the request.
     pub fn is_outage(&self) -> bool {
-        self.is_unsent() || matches!(self, Self::Lost(_)) || self.is(ProblemKind::Unavailable)
+        self.is_unsent()
+            || matches!(self, Self::Lost(_) | Self::Silent(_))
+            || self.is(ProblemKind::Unavailable)
     }
 
     pub(crate) fn lost(cause: impl ToString) -> Self {

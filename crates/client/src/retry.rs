@@ -11,6 +11,8 @@ use crate::{Client, Error, env_var};
 
 /// The default time limit for retries, which is long enough for the head to be restarted.
 const RETRY_TIME_DEFAULT: Duration = Duration::from_secs(30);
+/// How long a head that has accepted a request gets to answer it, at least. Slurm waits as long.
+const ANSWER_TIME_MIN: Duration = Duration::from_secs(20);
 const PAUSE_FIRST: Duration = Duration::from_millis(20);
 const PAUSE_MAX: Duration = Duration::from_secs(1);
 /// How long a command waits before it tells its user why.
@@ -19,6 +21,8 @@ const NOTICE_DELAY: Duration = Duration::from_secs(3);
 /// When a call is tried again.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RetryPolicy {
+    /// Not at all. This is for finding out whether the head is up.
+    Never,
     /// Only while the request cannot be sent at all. This is for calls that are unsafe to repeat.
     Unsent,
     /// After any outage, within the time limit.
@@ -64,6 +68,11 @@ impl<'a> Retry<'a> {
         retry
     }
 
+    /// Returns how long one attempt at a quick call may take, if there is a limit.
+    pub fn silence_max(&self) -> Option<Duration> {
+        (!self.is_endless).then(|| retry_time().max(ANSWER_TIME_MIN))
+    }
+
     /// Pauses if another attempt is worth making, and otherwise returns the error.
     pub async fn pause_or_fail(&mut self, mut error: Error) -> Result<(), Error> {
         let has_reached_head = self.client.has_reached_head();
@@ -74,7 +83,7 @@ impl<'a> Retry<'a> {
         } else {
             error.is_outage()
         };
-        if !is_transient {
+        if !is_transient || self.policy == RetryPolicy::Never {
             return Err(error);
         }
 

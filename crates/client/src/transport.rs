@@ -31,6 +31,8 @@ pub struct Call {
     pub target: String,
     pub headers: Vec<(&'static str, String)>,
     body: Bytes,
+    /// Whether a working head answers at once, so that a long silence is an error.
+    is_quick: bool,
 }
 
 impl Call {
@@ -42,6 +44,15 @@ impl Call {
             target,
             headers: Vec::new(),
             body: Bytes::new(),
+            is_quick: false,
+        }
+    }
+
+    /// Makes the call fail if the head accepts it and then stays silent.
+    pub fn quick(self) -> Self {
+        Self {
+            is_quick: true,
+            ..self
         }
     }
 
@@ -173,7 +184,14 @@ impl Client {
         };
         loop {
             let attempt = async { read_body(self.send(call.clone()).await?).await };
-            match attempt.await {
+            let result = match retry.silence_max().filter(|_| call.is_quick) {
+                Some(limit) => {
+                    let answered = tokio::time::timeout(limit, attempt).await;
+                    answered.map_err(|_| Error::Silent(limit.as_secs()))?
+                }
+                None => attempt.await,
+            };
+            match result {
                 Ok(body) => return Ok(body),
                 Err(error) => retry.pause_or_fail(error).await?,
             }

@@ -6,6 +6,7 @@ use turno_model::health::GpuUse;
 use turno_model::ids::StepId;
 use turno_model::job::{Allocation, Ended, Job, Reason};
 use turno_model::outcome::Usage;
+use turno_model::scheduling::Billing;
 use turno_model::spec::Program;
 use turno_model::summary::JobSummary;
 use turno_model::view::{ArrayView, EarlierRun, JobDetails, JobView, Runtime};
@@ -19,6 +20,7 @@ pub fn view_for(
     job: &Job,
     pending: Option<PendingStatus>,
     config: &Config,
+    billing: &Billing,
 ) -> JobView {
     let has_details = may(
         caller,
@@ -26,7 +28,10 @@ pub fn view_for(
             owner: &job.spec.owner,
         },
     );
-    job_view(job, pending, has_details, config)
+    JobView {
+        billing_requested: billing.of_request(&job.spec.request),
+        ..job_view(job, pending, has_details, config)
+    }
 }
 
 /// Returns the job as its owner sees it.
@@ -45,7 +50,7 @@ pub fn job_view(
     let allocation = job.allocation();
     let ended = job.ended();
     let outcome = ended.map(|ended| &ended.outcome);
-    let (steps, steps_usage) = step_totals(job);
+    let (steps, steps_usage, steps_status) = step_totals(job);
     let reason = pending.as_ref().map(|pending| pending.reason);
     let (priorities, estimate, dependency) = match pending {
         Some(pending) => (pending.priorities, pending.estimate, pending.dependency),
@@ -74,6 +79,9 @@ pub fn job_view(
         time_limit_s: time_limit_s(job, config),
         elapsed_s: elapsed_s(job),
         suspended_s: suspended_s(job),
+        suspended_since: job
+            .running()
+            .and_then(|running| running.allocation.suspended_since),
         submitted: spec.submitted,
         begin: spec.begin,
         started: allocation.map(|allocation| allocation.started),
@@ -86,10 +94,13 @@ pub fn job_view(
         priorities,
         estimate,
         billing: allocation.map_or(0.0, |allocation| allocation.billing),
+        billing_requested: 0.0,
         usage: outcome.and_then(|outcome| outcome.usage),
+        task_usage: outcome.and_then(|outcome| outcome.task_usage.clone()),
         gpu_use: gpu_use(job),
         steps,
         steps_usage,
+        steps_status,
         allocation_only: spec.task.program == Program::Nothing,
         attached: spec.task.streams.attached,
         earlier_runs: earlier_runs(job, has_details),
@@ -139,13 +150,17 @@ pub fn job_summary(
     }
 }
 
-/// Returns how many steps the job has started, and what they have used.
-fn step_totals(job: &Job) -> (u32, Usage) {
+/// Returns how many steps the job has started, what they have used, and their highest status.
+fn step_totals(job: &Job) -> (u32, Usage, u16) {
     if let Some(running) = job.running() {
-        return (running.steps_started, running.steps_usage);
+        return (
+            running.steps_started,
+            running.steps_usage,
+            running.steps_status,
+        );
     }
     match job.ended() {
-        Some(ended) => (ended.steps, ended.steps_usage),
+        Some(ended) => (ended.steps, ended.steps_usage, ended.steps_status),
         None => Default::default(),
     }
 }
@@ -221,12 +236,12 @@ fn time_limit_s(job: &Job, config: &Config) -> Option<u64> {
 }
 
 fn earlier_runs(job: &Job, has_details: bool) -> Vec<EarlierRun> {
-    let runs = job.status.earlier_runs.iter();
-    runs.filter_map(|ended| earlier_run(ended, has_details))
+    let runs = job.status.earlier_runs.iter().zip(0..);
+    runs.filter_map(|(ended, run)| earlier_run(ended, run, has_details))
         .collect()
 }
 
-fn earlier_run(ended: &Ended, has_details: bool) -> Option<EarlierRun> {
+fn earlier_run(ended: &Ended, run: u32, has_details: bool) -> Option<EarlierRun> {
     if ended.never_began {
         return None;
     }
@@ -242,6 +257,9 @@ fn earlier_run(ended: &Ended, has_details: bool) -> Option<EarlierRun> {
         None
     };
     Some(EarlierRun {
+        run,
+        usage: ended.outcome.usage,
+        steps_usage: ended.steps_usage,
         state: ended.outcome.state_name(),
         partition,
         shares,
@@ -258,9 +276,11 @@ fn details(job: &Job) -> JobDetails {
     JobDetails {
         argv: task.argv.clone().into(),
         chdir: task.chdir.clone(),
+        submit_host: (*spec.submit_host).clone(),
         error: streams.error_file().cloned(),
         input: streams.input,
         output: streams.output,
+        index_widths: pattern::index_widths(job),
         mounts: task.mounts.clone(),
         comment: spec.comment.clone(),
         submit_line: spec.submit_line.as_deref().cloned(),

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use crate::ids::{JobId, NodeName, PartitionName};
 use crate::is_default;
 use crate::job::{Reason, StateName};
+use crate::policy::LimitAmounts;
 use crate::submission::JobChange;
 
 /// A job's priority in one partition, with its components. The highest total starts first.
@@ -57,6 +58,10 @@ pub struct ShareView {
     pub cluster_fraction: f64,
     /// A user's fairshare factor: 1 for the user who ranks first, falling towards 0.
     pub fairshare: Option<f64>,
+    /// The limits on a user's own jobs in this account, whatever their partition and QOS. Those of
+    /// the user's profile and exceptions are included only for callers who may see that user.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: LimitAmounts,
 }
 
 impl ShareView {

@@ -30,6 +30,8 @@ pub struct Health {
     pub user_faults: Vec<UserFault>,
     /// The jobs whose supervisor process does not answer the worker.
     pub unresponsive_jobs: Vec<JobId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub load: Option<NodeLoad>,
     /// The layout of the CPUs that the worker may use.
     #[serde(skip_serializing_if = "is_default")]
     pub cpu_layout: Option<CpuLayout>,
@@ -118,6 +120,15 @@ pub enum UserFaultKind {
     Account,
     /// A directory that the user's jobs use does not answer.
     Directory,
+}
+
+/// How busy a node's machine is, as its kernel reports.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NodeLoad {
+    /// The load average of the last five minutes, in hundredths.
+    pub cpu_load_hundredths: u32,
+    /// The memory that holds nothing, not even the file cache.
+    pub free_memory_mib: u64,
 }
 
 /// Which resource limits a node enforces.

@@ -1,6 +1,7 @@
 //! The identifiers of jobs, runs, nodes, users and stored content.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
@@ -102,6 +103,17 @@ pub struct User {
     pub name: String,
 }
 
+/// What a machine's user database says about an account.
+#[derive(Clone, Debug)]
+pub struct UserEntry {
+    pub uid: Uid,
+    /// The id of the primary group.
+    pub gid: u32,
+    /// The name of the primary group, or its id if it has no name.
+    pub group: String,
+    pub full_name: String,
+}
+
 /// Identifies one of the programs that run inside a job's allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -158,6 +170,38 @@ impl JobSelector {
     /// Parses a list of selectors that are separated by commas.
     pub fn parse_list(text: &str) -> Result<Vec<Self>, ParseJobSelectorError> {
         Self::split_list(text).map(str::parse).collect()
+    }
+
+    /// Returns as few selectors as possible that select the same jobs, in order of id. An array
+    /// gets several only if one would be too long for a URL.
+    pub fn merge(selectors: &[Self]) -> Vec<Self> {
+        /// This many indices of six digits take under 4 KiB in a URL.
+        const INDICES_MAX: usize = 400;
+
+        let mut by_id: BTreeMap<JobId, Vec<&Self>> = BTreeMap::new();
+        for selector in selectors {
+            by_id.entry(selector.id).or_default().push(selector);
+        }
+
+        let mut merged = Vec::new();
+        for (id, group) in by_id {
+            let lists: Option<Vec<_>> = group.iter().map(|one| one.tasks.as_ref()).collect();
+            let Some(lists) = lists else {
+                merged.push(id.into());
+                continue;
+            };
+            let mut indices: Vec<u32> = lists.into_iter().flat_map(Indices::iter).collect();
+            indices.sort_unstable();
+            indices.dedup();
+
+            let is_short = Indices::from_sorted(&indices).to_string().len() <= 2 * INDICES_MAX;
+            let length = if is_short { usize::MAX } else { INDICES_MAX };
+            merged.extend(indices.chunks(length).map(|piece| Self {
+                id,
+                tasks: Some(Indices::from_sorted(piece)),
+            }));
+        }
+        merged
     }
 
     /// Splits a list at the commas that are outside brackets, as in `7,12_[1,3]`.

@@ -5,7 +5,7 @@
 //! | --- | --- |
 //! | what a job requests | [`submission`], [`spec`], [`request`], [`mod@array`], [`constraint`], [`dependency`], [`environment`] |
 //! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`] |
-//! | usage and priority | [`scheduling`], [`accounting`], [`usage_slice`], [`plot`] |
+//! | usage and priority | [`scheduling`], [`accounting`], [`usage_slice`], [`plot`], [`task_usage`], [`live_usage`] |
 //! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`] |
 //! | messages between processes | [`link`], [`stream`], [`files`] |
 //! | people and rules | [`people`], [`policy`], [`audit`], [`sign_in`], [`login`] |
@@ -40,6 +40,7 @@ pub mod job;
 pub mod joined_node;
 pub mod limits;
 pub mod link;
+pub mod live_usage;
 pub mod login;
 mod macros;
 pub mod mail;
@@ -64,6 +65,7 @@ pub mod stream;
 pub mod submission;
 pub mod summary;
 pub mod task_setup;
+pub mod task_usage;
 pub mod text;
 pub mod ticket;
 pub mod usage_slice;

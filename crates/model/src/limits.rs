@@ -32,6 +32,8 @@ pub const OUTSIDE_ADDRESSES_MAX: u32 = 30;
 pub const HOSTLIST_NAMES_MAX: usize = 65_536;
 /// The tasks of an array, which is one more than the highest index.
 pub const ARRAY_SIZE_MAX: u32 = 1_000_001;
+/// The size of the `--array` that `turno why` gives for running tasks again.
+pub const RERUN_INDICES_BYTES_MAX: usize = 16 * KIB;
 /// The tasks, CPUs, nodes or GPUs in one request.
 pub const COUNT_MAX: u32 = 1_000_000;
 /// The longest time limit.
@@ -48,6 +50,8 @@ pub const LIVE_STEPS_PER_JOB_MAX: usize = 256;
 pub const TASKS_PER_NODE_MAX: u32 = 1024;
 /// The tasks of a step on all its nodes.
 pub const TASKS_PER_STEP_MAX: u32 = 65_536;
+/// The processes of a step on one node whose ids `sstat` lists.
+pub const LISTED_PROCESSES_MAX: usize = 1024;
 /// The steps that one job starts in total.
 pub const STEPS_PER_JOB_MAX: u32 = 100_000;
 /// The restarts of one job. Each earlier run is kept in the job's record.

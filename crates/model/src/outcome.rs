@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use crate::health::GpuUse;
 use crate::job::StateName;
+use crate::task_usage::TaskStats;
 use crate::{is_default, text};
 
 /// The result of a run.
@@ -20,6 +21,9 @@ pub struct Outcome {
     pub cause: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Option<Usage>,
+    /// What its single tasks used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub task_usage: Option<Box<TaskStats>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub gpu_use: Option<Box<GpuUse>>,
     /// Set if output may be missing, because there was no space to write it.
@@ -133,6 +137,7 @@ impl Outcome {
             signal: 0,
             cause: None,
             usage: None,
+            task_usage: None,
             gpu_use: None,
             output_fault: None,
         }
@@ -168,12 +173,16 @@ impl Outcome {
 
     /// Combines the outcomes of two tasks or nodes. It adds up their usage, and keeps the more
     /// severe ending, or else the higher exit status.
-    pub fn merge(self, other: Self) -> Self {
+    pub fn merge(mut self, mut other: Self) -> Self {
         let usage = self
             .usage
             .into_iter()
             .chain(other.usage)
             .reduce(Usage::plus);
+        let task_usage = [self.task_usage.take(), other.task_usage.take()]
+            .into_iter()
+            .flatten()
+            .reduce(|one, other| Box::new(one.merge(*other)));
         let output_fault = self.output_fault.or(other.output_fault);
         let worse = if other.severity() > self.severity() {
             other
@@ -182,6 +191,7 @@ impl Outcome {
         };
         Self {
             usage,
+            task_usage,
             output_fault,
             ..worse
         }
@@ -220,6 +230,11 @@ impl Outcome {
             Ending::Requeued => StateName::Requeued,
             Ending::Deadline => StateName::Deadline,
         }
+    }
+
+    /// Returns the exit code and the signal in one number, as `wait` does.
+    pub fn wait_status(&self) -> u16 {
+        u16::from_be_bytes([self.exit_code, self.signal])
     }
 
     /// Returns the exit status for a command that waited for the run. It is 0 only if the run

@@ -48,6 +48,9 @@ pub struct Running {
     /// The CPU time and memory of the numbered steps that have ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps_usage: Usage,
+    /// The highest [`Outcome::wait_status`] among those steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps_status: u16,
     /// The cause from the first step that ran out of memory.
     #[serde(rename = "memory_kill", default, skip_serializing_if = "is_default")]
     oom_cause: Option<String>,
@@ -107,6 +110,7 @@ impl Running {
             outcome: None,
             step_records: Vec::new(),
             steps_usage: Usage::default(),
+            steps_status: 0,
             oom_cause: None,
             eviction: None,
             time_warned: None,
@@ -218,6 +222,7 @@ impl Running {
         is_last: bool,
     ) -> Option<StepRecord> {
         self.steps_usage = self.steps_usage.plus(outcome.usage.unwrap_or_default());
+        self.steps_status = self.steps_status.max(outcome.wait_status());
         self.output_fault = self.output_fault.or(outcome.output_fault);
         if outcome.ending == Ending::OutOfMemory && self.oom_cause.is_none() {
             self.oom_cause.clone_from(&outcome.cause);

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::request::Request;
+
 const DAY_S: u64 = 24 * 3600;
 /// The root of the tree of accounts. It also contains the users who are in no account.
 pub const ROOT_ACCOUNT: &str = "root";
@@ -139,6 +141,19 @@ pub struct Billing {
     pub gpu: f64,
     /// The rates that replace `gpu` for some models, by the model's name in lower case.
     pub gpu_models: BTreeMap<String, f64>,
+}
+
+impl Billing {
+    /// Returns what a job is charged for each second if it holds the least that it asks for.
+    pub fn of_request(&self, request: &Request) -> f64 {
+        let model = request.gpus.as_ref().and_then(|gpus| gpus.model.as_ref());
+        let model_rate = model.and_then(|model| self.gpu_models.get(&model.to_lowercase()));
+
+        let cpus = self.cpu * f64::from(request.cpus_min());
+        let memory = self.memory_gib * request.memory_mib_min() as f64 / 1024.0;
+        let gpus = model_rate.unwrap_or(&self.gpu) * f64::from(request.gpus_min());
+        cpus + memory + gpus
+    }
 }
 
 impl Default for Billing {

@@ -34,6 +34,7 @@ fn stored_records_keep_their_format() {
 fn link_messages_keep_their_format() {
     assert_recorded_message::<turno_model::link::ToWorker>(LINK, "to-worker");
     assert_recorded_message::<turno_model::link::ToHead>(LINK, "to-head");
+    assert_recorded_message::<turno_model::live_usage::RunUsage>(LINK, "run-usage");
     assert_recorded_message::<turno_model::link::ReadFile>(LINK, "read-file");
     assert_recorded_message::<turno_model::link::FilePiece>(LINK, "file-piece");
     assert_recorded_message::<turno_model::files::FileRequest>(LINK, "file-request");

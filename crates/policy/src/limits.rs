@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use turno_model::limits::{MEMORY_MIB_MAX, TIME_LIMIT_S_MAX};
 use turno_model::people::{Exception, LimitView, Person};
-use turno_model::policy::{Measure, Period, Rule, Violation};
+use turno_model::policy::{LimitAmounts, Measure, Period, Rule, Violation};
 use turno_model::request::{NodeShare, Request};
 use turno_model::text::count;
 use turno_slurm::{time, values};
@@ -262,7 +262,37 @@ fn warn_about_lower_limits(
     }
 }
 
+/// Returns the lowest of the limits for each measure, without those that several users share.
+fn lowest_own<'a>(limits: impl Iterator<Item = Limit<'a>>) -> LimitAmounts {
+    let mut amounts = LimitAmounts::new();
+    for limit in limits.filter(|limit| !limit.rule.together) {
+        let lowest = amounts.entry(limit.measure).or_insert(u64::MAX);
+        *lowest = (*lowest).min(limit.max as u64);
+    }
+    amounts
+}
+
 impl PolicySnapshot {
+    /// Returns the limits on a user's own jobs in an account, whatever their partition and QOS.
+    pub fn limits_in_account(&self, user: &str, account: &str, now: Timestamp) -> LimitAmounts {
+        let subject = Subject {
+            person: self.person_named(user),
+            account: Some(account),
+            ..Subject::default()
+        };
+        lowest_own(self.limits(subject, now))
+    }
+
+    /// Returns the limits that each user of an account has, whatever their profile.
+    pub fn common_limits_in_account(&self, account: &str, now: Timestamp) -> LimitAmounts {
+        let subject = Subject {
+            account: Some(account),
+            ..Subject::default()
+        };
+        let limits = self.limits(subject, now);
+        lowest_own(limits.filter(|limit| limit.rule.profiles.is_empty()))
+    }
+
     /// Returns the limits of all rules that cover the subject, as its exceptions change them.
     pub fn limits<'a>(
         &'a self,

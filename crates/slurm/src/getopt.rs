@@ -145,13 +145,13 @@ impl Opt {
         self.value_usage().starts_with('=')
     }
 
-    pub(crate) fn takes_value(&self) -> bool {
+    pub fn takes_value(&self) -> bool {
         !self.value_usage().is_empty()
     }
 }
 
 /// An option as it was given. A flag's value is empty.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ParsedOption {
     pub opt: &'static Opt,
     pub value: ByteString,
@@ -179,7 +179,7 @@ impl ParsedOption {
     }
 }
 /// A parsed command line.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Parsed {
     pub options: Vec<ParsedOption>,
     pub operands: Vec<ByteString>,
@@ -189,7 +189,7 @@ pub struct Parsed {
 
 impl Parsed {
     /// Adds one option. If it needs a value and has none attached, it takes the next argument.
-    pub(crate) fn add_option(
+    pub fn add_option(
         &mut self,
         opt: &'static Opt,
         attached: Option<&[u8]>,

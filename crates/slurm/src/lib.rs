@@ -10,10 +10,11 @@
 //! | read a file | [`script`], [`multi_prog`] |
 //! | read and print values | [`values`], [`gres`], [`time`], [`hostlist`] |
 //! | set up a job | [`variables`], [`export`], [`pattern`] |
-//! | print listings | [`squeue`] and [`sinfo`] with [`table`]; [`sacct`] with [`sacct_table`] |
+//! | print listings | [`squeue`] and [`sinfo`] with [`table`]; [`sacct`], [`sstat`] and [`sreport`] with [`sacct_table`]; all with [`context`] |
 //! | print `scontrol show` | [`records`] |
 //! | talk to a real Slurm | [`pilot`] |
 
+pub mod context;
 mod distribution;
 mod error;
 pub mod export;
@@ -33,6 +34,8 @@ pub mod sacct_table;
 pub mod script;
 pub mod sinfo;
 pub mod squeue;
+pub mod sreport;
+pub mod sstat;
 pub mod table;
 pub mod time;
 pub mod update;

@@ -165,6 +165,31 @@ pub fn for_task(path: &[u8], rank: u32) -> ByteString {
     expanded.into()
 }
 
+/// Returns the digits to which the input, output and error files of a pending array pad its index.
+pub fn index_widths(job: &Job) -> [usize; 3] {
+    fn index_width(pattern: &ByteString) -> Option<usize> {
+        let specifiers = pattern.split(|&byte| byte == b'%').skip(1);
+        let mut widths = specifiers.map(split_width);
+        widths.find_map(|(width, rest)| rest.starts_with(b"a").then_some(width))
+    }
+
+    if job.spec.array.is_none() || job.array_index().is_some() {
+        return [0; 3];
+    }
+    let streams = &job.spec.task.streams;
+    let patterns = [
+        streams.input.as_ref(),
+        streams.output.as_ref(),
+        streams.error_file(),
+    ];
+    patterns.map(|pattern| pattern.and_then(index_width).unwrap_or(0))
+}
+
+/// Puts the index of one task into a path that was resolved for a whole pending array.
+pub(crate) fn with_index(path: &str, index: u32, width: usize) -> String {
+    path.replace(&NO_ARRAY_INDEX.to_string(), &format!("{index:0width$}"))
+}
+
 impl Expander<'_> {
     /// Expands a pattern, relative to the task's working directory.
     fn path(&self, pattern: &[u8]) -> ByteString {

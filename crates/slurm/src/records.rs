@@ -4,13 +4,16 @@
 
 use turno_model::config::PartitionConfig;
 use turno_model::limits::{ARRAY_SIZE_MAX, LIVE_JOBS_MAX, RECENT_JOB_AGE_S};
+use turno_model::request::{Amounts, GpusPer};
 use turno_model::reservation::Reservation;
 use turno_model::scheduling::{Billing, DEFAULT_QOS};
 use turno_model::text;
-use turno_model::view::{ClusterView, JobDetails, JobView, NodeState, NodeView, Runtime};
+use turno_model::view::{ClusterView, JobDetails, JobView, NodeView, Runtime};
 
+use crate::context::{Context, Units};
+use crate::sacct::Row;
 use crate::time::Clock;
-use crate::{hostlist, sinfo, squeue, time, values};
+use crate::{gres, hostlist, sinfo, squeue, time, values};
 
 /// Joins a record's lines. `one_line` is for `--oneliner`.
 pub fn render(lines: &[String], one_line: bool) -> String {
@@ -22,23 +25,23 @@ pub fn render(lines: &[String], one_line: bool) -> String {
     }
 }
 
-pub fn job(job: &JobView, clock: &Clock) -> Vec<String> {
-    let mut lines = job_status(job);
-    lines.extend(job_times(job, clock));
+pub fn job(job: &JobView, context: &Context) -> Vec<String> {
+    let mut lines = job_status(job, context);
+    lines.extend(job_times(job, &context.clock));
     lines.extend(job_placement(job));
     lines.extend(job_resources(job));
     if let Some(user) = &job.cancelled_by {
         lines.push(format!("CancelledBy={user}"));
     }
     if let Some(details) = &job.details {
-        lines.extend(job_details(details, &job.user));
+        lines.extend(job_details(job, details));
     }
     lines
 }
 
-fn job_status(job: &JobView) -> Vec<String> {
+fn job_status(job: &JobView, context: &Context) -> Vec<String> {
     let mut ids = format!("JobId={}", job.id);
-    if let (Some(array), Some(tasks)) = (&job.array, squeue::array_tasks(job)) {
+    if let (Some(array), Some(tasks)) = (&job.array, squeue::array_tasks(job, context)) {
         ids += &format!(" ArrayJobId={} ArrayTaskId={tasks}", array.id);
         if let Some(limit) = array.running_max {
             ids += &format!(" ArrayTaskThrottle={limit}");
@@ -49,10 +52,13 @@ fn job_status(job: &JobView) -> Vec<String> {
     } else {
         "native"
     };
+    let group = context.owner(job).map_or(String::new(), |owner| {
+        format!(" GroupId={}({})", owner.group, owner.gid)
+    });
 
     vec![
         format!("{ids} JobName={}", job.name),
-        format!("UserId={}({})", job.user, job.uid),
+        format!("UserId={}({}){group}", job.user, job.uid),
         format!(
             "Priority={} Nice={} Account={} QOS={}",
             job.priority().unwrap_or(0),
@@ -67,24 +73,43 @@ fn job_status(job: &JobView) -> Vec<String> {
             squeue::dependency(job)
         ),
         format!(
-            "Requeue={} Restarts={} Runtime={runtime} ExitCode={}",
+            "Requeue={} Restarts={} BatchFlag={} Runtime={runtime} ExitCode={}",
             u8::from(job.requeue),
             job.restarts,
+            u8::from(!job.attached),
             squeue::exit_code(job)
         ),
+        format!("DerivedExitCode={}", squeue::derived_exit_code(job)),
     ]
 }
 
-fn job_times(job: &JobView, clock: &Clock) -> [String; 3] {
+fn job_times(job: &JobView, clock: &Clock) -> [String; 4] {
     let date = |moment: Option<_>| moment.map_or("Unknown".to_owned(), |at| clock.date(at));
     let limit = job.time_limit_s.map_or("UNLIMITED".into(), time::long);
     let submitted = clock.date(job.submitted);
     let start = date(squeue::start(job));
     let end = date(squeue::end(job));
+    let time_min = job.request.time_min_s.map_or("N/A".into(), time::long);
+    let deadline = job
+        .request
+        .deadline
+        .map_or("N/A".into(), |at| clock.date(at));
+    let suspension = match job.suspended_since {
+        Some(since) => format!(
+            "SuspendTime={} SecsPreSuspend={}",
+            clock.date(since),
+            job.elapsed_s
+        ),
+        None => "SuspendTime=None SecsPreSuspend=0".to_owned(),
+    };
     [
-        format!("RunTime={} TimeLimit={limit}", time::long(job.elapsed_s)),
+        format!(
+            "RunTime={} TimeLimit={limit} TimeMin={time_min}",
+            time::long(job.elapsed_s)
+        ),
         format!("SubmitTime={submitted} EligibleTime={}", date(job.eligible)),
-        format!("StartTime={start} EndTime={end}"),
+        format!("StartTime={start} EndTime={end} Deadline={deadline}"),
+        suspension,
     ]
 }
 
@@ -108,44 +133,66 @@ fn job_placement(job: &JobView) -> Vec<String> {
     lines
 }
 
-fn job_resources(job: &JobView) -> [String; 4] {
+fn job_resources(job: &JobView) -> Vec<String> {
     let request = &job.request;
     let size = job.size();
     let cpus_per_task = request.cpus_per_task.unwrap_or(1);
     let cpus_per_node = squeue::cpus_per_node_min(job);
-    let (memory_key, memory) = values::memory_setting(request.memory);
+    let (memory_key, memory) = values::memory_setting(request.memory, Units::Usual);
     let scratch = request.scratch_mib.map_or("0".into(), values::memory);
     let features = squeue::features(job);
-    let oversubscribe = if request.exclusive { "NO" } else { "OK" };
-    [
+    let oversubscribe = squeue::oversubscribe(job);
+    let cores = squeue::count_or_any(request.cores_per_socket);
+    let threads = squeue::count_or_any(request.threads_per_core);
+    let licenses = squeue::licenses(job);
+
+    let mut lines = vec![
         format!(
-            "NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={cpus_per_task}",
+            "NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={cpus_per_task} ReqB:S:C:T=0:0:{cores}:{threads}",
             size.nodes, size.cpus, size.tasks
         ),
         format!("TRES={}", squeue::resources(job)),
+        format!(
+            "Socks/Node={} NtasksPerN:B:S:C={}:0:{}:{}",
+            squeue::count_or_any(request.sockets_per_node),
+            request.tasks_per_node.unwrap_or(0),
+            squeue::count_or_any(request.tasks_per_socket),
+            squeue::count_or_any(request.tasks_per_core)
+        ),
         format!("MinCPUsNode={cpus_per_node} {memory_key}={memory} MinTmpDiskNode={scratch}"),
-        format!("Features={features} OverSubscribe={oversubscribe}"),
-    ]
+        format!("Features={features} OverSubscribe={oversubscribe} Licenses={licenses}"),
+    ];
+    if let Some(preference) = squeue::preference(job) {
+        lines.push(format!("Prefer={preference}"));
+    }
+    for (key, per) in [
+        ("TresPerJob", GpusPer::Job),
+        ("TresPerNode", GpusPer::Node),
+        ("TresPerTask", GpusPer::Task),
+    ] {
+        if let Some(gres) = squeue::requested_gres(job, per) {
+            lines.push(format!("{key}={gres}"));
+        }
+    }
+    lines
 }
 
-fn job_details(details: &JobDetails, user: &str) -> Vec<String> {
+fn job_details(job: &JobView, details: &JobDetails) -> Vec<String> {
+    let files = squeue::files(job);
     let mut lines = vec![
-        format!("Command={}", squeue::command(details)),
+        format!("Command={}", squeue::command(job)),
         format!("WorkDir={}", details.chdir),
     ];
     if let Some(comment) = &details.comment {
         lines.push(format!("Comment={comment}"));
     }
 
-    if let Some(path) = &details.error {
-        lines.push(format!("StdErr={path}"));
-    }
-    match &details.input {
-        Some(path) => lines.push(format!("StdIn={path}")),
-        None => lines.push("StdIn=/dev/null".to_owned()),
-    }
-    if let Some(path) = &details.output {
-        lines.push(format!("StdOut={path}"));
+    for (key, path) in [
+        ("StdErr", files.error),
+        ("StdIn", files.input),
+        ("StdOut", files.output),
+    ] {
+        lines.extend(path.map(|path| format!("{key}={path}")));
     }
     for mount in details.mounts.iter() {
         let mode = if mount.read_only { ":ro" } else { "" };
@@ -154,7 +201,7 @@ fn job_details(details: &JobDetails, user: &str) -> Vec<String> {
 
     if !details.mail_on.is_empty() {
         let to = if details.mail_to.is_empty() {
-            user.to_owned()
+            job.user.clone()
         } else {
             details.mail_to.join(",")
         };
@@ -174,32 +221,93 @@ fn job_details(details: &JobDetails, user: &str) -> Vec<String> {
     lines
 }
 
+pub fn step(step: &Row, context: &Context) -> Vec<String> {
+    let view = &step.job;
+    let size = view.size();
+    vec![
+        format!(
+            "StepId={} UserId={} StartTime={} TimeLimit={}",
+            step.label(context),
+            view.uid,
+            context.date_or(view.started, "Unknown"),
+            view.time_limit_s.map_or("UNLIMITED".into(), time::long)
+        ),
+        format!(
+            "State={} Partition={} NodeList={}",
+            view.state.as_str(),
+            squeue::partitions(view),
+            hostlist::fold(view.nodes())
+        ),
+        format!(
+            "Nodes={} CPUs={} Tasks={} Name={}",
+            size.nodes, size.cpus, size.tasks, view.name
+        ),
+        format!("TRES={}", squeue::resources(view)),
+    ]
+}
+
+/// Formats the trackable resources of nodes: `cpu=4,mem=4G,node=1,gres/gpu=2`.
+fn trackable(cpus: u32, memory_mib: u64, nodes: Option<u32>, gres: Vec<String>) -> String {
+    let mut items = vec![
+        format!("cpu={cpus}"),
+        format!("mem={}", values::memory(memory_mib)),
+    ];
+    items.extend(nodes.map(|nodes| format!("node={nodes}")));
+    items.extend(gres);
+    items.join(",")
+}
+
 pub fn node(node: &NodeView, clock: &Clock) -> Vec<String> {
     let config = &node.config;
-    let state = node_state(node);
+    let layout = sinfo::cpu_layout(node);
+    let state = sinfo::states::with_flags(node);
+    let (load, free_memory) = match node.load {
+        Some(load) => (
+            sinfo::cpu_load(load.cpu_load_hundredths.into()),
+            load.free_memory_mib.to_string(),
+        ),
+        None => ("N/A".to_owned(), "N/A".to_owned()),
+    };
     let gpu_count = config.gpus.len() as u32;
-    let configured = squeue::trackable(config.cpus, config.memory_mib, None, gpu_count);
+    let configured = trackable(
+        config.cpus,
+        config.memory_mib,
+        None,
+        squeue::gres_items(gpu_count, [&config.gres]),
+    );
     let allocated = if node.cpus_held > 0 {
-        squeue::trackable(node.cpus_held, node.memory_mib_held, None, node.gpus_held)
+        let gres = squeue::gres_items(node.gpus_held, [&node.gres_held]);
+        trackable(node.cpus_held, node.memory_mib_held, None, gres)
     } else {
         String::new()
     };
 
     let mut lines = vec![
-        format!("NodeName={}", config.name),
         format!(
-            "CPUAlloc={} CPUEfctv={} CPUTot={}",
+            "NodeName={} CoresPerSocket={}",
+            config.name, layout.cores_per_socket
+        ),
+        format!(
+            "CPUAlloc={} CPUEfctv={} CPUTot={} CPULoad={load}",
             node.cpus_held, config.cpus, config.cpus
         ),
         format!("AvailableFeatures={}", sinfo::features(node)),
         format!("ActiveFeatures={}", sinfo::features(node)),
-        format!("Gres={}", values::gres(&config.gpus)),
+        format!("Gres={}", sinfo::gres(node)),
         format!(
-            "RealMemory={} AllocMem={}",
-            config.memory_mib, node.memory_mib_held
+            "RealMemory={} AllocMem={} FreeMem={free_memory} Sockets={} Boards=1",
+            config.memory_mib, node.memory_mib_held, layout.sockets
         ),
-        format!("State={state} TmpDisk={}", sinfo::scratch_mib(node)),
-        format!("Version={}", node.version.as_deref().unwrap_or("(null)")),
+        format!(
+            "State={state} ThreadsPerCore={} TmpDisk={} Weight=1",
+            layout.threads_per_core,
+            sinfo::scratch_mib(node)
+        ),
+        format!(
+            "NodeAddr={0} NodeHostName={0} Version={1}",
+            config.name,
+            node.version.as_deref().unwrap_or("(null)")
+        ),
         format!("Partitions={}", node.partitions.join(",")),
         format!("CfgTRES={configured}"),
         format!("AllocTRES={allocated}"),
@@ -224,21 +332,6 @@ pub fn node(node: &NodeView, clock: &Clock) -> Vec<String> {
     lines
 }
 
-/// Returns a node's state as Slurm's base state with flags.
-fn node_state(node: &NodeView) -> &'static str {
-    match node.state {
-        NodeState::Down if node.drain.is_some() => "DOWN+DRAIN+NOT_RESPONDING",
-        NodeState::Down => "DOWN+NOT_RESPONDING",
-        NodeState::Draining if node.cpus_held < node.config.cpus => "MIXED+DRAIN",
-        NodeState::Draining => "ALLOCATED+DRAIN",
-        NodeState::Drained => "IDLE+DRAIN",
-        NodeState::Maintenance => "IDLE+MAINTENANCE+RESERVED",
-        NodeState::Reserved => "IDLE+RESERVED",
-        NodeState::Mixed => "MIXED",
-        NodeState::Allocated => "ALLOCATED",
-        NodeState::Idle => "IDLE",
-    }
-}
 /// Returns a reservation's state, start, end and duration, in that order.
 pub fn reservation_times(reservation: &Reservation, clock: &Clock) -> [String; 4] {
     let state = if reservation.is_active(clock.now) {
@@ -300,14 +393,12 @@ pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<Stri
     let cpus = nodes().map(|node| node.cpus).sum();
     let memory_mib = nodes().map(|node| node.memory_mib).sum();
     let gpus = nodes().map(|node| node.gpus.len() as u32).sum();
-    let preempt_mode = if partition.preemptible {
-        "REQUEUE"
-    } else {
-        "OFF"
-    };
+    let gres = squeue::gres_items(gpus, nodes().map(|node| &node.gres));
+    let preempt_mode = sinfo::preempt_mode(partition);
 
     vec![
         format!("PartitionName={}", partition.name),
+        "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL".to_owned(),
         format!("Default={}", if partition.default { "YES" } else { "NO" }),
         format!(
             "DefaultTime={}",
@@ -317,22 +408,30 @@ pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<Stri
             "MaxNodes=UNLIMITED MaxTime={}",
             partition.max_time_s.map_or("UNLIMITED".into(), time::long)
         ),
-        format!("Nodes={}", hostlist::fold(&partition.nodes)),
+        format!(
+            "Nodes={}",
+            values::or_null(hostlist::fold(&partition.nodes))
+        ),
         format!(
             "PriorityJobFactor={} PreemptMode={preempt_mode}",
             partition.priority
         ),
         format!("State=UP TotalCPUs={cpus} TotalNodes={count}"),
         format!("DefMemPerCPU={}", cluster.default_memory_mib_per_cpu),
-        format!(
-            "TRES={}",
-            squeue::trackable(cpus, memory_mib, Some(count), gpus)
-        ),
+        format!("TRES={}", trackable(cpus, memory_mib, Some(count), gres)),
     ]
 }
 
+/// Returns the record of a licence. Unlike the others, it ends without an empty line.
+pub fn license(name: &str, total: u64, held: &Amounts, one_line: bool) -> String {
+    let used = held.get(name).copied().unwrap_or(0);
+    let free = total.saturating_sub(used);
+    let gap = if one_line { " " } else { "\n    " };
+    format!("LicenseName={name}{gap}Total={total} Used={used} Free={free} Reserved=0 Remote=no\n")
+}
+
 /// Returns the keys and values of `scontrol show config`.
-pub fn config(cluster: &ClusterView) -> [(&'static str, String); 16] {
+pub fn config(cluster: &ClusterView) -> [(&'static str, String); 17] {
     let settings = &cluster.scheduling;
     let weights = cluster.scheduling.weights;
     let Billing {
@@ -354,6 +453,7 @@ pub fn config(cluster: &ClusterView) -> [(&'static str, String); 16] {
             cluster.default_memory_mib_per_cpu.to_string(),
         ),
         ("KillWait", format!("{} sec", cluster.kill_wait_s)),
+        ("Licenses", values::or_null(gres::list(&settings.licenses))),
         ("MaxArraySize", ARRAY_SIZE_MAX.to_string()),
         ("MaxJobCount", LIVE_JOBS_MAX.to_string()),
         ("MinJobAge", format!("{RECENT_JOB_AGE_S} sec")),

@@ -1,11 +1,11 @@
 //! The tables of `squeue` and `sinfo`, laid out by `-o '%.10i %j'` or `-O jobid:10,name`.
 
-use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use turno_model::text;
 
-use crate::InputError;
+use crate::{InputError, time, values};
 
 /// The letter of a field that only `-O` can name.
 const NO_LETTER: char = ' ';
@@ -14,21 +14,28 @@ const NO_LETTER: char = ' ';
 pub struct Field<Cell> {
     /// The field's letter in `-o`, or a space if it has none.
     pub letter: char,
-    /// The field's name in `-O`.
-    pub name: &'static str,
+    /// The field's name in `-O`, followed by any aliases, each after a `|`.
+    pub names: &'static str,
     pub title: &'static str,
     pub cell: Cell,
 }
 
+impl<Cell> Field<Cell> {
+    /// Returns the field's main name.
+    pub fn name(&self) -> &'static str {
+        self.names.split('|').next().unwrap_or_default()
+    }
+}
+
 pub const fn field<Cell>(
     letter: char,
-    name: &'static str,
+    names: &'static str,
     title: &'static str,
     cell: Cell,
 ) -> Field<Cell> {
     Field {
         letter,
-        name,
+        names,
         title,
         cell,
     }
@@ -81,30 +88,65 @@ fn field_by_name<'a, Cell>(
     fields: &'a [Field<Cell>],
     name: &str,
 ) -> Result<&'a Field<Cell>, InputError> {
-    let is_named = |field: &&Field<Cell>| field.name.eq_ignore_ascii_case(name.trim());
+    let is_named = |field: &&Field<Cell>| {
+        let mut names = field.names.split('|');
+        names.any(|known| known.eq_ignore_ascii_case(name.trim()))
+    };
     fields.iter().find(is_named).ok_or_else(|| {
-        let known: Vec<_> = fields.iter().map(|field| field.name).collect();
+        let known: Vec<_> = fields.iter().map(Field::name).collect();
         let known = known.join(", ");
         InputError::new(format!("there is no field {name}; choose from {known}"))
     })
 }
 
-/// Parses `[.][WIDTH]`. Returns the width, whether to align to the right, and the remaining text.
-fn parse_width(text: &str) -> (Width, bool, &str) {
+/// Parses the digits at the start of a text as a width, and returns the remaining text.
+fn parse_digits(text: &str) -> (Width, &str) {
     const WIDTH_MAX: usize = 4096;
-    let align_right = text.starts_with('.');
-    let text = text.strip_prefix('.').unwrap_or(text);
-    if let Some(rest) = text.strip_prefix('#') {
-        return (Width::Fitted, align_right, rest);
-    }
-
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let digits = &text[..text.len() - rest.len()];
     let width = match digits.parse::<usize>() {
         Ok(width @ 1..) => Width::Exactly(width.min(WIDTH_MAX)),
         _ => Width::Free,
     };
+    (width, rest)
+}
+
+/// Returns whether the text starts with the dot that aligns to the right, and the remaining text.
+fn parse_alignment(text: &str) -> (bool, &str) {
+    match text.strip_prefix('.') {
+        Some(rest) => (true, rest),
+        None => (false, text),
+    }
+}
+
+/// Parses the `[.][WIDTH]` before a letter, where the width `#` fits the column to its cells.
+/// Returns the width, whether to align to the right, and the remaining text.
+fn parse_letter_width(text: &str) -> (Width, bool, &str) {
+    let (align_right, text) = parse_alignment(text);
+    if let Some(rest) = text.strip_prefix('#') {
+        return (Width::Fitted, align_right, rest);
+    }
+    let (width, rest) = parse_digits(text);
     (width, align_right, rest)
+}
+
+/// Parses the `[.][WIDTH][SUFFIX]` after a name. Returns the width, whether to align to the right,
+/// and the suffix.
+///
+/// As in Slurm, spaces and a sign belong to the width if digits follow them, and a negative width
+/// only adds a space.
+fn parse_name_width(text: &str) -> (Width, bool, String) {
+    let (align_right, text) = parse_alignment(text);
+    let signed = text.trim_start();
+    let digits = signed.strip_prefix(['+', '-']).unwrap_or(signed);
+    let (width, suffix) = parse_digits(digits);
+    if suffix.len() == digits.len() {
+        (Width::Free, align_right, text.to_owned())
+    } else if signed.starts_with('-') {
+        (Width::Free, align_right, format!(" {suffix}"))
+    } else {
+        (width, align_right, suffix.to_owned())
+    }
 }
 
 /// Appends `count` spaces, many at a time, since padding is most of a long queue's text.
@@ -133,15 +175,17 @@ impl<Cell> TableLayout<Cell> {
     /// Parses the format of `-o`, such as `%.10i %j`.
     pub fn from_letters(format: &str, fields: &'static [Field<Cell>]) -> Result<Self, InputError> {
         if format == "%all" {
-            let all: Vec<_> = letters(fields).map(|letter| format!("%{letter}")).collect();
+            let mut all: Vec<_> = letters(fields).collect();
+            all.sort_by_key(|letter| (letter.is_uppercase(), *letter));
+            let all: Vec<_> = all.iter().map(|letter| format!("%{letter}")).collect();
             return Self::from_letters(&all.join("|"), fields);
         }
 
         let mut pieces = format.split('%');
         let prefix = pieces.next().unwrap_or_default().to_owned();
         let mut columns = Vec::new();
-        for piece in pieces {
-            let (width, align_right, rest) = parse_width(piece);
+        for piece in pieces.filter(|piece| !piece.is_empty()) {
+            let (width, align_right, rest) = parse_letter_width(piece);
             let mut rest = rest.chars();
             let Some(letter) = rest.next() else {
                 return Err(InputError::new("a % needs a letter after it"));
@@ -158,15 +202,19 @@ impl<Cell> TableLayout<Cell> {
 
     /// Parses the format of `-O`, such as `jobid:10,name`.
     pub fn from_names(format: &str, fields: &'static [Field<Cell>]) -> Result<Self, InputError> {
+        if format.eq_ignore_ascii_case("all") {
+            return Self::from_letters("%all", fields);
+        }
+
         let mut columns = Vec::new();
         for item in format.split(',').filter(|item| !item.is_empty()) {
             let (name, size) = item.split_once(':').unwrap_or((item, "20"));
-            let (width, align_right, suffix) = parse_width(size);
+            let (width, align_right, suffix) = parse_name_width(size);
             columns.push(Column {
                 field: field_by_name(fields, name)?,
                 width,
                 align_right,
-                suffix: suffix.to_owned(),
+                suffix,
             });
         }
         Ok(Self {
@@ -174,6 +222,12 @@ impl<Cell> TableLayout<Cell> {
             columns,
         })
     }
+
+    /// Returns whether the layout has the field with this main name.
+    pub fn has(&self, name: &str) -> bool {
+        self.fields().any(|field| field.name() == name)
+    }
+
     pub fn fields(&self) -> impl Iterator<Item = &'static Field<Cell>> {
         self.columns.iter().map(|column| column.field)
     }
@@ -288,41 +342,83 @@ impl<Cell> TableLayout<Cell> {
     }
 }
 
-/// Sorts rows by a list of field letters such as `P,-t`, where `-` reverses the order.
+/// Sorts rows by a list of field letters such as `P,-t`. A `-` reverses the order, and a `#` keeps
+/// the values in the order in which they first appear.
 pub fn sort<Cell, Row>(
     rows: &mut Vec<Row>,
     keys: &str,
     fields: &'static [Field<Cell>],
     cell: impl Fn(&Cell, &Row) -> String,
 ) -> Result<(), InputError> {
+    let mut order: Vec<_> = (0..rows.len()).collect();
     // The sort is stable, so the least important key goes first.
     for key in keys.rsplit(',').filter(|key| !key.is_empty()) {
-        let letter = key.trim_start_matches(['+', '-', '#']).chars().next();
-        let field = field_by_letter(fields, letter.unwrap_or('?'))?;
-
-        let mut keyed: Vec<_> = rows
-            .drain(..)
-            .map(|row| (cell(&field.cell, &row), row))
-            .collect();
-        if key.starts_with('-') {
-            keyed.sort_by(|(a, _), (b, _)| compare(b, a));
-        } else {
-            keyed.sort_by(|(a, _), (b, _)| compare(a, b));
+        let name = key.trim_start_matches(['+', '-', '#']);
+        if name.eq_ignore_ascii_case("cluster") {
+            continue;
         }
-        rows.extend(keyed.into_iter().map(|(_, row)| row));
+        let field = field_by_letter(fields, name.chars().next().unwrap_or('?'))?;
+        let texts = rows.iter().map(|row| cell(&field.cell, row));
+        let values: Vec<_> = if key.contains('#') {
+            first_positions(texts)
+        } else {
+            texts.map(SortValue::of).collect()
+        };
+
+        if key.contains('-') {
+            order.sort_by(|&a, &b| values[b].cmp(&values[a]));
+        } else {
+            order.sort_by(|&a, &b| values[a].cmp(&values[b]));
+        }
     }
+
+    let mut unsorted: Vec<_> = rows.drain(..).map(Some).collect();
+    rows.extend(
+        order
+            .into_iter()
+            .filter_map(|position| unsorted[position].take()),
+    );
     Ok(())
 }
 
-/// Orders numbers and durations by size (`9`, `10`; `59:00`, `1:00:00`), and other text after them.
-fn compare(a: &str, b: &str) -> Ordering {
-    let key = |text: &str| {
-        let negative_value = text.parse::<i64>().unwrap_or(0).min(0);
-        let is_numeric = text
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || b":-".contains(&byte));
-        let numeric_length = if is_numeric { text.len() } else { 0 };
-        (negative_value, !is_numeric, numeric_length)
+/// Returns for each text the position at which it first appears.
+fn first_positions(texts: impl Iterator<Item = String>) -> Vec<SortValue> {
+    let mut positions = HashMap::new();
+    let first_position = |(position, text)| {
+        let first: usize = *positions.entry(text).or_insert(position);
+        SortValue::Numbers(vec![first as i64], String::new())
     };
-    key(a).cmp(&key(b)).then_with(|| a.cmp(b))
+    texts.enumerate().map(first_position).collect()
+}
+
+/// A cell as it is sorted. Numbers come before all other text.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum SortValue {
+    /// A count, a duration or a size, or the parts of an id such as `12_3.0`. Equal numbers are
+    /// ordered by their text.
+    Numbers(Vec<i64>, String),
+    Text(String),
+}
+
+impl SortValue {
+    fn of(text: String) -> Self {
+        let amount = if text.contains(':') {
+            time::parse_with_colons(&text)
+        } else if text.ends_with(['M', 'G', 'T']) {
+            values::parse_memory_mib(&text).ok()
+        } else {
+            None
+        };
+        if let Some(amount) = amount {
+            return Self::Numbers(vec![amount as i64], text);
+        }
+
+        // An id may go on with a range of tasks, or with the name of a step.
+        let parts = text.trim_end_matches('+').split(['_', '.']);
+        let numbers: Vec<_> = parts.map(|part| part.parse().unwrap_or(i64::MAX)).collect();
+        if numbers[0] == i64::MAX {
+            return Self::Text(text);
+        }
+        Self::Numbers(numbers, text)
+    }
 }

@@ -11,12 +11,15 @@ const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
 
+/// The name of the format in which a date is the shorter, the nearer it is.
+pub const RELATIVE_FORMAT: &str = "relative";
+
 /// The current time, and the time zone in which dates are parsed and printed.
 #[derive(Clone)]
 pub struct Clock {
     pub now: Timestamp,
     pub zone: TimeZone,
-    /// A `strftime` format that replaces the default one for dates.
+    /// A `strftime` format that replaces the default one for dates, or [`RELATIVE_FORMAT`].
     pub format: Option<String>,
 }
 
@@ -265,6 +268,10 @@ impl Clock {
     /// Formats a timestamp in the local zone. An invalid custom format is ignored.
     pub fn date(&self, moment: Timestamp) -> String {
         if let Some(format) = &self.format {
+            let format = match format.as_str() {
+                RELATIVE_FORMAT => self.relative_format(moment),
+                format => format,
+            };
             let zoned = moment.to_zoned_datetime(self.zone.clone());
             if let Ok(text) = jiff::fmt::strtime::format(format, &zoned) {
                 return text;
@@ -272,6 +279,22 @@ impl Clock {
         }
         let local = self.zone.to_datetime(moment);
         local.strftime("%Y-%m-%dT%H:%M:%S").to_string()
+    }
+
+    /// Returns the `strftime` format that `SLURM_TIME_FORMAT=relative` has for this moment.
+    fn relative_format(&self, moment: Timestamp) -> &'static str {
+        let today = self.zone.to_datetime(self.now).date();
+        let day = self.zone.to_datetime(moment).date();
+        if day.year() != today.year() {
+            return "%-d %b %Y";
+        }
+        match day.day_of_year() - today.day_of_year() {
+            -1 => "Ystday %H:%M",
+            0 => "%H:%M:%S",
+            1 => "Tomorr %H:%M",
+            2..=6 => "%a %H:%M",
+            _ => "%-d %b %H:%M",
+        }
     }
 
     /// Returns the current date as the first line of a `--long` listing shows it.
@@ -317,6 +340,29 @@ mod tests {
             "é1",
         ] {
             assert!(parse_limit(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn a_relative_date_is_the_shorter_the_nearer_it_is() {
+        let clock = Clock {
+            now: "2030-06-15T14:00:00Z".parse().unwrap(),
+            zone: TimeZone::UTC,
+            format: Some(RELATIVE_FORMAT.to_owned()),
+        };
+        for (day, shown) in [
+            ("2030-06-13", "13 Jun 08:09"),
+            ("2030-06-14", "Ystday 08:09"),
+            ("2030-06-15", "08:09:10"),
+            ("2030-06-16", "Tomorr 08:09"),
+            ("2030-06-21", "Fri 08:09"),
+            ("2030-06-22", "22 Jun 08:09"),
+            ("2031-06-05", "5 Jun 2031"),
+        ] {
+            assert_eq!(
+                clock.date(format!("{day}T08:09:10Z").parse().unwrap()),
+                shown
+            );
         }
     }
 

@@ -9,6 +9,7 @@ use turno_model::request::{Gpus, GpusPer, Memory, NodeCount};
 use turno_model::spec::{MailType, Mount, Warning};
 use turno_model::step::Mpi;
 
+use crate::context::Units;
 use crate::{InputError, time};
 
 /// Splits a comma-separated list, trims each item and skips empty ones.
@@ -196,11 +197,11 @@ pub(crate) fn parse_mpi(text: &str) -> Result<Mpi, InputError> {
 }
 
 /// Returns the key and the value that `scontrol` uses for a memory request.
-pub(crate) fn memory_setting(asked: Memory) -> (&'static str, String) {
+pub(crate) fn memory_setting(asked: Memory, units: Units) -> (&'static str, String) {
     match asked {
-        Memory::MibPerNode(mib) => ("MinMemoryNode", memory(mib)),
-        Memory::MibPerCpu(mib) => ("MinMemoryCPU", memory(mib)),
-        Memory::MibPerGpu(mib) => ("MinMemoryGPU", memory(mib)),
+        Memory::MibPerNode(mib) => ("MinMemoryNode", units.request(mib)),
+        Memory::MibPerCpu(mib) => ("MinMemoryCPU", units.request(mib)),
+        Memory::MibPerGpu(mib) => ("MinMemoryGPU", units.request(mib)),
         Memory::WholeNode => ("MinMemoryNode", "0".into()),
     }
 }

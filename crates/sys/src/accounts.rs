@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use nix::unistd;
 use turno_model::bytes::ByteString;
-use turno_model::ids::{Uid, User};
+use turno_model::ids::{Uid, User, UserEntry};
 use turno_model::text;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -84,6 +84,8 @@ pub fn cached_account(uid: Uid) -> Option<Account> {
 pub fn look_up(uid: Uid) -> Result<Option<Account>, LookupTimeout> {
     let account = look_up_with_timeout(format!("the uid {uid}"), move || {
         unistd::User::from_uid(uid.0.into())
+            .ok()?
+            .map(Account::from)
     })?;
     if let Some(account) = &account {
         lock(&CACHE).insert(uid, account.clone());
@@ -129,7 +131,7 @@ pub fn name_without_blocking(uid: Uid) -> String {
 pub fn look_up_name(name: &str) -> Result<Option<Account>, LookupTimeout> {
     let name = name.to_owned();
     look_up_with_timeout(format!("the account {name}"), move || {
-        unistd::User::from_name(&name)
+        unistd::User::from_name(&name).ok()?.map(Account::from)
     })
 }
 
@@ -138,12 +140,42 @@ pub fn by_name(name: &str) -> Option<Account> {
     look_up_name(name).ok().flatten()
 }
 
+/// Looks up a user's primary group and full name. Each name is looked up only once, so this suits a
+/// command but not a daemon.
+pub fn entry_of(name: &str) -> Option<UserEntry> {
+    static ENTRIES: Mutex<BTreeMap<String, Option<UserEntry>>> = Mutex::new(BTreeMap::new());
+
+    let look_up = |name: &String| {
+        let name = name.clone();
+        let subject = format!("the account {name}");
+        look_up_with_timeout(subject, move || read_entry(&name)).ok()?
+    };
+    let mut entries = lock(&ENTRIES);
+    entries
+        .entry(name.to_owned())
+        .or_insert_with_key(look_up)
+        .clone()
+}
+
+fn read_entry(name: &str) -> Option<UserEntry> {
+    let user = unistd::User::from_name(name).ok()??;
+    let group = unistd::Group::from_gid(user.gid).ok().flatten();
+    // The full name is the first of the comment's fields.
+    let comment = user.gecos.to_string_lossy();
+    Some(UserEntry {
+        uid: Uid(user.uid.as_raw()),
+        gid: user.gid.as_raw(),
+        group: group.map_or(user.gid.to_string(), |group| group.name),
+        full_name: comment.split(',').next().unwrap_or_default().to_owned(),
+    })
+}
+
 /// Runs a lookup on a new thread, and abandons the thread if it hangs. While it hangs, another
 /// lookup of the same `subject` fails at once.
-fn look_up_with_timeout(
+fn look_up_with_timeout<T: Send + 'static>(
     subject: String,
-    lookup: impl FnOnce() -> nix::Result<Option<unistd::User>> + Send + 'static,
-) -> Result<Option<Account>, LookupTimeout> {
+    lookup: impl FnOnce() -> Option<T> + Send + 'static,
+) -> Result<Option<T>, LookupTimeout> {
     lock(&HUNG_LOOKUPS).retain(|_, thread| !thread.is_finished());
     if lock(&HUNG_LOOKUPS).contains_key(&subject) {
         return Err(LookupTimeout);
@@ -161,7 +193,7 @@ fn look_up_with_timeout(
         lock(&HUNG_LOOKUPS).insert(subject, thread);
         return Err(LookupTimeout);
     };
-    Ok(result.ok().flatten().map(Account::from))
+    Ok(result)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -94,6 +94,11 @@ impl StateDir {
         self.0.join("bin")
     }
 
+    /// Returns the directory for `MANPATH`, which holds the commands' manual pages.
+    pub fn manual(&self) -> PathBuf {
+        self.0.join("man")
+    }
+
     /// Returns the path of the script that sets up a shell to use this installation.
     pub fn environment_script(&self) -> PathBuf {
         self.0.join("env.sh")

@@ -44,6 +44,7 @@ mod mpi;
 mod node;
 pub mod pilot;
 mod pool;
+mod process_figures;
 mod process_tree;
 #[cfg(test)]
 mod simulation;

@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::unistd::{Pid, SysconfVar, sysconf};
 use turno_model::outcome::Outcome;
+use turno_model::task_usage::Figures;
 
 /// The result of one attempt to reap a child.
 pub enum Reaped {
-    Process(Pid, Outcome),
+    Process(Pid, Outcome, Box<Figures>),
     /// No child has ended, and some are still running.
     OthersLive,
     NoneLeft,
@@ -37,8 +38,13 @@ pub fn reap() -> Reaped {
                 Some(signal) => Outcome::killed(signal as u8),
                 None => Outcome::exited(status.code().unwrap_or(0) as u8),
             };
-            outcome.usage = Some(turno_sys::usage_of(&usage));
-            Reaped::Process(Pid::from_raw(pid), outcome)
+            let used = turno_sys::usage_of(&usage);
+            outcome.usage = Some(used);
+            let figures = Figures {
+                page_faults: Some(usage.ru_majflt as u64),
+                ..used.into()
+            };
+            Reaped::Process(Pid::from_raw(pid), outcome, Box::new(figures))
         }
         -1 if Errno::last() == Errno::ECHILD => Reaped::NoneLeft,
         _ => Reaped::OthersLive,
@@ -192,7 +198,7 @@ pub fn kill_descendants() {
 ///
 /// The line is `PID (NAME) STATE PARENT …`, and a process chooses its own name, so the fields are
 /// counted from the last parenthesis.
-fn stat_field<T: std::str::FromStr>(stat: &[u8], number: usize) -> Option<T> {
+pub fn stat_field<T: std::str::FromStr>(stat: &[u8], number: usize) -> Option<T> {
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
     std::str::from_utf8(after_name)
         .ok()?
@@ -216,21 +222,29 @@ pub struct ProcessUsage {
     pub memory_bytes: u64,
 }
 
+fn system_unit(name: SysconfVar) -> Option<u64> {
+    u64::try_from(sysconf(name).ok()??).ok()
+}
+
+/// Returns the CPU time of a process and of the children that it has waited for, from the content
+/// of `/proc/PID/stat`.
+pub fn cpu_ms_in_stat(stat: &[u8]) -> Option<u64> {
+    let ticks = (14..=17)
+        .map(|number| stat_field::<u64>(stat, number))
+        .sum::<Option<u64>>()?;
+    (ticks * 1000).checked_div(system_unit(SysconfVar::CLK_TCK)?)
+}
+
 /// Returns what a process has used, or `None` if it is gone.
 pub fn usage_of(pid: i32) -> Option<ProcessUsage> {
-    let unit = |name| u64::try_from(sysconf(name).ok()??).ok();
-
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let ticks = (14..=17)
-        .map(|number| stat_field::<u64>(&stat, number))
-        .sum::<Option<u64>>()?;
-    let cpu_ms = (ticks * 1000).checked_div(unit(SysconfVar::CLK_TCK)?)?;
+    let cpu_ms = cpu_ms_in_stat(&fs::read(format!("/proc/{pid}/stat")).ok()?)?;
 
     let statm = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
     let mut fields = statm.split(' ').skip(1);
     let resident_pages: u64 = fields.next()?.parse().ok()?;
     let file_pages: u64 = fields.next()?.parse().ok()?;
-    let memory_bytes = resident_pages.saturating_sub(file_pages) * unit(SysconfVar::PAGE_SIZE)?;
+    let memory_bytes =
+        resident_pages.saturating_sub(file_pages) * system_unit(SysconfVar::PAGE_SIZE)?;
     Some(ProcessUsage {
         cpu_ms,
         memory_bytes,

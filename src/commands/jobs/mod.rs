@@ -3,6 +3,7 @@
 pub mod cc;
 pub mod fetch;
 pub mod logs;
+pub mod missing;
 pub mod sacct;
 pub mod sacctmgr;
 pub mod salloc;
@@ -15,8 +16,10 @@ pub mod seff;
 pub mod sinfo;
 pub mod sprio;
 pub mod squeue;
+pub mod sreport;
 pub mod srun;
 pub mod sshare;
+pub mod sstat;
 pub mod uploads;
 pub mod wait;
 pub mod why;

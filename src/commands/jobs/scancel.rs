@@ -1,17 +1,20 @@
 //! `scancel` (`turno cancel`): cancels or signals jobs.
 
-use anyhow::bail;
-use turno_client::Client;
+use anyhow::{bail, ensure};
+use turno_client::{Client, JobQuery};
 use turno_model::ids::JobSelector;
+use turno_model::job::StateName;
 use turno_model::problem::ProblemKind;
 use turno_model::submission::{Cancellation, JobFilter, SignalScope};
+use turno_model::text;
 use turno_model::view::Cancelled;
-use turno_slurm::getopt::{COMMON, Grammar, ignored, opt, refused};
-use turno_slurm::values;
+use turno_slurm::getopt::{COMMON, Grammar, fulfilled, ignored, opt, refused};
+use turno_slurm::{squeue, values};
 
 use crate::exit::Status;
+use crate::option_variables::{self, OptionVariable};
 use crate::slurm_command::{Invocation, SlurmCommand};
-use crate::{filter, print, runtime, slurm_command};
+use crate::{cluster_options, filter, print, prompt, runtime, slurm_command};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS] [JOB_ID | JOB_ID_INDEX | JOB_ID.STEP | JOB_NAME]...",
@@ -26,13 +29,41 @@ const GRAMMAR: Grammar = Grammar {
             opt("-b --batch", "send the signal to the batch script alone"),
             opt("-f --full", "send the signal to every process"),
             opt("-Q --quiet", "do not report jobs that do not exist"),
-            ignored("-H --hurry"),
-            refused("-i --interactive"),
+            opt("-i --interactive", "ask before each job"),
+            fulfilled("-H --hurry"),
+            fulfilled("--ctld"),
+            ignored("-v --verbose"),
+            refused("--sibling=CLUSTER").with_note("this cluster is in no federation"),
+            refused("--wckey=KEY")
+                .with_note("turno does not record these keys, so name the jobs by id"),
         ],
+        cluster_options::OPTIONS,
         COMMON,
     ],
     runs_program: false,
 };
+
+const VARIABLES: &[OptionVariable] = &[
+    ("SCANCEL_BATCH", "batch"),
+    ("SCANCEL_FULL", "full"),
+    ("SCANCEL_INTERACTIVE", "interactive"),
+    ("SCANCEL_VERBOSE", "verbose"),
+    option_variables::CLUSTERS,
+];
+
+/// The variables that narrow the selection of jobs.
+const FILTER_VARIABLES: &[OptionVariable] = &[
+    ("SCANCEL_ACCOUNT", "account"),
+    ("SCANCEL_NAME", "name"),
+    ("SCANCEL_PARTITION", "partition"),
+    ("SCANCEL_QOS", "qos"),
+    ("SCANCEL_STATE", "states"),
+    ("SCANCEL_USER", "user"),
+    ("SCANCEL_WCKEY", "wckey"),
+];
+
+/// How many ids go into one request.
+const IDS_PER_REQUEST: usize = 500;
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
     name: "cancel",
@@ -87,7 +118,88 @@ fn parse_targets(operand: &str, base: &JobFilter) -> Vec<Target> {
     vec![Target::Named(operand.to_owned(), filter)]
 }
 
+/// Joins neighbouring targets that are ids, so that a long list needs few requests. All of them must
+/// come from the same base filter.
+fn join_ids(targets: Vec<Target>) -> Vec<Target> {
+    let mut joined = Vec::new();
+    for target in targets {
+        match (joined.last_mut(), target) {
+            (Some(Target::Jobs(last)), Target::Jobs(next)) if last.ids.len() < IDS_PER_REQUEST => {
+                last.ids.extend(next.ids)
+            }
+            (_, target) => joined.push(target),
+        }
+    }
+    joined
+}
+
+/// Returns a target for each id of a filter.
+fn split_ids(mut filter: JobFilter) -> impl DoubleEndedIterator<Item = Target> {
+    let ids = std::mem::take(&mut filter.ids).into_iter();
+    ids.map(move |id| {
+        Target::Jobs(JobFilter {
+            ids: vec![id],
+            ..filter.clone()
+        })
+    })
+}
+
+/// Asks about each live job of a target, and returns the parts that the user has confirmed.
+async fn confirm(client: &Client, target: Target, verb: &str) -> anyhow::Result<Vec<Target>> {
+    let mut filter = match &target {
+        Target::Jobs(filter) | Target::Named(_, filter) | Target::Script(filter) => filter.clone(),
+        Target::Step(selector, _) => JobFilter {
+            ids: vec![selector.clone()],
+            ..JobFilter::default()
+        },
+    };
+    if filter.states.is_empty() {
+        filter.states = StateName::LIVE.to_vec();
+    }
+    let ids = JobSelector::merge(&filter.ids);
+    let query = JobQuery {
+        filter,
+        ended_within_s: Some(0),
+    };
+    let mut jobs = client.jobs(&query).await?;
+    filter::narrow_arrays(&mut jobs, &ids);
+
+    let mut confirmed = Vec::new();
+    for job in jobs {
+        let label = job.label();
+        let only_job = JobFilter {
+            ids: vec![label.clone()],
+            ..JobFilter::default()
+        };
+        let (subject, part) = match target {
+            Target::Jobs(_) | Target::Named(..) => {
+                (format!("job_id={label}"), Target::Jobs(only_job))
+            }
+            Target::Script(_) => (format!("step_id={label}.batch"), Target::Script(only_job)),
+            Target::Step(_, step) => (format!("step_id={label}.{step}"), Target::Step(label, step)),
+        };
+        let name = text::printable(&job.name);
+        let partition = squeue::partitions(&job);
+        let answer = prompt::ask(&format!(
+            "{verb} {subject} name={name} partition={partition} [y/n]? "
+        ))?;
+        if answer.is_some_and(|answer| answer.starts_with(['y', 'Y'])) {
+            confirmed.push(part);
+        }
+    }
+    Ok(confirmed)
+}
+
 fn main(invocation: &Invocation) -> Status {
+    // A variable that is empty by mistake must not widen the selection.
+    for (variable, _) in FILTER_VARIABLES {
+        let is_empty = std::env::var_os(variable).is_some_and(|value| value.is_empty());
+        ensure!(
+            !is_empty,
+            "{variable} is empty; give it a value or unset it"
+        );
+    }
+    let invocation = &invocation.with_variables(&[VARIABLES, FILTER_VARIABLES].concat())?;
     let arguments = &invocation.arguments;
     invocation.warn_all(&arguments.warnings);
     let Some(base) = filter::read(arguments)? else {
@@ -123,12 +235,20 @@ fn main(invocation: &Invocation) -> Status {
 /// Cancels or signals each target. One that is missing or forbidden does not stop the others.
 async fn cancel_all(
     invocation: &Invocation,
-    targets: Vec<Target>,
+    mut targets: Vec<Target>,
     signal: Option<u8>,
     scope: SignalScope,
 ) -> Status {
     let is_quiet = invocation.arguments.has("quiet");
     let client = Client::from_environment()?;
+    cluster_options::checked_name(&client, &invocation.arguments, false).await?;
+    if invocation.arguments.has("interactive") {
+        let verb = if signal.is_some() { "Signal" } else { "Cancel" };
+        for target in std::mem::take(&mut targets) {
+            targets.extend(confirm(&client, target, verb).await?);
+        }
+    }
+
     let cancel = async |filter, reach, step| {
         let cancellation = Cancellation {
             filter,
@@ -145,9 +265,18 @@ async fn cancel_all(
     let mut total = 0;
     let mut status = 0;
     let mut has_warned = false;
-    for target in targets {
+    let mut remaining = join_ids(targets);
+    remaining.reverse();
+    while let Some(target) = remaining.pop() {
         let result = match target {
-            Target::Jobs(filter) => cancel(filter, scope, None).await,
+            Target::Jobs(filter) => match cancel(filter.clone(), scope, None).await {
+                // The head has changed nothing, so each id can be tried by itself.
+                Err(error) if filter.ids.len() > 1 && concerns_one_job(&error) => {
+                    remaining.extend(split_ids(filter).rev());
+                    continue;
+                }
+                result => result,
+            },
             Target::Script(filter) => cancel(filter, SignalScope::Script, None).await,
             Target::Named(name, filter) => match cancel(filter, scope, None).await {
                 Ok(0) => Err(no_job_named(&name)),
@@ -176,8 +305,13 @@ async fn cancel_all(
         match result {
             Ok(jobs) => total += jobs,
             Err(error) if error.is(ProblemKind::NotFound) && is_quiet => {}
-            Err(error) if error.is(ProblemKind::NotFound) || error.is(ProblemKind::Forbidden) => {
-                invocation.note(&format!("error: {error}"));
+            Err(error) if concerns_one_job(&error) => {
+                let message = if error.is(ProblemKind::NotFound) {
+                    filter::invalid_id(error)
+                } else {
+                    error.to_string()
+                };
+                invocation.note(&format!("error: {message}"));
                 status = 1;
             }
             Err(error) => return Err(error.into()),
@@ -192,6 +326,10 @@ async fn cancel_all(
         print::json(&Cancelled { jobs: total })?;
     }
     Ok(status)
+}
+
+fn concerns_one_job(error: &turno_client::Error) -> bool {
+    error.is(ProblemKind::NotFound) || error.is(ProblemKind::Forbidden)
 }
 
 fn no_job_named(name: &str) -> turno_client::Error {

@@ -5,6 +5,8 @@ use serde::Serialize;
 use turno_client::Client;
 use turno_model::ids::JobSelector;
 use turno_model::job::StateName;
+use turno_model::outcome::Usage;
+use turno_model::problem::ProblemKind;
 use turno_model::text;
 use turno_model::view::JobView;
 use turno_slurm::getopt::{COMMON_WITH_H, Grammar};
@@ -16,7 +18,7 @@ use crate::{filter, print, runtime, slurm_command};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS] JOB_ID...",
-    about: "Show how much of its CPUs, memory and GPUs a job used. An array's id means all its tasks.",
+    about: "Show how much of its CPUs, memory and GPUs a job used, or has used so far. An array's id means all its tasks.",
     tables: &[COMMON_WITH_H],
     runs_program: false,
 };
@@ -29,12 +31,14 @@ pub const COMMAND: SlurmCommand = SlurmCommand {
     main,
 };
 
-/// A job with its efficiency figures. They are `None` until the job has ended, and if its node
-/// could not measure them.
+/// A job with its efficiency figures. They are `None` if its nodes have not measured them.
 #[derive(Serialize)]
 struct Efficiency<'a> {
     #[serde(flatten)]
     job: &'a JobView,
+    /// What the job used, or has used so far.
+    #[serde(skip)]
+    used: Option<Usage>,
     cpu_s_held: f64,
     cpu_s_used: Option<f64>,
     cpu_efficiency: Option<f64>,
@@ -51,9 +55,8 @@ fn format_memory(kib: u64) -> String {
 }
 
 impl<'a> Efficiency<'a> {
-    fn of(job: &'a JobView) -> Self {
+    fn of(job: &'a JobView, usage: Option<Usage>) -> Self {
         let size = job.size();
-        let usage = job.total_usage();
         let ran_s = match (job.started, job.ended) {
             (Some(started), Some(ended)) => ended.duration_since(started).as_secs_f64(),
             _ => job.elapsed_s as f64,
@@ -65,6 +68,7 @@ impl<'a> Efficiency<'a> {
 
         Self {
             job,
+            used: usage,
             cpu_s_held,
             cpu_s_used,
             cpu_efficiency: cpu_s_used.map(|used| ratio(used, cpu_s_held)),
@@ -117,7 +121,7 @@ impl<'a> Efficiency<'a> {
     fn usage_lines(&self) -> Vec<String> {
         let job = self.job;
         let wall_clock = format!("Job Wall-clock time: {}", time::long(job.elapsed_s));
-        let Some(usage) = job.total_usage() else {
+        let Some(usage) = self.used else {
             if job.state == StateName::Pending {
                 return vec!["Efficiency is known once the job has run.".to_owned()];
             }
@@ -137,13 +141,17 @@ impl<'a> Efficiency<'a> {
             format_memory(size.memory_mib.saturating_mul(1024) / u64::from(size.nodes));
         let memory_percent = 100.0 * self.memory_efficiency.unwrap_or(0.0);
         let per_node = if size.nodes > 1 { " per node" } else { "" };
-        vec![
+        let mut lines = vec![
             format!("CPU Utilized: {cpu_used}"),
             format!("CPU Efficiency: {cpu_percent:.2}% of {cpu_held} core-walltime"),
             wall_clock,
             format!("Memory Utilized: {}", format_memory(usage.peak_memory_kib)),
             format!("Memory Efficiency: {memory_percent:.2}% of {memory_held}{per_node}"),
-        ]
+        ];
+        if job.state.is_live() {
+            lines.push("The job has not ended, so these figures are its use so far.".to_owned());
+        }
+        lines
     }
 
     fn gpu_lines(&self) -> Vec<String> {
@@ -166,6 +174,19 @@ impl<'a> Efficiency<'a> {
     }
 }
 
+/// Returns what a job used. For a running job that is its use so far, if the caller may see that and
+/// all its nodes answer.
+async fn usage_of(client: &Client, job: &JobView) -> anyhow::Result<Option<Usage>> {
+    if job.started.is_none() || job.ended.is_some() {
+        return Ok(job.total_usage());
+    }
+    match client.live_usage(job.id).await {
+        Ok(live) => Ok(live.total.filter(|_| live.silent_nodes.is_empty())),
+        Err(error) if error.is(ProblemKind::Forbidden) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
 fn main(invocation: &Invocation) -> Status {
     let ids = slurm_command::operands(&invocation.arguments).join(",");
     let selectors = JobSelector::parse_list(&ids).map_err(Error::msg)?;
@@ -177,11 +198,11 @@ fn main(invocation: &Invocation) -> Status {
 
     runtime::block_on(async {
         let client = Client::from_environment()?;
-        let mut jobs = Vec::new();
-        for selector in &selectors {
-            jobs.extend(filter::find_jobs(&client, selector).await?);
+        let jobs = filter::find_all(&client, &selectors).await?;
+        let mut figures = Vec::new();
+        for job in &jobs {
+            figures.push(Efficiency::of(job, usage_of(&client, job).await?));
         }
-        let figures: Vec<_> = jobs.iter().map(Efficiency::of).collect();
         if invocation.arguments.has("json") {
             return print::json(&figures);
         }

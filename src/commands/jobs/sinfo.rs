@@ -1,17 +1,21 @@
 //! `sinfo` (`turno nodes`): lists partitions and nodes.
 
+use std::collections::HashSet;
+
 use anyhow::{Error, ensure};
 use turno_client::Client;
 use turno_model::view::{ClusterView, NodeState, NodeView};
-use turno_slurm::getopt::{COMMON, Grammar, Parsed, ignored, opt};
-use turno_slurm::sinfo::Row;
+use turno_slurm::context::Context;
+use turno_slurm::getopt::{COMMON, Grammar, Parsed, opt};
+use turno_slurm::sinfo::{Row, StateFilter};
 use turno_slurm::time::Clock;
 use turno_slurm::{hostlist, records, sinfo, table, values};
 
 use crate::exit::Status;
+use crate::option_variables::{self, OptionVariable};
 use crate::print::or_dash;
 use crate::slurm_command::{Invocation, SlurmCommand};
-use crate::{clock, listing, print, slurm_command};
+use crate::{cluster_options, filter, listing, print, slurm_command};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS]",
@@ -36,16 +40,21 @@ const GRAMMAR: Grammar = Grammar {
             opt("-T --reservation", "list the reservations instead"),
             opt(
                 "-e --exact",
-                "group only identical nodes (this is always on)",
+                "group only nodes whose sizes and loads are equal too",
             ),
-            ignored("-M --clusters|cluster=NAMES"),
-            ignored("-v --verbose"),
         ],
+        cluster_options::OPTIONS,
         listing::OPTIONS,
         COMMON,
     ],
     runs_program: false,
 };
+
+const VARIABLES: &[OptionVariable] = &[
+    ("SINFO_PARTITION", "partition"),
+    ("SINFO_SORT", "sort"),
+    option_variables::CLUSTERS,
+];
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
     name: "nodes",
@@ -59,8 +68,8 @@ pub const COMMAND: SlurmCommand = SlurmCommand {
 struct Selection<'a> {
     arguments: &'a Parsed,
     partitions: Option<String>,
-    names: Option<Vec<String>>,
-    states: Option<Vec<NodeState>>,
+    names: Option<HashSet<String>>,
+    states: Option<StateFilter>,
 }
 
 impl<'a> Selection<'a> {
@@ -72,10 +81,10 @@ impl<'a> Selection<'a> {
             states: None,
         };
         if let Some(list) = slurm_command::option_value(arguments, "nodes") {
-            selection.names = Some(hostlist::expand(&list).map_err(Error::msg)?);
+            selection.names = Some(filter::expand_hosts(&list)?.into_iter().collect());
         }
         if let Some(list) = slurm_command::option_value(arguments, "states") {
-            selection.states = Some(sinfo::parse_states(&list).map_err(Error::msg)?);
+            selection.states = Some(StateFilter::parse(&list).map_err(Error::msg)?);
         }
         Ok(selection)
     }
@@ -97,12 +106,12 @@ impl<'a> Selection<'a> {
             return false;
         }
         if let Some(names) = &self.names
-            && !names.iter().any(|name| **name == *node.config.name)
+            && !names.contains(&*node.config.name)
         {
             return false;
         }
         if let Some(states) = &self.states
-            && !states.contains(&node.state)
+            && !states.matches(node)
         {
             return false;
         }
@@ -113,8 +122,14 @@ impl<'a> Selection<'a> {
                 .any(|name| self.includes_partition(name))
     }
 
-    /// Returns one row for each selected node in each selected partition.
-    fn rows<'c>(&self, cluster: &'c ClusterView, clock: &'c Clock) -> Vec<Row<'c>> {
+    /// Returns one row for each selected node in each selected partition. With `names_partitions`,
+    /// a partition that has no such node gets a row too.
+    fn rows<'c>(
+        &self,
+        cluster: &'c ClusterView,
+        context: &'c Context,
+        names_partitions: bool,
+    ) -> Vec<Row<'c>> {
         let is_about_nodes = self.names.is_some()
             || self.states.is_some()
             || ["Node", "list-reasons", "dead"]
@@ -127,7 +142,7 @@ impl<'a> Selection<'a> {
                 continue;
             }
             let row = |nodes| Row {
-                clock,
+                context,
                 partition,
                 nodes,
             };
@@ -137,7 +152,8 @@ impl<'a> Selection<'a> {
                 .collect();
             nodes.sort_by_key(|node| node.state);
             // A partition that runs on Slurm has no nodes between pilots, but still takes jobs.
-            if partition.slurm.is_some() && nodes.is_empty() && !is_about_nodes {
+            let awaits_pilots = partition.slurm.is_some() && !is_about_nodes;
+            if nodes.is_empty() && (awaits_pilots || names_partitions) {
                 rows.push(row(Vec::new()));
             }
             for node in nodes {
@@ -150,7 +166,11 @@ impl<'a> Selection<'a> {
 
 fn default_format(arguments: &Parsed) -> &'static str {
     if arguments.has("list-reasons") {
-        return sinfo::REASONS;
+        return if arguments.has("long") {
+            sinfo::REASONS_LONG
+        } else {
+            sinfo::REASONS
+        };
     }
     if arguments.has("summarize") {
         return sinfo::SUMMARY;
@@ -164,14 +184,23 @@ fn default_format(arguments: &Parsed) -> &'static str {
 }
 
 fn main(invocation: &Invocation) -> Status {
+    let invocation = &invocation.with_variables(VARIABLES)?;
     let arguments = &invocation.arguments;
     ensure!(
         arguments.operands.is_empty(),
         "it takes only options; choose with --partition or --nodes"
     );
+    let has_fixed_format = ["Node", "summarize", "list-reasons"]
+        .into_iter()
+        .any(|option| arguments.has(option));
+    let variables: &[&str] = if has_fixed_format {
+        &[]
+    } else {
+        &["SINFO_FORMAT"]
+    };
     let layout = listing::layout(
         arguments,
-        "SINFO_FORMAT",
+        variables,
         default_format(arguments),
         sinfo::FIELDS,
     )?;
@@ -182,12 +211,13 @@ fn main(invocation: &Invocation) -> Status {
     let client = Client::from_environment()?;
     listing::show(invocation, async || {
         let cluster = client.cluster().await?;
-        let clock = clock::now();
+        cluster_options::check_names(&arguments.texts("clusters"), &cluster.name)?;
+        let context = listing::context(arguments, cluster.name.clone())?;
         if arguments.has("reservation") {
             if arguments.has("json") {
                 return print::json_text(&cluster.reservations);
             }
-            return Ok(reservation_table(&cluster, has_header, &clock));
+            return Ok(reservation_table(&cluster, has_header, &context.clock));
         }
 
         let nodes: Vec<_> = cluster
@@ -202,14 +232,21 @@ fn main(invocation: &Invocation) -> Status {
             return Ok(gpu_table(&nodes, has_header));
         }
 
-        let mut rows = selection.rows(&cluster, &clock);
+        let is_by_node = arguments.has("Node") || arguments.has("list-reasons");
+        let names_partitions =
+            !is_by_node && (layout.has("Partition") || layout.has("PartitionName"));
+        let mut rows = selection.rows(&cluster, &context, names_partitions);
         if arguments.has("Node") {
-            rows.sort_by_cached_key(|row| hostlist::sort_key(&row.nodes[0].config.name));
+            // The key `#P` needs the rows in the order of their partitions.
+            if !sort_keys.contains('#') {
+                rows.sort_by_cached_key(|row| hostlist::sort_key(&row.nodes[0].config.name));
+            }
         } else {
-            rows = sinfo::fold(rows, &layout);
+            rows = sinfo::fold(rows, &layout, arguments.has("exact"));
         }
         table::sort(&mut rows, &sort_keys, sinfo::FIELDS, sinfo::cell).map_err(Error::msg)?;
-        let mut text = layout.render(has_header, &rows, sinfo::cell);
+        let mut text = cluster_options::heading(arguments, &cluster.name);
+        text += &layout.render(has_header, &rows, sinfo::cell);
 
         // Tools parse sinfo's table, so only a plain `turno nodes` adds the GPUs to it.
         let is_for_people = arguments.options.is_empty() && invocation.name == "turno nodes";

@@ -12,8 +12,9 @@ use turno_slurm::table;
 use turno_slurm::table::{Field, TableLayout, field};
 
 use crate::exit::Status;
+use crate::option_variables::{self, OptionVariable};
 use crate::slurm_command::{Invocation, SlurmCommand};
-use crate::{filter, listing, print, slurm_command};
+use crate::{cluster_options, filter, listing, print, slurm_command};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS]",
@@ -35,13 +36,19 @@ const GRAMMAR: Grammar = Grammar {
                 "sort by these columns; a - before a letter reverses it",
             ),
             opt("-h --noheader", "do not print the header line"),
-            ignored("-M --clusters|cluster=NAMES"),
+            opt(
+                "--sibling",
+                "a federation's copies of jobs, of which there are none",
+            ),
             ignored("-v --verbose"),
         ],
+        cluster_options::OPTIONS,
         COMMON,
     ],
     runs_program: false,
 };
+
+const VARIABLES: &[OptionVariable] = &[("SPRIO_FORMAT", "format"), option_variables::CLUSTERS];
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
     name: "priority",
@@ -91,8 +98,8 @@ static FIELDS: &[Field<Cell>] = &[
     field('Y', "Priority", "PRIORITY", |row, _| {
         row.points.total.to_string()
     }),
-    field('y', "Priority", "PRIORITY", |row, _| {
-        row.points.total.to_string()
+    field('y', "PriorityNorm", "PRIORITY", |row, _| {
+        format!("{:.8}", row.points.total as f64 / f64::from(u32::MAX))
     }),
     field('N', "Nice", "NICE", |row, _| row.nice.to_string()),
     field('A', "Age", "AGE", |row, _| row.points.age.to_string()),
@@ -121,7 +128,13 @@ static FIELDS: &[Field<Cell>] = &[
     field('q', "QOSNorm", "QOS", |row, weights| {
         fraction(row.points.qos, weights.qos)
     }),
+    // turno's priorities have none of these parts.
     field('S', "Site", "SITE", |_, _| "0".into()),
+    field('B', "Association", "ASSOC", |_, _| "0".into()),
+    field('b', "AssociationNorm", "ASSOC", |_, _| fraction(0, 1)),
+    field('T', "TRES", "TRES", |_, _| String::new()),
+    field('t', "TRESNorm", "TRES", |_, _| String::new()),
+    field('c', "Cluster", "CLUSTER", |_, _| "N/A".into()),
 ];
 
 fn weights_row(weights: Weights) -> Row {
@@ -163,6 +176,7 @@ async fn job_rows(client: &Client, query: &JobQuery) -> anyhow::Result<Vec<Row>>
             }
         }
     }
+    rows.sort_by_key(|row| row.id);
     Ok(rows)
 }
 
@@ -179,6 +193,7 @@ fn default_format(arguments: &Parsed) -> &'static str {
 }
 
 fn main(invocation: &Invocation) -> Status {
+    let invocation = &invocation.with_variables(VARIABLES)?;
     let arguments = &invocation.arguments;
     ensure!(
         arguments.operands.is_empty(),
@@ -197,7 +212,9 @@ fn main(invocation: &Invocation) -> Status {
 
     let client = Client::from_environment()?;
     listing::show(invocation, async || {
-        let weights = client.cluster().await?.scheduling.weights;
+        let cluster = client.cluster().await?;
+        cluster_options::check_names(&arguments.texts("clusters"), &cluster.name)?;
+        let weights = cluster.scheduling.weights;
         if arguments.has("weights") && arguments.has("json") {
             return print::json_text(&weights);
         }

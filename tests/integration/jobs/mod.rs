@@ -5,6 +5,8 @@ mod batch;
 mod conformance;
 mod history;
 mod large_data;
+mod listings;
+mod live_usage;
 mod mpi;
 mod output_files;
 mod running_steps;

@@ -57,7 +57,7 @@ fn one_thread_of_each_core_holds_the_whole_core() {
     assert_eq!(lab.sh("sinfo -h -o %C").ok(), "6/2/0/8\n");
 
     for (options, cause) in [
-        ("-n5 --hint=nomultithread", "than the 4 cores of any"),
+        ("-N1 -n5 --hint=nomultithread", "than the 4 cores of any"),
         ("-N1 -n3 --ntasks-per-socket=1", "need 3 sockets"),
         ("--cores-per-socket=4", "sockets, cores and threads"),
     ] {

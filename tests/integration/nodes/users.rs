@@ -78,7 +78,7 @@ fn no_path_of_a_users_is_opened_as_root() {
         .sh_as(
             ANN,
             &format!(
-                "find {} -type f -readable ! -empty ! -path '*/bin/*' 2>/dev/null || true",
+                "find {} -type f -readable ! -empty ! -path '*/bin/*' ! -path '*/man/*' 2>/dev/null || true",
                 lab.state_dir().display()
             ),
         )

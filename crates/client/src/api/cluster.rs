@@ -11,7 +11,8 @@ use turno_model::submission::NodeChange;
 use turno_model::view::{Changed, ClusterView};
 
 use crate::address::Address;
-use crate::retry::RetryPolicy::{Brief, Unsent};
+use crate::retry::RetryPolicy::{Brief, Never, Unsent};
+use crate::transport::Call;
 use crate::{Client, Error};
 
 impl Client {
@@ -21,7 +22,13 @@ impl Client {
             Address::Node(..) => routes::link_cluster(),
             _ => routes::get_cluster(),
         };
-        self.get(request).await
+        self.fetch(Call::new(request).quick(), Brief).await
+    }
+
+    /// Returns the cluster if the head answers at once, and does not wait for one that is down.
+    pub async fn ping(&self) -> Result<ClusterView, Error> {
+        self.fetch(Call::new(routes::get_cluster()).quick(), Never)
+            .await
     }
 
     /// Drains, resumes or otherwise changes the state of nodes.
@@ -74,6 +81,11 @@ impl Client {
     /// Returns sums of resource usage, grouped and filtered by the query parameters.
     pub async fn report(&self, query: &[(&str, String)]) -> Result<Vec<ReportRow>, Error> {
         self.get(routes::usage_report().query_pairs(query)).await
+    }
+
+    /// Returns the sum of all jobs' resource usage in the period that the query parameters give.
+    pub async fn cluster_usage(&self, period: &[(&str, String)]) -> Result<ReportRow, Error> {
+        self.get(routes::cluster_usage().query_pairs(period)).await
     }
 
     /// Runs the head's checks for `turno doctor`.

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use turno_model::accounting::Explanation;
 use turno_model::ids::{JobId, JobSelector};
+use turno_model::live_usage::LiveUsage;
 use turno_model::problem::ProblemKind;
 use turno_model::routes::{self, ApiRequest};
 use turno_model::step::StepRecord;
@@ -151,6 +152,26 @@ impl Client {
 
     pub async fn steps(&self, job: JobId) -> Result<Vec<StepRecord>, Error> {
         self.get(routes::list_steps(job)).await
+    }
+
+    /// Returns the numbered steps of one of a job's earlier runs.
+    pub async fn steps_of_run(&self, job: JobId, run: u32) -> Result<Vec<StepRecord>, Error> {
+        self.get(routes::list_steps(job).query("run", run)).await
+    }
+
+    /// Returns the numbered steps of a job that have not ended.
+    pub async fn live_steps(&self, job: JobId) -> Result<Vec<StepRecord>, Error> {
+        self.get(routes::list_steps(job).flag("live", true)).await
+    }
+
+    /// Has a running job's nodes measure what it has used so far.
+    pub async fn live_usage(&self, job: JobId) -> Result<LiveUsage, Error> {
+        self.get(routes::job_usage(job)).await
+    }
+
+    pub async fn script(&self, job: JobId) -> Result<Bytes, Error> {
+        self.fetch_bytes(Call::new(routes::job_script(job)), Brief)
+            .await
     }
 
     pub async fn stop_step(&self, job: JobId, step: u32) -> Result<(), Error> {

@@ -1,12 +1,13 @@
 //! Fetches every page of a list of jobs, decoding one page while the next is fetched.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::task::JoinHandle;
-use turno_model::ids::JobId;
+use turno_model::ids::{JobId, JobSelector};
 use turno_model::interned::Interner;
 use turno_model::limits::PAGE_JOBS_MAX;
 use turno_model::routes::{self, ApiRequest, NoBody};
@@ -24,6 +25,12 @@ use crate::{Client, Error};
 const LOCAL_PAGE_JOBS: usize = 500;
 const LOCAL_PAGE_SUMMARIES: usize = 1500;
 
+/// The size of the filters in one URL. Web servers in front of the head commonly allow 8 KiB.
+const FILTER_BYTES_MAX: usize = 7000;
+
+/// The query parameters of a request, each with its list of values.
+type Parameters = Vec<(&'static str, Vec<String>)>;
+
 /// Selects the jobs to list.
 #[derive(Default)]
 pub struct JobQuery {
@@ -40,26 +47,66 @@ struct NextPage {
 
 impl JobQuery {
     /// Returns the query parameters that have a value.
-    fn parameters(&self) -> Vec<(&'static str, String)> {
+    fn parameters(&self) -> Parameters {
         let filter = &self.filter;
-        let ids: Vec<_> = filter.ids.iter().map(ToString::to_string).collect();
-        let states: Vec<_> = filter.states.iter().map(|state| state.as_str()).collect();
+        let ids = JobSelector::merge(&filter.ids);
+        let states = filter.states.iter().map(|state| state.as_str().to_owned());
+        let ended_within_s = self.ended_within_s.iter().map(ToString::to_string);
         let mut parameters = vec![
-            ("id", ids.join(",")),
-            ("state", states.join(",")),
-            ("user", filter.users.join(",")),
-            ("name", filter.names.join(",")),
-            ("partition", filter.partitions.join(",")),
-            ("account", filter.accounts.join(",")),
-            ("node", filter.nodes.join(",")),
-            ("qos", filter.qos.join(",")),
-            ("reservation", filter.reservations.join(",")),
+            ("id", ids.iter().map(ToString::to_string).collect()),
+            ("state", states.collect()),
+            ("user", filter.users.clone()),
+            ("name", filter.names.clone()),
+            ("partition", filter.partitions.clone()),
+            ("account", filter.accounts.clone()),
+            ("node", filter.nodes.clone()),
+            ("qos", filter.qos.clone()),
+            ("reservation", filter.reservations.clone()),
+            ("ended_within_s", ended_within_s.collect()),
         ];
-        parameters.retain(|(_, value)| !value.is_empty());
-        if let Some(seconds) = self.ended_within_s {
-            parameters.push(("ended_within_s", seconds.to_string()));
-        }
+        parameters.retain(|(_, values)| !values.is_empty());
         parameters
+    }
+}
+
+fn encoded_length(values: &[String]) -> usize {
+    routes::percent_encode(values.join(",")).len()
+}
+
+/// Halves the longest list until every part fits in a URL. Together the parts select the same jobs,
+/// but a job may be selected by several.
+fn split_to_fit(mut parameters: Parameters) -> Vec<Parameters> {
+    let length: usize = parameters
+        .iter()
+        .map(|(_, list)| encoded_length(list))
+        .sum();
+    let longest = (0..parameters.len())
+        .filter(|&position| parameters[position].1.len() > 1)
+        .max_by_key(|&position| encoded_length(&parameters[position].1));
+    let Some(longest) = longest.filter(|_| length > FILTER_BYTES_MAX) else {
+        return vec![parameters];
+    };
+
+    let list = &mut parameters[longest].1;
+    let second_half = list.split_off(list.len() / 2);
+    let mut second = parameters.clone();
+    second[longest].1 = second_half;
+    [split_to_fit(parameters), split_to_fit(second)].concat()
+}
+
+/// Drops the jobs that an earlier part of a split query has returned.
+struct Duplicates(Option<Mutex<HashSet<JobId>>>);
+
+impl Duplicates {
+    fn among(parts: &[Parameters]) -> Self {
+        Self((parts.len() > 1).then(Mutex::default))
+    }
+
+    fn remove<T>(&self, jobs: &mut Vec<T>, id_of: fn(&T) -> JobId) {
+        if let Some(seen) = &self.0 {
+            let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
+            jobs.retain(|job| seen.insert(id_of(job)));
+        }
     }
 }
 
@@ -75,9 +122,12 @@ impl Client {
         query: &JobQuery,
         convert: impl Fn(Vec<JobView>) -> Vec<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
+        let parts = split_to_fit(query.parameters());
+        let duplicates = Duplicates::among(&parts);
         // Each task of an array arrives with a copy of the arguments. Sharing them saves memory.
         let arguments = Mutex::new(Interner::default());
         let convert_page = move |mut page: JobPage| {
+            duplicates.remove(&mut page.jobs, |job| job.id);
             let tasks = page.jobs.iter_mut().filter(|job| job.array.is_some());
             for details in tasks.filter_map(|job| job.details.as_mut()) {
                 let mut arguments = arguments.lock().unwrap_or_else(PoisonError::into_inner);
@@ -85,7 +135,7 @@ impl Client {
             }
             convert(page.jobs)
         };
-        self.fetch_pages(routes::list_jobs, LOCAL_PAGE_JOBS, query, convert_page)
+        self.fetch_pages(routes::list_jobs, LOCAL_PAGE_JOBS, &parts, convert_page)
             .await
     }
 
@@ -96,47 +146,59 @@ impl Client {
         convert: impl Fn(Vec<JobSummary>) -> Vec<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
         let route = routes::list_job_summaries;
-        let convert_page = move |page: SummaryPage| convert(page.jobs);
-        self.fetch_pages(route, LOCAL_PAGE_SUMMARIES, query, convert_page)
+        let parts = split_to_fit(query.parameters());
+        let duplicates = Duplicates::among(&parts);
+        let convert_page = move |mut page: SummaryPage| {
+            duplicates.remove(&mut page.jobs, |job| job.id);
+            convert(page.jobs)
+        };
+        self.fetch_pages(route, LOCAL_PAGE_SUMMARIES, &parts, convert_page)
             .await
     }
 
-    /// Fetches every page of `route`, and returns what `convert` makes of them.
+    /// Fetches every page of `route` for each part of a query, and returns what `convert` makes of
+    /// them.
     async fn fetch_pages<Page: DeserializeOwned, T: Send + 'static>(
         &self,
         route: fn() -> ApiRequest<NoBody, Page>,
         local_limit: usize,
-        query: &JobQuery,
+        parts: &[Parameters],
         convert: impl Fn(Page) -> Vec<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>, Error> {
         let limit = match *self.heads.first() {
             Address::Socket(_) => local_limit,
             _ => PAGE_JOBS_MAX,
         };
-        let parameters = query.parameters();
         let decode = Arc::new(move |page: Bytes| parse_json(&page).map(&convert));
 
         let mut items = Vec::new();
-        let mut after = JobId(0);
-        let mut decoding: Option<JoinHandle<Result<Vec<T>, Error>>> = None;
-        loop {
-            let request = route()
-                .query_pairs(&parameters)
-                .query("limit", limit)
-                .query("after", after);
-            let page = self.fetch_bytes(Call::new(request), Brief).await?;
-            let NextPage { next } = parse_json(&page)?;
+        for parameters in parts {
+            let pairs: Vec<_> = parameters
+                .iter()
+                .map(|(name, values)| (*name, values.join(",")))
+                .collect();
+            let mut after = JobId(0);
+            let mut decoding: Option<JoinHandle<Result<Vec<T>, Error>>> = None;
+            loop {
+                let request = route()
+                    .query_pairs(&pairs)
+                    .query("limit", limit)
+                    .query("after", after);
+                let page = self.fetch_bytes(Call::new(request).quick(), Brief).await?;
+                let NextPage { next } = parse_json(&page)?;
 
-            if let Some(previous) = decoding.take() {
-                items.extend(previous.await.map_err(Error::lost)??);
+                if let Some(previous) = decoding.take() {
+                    items.extend(previous.await.map_err(Error::lost)??);
+                }
+                let Some(next) = next else {
+                    items.extend(decode(page)?);
+                    break;
+                };
+                after = next;
+                let decode = decode.clone();
+                decoding = Some(tokio::task::spawn_blocking(move || decode(page)));
             }
-            let Some(next) = next else {
-                items.extend(decode(page)?);
-                return Ok(items);
-            };
-            after = next;
-            let decode = decode.clone();
-            decoding = Some(tokio::task::spawn_blocking(move || decode(page)));
         }
+        Ok(items)
     }
 }

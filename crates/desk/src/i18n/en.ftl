@@ -116,6 +116,9 @@ count-times =
     }
 moment-ahead = { $date } (in { $span })
 why-tasks = The tasks of array { $id } are { $states }.
+next-rerun-failed = To run only the failed tasks again, submit the same script with: sbatch { $option }
+next-rerun-cancelled = To run the cancelled tasks, submit the same script with: sbatch { $option }
+next-list-failed = Too many tasks have failed to name them here. List the state of each: sacct -X -j { $id }
 why-ended = Job { $id } ended { $state } at { $ended }, after { $ran } on { $nodes }.
 why-ended-early = Job { $id } ended { $state } at { $ended }, before it started.
 why-rerun-preempted = It has gone back to the queue { $times }; its last run before that was preempted after { $ran }.
@@ -135,6 +138,7 @@ why-gpus-so-far = So far it has kept { $gpus } { $percent }% busy{ $memory }.
 why-gpus-kept = It kept { $gpus } { $percent }% busy{ $memory }.
 why-gpu-idle = One has been idle for the last { $span }.
 why-running = Job { $id } has been running on { $nodes } for { $ran }.
+why-use-so-far = So far it has kept { $busy } of { $cpus } busy, and it has taken up to { $peak } of the { $memory } of memory.
 why-being-cancelled = { $by } has cancelled it, and its processes are being stopped.
 why-being-requeued = It is being stopped because { $cause }. It will then go back to the queue.
 why-being-evicted = It is being stopped because { $cause }. It will then end, since it may not be requeued.

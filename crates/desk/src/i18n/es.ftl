@@ -112,6 +112,9 @@ count-times =
     }
 moment-ahead = { $date } (dentro de { $span })
 why-tasks = Las tareas del array { $id } están así: { $states }.
+next-rerun-failed = Para repetir solo las tareas que fallaron, envíe el mismo script con: sbatch { $option }
+next-rerun-cancelled = Para ejecutar las tareas canceladas, envíe el mismo script con: sbatch { $option }
+next-list-failed = Fallaron demasiadas tareas para nombrarlas aquí. Vea el estado de cada una: sacct -X -j { $id }
 why-ended = El trabajo { $id } terminó como { $state } el { $ended }, tras { $ran } en { $nodes }.
 why-ended-early = El trabajo { $id } terminó como { $state } el { $ended }, antes de empezar.
 why-rerun-preempted = Ha vuelto a la cola { $times }; su última ejecución anterior fue desalojada tras { $ran }.
@@ -131,6 +134,7 @@ why-gpus-so-far = Hasta ahora ha ocupado { $gpus } al { $percent } %{ $memory }
 why-gpus-kept = Ocupó { $gpus } al { $percent } %{ $memory }.
 why-gpu-idle = Una lleva { $span } inactiva.
 why-running = El trabajo { $id } lleva { $ran } ejecutándose en { $nodes }.
+why-use-so-far = Hasta ahora ha mantenido ocupadas { $busy } de { $cpus } y ha usado hasta { $peak } de los { $memory } de memoria.
 why-being-cancelled = { $by } lo ha cancelado, y sus procesos se están deteniendo.
 why-being-requeued = Se está deteniendo ({ $cause }). Después volverá a la cola.
 why-being-evicted = Se está deteniendo ({ $cause }). Después terminará, ya que no puede volver a la cola.

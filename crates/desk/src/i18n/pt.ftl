@@ -116,6 +116,9 @@ count-times =
     }
 moment-ahead = { $date } (em { $span })
 why-tasks = As tarefas do array { $id } estão assim: { $states }.
+next-rerun-failed = Para repetir só as tarefas que falharam, submeta o mesmo script com: sbatch { $option }
+next-rerun-cancelled = Para executar as tarefas canceladas, submeta o mesmo script com: sbatch { $option }
+next-list-failed = Falharam tarefas demais para citar aqui. Veja o estado de cada uma: sacct -X -j { $id }
 why-ended = O job { $id } terminou como { $state } em { $ended }, após { $ran } em { $nodes }.
 why-ended-early = O job { $id } terminou como { $state } em { $ended }, antes de começar.
 why-rerun-preempted = Ele voltou para a fila { $times }; a última execução antes disso cedeu o lugar após { $ran }.
@@ -135,6 +138,7 @@ why-gpus-so-far = Até agora ele ocupou { $gpus } em { $percent }%{ $memory }.
 why-gpus-kept = Ele ocupou { $gpus } em { $percent }%{ $memory }.
 why-gpu-idle = Uma está ociosa há { $span }.
 why-running = O job { $id } está em execução em { $nodes } há { $ran }.
+why-use-so-far = Até agora ele ocupou { $busy } de { $cpus } e usou até { $peak } dos { $memory } de memória.
 why-being-cancelled = { $by } o cancelou, e seus processos estão sendo encerrados.
 why-being-requeued = Ele está sendo interrompido ({ $cause }). Depois voltará para a fila.
 why-being-evicted = Ele está sendo interrompido ({ $cause }). Depois terminará, pois não pode voltar para a fila.

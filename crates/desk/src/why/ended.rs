@@ -5,7 +5,6 @@ use turno_model::accounting::Explanation;
 use turno_model::audit::SYSTEM_ACTOR;
 use turno_model::config::PartitionConfig;
 use turno_model::outcome::{Ending, OutputFault};
-use turno_model::text;
 use turno_model::view::{JobView, Runtime};
 use turno_sched::time_limit_in;
 use turno_slurm::{hostlist, time, values};
@@ -365,23 +364,17 @@ impl JobExplainer<'_> {
             return;
         };
 
-        let size = job.size();
-        let busy_cpus = usage.cpu_ms() as f64 / 1000.0 / job.elapsed_s.max(1) as f64;
         let message = if job.runtime == Runtime::Wasi {
             "why-guest-use"
         } else {
             "why-use"
         };
-        let busy = tr.number(&format!("{busy_cpus:.1}"));
-        let cpus = self.count("count-cpus", size.cpus);
-        let peak = tr.number(&text::size(usage.peak_memory_kib as usize * 1024));
-        let memory = values::memory(size.memory_mib);
-        explanation.add_sentence(translate!(tr, message, busy, cpus, peak, memory));
+        explanation.add_sentence(self.describe_use(message, usage));
 
         if job.gpu_use.as_ref().is_some_and(|gpu| gpu.fault.is_some()) {
             return;
         }
-        let options = self.smaller_options(busy_cpus, usage.peak_memory_kib);
+        let options = self.smaller_options(self.busy_cpus(usage), usage.peak_memory_kib);
         if options.is_empty() {
             explanation.add_next_step(translate!(tr, "next-nothing"));
         } else {

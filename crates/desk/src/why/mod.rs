@@ -2,8 +2,9 @@
 //!
 //! For a pending job it only describes the scheduler's diagnosis, and decides nothing itself.
 //! `pending`, `queue_position` and `pilots` cover pending jobs, `outage` jobs on silent nodes, and
-//! `ended` jobs that have ended.
+//! `ended` jobs that have ended. `array` adds what concerns a whole array.
 
+mod array;
 mod ended;
 mod outage;
 mod pending;
@@ -15,12 +16,15 @@ use turno_model::accounting::Explanation;
 use turno_model::config::Config;
 use turno_model::ids::{JobSelector, NodeName};
 use turno_model::job::{Eviction, Hold, StateName};
+use turno_model::outcome::Usage;
 use turno_model::spec::Warning;
+use turno_model::text;
 use turno_model::view::{JobView, NodeView};
 use turno_sched::Diagnosis;
 use turno_slurm::time::Clock;
 use turno_slurm::{hostlist, squeue, time, values};
 
+pub use self::array::UnfinishedTasks;
 pub(crate) use self::ended::{because, cause_of};
 use crate::i18n::{Translator, translate};
 
@@ -41,6 +45,10 @@ pub struct JobExplainer<'a> {
     pub hold: Option<Hold>,
     /// If a whole array is asked about, its number of tasks in each state.
     pub task_counts: Vec<(String, i64)>,
+    /// If a whole array is asked about, its tasks that did not complete.
+    pub unfinished_tasks: Option<UnfinishedTasks>,
+    /// What a running job has used, if its nodes have measured that.
+    pub used_so_far: Option<Usage>,
     pub config: &'a Config,
     /// The cluster's nodes. It is empty for a pending job.
     pub nodes: Vec<NodeView>,
@@ -142,21 +150,8 @@ impl JobExplainer<'_> {
         self.explain_output_fault(&mut explanation);
         self.explain_gpus(&mut explanation);
         self.explain_last_requeue(&mut explanation);
+        self.advise_on_rerun(&mut explanation);
         explanation
-    }
-
-    fn explain_task_counts(&self, explanation: &mut Explanation) {
-        let total: i64 = self.task_counts.iter().map(|(_, tasks)| tasks).sum();
-        if total <= 1 {
-            return;
-        }
-        let id = self.job.label().id;
-        let counts = self
-            .task_counts
-            .iter()
-            .map(|(state, tasks)| format!("{tasks} {state}"));
-        let states = self.list(counts);
-        explanation.add_sentence(translate!(self.translator, "why-tasks", id, states));
     }
 
     fn explain_last_requeue(&self, explanation: &mut Explanation) {
@@ -290,10 +285,29 @@ impl JobExplainer<'_> {
 
         explanation.add_sentence(translate!(tr, "why-running", id, nodes, ran));
         explanation.add_sentence(self.describe_coming_end());
+        if let Some(usage) = self.used_so_far {
+            explanation.add_sentence(self.describe_use("why-use-so-far", usage));
+        }
         self.explain_unresponsive_supervisor(explanation);
         if !self.job.attached {
             explanation.add_next_step(translate!(tr, "next-follow", id));
         }
+    }
+
+    /// Returns how many CPUs the job has kept busy on average.
+    fn busy_cpus(&self, usage: Usage) -> f64 {
+        usage.cpu_ms() as f64 / 1000.0 / self.job.elapsed_s.max(1) as f64
+    }
+
+    /// Compares the job's use of CPUs and memory with what it holds, in the words of `message`.
+    fn describe_use(&self, message: &'static str, usage: Usage) -> String {
+        let tr = self.translator;
+        let size = self.job.size();
+        let busy = tr.number(&format!("{:.1}", self.busy_cpus(usage)));
+        let cpus = self.count("count-cpus", size.cpus);
+        let peak = tr.number(&text::size(usage.peak_memory_kib as usize * 1024));
+        let memory = values::memory(size.memory_mib);
+        translate!(tr, message, busy, cpus, peak, memory)
     }
 
     /// Says what is stopping a running job, or else when its time runs out.

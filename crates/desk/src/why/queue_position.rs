@@ -6,7 +6,7 @@ use turno_model::job::Reason;
 use turno_model::request::Memory;
 use turno_model::submission::JobChange;
 use turno_sched::{AHEAD_MAX, BOOKINGS_MAX, BookingKind, QueuePosition};
-use turno_slurm::{hostlist, squeue, time, update, values};
+use turno_slurm::{hostlist, time, update, values};
 
 use super::JobExplainer;
 use super::pending::LISTED_MAX;
@@ -176,7 +176,7 @@ impl JobExplainer<'_> {
         let partitions = names
             .reduce(|first, last| translate!(tr, "list-or", first, last))
             .unwrap_or_default();
-        let message = if squeue::array_tasks(self.job).is_some() {
+        let message = if self.job.array.is_some() {
             "wait-each-needs"
         } else {
             "wait-needs"

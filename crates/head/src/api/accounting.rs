@@ -5,7 +5,8 @@ use axum::extract::State;
 use jiff::Timestamp;
 use serde::Deserialize;
 use turno_model::accounting::{Explanation, ReportRow, ShareView};
-use turno_model::ids::{JobId, JobSelector};
+use turno_model::ids::{Attempt, JobId, JobSelector};
+use turno_model::live_usage::LiveUsage;
 use turno_model::plot::Samples;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::step::StepRecord;
@@ -52,11 +53,21 @@ pub async fn why(
     Ok(Json(why))
 }
 
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct StepsQuery {
+    /// Leave out the steps that have ended.
+    live: Option<bool>,
+    /// The number of one of the job's `earlier_runs`, whose steps are listed instead.
+    run: Option<u32>,
+}
+
 /// List the steps of a job's last run
 #[utoipa::path(
     get,
     path = routes::list_steps::PATH,
-    params(("id" = i64, Path)),
+    params(("id" = i64, Path), StepsQuery),
     responses(
         (
             status = 200,
@@ -69,8 +80,34 @@ pub async fn steps(
     State(app): Shared,
     identity: Identity,
     Path(id): Path<JobId>,
+    Query(query): Query<StepsQuery>,
 ) -> Result<Json<Vec<StepRecord>>, Problem> {
-    Ok(Json(app.services.jobs.steps(&identity.caller, id).await?))
+    let only_live = query.live == Some(true);
+    let run = query.run.map(Attempt);
+    let steps = app
+        .services
+        .jobs
+        .steps(&identity.caller, id, run, only_live);
+    Ok(Json(steps.await?))
+}
+
+/// Measure what a running job has used so far
+///
+/// The job's nodes are asked at once. A job that does not run has no figures.
+#[utoipa::path(
+    get,
+    path = routes::job_usage::PATH,
+    params(("id" = i64, Path)),
+    responses((status = 200, description = "The use of the job and its steps", body = LiveUsage)),
+)]
+pub async fn live_usage(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+) -> Result<Json<LiveUsage>, Problem> {
+    Ok(Json(
+        app.services.jobs.live_usage(&identity.caller, id).await?,
+    ))
 }
 
 /// Show samples of what a job's last run used, for plots
@@ -147,9 +184,10 @@ impl UsageQuery {
 
         let items =
             |list: &Option<String>| values::owned_items(list.as_deref().unwrap_or_default());
+        let (from, to) = period(self.from, self.to)?;
         let query = ReportQuery {
-            from: self.from.unwrap_or(Timestamp::UNIX_EPOCH),
-            to: self.to.unwrap_or(Timestamp::MAX),
+            from,
+            to,
             by_time,
             by_account: by.contains(&"account"),
             by_user: by.contains(&"user"),
@@ -157,11 +195,21 @@ impl UsageQuery {
             accounts: items(&self.account),
         };
         check_filter_items(query.users.len() + query.accounts.len())?;
-        if query.to <= query.from {
-            return Err(ProblemKind::Malformed.with_detail("the period must end after it starts"));
-        }
         Ok(query)
     }
+}
+
+/// Returns the start and end of a report's period, which is unlimited by default.
+fn period(
+    from: Option<Timestamp>,
+    to: Option<Timestamp>,
+) -> Result<(Timestamp, Timestamp), Problem> {
+    let from = from.unwrap_or(Timestamp::UNIX_EPOCH);
+    let to = to.unwrap_or(Timestamp::MAX);
+    if to <= from {
+        return Err(ProblemKind::Malformed.with_detail("the period must end after it starts"));
+    }
+    Ok((from, to))
 }
 
 /// Sum CPU and GPU hours
@@ -184,4 +232,37 @@ pub async fn report(
         .usage_report(&identity.caller, query.parse()?)
         .await?;
     Ok(Json(rows))
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PeriodQuery {
+    #[param(value_type = Option<String>, format = DateTime)]
+    from: Option<Timestamp>,
+    #[param(value_type = Option<String>, format = DateTime)]
+    to: Option<Timestamp>,
+}
+
+/// Sum the CPU and GPU hours of the whole cluster
+///
+/// Every user may see this sum. Running jobs count up to now.
+#[utoipa::path(
+    get,
+    path = routes::cluster_usage::PATH,
+    params(PeriodQuery),
+    responses((status = 200, description = "The sum", body = ReportRow)),
+)]
+pub async fn cluster_usage(
+    State(app): Shared,
+    identity: Identity,
+    Query(query): Query<PeriodQuery>,
+) -> Result<Json<ReportRow>, Problem> {
+    let (from, to) = period(query.from, query.to)?;
+    Ok(Json(
+        app.services
+            .jobs
+            .cluster_usage(&identity.caller, from, to)
+            .await?,
+    ))
 }

@@ -123,6 +123,8 @@ fn job_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(control::cancel_many))
         .routes(routes!(accounting::why))
         .routes(routes!(accounting::samples))
+        .routes(routes!(accounting::live_usage))
+        .routes(routes!(accounting::cluster_usage))
         .routes(routes!(accounting::shares))
         .routes(routes!(accounting::report))
         .routes(routes!(jobs::rerun))

@@ -69,6 +69,11 @@ impl StateName {
         Self::LIVE.contains(&self)
     }
 
+    /// Returns whether a job in this state has ended, and was neither completed nor cancelled.
+    pub fn is_failure(self) -> bool {
+        !self.is_live() && !matches!(self, Self::Completed | Self::Cancelled | Self::Requeued)
+    }
+
     /// Returns the serialised name, like `PENDING`.
     pub fn as_str(self) -> &'static str {
         self.into()

@@ -186,6 +186,9 @@ pub struct Ended {
     /// The CPU time and memory that those steps used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps_usage: Usage,
+    /// The highest [`Outcome::wait_status`] among those steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps_status: u16,
     /// Whether the node sent the job back before any of its program ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub never_began: bool,

@@ -45,6 +45,9 @@ impl RunReport {
         if let Some(gpu_use) = self.outcome.gpu_use {
             self.outcome.gpu_use = Some(Box::new(gpu_use.sanitized()));
         }
+        if let Some(tasks) = self.outcome.task_usage {
+            self.outcome.task_usage = Some(Box::new(tasks.condensed()));
+        }
         if let Some(reason) = &mut self.node_fault.drain {
             sanitize(reason);
         }

@@ -22,6 +22,8 @@ pub enum StreamPurpose {
     /// `Result<DiskUse, HelperError>`.
     #[serde(rename = "Measure")]
     MeasureDisk(User, Vec<PathBuf>),
+    /// Measure what these runs have used so far. The answer is a `Vec<(RunId, RunUsage)>`.
+    MeasureRuns(Vec<RunId>),
     /// Write an upload, or read a job's files.
     #[serde(rename = "Carry")]
     Files(FileRequest),

@@ -9,6 +9,7 @@ use crate::database::{RestoreRequest, RestoreResult};
 use crate::doctor::DoctorReport;
 use crate::files::{DiskAmount, JobFiles, StoredUpload, Upload, UploadRequest};
 use crate::joined_node::{Invitation, InvitationRequest, JoinedNodeView};
+use crate::live_usage::LiveUsage;
 use crate::login::{
     LinkRequest, LoginAnswer, LoginClaim, LoginOffer, LoginRequest, Revocation, SignInLink,
 };
@@ -56,6 +57,7 @@ define_documented_routes! {
     job_output(id): GET "/api/v1/jobs/{id}/output", NoBody => RawBytes;
     job_script(id): GET "/api/v1/jobs/{id}/script", NoBody => RawBytes;
     job_samples(id): GET "/api/v1/jobs/{id}/samples", NoBody => Samples;
+    job_usage(id): GET "/api/v1/jobs/{id}/usage", NoBody => LiveUsage;
     job_report(id): GET "/api/v1/jobs/{id}/report", NoBody => JobReport;
     list_steps(id): GET "/api/v1/jobs/{id}/steps", NoBody => Vec<StepRecord>;
     start_step(id): POST "/api/v1/jobs/{id}/steps", Submission => StepReceipt;
@@ -87,6 +89,7 @@ define_documented_routes! {
     // Accounting
     list_shares(): GET "/api/v1/shares", NoBody => Vec<ShareView>;
     usage_report(): GET "/api/v1/report", NoBody => Vec<ReportRow>;
+    cluster_usage(): GET "/api/v1/cluster/usage", NoBody => ReportRow;
     put_account(name): PUT "/api/v1/accounts/{name}", AccountRecord => NoContent;
     delete_account(name): DELETE "/api/v1/accounts/{name}", NoBody => NoContent;
 

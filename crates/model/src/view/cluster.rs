@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::config::{NodeConfig, PartitionConfig};
-use crate::health::{Confinement, GpuHealth, ScratchSpace};
+use crate::health::{Confinement, GpuHealth, NodeLoad, ScratchSpace};
 use crate::ids::{JobId, PartitionName};
 use crate::is_default;
 use crate::macros::impl_variant_name;
+use crate::request::Amounts;
 use crate::reservation::{Drain, Reservation};
 use crate::scheduling::Scheduling;
 
@@ -16,6 +17,9 @@ use crate::scheduling::Scheduling;
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ClusterView {
     pub name: String,
+    /// The name of the head's machine.
+    #[serde(default)]
+    pub host: String,
     /// The version of turno that the head runs.
     pub version: String,
     /// The current time by the head's clock.
@@ -28,6 +32,10 @@ pub struct ClusterView {
     pub partitions: Vec<PartitionConfig>,
     pub reservations: Vec<Reservation>,
     pub scheduling: Scheduling,
+    /// The licences that running jobs hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub licenses_held: Amounts,
 }
 
 impl ClusterView {
@@ -55,6 +63,10 @@ pub struct NodeView {
     pub memory_mib_held: u64,
     /// The GPUs that are allocated to jobs.
     pub gpus_held: u32,
+    /// The other generic resources that are allocated to jobs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub gres_held: Amounts,
     #[serde(default, skip_serializing_if = "is_default")]
     pub drain: Option<Drain>,
     /// Faults that concern single users or jobs, and do not close the node.
@@ -68,6 +80,8 @@ pub struct NodeView {
     pub confinement: Option<Confinement>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub scratch: Option<ScratchSpace>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub load: Option<NodeLoad>,
     /// The state of each GPU, in the order of `gpus`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gpu_states: Vec<GpuView>,

@@ -16,6 +16,7 @@ use crate::macros::impl_variant_name;
 use crate::outcome::{Ending, OutputFault, Usage};
 use crate::request::{NodeShare, Request};
 use crate::spec::{MailType, Mount};
+use crate::task_usage::TaskStats;
 
 /// A job, as the API shows it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -63,6 +64,10 @@ pub struct JobView {
     /// How long it has been suspended. That time is not part of `elapsed_s`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspended_s: u64,
+    /// When it was suspended, while it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub suspended_since: Option<Timestamp>,
     #[schema(value_type = String, format = DateTime)]
     pub submitted: Timestamp,
     /// The earliest start that was requested.
@@ -97,9 +102,15 @@ pub struct JobView {
     /// What each second of it adds to its owner's usage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub billing: f64,
+    /// What `billing` would be if it held the least that it asks for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub billing_requested: f64,
     /// The CPU time and memory of its script or main program, once it has ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Option<Usage>,
+    /// More figures of its script or main program, once it has ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub task_usage: Option<Box<TaskStats>>,
     /// How it has used its GPUs, once they have been sampled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gpu_use: Option<Box<GpuUse>>,
@@ -109,6 +120,10 @@ pub struct JobView {
     /// The CPU time and memory of the steps that have ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps_usage: Usage,
+    /// The highest status among the steps that have ended: the exit code times 256, plus the
+    /// signal.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps_status: u16,
     /// Whether it runs only steps, like a job of `salloc`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allocation_only: bool,
@@ -196,6 +211,9 @@ pub struct JobSize {
 /// A run after which the job went back to the queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct EarlierRun {
+    /// The number by which its steps can be asked for.
+    #[serde(default)]
+    pub run: u32,
     pub state: StateName,
     pub partition: PartitionName,
     pub shares: Vec<NodeShare>,
@@ -203,6 +221,12 @@ pub struct EarlierRun {
     pub started: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     pub ended: Timestamp,
+    /// The CPU time and memory of its script or main program.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
+    /// The CPU time and memory of its steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps_usage: Usage,
     /// What went wrong. Only those who may read the job's details see it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cause: Option<String>,
@@ -249,6 +273,9 @@ pub struct JobDetails {
     pub argv: Interned<Vec<ByteString>>,
     /// The working directory.
     pub chdir: ByteString,
+    /// The machine from which the job was submitted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub submit_host: String,
     /// The file for standard input.
     #[serde(skip_serializing_if = "is_default")]
     pub input: Option<ByteString>,
@@ -258,6 +285,10 @@ pub struct JobDetails {
     /// The file for standard error.
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<ByteString>,
+    /// For several pending tasks of an array, the three files have 4294967294 in place of the
+    /// index. These are the digits to which each pads the real one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub index_widths: [usize; 3],
     #[serde(skip_serializing_if = "is_default")]
     pub mounts: Vec<Mount>,
     #[serde(skip_serializing_if = "is_default")]

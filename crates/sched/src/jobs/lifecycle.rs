@@ -111,6 +111,7 @@ fn remove_and_charge(
         outcome,
         steps: 0,
         steps_usage: Usage::default(),
+        steps_status: 0,
         never_began: false,
     };
     let JobState::Running(mut running) = std::mem::take(&mut job.status.state) else {
@@ -131,6 +132,7 @@ fn remove_and_charge(
 
     ended.steps = running.steps_started;
     ended.steps_usage = running.steps_usage;
+    ended.steps_status = running.steps_status;
     ended.never_began = running.never_began;
     ended.allocation = Some(running.allocation);
     (job, ended)

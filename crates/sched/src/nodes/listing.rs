@@ -65,6 +65,7 @@ impl Cluster {
 fn node_view(topology: Topology, jobs: &LiveJobs, position: usize, now: Timestamp) -> NodeView {
     let node = &topology.nodes[position];
     let held = node.held();
+    let gres_held = node.config.gres.keys().cloned().zip(held.gres);
     let health = node.health.as_ref();
     let partitions = topology
         .partitions
@@ -87,11 +88,13 @@ fn node_view(topology: Topology, jobs: &LiveJobs, position: usize, now: Timestam
         cpus_held: held.cpus,
         memory_mib_held: held.memory_mib,
         gpus_held: held.gpus.count_ones(),
+        gres_held: gres_held.filter(|(_, amount)| *amount > 0).collect(),
         drain: node.effective_drain().cloned(),
         warnings,
         version: health.map(|health| health.version.clone()),
         confinement: health.map(|health| health.confinement.clone()),
         scratch: health.and_then(|health| health.scratch),
+        load: health.filter(|_| node.is_up).and_then(|health| health.load),
         gpu_states: gpu_views(node, jobs),
     }
 }

@@ -414,6 +414,7 @@ impl Fairshare {
                 usage_fraction: fraction(usage[position], usage[node.parent]),
                 cluster_fraction: fraction(usage[position], usage[ROOT]),
                 fairshare: node.is_user.then_some(factors[position]),
+                limits: Default::default(),
             });
 
             let mut children = node.children.clone();

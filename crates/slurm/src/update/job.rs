@@ -6,6 +6,7 @@ use turno_model::submission::JobChange;
 use turno_model::view::JobView;
 
 use super::Setting;
+use crate::context::Units;
 use crate::time::Clock;
 use crate::{InputError, gres, hostlist, time, values};
 
@@ -176,7 +177,7 @@ pub fn to_arguments(change: &JobChange) -> String {
         settings.push(format!("CPUsPerTask={cpus}"));
     }
     if let Some(memory) = change.memory {
-        let (key, size) = values::memory_setting(memory);
+        let (key, size) = values::memory_setting(memory, Units::Usual);
         settings.push(format!("{key}={size}"));
     }
     if let Some(seconds) = change.time_limit_s {

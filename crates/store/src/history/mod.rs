@@ -16,9 +16,10 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use sqlx::{AnyConnection, AssertSqlSafe};
+use turno_model::array::Indices;
 use turno_model::dependency::JobResults;
 use turno_model::ids::{Attempt, JobId};
-use turno_model::job::Job;
+use turno_model::job::{Job, JobStatus, StateName};
 use turno_model::limits::{PAGE_BYTES_MAX, PAGE_JOBS_MAX};
 use turno_model::paging::{PageOrder, Paging};
 use turno_model::spec::Spec;
@@ -79,6 +80,29 @@ impl Store {
             .bind(array.0)
             .fetch_all(&self.readers)
             .await?)
+    }
+
+    /// Returns the indices of an array's tasks that have ended in one of these states.
+    pub async fn tasks_in_states(&self, array: JobId, states: &[StateName]) -> Result<Indices> {
+        let states: Vec<_> = states
+            .iter()
+            .map(|state| format!("'{}'", state.as_str()))
+            .collect();
+        let sql = format!(
+            "SELECT id, status FROM jobs WHERE submission = $1 AND state IN ({})",
+            states.join(", ")
+        );
+        let query = sqlx::query_as::<_, (i64, String)>(AssertSqlSafe(sql));
+        let mut rows = query.bind(array.0).fetch(&self.readers);
+
+        let mut indices = Vec::new();
+        while let Some((id, status)) = rows.try_next().await? {
+            let status: JobStatus = parse_row("jobs", id, &status)?;
+            indices.extend(status.tasks.iter().flat_map(Indices::iter));
+        }
+        indices.sort_unstable();
+        indices.dedup();
+        Ok(Indices::from_sorted(&indices))
     }
 
     /// Returns one page of submitted specs in order of id, and the id to continue after.

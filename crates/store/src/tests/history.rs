@@ -71,6 +71,7 @@ fn varied_job(id: i64) -> Job {
             outcome,
             steps: 0,
             steps_usage: Default::default(),
+            steps_status: 0,
             never_began: false,
         }
     };

@@ -115,6 +115,7 @@ fn job(id: i64, ended: bool) -> Job {
             outcome,
             steps: 0,
             steps_usage: Default::default(),
+            steps_status: 0,
             never_began: false,
         }))
     } else {

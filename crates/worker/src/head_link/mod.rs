@@ -6,6 +6,7 @@
 pub mod membership;
 pub mod socket_proxy;
 pub mod streams;
+pub mod usage_stream;
 
 use std::path::PathBuf;
 use std::sync::Arc;

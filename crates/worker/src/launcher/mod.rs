@@ -24,14 +24,15 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use serde::{Deserialize, Serialize};
 use turno_model::outcome::{Ending, Outcome};
 use turno_model::stream::{FRAME_BYTES_MAX, FromTasks, ToTasks};
+use turno_model::task_usage::Figures;
 use turno_sys::fd_channel::FdChannel;
 use turno_sys::frame;
 use turno_sys::frame::Decoder;
 use turno_sys::identity::UnixIdentity;
 use turno_sys::stdio::Pipes;
-use turno_wasi::runner::RunnerReply;
 
 use self::binding::Bindings;
 use self::epilog::Epilogs;
@@ -40,6 +41,7 @@ use self::task::TaskProcess;
 use self::x11::X11Display;
 use crate::mpi::pmi::PmiServer;
 use crate::mpi::pmix::PmixServer;
+use crate::process_figures::Reaper;
 use crate::process_tree;
 use crate::process_tree::Reaped;
 use crate::supervisor::messages::Assignment;
@@ -49,6 +51,20 @@ use crate::supervisor::poll_set;
 const KILL_WAIT: Duration = Duration::from_secs(2);
 /// How long to wait for the last output of processes that the tasks left behind, such as a `tee`.
 const STRAGGLER_TIME: Duration = Duration::from_millis(500);
+
+/// The tasks whose figures are sent in one message, which must not be too long for the supervisor.
+const TASKS_PER_REPORT: usize = 128;
+
+/// A message from a launcher to its supervisor.
+#[derive(Serialize, Deserialize)]
+pub enum LauncherReport {
+    /// The rank and the process id of each task.
+    Started(Vec<(u32, i32)>),
+    /// The rank and the final figures of some tasks.
+    Ended(Vec<(u32, Figures)>),
+    /// The merged outcome of all tasks. This is the last message.
+    Done(Outcome),
+}
 
 /// The tasks of one step on this node. A task's index in `tasks` is its local id.
 struct Launcher {
@@ -72,6 +88,9 @@ struct Launcher {
     fence_data: Vec<u8>,
     /// The merged outcome of the tasks that have ended other than by [`Self::kill`].
     outcome: Outcome,
+    reaper: Reaper,
+    /// The rank and the figures of each task that has ended.
+    ended: Vec<(u32, Figures)>,
     is_killing: bool,
     kill_at: Option<Instant>,
     /// When to exit even if an output is still open. It is set once all tasks have ended.
@@ -90,6 +109,7 @@ pub fn main() -> anyhow::Result<()> {
     let identity: UnixIdentity = supervisor.receive()?;
     let (_, files_max) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, files_max, files_max)?;
+    let reaper = Reaper::new();
     identity.assume()?;
 
     let mut assignment: Assignment = supervisor.receive()?;
@@ -105,11 +125,12 @@ pub fn main() -> anyhow::Result<()> {
     // A user's process must not be able to write to the supervisor's log.
     nix::unistd::dup2_stderr(&pipes[2])?;
 
-    let outcome = match Launcher::start(&mut assignment, &identity, module.as_ref(), pipes) {
-        Ok(launcher) => launcher.run(&identity)?,
+    let outcome = match Launcher::start(&mut assignment, &identity, module.as_ref(), pipes, reaper)
+    {
+        Ok(launcher) => launcher.run_and_report(&supervisor, &identity)?,
         Err(cause) => Outcome::failed(Ending::NotStarted, format!("{cause:#}")),
     };
-    Ok(supervisor.send(&RunnerReply::Done(outcome), &[])?)
+    Ok(supervisor.send(&LauncherReport::Done(outcome), &[])?)
 }
 
 impl Launcher {
@@ -118,6 +139,7 @@ impl Launcher {
         identity: &UnixIdentity,
         module: Option<&File>,
         [input, output, _]: Pipes,
+        reaper: Reaper,
     ) -> anyhow::Result<Self> {
         let ranks = assignment.launch.ranks.clone();
         let ranks = &ranks.context("a launcher needs ranks")?;
@@ -165,6 +187,8 @@ impl Launcher {
             fences: VecDeque::new(),
             fence_data: Vec::new(),
             outcome: Outcome::exited(0),
+            reaper,
+            ended: Vec::new(),
             is_killing: false,
             kill_at: None,
             exit_at: None,
@@ -177,8 +201,27 @@ impl Launcher {
         Ok(launcher)
     }
 
-    /// Serves the tasks until all have ended, and returns their merged outcome.
-    fn run(mut self, identity: &UnixIdentity) -> io::Result<Outcome> {
+    /// Runs the tasks, tells the supervisor which they are and what they used, and returns their
+    /// merged outcome.
+    fn run_and_report(
+        mut self,
+        supervisor: &FdChannel,
+        identity: &UnixIdentity,
+    ) -> io::Result<Outcome> {
+        let started = self
+            .tasks
+            .iter()
+            .filter_map(|task| Some((task.rank, task.pid?.as_raw())));
+        supervisor.send(&LauncherReport::Started(started.collect()), &[])?;
+        self.run(identity)?;
+        for tasks in self.ended.chunks(TASKS_PER_REPORT) {
+            supervisor.send(&LauncherReport::Ended(tasks.to_vec()), &[])?;
+        }
+        Ok(self.outcome)
+    }
+
+    /// Serves the tasks until all have ended.
+    fn run(&mut self, identity: &UnixIdentity) -> io::Result<()> {
         let mut ready = vec![true; self.tasks.len()];
         loop {
             self.read_signals();
@@ -204,7 +247,7 @@ impl Launcher {
                     for local in 0..self.tasks.len() {
                         self.read_task(local, true)?;
                     }
-                    return Ok(self.outcome);
+                    return Ok(());
                 }
             }
             ready = self.wait();
@@ -362,7 +405,7 @@ impl Launcher {
     }
 
     fn reap(&mut self, identity: &UnixIdentity) -> io::Result<()> {
-        while let Reaped::Process(pid, exit) = process_tree::reap() {
+        while let Reaped::Process(pid, exit, figures) = self.reaper.reap() {
             let Some(local) = self.tasks.iter().position(|task| task.pid == Some(pid)) else {
                 self.epilogs.on_exit(pid, &exit);
                 continue;
@@ -379,6 +422,7 @@ impl Launcher {
                 self.epilogs.start(rank, &epilog, identity);
             }
             let progress = task.progress;
+            self.ended.push((rank, *figures));
             let outcome = Outcome {
                 usage: None,
                 ..task.outcome(exit)

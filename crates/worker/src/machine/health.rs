@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use turno_model::environment::Environment;
-use turno_model::health::{GpuUse, Health};
+use turno_model::health::{GpuUse, Health, NodeLoad};
 use turno_model::ids::RunId;
 use turno_model::text::error_chain;
 
@@ -19,7 +19,7 @@ use crate::helpers::job_setup::SetupTask;
 use crate::helpers::site_script::SiteScript;
 use crate::node::NodeEvent;
 
-/// How often the GPU devices and the scratch space are checked.
+/// How often the GPU devices, the scratch space and the load are checked.
 pub const REFRESH_PERIOD: Duration = Duration::from_secs(10);
 
 /// A message from one of the machine's background tasks.
@@ -108,10 +108,11 @@ impl Machine {
             probe::capabilities(&self.setup.settings, self.cpus.choose(CpuNeed::any(1), &[]));
     }
 
-    /// Lists the GPU devices and measures the scratch space again.
+    /// Lists the GPU devices, and measures the scratch space and the load again.
     pub fn refresh(&mut self) {
         self.gpus.list_devices();
         self.scratch = self.measure_scratch();
+        self.load = measure_load();
         self.health_changed = true;
     }
 
@@ -167,10 +168,20 @@ impl Machine {
             confinement: self.capabilities.summary.clone(),
             gpus: self.gpus.health(),
             scratch: self.scratch.as_ref().ok().cloned(),
+            load: self.load,
             cpu_layout: self.cpus.layout(),
             ..Health::default()
         }
     }
+}
+
+fn measure_load() -> Option<NodeLoad> {
+    let system = nix::sys::sysinfo::sysinfo().ok()?;
+    let (_, five_minutes, _) = system.load_average();
+    Some(NodeLoad {
+        cpu_load_hundredths: (five_minutes * 100.0).round() as u32,
+        free_memory_mib: system.ram_unused() >> 20,
+    })
 }
 
 async fn run_health_checks(

@@ -16,7 +16,7 @@ use std::time::Instant;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 use turno_model::environment::Environment;
-use turno_model::health::ScratchSpace;
+use turno_model::health::{NodeLoad, ScratchSpace};
 use turno_model::ids::RunId;
 use turno_model::link::NodeSetup;
 use turno_model::text::error_chain;
@@ -47,6 +47,7 @@ pub(crate) struct Machine {
     gpus: Gpus,
     /// The scratch space as last measured, or why it cannot be used.
     scratch: Result<ScratchSpace, DiskError>,
+    load: Option<NodeLoad>,
     health_check: HealthCheck,
     /// What each job holds, by its main run.
     reservations: HashMap<RunId, Reservation>,
@@ -77,6 +78,7 @@ impl Machine {
             capabilities: Capabilities::default(),
             cpus: Cpus::of_this_process()?,
             scratch: Err(DiskError::NotMeasured),
+            load: None,
             health_check: HealthCheck::Awaited,
             reservations: HashMap::new(),
             scratch_allocated_by: None,

@@ -11,7 +11,7 @@ use turno_sys::frame;
 
 use super::Node;
 use super::runs::RunHolder;
-use crate::head_link::streams;
+use crate::head_link::{streams, usage_stream};
 use crate::monitor::process_scanner::ProcessScanner;
 use crate::pilot::slurm_stream;
 use crate::supervisor::early_signals;
@@ -111,6 +111,12 @@ impl Node {
                 let request = frame::encode(&(user, directories));
                 tokio::spawn(streams::serve_disk_usage(client, ticket, request));
             }
+            StreamPurpose::MeasureRuns(runs) => {
+                let supervisors = runs
+                    .iter()
+                    .filter_map(|&run| Some((run, self.ask_usage(run)?)));
+                tokio::spawn(usage_stream::serve(client, ticket, supervisors.collect()));
+            }
             StreamPurpose::Slurm(request) => {
                 let request = (**request).clone();
                 let state = self.options.state.clone();
@@ -120,6 +126,19 @@ impl Node {
                 tokio::spawn(streams::serve_files(client, ticket, frame::encode(request)));
             }
         }
+    }
+
+    /// Asks a run's supervisor what the run has used, and returns the socket for the answer.
+    fn ask_usage(&mut self, run: RunId) -> Option<UnixStream> {
+        let RunHolder::Supervisor(id) = self.runs.holder(run) else {
+            return None;
+        };
+        if !self.pool.has_revision(id, 2) {
+            return None;
+        }
+        let (ours, theirs) = UnixStream::pair().ok()?;
+        self.pass_socket(run, SocketPurpose::ReportUsage, theirs.into());
+        Some(ours)
     }
 
     fn open_run_stream(

@@ -5,7 +5,6 @@
 use std::fs;
 use std::fs::File;
 use std::os::fd::OwnedFd;
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use turno_model::ids::{JobId, StepId};
@@ -18,9 +17,6 @@ use crate::confine::meter::Peak;
 use crate::confine::namespaces::NamespaceError;
 use crate::confine::{ConfinementPlan, meter, namespaces};
 use crate::helpers::job_setup::SetupFailure;
-
-const SAMPLE_PERIOD_MIN: Duration = Duration::from_millis(250);
-const SAMPLE_PERIOD_MAX: Duration = Duration::from_secs(5);
 
 /// What all of a job's runs on a node share.
 ///
@@ -181,20 +177,15 @@ pub struct RunCgroup {
     job: Option<Cgroup>,
     peak: Peak,
     job_peak: Peak,
-    began: Instant,
-    pub sample_at: Instant,
 }
 
 impl RunCgroup {
     pub fn new(cgroup: Cgroup, job: Option<Cgroup>) -> Self {
-        let began = Instant::now();
         Self {
             cgroup,
             job,
             peak: Peak::default(),
             job_peak: Peak::default(),
-            began,
-            sample_at: began + SAMPLE_PERIOD_MIN,
         }
     }
 
@@ -206,8 +197,6 @@ impl RunCgroup {
         {
             self.job_peak.sample(job);
         }
-        let period = (self.began.elapsed() / 8).clamp(SAMPLE_PERIOD_MIN, SAMPLE_PERIOD_MAX);
-        self.sample_at = Instant::now() + period;
     }
 
     /// Returns the run's usage. The cgroup's figures replace `reaped`, which is from `wait4`.

@@ -201,6 +201,10 @@ impl Lifecycle {
             (SocketPurpose::Step(step), Some(Stage::SettingUp(_) | Stage::Running(_))) => {
                 self.step_links.add_step(step, socket)
             }
+            (SocketPurpose::ReportUsage, Some(Stage::Running(run))) => {
+                run.report_usage(socket, self.step_links.has_had_steps)
+            }
+            (SocketPurpose::ReportUsage, _) => {}
             (_, Some(Stage::SettingUp(pending))) => {
                 super::queue_socket(&mut pending.sockets, (purpose, socket))
             }

@@ -53,6 +53,8 @@ pub enum SocketPurpose {
     Attach,
     /// The supervisor closes the socket once the run has opened its output files.
     AwaitOutput,
+    /// The supervisor writes what the run has used so far.
+    ReportUsage,
     /// A step's supervisor is at the other end.
     Step(StepId),
     /// `sattach` is at the other end.
@@ -62,7 +64,7 @@ pub enum SocketPurpose {
 impl SocketPurpose {
     /// Returns the revision that a supervisor needs for this purpose, if any.
     pub fn revision(self) -> Option<u32> {
-        matches!(self, Self::Observe).then_some(2)
+        matches!(self, Self::Observe | Self::ReportUsage).then_some(2)
     }
 }
 

@@ -25,6 +25,7 @@ pub mod runner;
 pub mod spawn_error;
 mod state;
 mod step_links;
+mod task_meter;
 mod task_prolog;
 
 use std::io;

@@ -16,6 +16,7 @@ use super::runner::{Runner, RunnerCgroup};
 use crate::confine::cgroup::Cgroup;
 use crate::helpers::Role;
 use crate::helpers::job_setup::{SetupFailure, SetupProcess, SetupTask};
+use crate::process_figures::Reaper;
 use crate::process_tree;
 use crate::process_tree::Reaped;
 use crate::supervisor::spawn_error::SpawnError;
@@ -36,6 +37,7 @@ pub struct SupervisorState {
     /// that has left a process stuck in a filesystem.
     pub stale_cgroups: Vec<Cgroup>,
     pub has_children: bool,
+    reaper: Reaper,
 }
 
 /// What a runner needs to start a guest.
@@ -63,14 +65,15 @@ impl SupervisorState {
             unrelated_children: Vec::new(),
             stale_cgroups: Vec::new(),
             has_children: false,
+            reaper: Reaper::new(),
         }
     }
 
     /// Reaps every child that has ended, and tells `run` of those that are its own.
     pub fn reap(&mut self, mut run: Option<&mut Run>) {
         loop {
-            let reaped = process_tree::reap();
-            let Reaped::Process(pid, outcome) = reaped else {
+            let reaped = self.reaper.reap();
+            let Reaped::Process(pid, outcome, figures) = reaped else {
                 self.has_children = matches!(reaped, Reaped::OthersLive);
                 return;
             };
@@ -84,7 +87,7 @@ impl SupervisorState {
             if let Some(run) = &mut run
                 && (run.pid == Some(pid) || !is_unrelated)
             {
-                run.process_ended(pid, outcome);
+                run.process_ended(pid, outcome, *figures);
             }
         }
     }

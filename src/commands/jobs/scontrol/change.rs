@@ -7,6 +7,7 @@ use strum::IntoEnumIterator;
 use turno_client::{Client, JobQuery};
 use turno_model::ids::JobSelector;
 use turno_model::job::StateName;
+use turno_model::problem::ProblemKind;
 use turno_model::submission::JobFilter;
 use turno_model::view::{Changed, JobView};
 use turno_slurm::update;
@@ -61,6 +62,19 @@ struct Results<'a> {
 }
 
 impl Results<'_> {
+    /// Adds the answer to a request about a job.
+    fn add_for_job(&mut self, answer: Result<Changed, turno_client::Error>) -> anyhow::Result<()> {
+        self.add(answer.map_err(|error| {
+            if error.is(ProblemKind::NotFound) {
+                ProblemKind::NotFound
+                    .with_detail(filter::invalid_id(error))
+                    .into()
+            } else {
+                error
+            }
+        }))
+    }
+
     fn add(&mut self, answer: Result<Changed, turno_client::Error>) -> anyhow::Result<()> {
         match answer {
             Ok(Changed { count, warnings }) => {
@@ -129,7 +143,7 @@ async fn control_jobs(
                 Control::Suspend => client.suspend(&selector).await,
                 Control::Resume => client.resume(&selector).await,
             };
-            results.add(answer)?;
+            results.add_for_job(answer)?;
         }
     }
     Ok(())
@@ -192,7 +206,7 @@ async fn select_jobs(client: &Client, operand: &str) -> anyhow::Result<Vec<JobSe
     if key == "JobId" {
         let selectors = JobSelector::parse_list(setting.value).map_err(Error::msg)?;
         ensure!(!selectors.is_empty(), "the job's id is empty");
-        return Ok(selectors);
+        return Ok(JobSelector::merge(&selectors));
     }
 
     let name = setting.value;
@@ -286,7 +300,7 @@ async fn update_jobs(
                     update::job_change(settings, &job, &clock::now()).map_err(Error::msg)?;
                 results.add(client.update(&selector, &change).await)?;
             }
-            Err(error) => results.add(Err(error))?,
+            Err(error) => results.add_for_job(Err(error))?,
         }
     }
     Ok(())

@@ -2,22 +2,26 @@
 
 mod change;
 mod show;
+mod write;
 
 use anyhow::bail;
 use strum::VariantNames;
-use turno_slurm::getopt::{Grammar, opt};
+use turno_client::Client;
+use turno_slurm::getopt::{Grammar, ignored, opt, refused};
 
 use self::change::Change;
 use crate::exit::Status;
 use crate::slurm_command::{Invocation, SlurmCommand};
-use crate::{runtime, slurm_command};
+use crate::{cluster_options, option_variables, print, runtime, slurm_command};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS] COMMAND",
     about: "Show or change jobs, nodes and reservations. The commands:
 
-  show job [ID] | node [NODES] | partition [NAME] | reservation [NAME] | config
-  show hostnames [NODES] | hostlist NODES
+  show job [ID] | step [ID.STEP] | node [NODES] | partition [NAME] | reservation [NAME]
+  show licenses [NAME] | config | hostnames [NODES] | hostlist NODES
+  ping
+  write batch_script ID [FILE]           the file - is standard output
   hold | uhold | release | requeue | requeuehold | suspend | resume JOBS
   update JobId=ID KEY=VALUE...          TimeLimit, Partition, Dependency, Nice, NumTasks, ...
   update NodeName=NODES State=DRAIN|DOWN|RESUME [Reason=TEXT]
@@ -25,14 +29,29 @@ const GRAMMAR: Grammar = Grammar {
          [Users=NAMES] [Accounts=NAMES] [Flags=MAINT,DAILY,WEEKLY]
   update ReservationName=NAME KEY=VALUE...
   delete ReservationName=NAME",
-    tables: &[&[
-        opt("-o --oneliner", "one line for each record"),
-        opt("-d --details", "all details (this is always on)"),
-        opt("-a --all", "all partitions (this is always on)"),
-        opt("--json", "print the result as JSON"),
-        opt("-h --help", "show this help"),
-        opt("-V --version", "show the version"),
-    ]],
+    tables: &[
+        &[
+            opt("-o --oneliner", "one line for each record"),
+            opt("-d --details", "all details (this is always on)"),
+            opt("-a --all", "all partitions (this is always on)"),
+            opt(
+                "--hide",
+                "leave out hidden partitions, of which there are none",
+            ),
+            opt("-F --future", "also future nodes, of which there are none"),
+            opt(
+                "--sibling",
+                "a federation's copies of jobs, of which there are none",
+            ),
+            opt("-Q --quiet", "print no warnings"),
+            ignored("-v --verbose"),
+            refused("-u --uid=USER").with_note("admins may change any job as themselves"),
+            opt("--json", "print the result as JSON"),
+            opt("-h --help", "show this help"),
+            opt("-V --version", "show the version"),
+        ],
+        cluster_options::OPTIONS,
+    ],
     runs_program: false,
 };
 
@@ -45,18 +64,62 @@ pub const COMMAND: SlurmCommand = SlurmCommand {
 };
 
 fn main(invocation: &Invocation) -> Status {
-    let choices = || format!("show, {}", Change::VARIANTS.join(", "));
-    let operands = slurm_command::operands(&invocation.arguments);
+    let invocation = &invocation.with_variables(&[option_variables::CLUSTERS])?;
+    let arguments = &invocation.arguments;
+    if !arguments.has("quiet") {
+        invocation.warn_all(&arguments.warnings);
+    }
+
+    let choices = || {
+        format!(
+            "show, ping, write, version, {}",
+            Change::VARIANTS.join(", ")
+        )
+    };
+    let operands = slurm_command::operands(arguments);
     let (word, rest) = match operands.split_first() {
         Some((word, rest)) if !word.is_empty() => (word.to_lowercase(), rest),
         _ => bail!("give a command: {}", choices()),
     };
 
-    if word.len() >= 2 && "show".starts_with(&word) {
+    let is = |command: &str| word.len() >= 2 && command.starts_with(&word);
+    if is("ping") {
+        return runtime::block_on(ping(invocation));
+    }
+    if is("version") {
+        return print::text(&slurm_command::version_line(&invocation.name));
+    }
+    if arguments.has("clusters") {
+        runtime::block_on(async {
+            cluster_options::checked_name(&Client::from_environment()?, arguments, false).await?;
+            Ok(0)
+        })?;
+    }
+
+    if is("show") {
         return show::main(invocation, rest);
+    }
+    if is("write") {
+        return runtime::block_on(write::main(invocation, rest));
     }
     match Change::from_abbreviation(&word) {
         Some(change) => runtime::block_on(change::main(invocation, change, rest)),
         None => bail!("there is no command `{word}`; choose from {}", choices()),
+    }
+}
+
+/// Says whether the head answers, without waiting for one that is down.
+async fn ping(invocation: &Invocation) -> Status {
+    match Client::from_environment()?.ping().await {
+        Ok(cluster) => {
+            cluster_options::check_names(&invocation.arguments.texts("clusters"), &cluster.name)?;
+            print::text(&format!("Slurmctld(primary) at {} is UP\n", cluster.host))
+        }
+        Err(error) if error.is_outage() => {
+            // Only the head knows its machine's name.
+            print::text("Slurmctld(primary) at (null) is DOWN\n")?;
+            Err(error.into())
+        }
+        Err(error) => Err(error.into()),
     }
 }

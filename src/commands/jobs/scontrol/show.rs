@@ -1,18 +1,19 @@
-//! `scontrol show`: one record for each job, node, partition or reservation.
+//! `scontrol show`: one record for each job, step, node, partition, reservation or licence.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Error};
+use anyhow::{Context, Error, ensure};
 use strum::IntoEnumIterator;
 use turno_client::{Client, JobQuery};
 use turno_model::ids::JobSelector;
 use turno_model::limits::RECENT_JOB_AGE_S;
-use turno_model::text;
-use turno_slurm::{hostlist, records};
+use turno_model::submission::JobFilter;
+use turno_slurm::{context, hostlist, records};
 
 use crate::exit::Status;
 use crate::slurm_command::Invocation;
-use crate::{clock, filter, print, runtime};
+use crate::steps::{NamedSteps, running_steps, started_jobs};
+use crate::{filter, listing, print, runtime};
 
 /// What can be shown. An abbreviation means the first variant whose name it begins.
 #[derive(Clone, Copy, PartialEq, strum::AsRefStr, strum::EnumIter)]
@@ -20,9 +21,11 @@ use crate::{clock, filter, print, runtime};
 enum Subject {
     Jobs,
     JobId,
+    Steps,
     Nodes,
     Partitions,
     Reservations,
+    Licenses,
     Config,
     HostNames,
     HostList,
@@ -32,7 +35,7 @@ enum Subject {
 pub fn main(invocation: &Invocation, operands: &[String]) -> Status {
     let usage = || {
         format!(
-            "write `{} show` and then job, node, partition, reservation, config, hostnames or hostlist",
+            "write `{} show` and then job, step, node, partition, reservation, licenses, config, hostnames or hostlist",
             invocation.name
         )
     };
@@ -56,12 +59,15 @@ pub fn main(invocation: &Invocation, operands: &[String]) -> Status {
     let output = Output {
         json: invocation.arguments.has("json"),
         one_line: invocation.arguments.has("oneliner"),
+        context: listing::context(&invocation.arguments, String::new())?,
     };
     match subject {
         Subject::Jobs | Subject::JobId => runtime::block_on(show_jobs(names, &output)),
+        Subject::Steps => runtime::block_on(show_steps(names, &output)),
         Subject::Nodes => runtime::block_on(show_nodes(names, &output)),
         Subject::Partitions => runtime::block_on(show_partitions(names, &output)),
         Subject::Reservations => runtime::block_on(show_reservations(names, &output)),
+        Subject::Licenses => runtime::block_on(show_licenses(names, &output)),
         Subject::Config => runtime::block_on(show_config(&output)),
         Subject::HostNames | Subject::HostList | Subject::HostListSorted => {
             show_hosts(subject, names, &output)
@@ -73,6 +79,7 @@ pub fn main(invocation: &Invocation, operands: &[String]) -> Status {
 struct Output {
     json: bool,
     one_line: bool,
+    context: context::Context,
 }
 
 impl Output {
@@ -97,8 +104,7 @@ fn show_hosts(subject: Subject, list: Option<String>, output: &Output) -> Status
     let list = list
         .or_else(|| std::env::var("SLURM_JOB_NODELIST").ok())
         .context("give a list of nodes, like compute-[1-4]")?;
-    let mut names =
-        hostlist::expand(&text::printable(&list.replace('\n', ","))).map_err(Error::msg)?;
+    let mut names = filter::expand_hosts(&list)?;
     if subject == Subject::HostListSorted {
         names.sort_by_cached_key(|name| hostlist::sort_key(name));
     }
@@ -117,24 +123,46 @@ fn show_hosts(subject: Subject, list: Option<String>, output: &Output) -> Status
 
 async fn show_jobs(ids: Option<String>, output: &Output) -> Status {
     let client = Client::from_environment()?;
-    let mut jobs = Vec::new();
-    if let Some(ids) = ids {
-        for selector in JobSelector::parse_list(&ids).map_err(Error::msg)? {
-            jobs.extend(filter::find_jobs(&client, &selector).await?);
-        }
+    let jobs = if let Some(ids) = ids {
+        let selectors = JobSelector::parse_list(&ids).map_err(Error::msg)?;
+        ensure!(!selectors.is_empty(), "the job's id is empty");
+        filter::find_all(&client, &selectors).await?
     } else {
         let query = JobQuery {
             ended_within_s: Some(RECENT_JOB_AGE_S),
             ..JobQuery::default()
         };
-        jobs = client.jobs(&query).await?;
-    }
+        client.jobs(&query).await?
+    };
 
     if jobs.is_empty() && !output.json {
         return print::text("No jobs in the system\n");
     }
-    let clock = clock::now();
-    output.records(&jobs, |job| records::job(job, &clock))
+    output.records(&jobs, |job| records::job(job, &output.context))
+}
+
+async fn show_steps(ids: Option<String>, output: &Output) -> Status {
+    let named = NamedSteps::parse(ids.as_slice())?;
+    let filter = JobFilter {
+        ids: named.jobs.clone(),
+        ..JobFilter::default()
+    };
+    let client = Client::from_environment()?;
+    let mut steps = Vec::new();
+    for job in started_jobs(&client, filter).await? {
+        steps.extend(running_steps(&client, &job, &output.context.clock).await?);
+    }
+    steps.retain(|step| named.includes(step));
+
+    if let Some(ids) = ids {
+        ensure!(
+            !steps.is_empty(),
+            "no step of {ids} is running; `squeue --steps` lists those that are"
+        );
+    } else if steps.is_empty() && !output.json {
+        return print::text("No job steps in the system\n");
+    }
+    output.records(&steps, |step| records::step(step, &output.context))
 }
 
 /// Returns the items that `names` lists, or all of them if there are no names.
@@ -164,8 +192,7 @@ fn choose<'a, T>(
 async fn show_nodes(names: Option<String>, output: &Output) -> Status {
     let cluster = Client::from_environment()?.cluster().await?;
     let nodes = choose("node", &cluster.nodes, |node| &node.config.name, names)?;
-    let clock = clock::now();
-    output.records(&nodes, |node| records::node(node, &clock))
+    output.records(&nodes, |node| records::node(node, &output.context.clock))
 }
 
 async fn show_partitions(names: Option<String>, output: &Output) -> Status {
@@ -192,10 +219,29 @@ async fn show_reservations(names: Option<String>, output: &Output) -> Status {
         |reservation| &reservation.name,
         names,
     )?;
-    let clock = clock::now();
     output.records(&reservations, |reservation| {
-        records::reservation(reservation, &clock)
+        records::reservation(reservation, &output.context.clock)
     })
+}
+
+async fn show_licenses(names: Option<String>, output: &Output) -> Status {
+    let cluster = Client::from_environment()?.cluster().await?;
+    let held = &cluster.licenses_held;
+    let all = Vec::from_iter(cluster.scheduling.licenses);
+    if all.is_empty() && !output.json {
+        return print::text("No licenses configured in Slurm.\n");
+    }
+
+    let licenses = choose("license", &all, |(name, _)| name, names)?.into_iter();
+    if output.json {
+        let object = |(name, total): &(String, u64)| {
+            let used = held.get(name).unwrap_or(&0);
+            serde_json::json!({"name": name, "total": total, "used": used})
+        };
+        return print::json(&licenses.map(object).collect::<Vec<_>>());
+    }
+    let lines = licenses.map(|(name, total)| records::license(name, *total, held, output.one_line));
+    print::text(&lines.collect::<String>())
 }
 
 async fn show_config(output: &Output) -> Status {

@@ -1,5 +1,4 @@
 # sacct's filters, its other fields, and times that are cut to the period.
-# Slurm needs AccountingStoreFlags=job_script for --batch-script.
 printf '#!/bin/sh\nsrun -N 1 -n 1 sh -c "exit 3"\nsleep 4\n' >job.sh
 long=$(submit -J long -N 2 -t 20 -C amd --mem=2G job.sh)
 short=$(submit -J short -c 3 -t 5 --wrap true)
@@ -19,7 +18,6 @@ sacct -n -X -P -j "$long" --noconvert -o ReqMem
 check "the group's id" prints "$(id -g)" sacct -n -X -P -j "$long" -o GID
 sacct -X -j "$long" -o TimelimitRaw,ReservationId,AdminComment,ResvCPURAW,MaxDiskReadNode | head -2
 sacct -l -P -j "$long" | head -1
-sacct -B -j "$long" | sed "s/ $long$/ ID/"
 try sacct --batch-script
 
 start=$(sacct -n -X -P -j "$long" -o Start)

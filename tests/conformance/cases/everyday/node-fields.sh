@@ -8,7 +8,7 @@ sinfo -h -o '%B|%g|%h|%M|%p|%r|%s|%S|%V|%w'
 sinfo -h -o '%c %m %D'
 sinfo -h --exact --noconvert -o '%c %m %D'
 sinfo -l -p debug | tail -n +2
-sinfo -Nl -p l40s | sed -n 2p
+sinfo -Nl -p debug | sed -n 2p
 sinfo -Rl | sed -n 2p | squeeze
 sinfo -p l40s -O all | head -1 | tr -d ' '
 is_measured() { [[ $(sinfo -h -N -p l40s -o '%O %e') =~ ^[0-9]+\.[0-9]{2}\ [0-9]+$ ]]; }

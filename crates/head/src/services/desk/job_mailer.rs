@@ -250,6 +250,8 @@ impl Desk {
             absent_nodes: self.lookup.nodes_out_of_contact(job).await?,
             warning: job.spec.warning,
             hold: job.status.hold,
+            unfinished_tasks: None,
+            used_so_far: None,
             task_counts: Vec::new(),
             config: &self.handle.config,
             nodes: self.lookup.cluster_view().await?.nodes,

@@ -1,4 +1,5 @@
 //! Jobs: submitting, showing and changing them, and their output.
+mod accounting;
 pub mod attach;
 mod batch;
 mod cancel;
@@ -45,6 +46,8 @@ pub struct Jobs {
     searches: PerUserSemaphore,
     /// Limits each user's readers of output, since each is a process on a node.
     readers: PerUserSemaphore,
+    /// Makes a user's further measurements of running jobs wait, since each opens connections.
+    measurements: PerUserSemaphore,
     /// The signatures found in each module, under each version of the policy.
     scanned_modules: Mutex<HashMap<(Digest, String), Vec<SignatureMatch>>>,
 }
@@ -63,6 +66,7 @@ impl Jobs {
             submissions: PerUserSemaphore::new(64),
             searches: PerUserSemaphore::new(2),
             readers: PerUserSemaphore::new(64),
+            measurements: PerUserSemaphore::new(8),
             scanned_modules: Mutex::default(),
         }
     }

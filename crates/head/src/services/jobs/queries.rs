@@ -1,13 +1,15 @@
-//! Lists and shows jobs, live and ended, and reports on their use.
+//! Lists and shows jobs, live and ended.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use turno_model::accounting::{Explanation, ReportRow, ShareView};
-use turno_model::ids::{JobId, JobSelector};
+use turno_model::accounting::Explanation;
+use turno_model::ids::{Attempt, JobId, JobSelector};
 use turno_model::job::Job;
 use turno_model::limits::PAGE_BYTES_MAX;
+use turno_model::live_usage::LiveUsage;
 use turno_model::paging::Paging;
 use turno_model::plot::{Plot, Samples};
 use turno_model::problem::{Problem, ProblemKind};
@@ -18,11 +20,14 @@ use turno_model::ticket::JobReport;
 use turno_model::view::{JobPage, JobView};
 use turno_policy::{Action, Caller, authorize, may};
 use turno_sched::PendingStatus;
-use turno_store::ReportQuery;
 
 use super::Jobs;
 use crate::job_view::{job_summary, view_for};
 use crate::services::shared::job_lookup::script_of;
+use crate::services::shared::live_usage;
+
+/// How long the nodes have to say what a running job has used.
+const MEASURING_TIME_MAX: Duration = Duration::from_secs(5);
 
 /// Which jobs a listing asks for.
 pub struct Listing {
@@ -50,6 +55,17 @@ fn last_that_fits<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<JobId> {
 type RankedJobs = BTreeMap<i64, (Job, Option<PendingStatus>)>;
 
 impl Jobs {
+    fn view_for(&self, caller: &Caller, job: &Job, pending: Option<PendingStatus>) -> JobView {
+        let policy = self.handle.policy();
+        view_for(
+            caller,
+            job,
+            pending,
+            &self.handle.config,
+            &policy.scheduling.billing,
+        )
+    }
+
     /// Returns a page of live and ended jobs. With no `listing`, which stands for a filter that
     /// nothing can match, the page is empty.
     pub async fn list(
@@ -109,7 +125,7 @@ impl Jobs {
         let jobs = jobs
             .into_values()
             .take_while(|(job, _)| next.is_none_or(|next| rank(&job.id) <= rank(&next)))
-            .map(|(job, pending)| view_for(caller, &job, pending, &self.handle.config))
+            .map(|(job, pending)| self.view_for(caller, &job, pending))
             .collect();
         Ok(JobPage { jobs, next })
     }
@@ -171,7 +187,7 @@ impl Jobs {
     pub async fn show(&self, caller: &Caller, id: JobId) -> Result<JobView, Problem> {
         authorize(caller, Action::SeeCluster)?;
         let (job, pending) = self.lookup.job_with_status(id).await?;
-        Ok(view_for(caller, &job, pending, &self.handle.config))
+        Ok(self.view_for(caller, &job, pending))
     }
 
     /// Waits until a job has ended. Unless `alone` is set, an array's id stands for all its tasks.
@@ -182,7 +198,7 @@ impl Jobs {
         } else {
             self.lookup.wait_for_end(id).await?
         };
-        Ok(view_for(caller, &job, None, &self.handle.config))
+        Ok(self.view_for(caller, &job, None))
     }
 
     /// Returns a job's script.
@@ -192,14 +208,20 @@ impl Jobs {
         script.ok_or_else(|| ProblemKind::NotFound.with_detail(format!("job {id} is not a script")))
     }
 
-    /// Returns the steps of a job's last run. Names and causes are hidden unless the caller may
-    /// read the job.
-    pub async fn steps(&self, caller: &Caller, id: JobId) -> Result<Vec<StepRecord>, Problem> {
+    /// Returns the steps of a job's last run, or with `only_live` those that still run. Names and
+    /// causes are hidden unless the caller may read the job.
+    pub async fn steps(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        run: Option<Attempt>,
+        only_live: bool,
+    ) -> Result<Vec<StepRecord>, Problem> {
         authorize(caller, Action::SeeCluster)?;
         let job = self.lookup.job(id).await?;
-        let ended = self.handle.store.steps(id, job.attempt()).await?;
         let mut steps = BTreeMap::new();
-        if let Some(running) = job.running() {
+        let run = run.unwrap_or(job.attempt());
+        if let Some(running) = job.running().filter(|_| run == job.attempt()) {
             for record in &running.step_records {
                 steps.insert(
                     record.number,
@@ -210,7 +232,10 @@ impl Jobs {
                 );
             }
         }
-        steps.extend(ended.into_iter().map(|step| (step.number, step)));
+        if !only_live {
+            let ended = self.handle.store.steps(id, run).await?;
+            steps.extend(ended.into_iter().map(|step| (step.number, step)));
+        }
 
         let owner = &job.spec.owner;
         if !may(caller, Action::ReadJob { owner }) {
@@ -237,6 +262,13 @@ impl Jobs {
 
         let of_this_run = plot.filter(|plot| plot.attempt == job.attempt());
         Ok(of_this_run.unwrap_or(Plot::new(job.attempt())).samples())
+    }
+
+    /// Returns what a running job has used so far, which its nodes measure now.
+    pub async fn live_usage(&self, caller: &Caller, id: JobId) -> Result<LiveUsage, Problem> {
+        let job = self.readable_job(caller, id).await?;
+        let _permit = self.measurements.acquire(caller.user.uid).await;
+        Ok(live_usage::measure(&self.dialer, &job, MEASURING_TIME_MAX).await)
     }
 
     /// Explains why a job waits, or how it ended.
@@ -272,32 +304,5 @@ impl Jobs {
         })?;
         let text = self.inspector.report(selector).await?;
         Ok(self.inspector.seal_report(selector, text))
-    }
-
-    /// Returns the fairshare tree. It includes the caller even before their first job.
-    pub async fn shares(&self, caller: &Caller) -> Result<Vec<ShareView>, Problem> {
-        authorize(caller, Action::SeeCluster)?;
-        let user = caller.user.name.clone();
-        self.handle
-            .ask(move |state, now| state.cluster.shares(&user, now))
-            .await
-    }
-
-    /// Sums the hours that jobs held. Admins and auditors get every user's, and others their own.
-    pub async fn usage_report(
-        &self,
-        caller: &Caller,
-        mut query: ReportQuery,
-    ) -> Result<Vec<ReportRow>, Problem> {
-        authorize(caller, Action::SeeCluster)?;
-        let is_other =
-            |user: &String| *user != caller.user.name && *user != caller.user.uid.to_string();
-        if query.users.iter().any(is_other) {
-            authorize(caller, Action::ReportOnOthers)?;
-        } else if !may(caller, Action::ReportOnOthers) {
-            query.users = vec![caller.user.name.clone()];
-        }
-
-        self.reports.run(&query).await
     }
 }

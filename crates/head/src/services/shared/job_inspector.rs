@@ -12,10 +12,10 @@ use turno_desk::{secrets, why};
 use turno_model::accounting::Explanation;
 use turno_model::bytes::ByteString;
 use turno_model::ids::{JobSelector, StepId};
-use turno_model::job::Job;
+use turno_model::job::{Job, StateName};
 use turno_model::limits::KIB;
 use turno_model::link::{FilePiece, ReadFile, StreamPurpose};
-use turno_model::outcome::{Ending, Outcome};
+use turno_model::outcome::{Ending, Outcome, Usage};
 use turno_model::problem::Problem;
 use turno_model::spec::Program;
 use turno_model::ticket::JobReport;
@@ -25,6 +25,7 @@ use turno_sys::frame::Decoder;
 
 use super::dialer::{Dialer, node_with_files};
 use super::job_lookup::{JobLookup, script_of};
+use super::live_usage;
 use crate::event_loop::Handle;
 use crate::job_view::job_view;
 
@@ -38,6 +39,9 @@ const TAIL_TIME_MAX: Duration = Duration::from_secs(5);
 
 /// The shorter limit that applies while somebody waits for an explanation.
 const QUICK_TAIL_TIME_MAX: Duration = Duration::from_millis(500);
+
+/// How long an explanation waits for the nodes to measure a running job.
+const MEASURING_TIME_MAX: Duration = Duration::from_secs(1);
 
 /// A job, with the explanation of its state.
 pub struct Inspection {
@@ -97,6 +101,16 @@ impl JobInspector {
             } else {
                 Vec::new()
             },
+            unfinished_tasks: if whole_array {
+                Some(self.unfinished_tasks(selector).await?)
+            } else {
+                None
+            },
+            used_so_far: if may_read(&job) {
+                self.used_so_far(&job).await
+            } else {
+                None
+            },
             config: &self.handle.config,
             nodes: if job.allocation().is_some() || job.ended().is_some() {
                 self.lookup.cluster_view().await?.nodes
@@ -118,6 +132,26 @@ impl JobInspector {
             view,
             explanation,
         })
+    }
+
+    async fn unfinished_tasks(&self, array: &JobSelector) -> Result<why::UnfinishedTasks, Problem> {
+        let failures: Vec<_> = StateName::ALL
+            .into_iter()
+            .filter(|state| state.is_failure())
+            .collect();
+        let store = &self.handle.store;
+        Ok(why::UnfinishedTasks {
+            failed: store.tasks_in_states(array.id, &failures).await?,
+            cancelled: store
+                .tasks_in_states(array.id, &[StateName::Cancelled])
+                .await?,
+        })
+    }
+
+    /// Returns what a running job has used, if all its nodes say so in time.
+    async fn used_so_far(&self, job: &Job) -> Option<Usage> {
+        let live = live_usage::measure(&self.dialer, job, MEASURING_TIME_MAX).await;
+        live.total.filter(|_| live.silent_nodes.is_empty())
     }
 
     /// Waits briefly for a backfill pass that begins after now. The one under way may be older.

@@ -5,6 +5,7 @@ pub mod dialer;
 pub mod disk_meter;
 pub mod job_inspector;
 pub mod job_lookup;
+pub mod live_usage;
 pub mod mail_failures;
 pub mod node_credentials;
 pub mod refusal_log;

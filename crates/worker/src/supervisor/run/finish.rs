@@ -124,8 +124,13 @@ impl Run {
         {
             facts.not_started = Some(String::from_utf8_lossy(status).into_owned());
         }
+        let tasks = self
+            .meter
+            .as_ref()
+            .map(|meter| meter.final_stats(self.usage));
         Outcome {
             usage: Some(self.usage),
+            task_usage: tasks.map(Box::new),
             ..facts.outcome(exit)
         }
     }

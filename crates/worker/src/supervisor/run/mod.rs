@@ -1,9 +1,10 @@
 //! One run's processes, from their start until none is left.
 //!
 //! `spawn` starts them and `process` reads what they report. `time_limit` and `signals` stop them.
-//! `finish` and `outcome` turn their end into a result.
+//! `measure` samples them. `finish` and `outcome` turn their end into a result.
 
 mod finish;
+mod measure;
 mod outcome;
 mod process;
 mod signals;
@@ -29,6 +30,7 @@ use super::poll_set::PollSet;
 use super::relay::Relay;
 use super::state::SupervisorState;
 use super::step_links::StepLinks;
+use super::task_meter::TaskMeter;
 use crate::supervisor::spawn_error::SpawnError;
 
 /// How long the processes that a script leaves behind have to end by themselves, such as the `tee`
@@ -56,6 +58,9 @@ pub struct Run {
     cgroup: Option<RunCgroup>,
     memory_mib: u64,
     usage: Usage,
+    /// The figures of each task. `None` for a guest in the runner, and for a run with no process.
+    meter: Option<TaskMeter>,
+    next_sample: Instant,
     /// The messages that wait to be sent to the worker.
     messages: Vec<FromSupervisor>,
 
@@ -120,6 +125,10 @@ impl Run {
         let opens_files = process.is_native() || process.is_guest();
         let is_batch_job = launch.run.step == StepId::Main && launch.task.is_batch();
         let output = OutputWatch::new(&launch, assignment.owner, process.is_native());
+        let meter = match &launch.ranks {
+            Some(ranks) if pid.is_some() => Some(TaskMeter::for_launcher(ranks.node_index as u32)),
+            _ => process.is_native().then(TaskMeter::for_one_task),
+        };
         let mut run = Self {
             id: launch.run,
             began,
@@ -128,6 +137,8 @@ impl Run {
             cgroup,
             memory_mib: launch.memory_mib,
             usage: Usage::default(),
+            meter,
+            next_sample: began + measure::SAMPLE_PERIOD_MIN,
             messages: Vec::new(),
             unopened_task: opens_files.then(|| Box::new(launch.task)),
             open_by: (opens_files && is_batch_job).then(|| began + OPENING_TIME_MAX),
@@ -181,14 +192,6 @@ impl Run {
         poll_set.until(self.early_signals.next_check());
     }
 
-    /// Returns when to sample the run's memory next. A guest's memory is known without samples.
-    fn sample_at(&self) -> Option<Instant> {
-        if self.process.is_guest() || self.outcome.is_some() {
-            return None;
-        }
-        self.cgroup.as_ref().map(|cgroup| cgroup.sample_at)
-    }
-
     /// Takes a socket from the worker. It is closed if the run has no use for it.
     pub fn accept_socket(&mut self, purpose: SocketPurpose, socket: OwnedFd) {
         match (purpose, &mut self.relay, &mut self.output_waiters) {
@@ -221,10 +224,8 @@ impl Run {
     ) -> Option<Finished> {
         let now = Instant::now();
         self.read_process_status(state);
-        if self.sample_at().is_some_and(|at| at <= now)
-            && let Some(cgroup) = &mut self.cgroup
-        {
-            cgroup.sample(step_links.has_had_steps);
+        if self.sample_at().is_some_and(|at| at <= now) {
+            self.sample(step_links.has_had_steps);
         }
         self.enforce_time_limit(now);
         self.deliver_early_signals();

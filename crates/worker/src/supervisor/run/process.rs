@@ -5,10 +5,12 @@ use std::time::Instant;
 
 use nix::unistd::Pid;
 use turno_model::outcome::{Outcome, Usage};
+use turno_model::task_usage::Figures;
 use turno_sys::fd_channel::FdChannel;
 use turno_wasi::runner::RunnerReply;
 
 use super::{Exit, Run};
+use crate::launcher::LauncherReport;
 use crate::supervisor::native;
 use crate::supervisor::state::SupervisorState;
 
@@ -21,9 +23,11 @@ pub enum Process {
         /// begin.
         status: Vec<u8>,
     },
-    /// A launcher, which leaves its tasks' outcome on this socket.
+    /// A launcher, which reports on its tasks on this socket.
     Tasks {
         launcher: FdChannel,
+        /// The tasks' outcome, once the launcher has reported it.
+        reported: Option<Outcome>,
         are_guests: bool,
     },
     /// A guest in the supervisor's runner.
@@ -59,11 +63,15 @@ impl Process {
 
 impl Run {
     /// Accounts for one of the run's processes, which has been reaped.
-    pub fn process_ended(&mut self, pid: Pid, outcome: Outcome) {
+    pub fn process_ended(&mut self, pid: Pid, outcome: Outcome, figures: Figures) {
         if self.output.child_ended(pid, &outcome) {
             return;
         }
 
+        self.read_launcher_reports();
+        if let Some(meter) = &mut self.meter {
+            meter.process_ended(pid, figures);
+        }
         let used = outcome.usage.unwrap_or_default();
         match self.process {
             Process::Native { .. } | Process::Tasks { .. } | Process::None => {
@@ -77,10 +85,32 @@ impl Run {
 
         if Some(pid) == self.pid {
             let reported = match &mut self.process {
-                Process::Tasks { launcher, .. } => RunnerReply::last_outcome(launcher),
+                Process::Tasks { reported, .. } => reported.take(),
                 _ => None,
             };
             self.record_exit(reported.unwrap_or(outcome));
+        }
+    }
+
+    /// Reads what a launcher has reported about its tasks so far.
+    pub(super) fn read_launcher_reports(&mut self) {
+        let Process::Tasks {
+            launcher, reported, ..
+        } = &mut self.process
+        else {
+            return;
+        };
+        let Some(meter) = &mut self.meter else { return };
+        while let Ok(Some(report)) = launcher.try_receive() {
+            match report {
+                LauncherReport::Started(tasks) => meter.tasks_started(tasks),
+                LauncherReport::Ended(tasks) => {
+                    for (rank, figures) in tasks {
+                        meter.task_ended(rank, figures);
+                    }
+                }
+                LauncherReport::Done(outcome) => *reported = Some(outcome),
+            }
         }
     }
 

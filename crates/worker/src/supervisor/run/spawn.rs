@@ -168,6 +168,7 @@ fn spawn_launcher(
     _ = launcher.send_work(assignment, module, pipes);
     let process = Process::Tasks {
         launcher: launcher.channel,
+        reported: None,
         are_guests: assignment.module.is_some(),
     };
     Ok((launcher.pid, process))

@@ -6,6 +6,8 @@
 //! - [`write_line_by_line`] fetches whole jobs, but keeps only the line of each.
 //! - [`write_from_whole_jobs`] keeps the jobs, which `--sort`, `--json` and fitted columns need.
 
+mod steps;
+
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -17,17 +19,21 @@ use turno_model::array::Indices;
 use turno_model::ids::JobSelector;
 use turno_model::job::StateName;
 use turno_model::limits::RECENT_JOB_AGE_S;
+use turno_model::problem::ProblemKind;
 use turno_model::summary::JobSummary;
 use turno_model::view;
 use turno_model::view::JobView;
-use turno_slurm::getopt::{COMMON, Grammar, Parsed, opt, refused};
+use turno_slurm::context::Context;
+use turno_slurm::getopt::{COMMON, Grammar, Parsed, opt};
 use turno_slurm::table::TableLayout;
-use turno_slurm::{squeue, table};
+use turno_slurm::{squeue, table, values};
 
 use crate::exit::Status;
+use crate::option_variables::{self, OptionVariable};
 use crate::slurm_command::{Invocation, SlurmCommand};
+use crate::steps::NamedSteps;
 use crate::task_rows::TaskRow;
-use crate::{clock, filter, listing, print, slurm_command, task_rows};
+use crate::{cluster_options, filter, listing, print, slurm_command, task_rows};
 
 const GRAMMAR: Grammar = Grammar {
     usage: "[OPTIONS] [JOB_IDS]",
@@ -37,14 +43,48 @@ const GRAMMAR: Grammar = Grammar {
             opt("-j --jobs|job=IDS", "only these jobs"),
             opt("-r --array", "one line for each task of a pending array"),
             opt("--start", "list pending jobs, with their planned starts"),
-            refused("-s --steps[=STEPS]"),
+            opt(
+                "-s --steps[=STEPS]",
+                "list running steps instead, or only these: 12.0,13.1",
+            ),
+            opt(
+                "-L --licenses=NAMES",
+                "only jobs that ask for one of these licences",
+            ),
+            opt(
+                "-P --priority",
+                "one line for each partition of a pending job",
+            ),
+            opt(
+                "--array-unique",
+                "one line for a pending array (this is the default)",
+            ),
+            opt(
+                "--sibling",
+                "a federation's copies of jobs, of which there are none",
+            ),
         ],
+        cluster_options::OPTIONS,
         filter::OPTIONS,
         listing::OPTIONS,
         COMMON,
     ],
     runs_program: false,
 };
+
+const VARIABLES: &[OptionVariable] = &[
+    ("SQUEUE_ACCOUNT", "account"),
+    ("SQUEUE_ARRAY", "array"),
+    ("SQUEUE_LICENSES", "licenses"),
+    ("SQUEUE_NAMES", "name"),
+    ("SQUEUE_PARTITION", "partition"),
+    ("SQUEUE_PRIORITY", "priority"),
+    ("SQUEUE_QOS", "qos"),
+    ("SQUEUE_SORT", "sort"),
+    ("SQUEUE_STATES", "states"),
+    ("SQUEUE_USERS", "user"),
+    option_variables::CLUSTERS,
+];
 
 pub const COMMAND: SlurmCommand = SlurmCommand {
     name: "queue",
@@ -55,62 +95,85 @@ pub const COMMAND: SlurmCommand = SlurmCommand {
 };
 
 fn main(invocation: &Invocation) -> Status {
+    let invocation = &invocation.with_variables(VARIABLES)?;
+    let result = if invocation.arguments.has("steps") {
+        steps::main(invocation)
+    } else {
+        list_jobs(invocation)
+    };
+
+    let cause = result
+        .as_ref()
+        .err()
+        .and_then(Error::downcast_ref::<turno_client::Error>);
+    let message = match cause {
+        // Open OnDemand looks for these words.
+        Some(error @ turno_client::Error::Silent(_)) => {
+            format!("Socket timed out on send/recv operation: {error}")
+        }
+        // JupyterHub's batchspawner takes any other failure to mean that the job is gone.
+        Some(error) if error.is_outage() => format!("Unable to contact slurm controller: {error}"),
+        Some(error) if error.is(ProblemKind::NotFound) => filter::invalid_id(error),
+        _ => return result,
+    };
+    print::note("slurm_load_jobs error", &message);
+    Ok(1)
+}
+
+fn list_jobs(invocation: &Invocation) -> Status {
     let arguments = &invocation.arguments;
     let default_format = default_format(arguments);
+    let variables: &[&str] = if default_format == squeue::DEFAULT {
+        &["SQUEUE_FORMAT", "SQUEUE_FORMAT2"]
+    } else {
+        &[]
+    };
     let layout = Arc::new(listing::layout(
         arguments,
-        "SQUEUE_FORMAT",
+        variables,
         default_format,
         squeue::FIELDS,
     )?);
     // This is `None` if a column needs more than a job's summary.
-    let summary_layout = listing::layout(
-        arguments,
-        "SQUEUE_FORMAT",
-        default_format,
-        squeue::BRIEF_FIELDS,
-    )
-    .ok()
-    .map(Arc::new);
+    let mut summary_layout = None;
+    if listing::indices_bytes_max()?.is_none() {
+        let brief = listing::layout(arguments, variables, default_format, squeue::BRIEF_FIELDS);
+        summary_layout = brief.ok().map(Arc::new);
+    }
 
     let query = read_query(arguments)?;
     let fetcher = Fetcher {
         client: Client::from_environment()?,
         query,
         one_line_per_task: arguments.has("array"),
+        one_line_per_partition: arguments.has("priority"),
         by_start: arguments.has("start"),
+        licenses: values::owned_items(&arguments.texts("licenses").join(",")),
     };
     let sort_keys = slurm_command::option_value(arguments, "sort").unwrap_or_default();
     let has_header = !arguments.has("noheader");
     let needs_whole_jobs = !sort_keys.is_empty() || arguments.has("json") || layout.is_fitted();
 
-    let result = listing::show_streamed(invocation, async |output| {
-        if needs_whole_jobs {
-            return write_from_whole_jobs(&fetcher, &layout, &sort_keys, arguments, output).await;
-        }
-        if let Some(layout) = &summary_layout
+    listing::show_streamed(invocation, async |output| {
+        let client = &fetcher.client;
+        let cluster =
+            cluster_options::checked_name(client, arguments, layout.has("Cluster")).await?;
+        output.write(&cluster_options::heading(arguments, &cluster))?;
+        if !needs_whole_jobs
+            && let Some(layout) = &summary_layout
             && let Some(query) = fetcher.summary_query()
         {
-            let table = summary_table(&fetcher.client, query, layout.clone(), has_header).await?;
-            output.write(&table)?;
+            output.write(&summary_table(client, query, layout.clone(), has_header).await?)?;
             return Ok(());
         }
-        write_line_by_line(&fetcher, layout.clone(), has_header, output).await
-    });
 
-    if let Err(error) = &result
-        && error
-            .downcast_ref()
-            .is_some_and(turno_client::Error::is_outage)
-    {
-        // JupyterHub's batchspawner takes any other failure to mean that the job is gone.
-        print::note(
-            "slurm_load_jobs error",
-            &format!("Unable to contact slurm controller: {error}"),
-        );
-        return Ok(1);
-    }
-    result
+        let context = listing::context(arguments, cluster)?;
+        if needs_whole_jobs {
+            write_from_whole_jobs(&fetcher, &layout, &context, &sort_keys, arguments, output).await
+        } else {
+            write_line_by_line(&fetcher, layout.clone(), context, has_header, output).await
+        }
+    })
 }
 
 fn default_format(arguments: &Parsed) -> &'static str {
@@ -126,10 +189,7 @@ fn default_format(arguments: &Parsed) -> &'static str {
 /// Builds the query from the options and operands. Returns `None` if no job can match.
 fn read_query(arguments: &Parsed) -> anyhow::Result<Option<JobQuery>> {
     let filter = filter::read(arguments)?;
-    let mut ids = Vec::new();
-    for list in slurm_command::operands(arguments) {
-        ids.extend(JobSelector::parse_list(&list).map_err(Error::msg)?);
-    }
+    let ids = NamedSteps::parse(&slurm_command::operands(arguments))?.jobs;
     let Some(mut filter) = filter else {
         return Ok(None);
     };
@@ -154,15 +214,15 @@ fn read_query(arguments: &Parsed) -> anyhow::Result<Option<JobQuery>> {
 async fn write_from_whole_jobs(
     fetcher: &Fetcher,
     layout: &TableLayout<squeue::Cell>,
+    context: &Context,
     sort_keys: &str,
     arguments: &Parsed,
     output: &mut print::Output,
 ) -> anyhow::Result<()> {
-    let clock = clock::now();
     let (mut jobs, mut rows) = fetcher.fetch_sorted(|job| job).await?;
     let shared = RefCell::new(&mut jobs);
     let row_cell = |cell: &squeue::Cell, row: &TaskRow| {
-        cell(row.apply(&mut shared.borrow_mut()[row.record]), &clock)
+        cell(row.apply(&mut shared.borrow_mut()[row.record]), context)
     };
     table::sort(&mut rows, sort_keys, squeue::FIELDS, row_cell).map_err(Error::msg)?;
 
@@ -191,11 +251,11 @@ enum Kept {
 async fn write_line_by_line(
     fetcher: &Fetcher,
     layout: Arc<TableLayout<squeue::Cell>>,
+    context: Context,
     has_header: bool,
     output: &mut print::Output,
 ) -> anyhow::Result<()> {
-    let clock = clock::now();
-    let cell = move |cell: &squeue::Cell, job: &JobView| cell(job, &clock);
+    let cell = move |cell: &squeue::Cell, job: &JobView| cell(job, &context);
     let header = layout.render(has_header, &[], &cell);
     let line_of =
         Arc::new(move |job: &JobView| layout.render(false, std::slice::from_ref(job), &cell));
@@ -259,14 +319,21 @@ struct Fetcher {
     /// The query, or `None` if no job can match.
     query: Option<JobQuery>,
     one_line_per_task: bool,
+    one_line_per_partition: bool,
     /// Whether to order the jobs by their planned starts, for `--start`.
     by_start: bool,
+    /// If there are any, only jobs that ask for one of these licences are listed.
+    licenses: Vec<String>,
 }
 
 impl Fetcher {
     /// Returns the query if summaries can answer it.
     fn summary_query(&self) -> Option<&JobQuery> {
-        if self.one_line_per_task || self.by_start {
+        if self.one_line_per_task
+            || self.one_line_per_partition
+            || self.by_start
+            || !self.licenses.is_empty()
+        {
             return None;
         }
         let query = self.query.as_ref()?;
@@ -283,7 +350,10 @@ impl Fetcher {
         let Some(query) = &self.query else {
             return Ok(Default::default());
         };
-        let ids = query.filter.ids.clone();
+        let ids = JobSelector::merge(&query.filter.ids);
+        let partitions = self
+            .one_line_per_partition
+            .then(|| query.filter.partitions.clone());
         let by_start = self.by_start;
         let record = move |job: JobView| {
             let start = by_start.then(|| squeue::start(&job).unwrap_or(jiff::Timestamp::MAX));
@@ -297,8 +367,22 @@ impl Fetcher {
             );
             (sort_key, label.tasks, keep(job))
         };
+        let licenses = self.licenses.clone();
         let convert = move |mut jobs: Vec<JobView>| {
+            if !licenses.is_empty() {
+                jobs.retain(|job| {
+                    licenses
+                        .iter()
+                        .any(|name| job.request.licenses.contains_key(name))
+                });
+            }
             filter::narrow_arrays(&mut jobs, &ids);
+            if let Some(wanted) = &partitions {
+                jobs = jobs
+                    .into_iter()
+                    .flat_map(|job| split_by_partition(job, wanted))
+                    .collect();
+            }
             jobs.into_iter().map(&record).collect()
         };
         let mut records: Vec<(_, Option<Indices>, T)> = self.client.jobs_as(query, convert).await?;
@@ -319,4 +403,22 @@ impl Fetcher {
         };
         Ok((records.into_iter().map(|(.., kept)| kept).collect(), rows))
     }
+}
+
+/// Returns a copy of a pending job for each of its partitions, or for each that is `wanted`.
+fn split_by_partition(job: JobView, wanted: &[String]) -> Vec<JobView> {
+    if job.partition.is_some() {
+        return vec![job];
+    }
+    let mut copies = Vec::new();
+    for partition in &job.request.partitions {
+        if wanted.is_empty() || wanted.iter().any(|name| **name == **partition) {
+            let mut copy = job.clone();
+            copy.request.partitions = vec![partition.clone()];
+            copy.priorities
+                .retain(|priority| priority.partition == *partition);
+            copies.push(copy);
+        }
+    }
+    copies
 }
