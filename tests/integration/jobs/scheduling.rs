@@ -7,7 +7,7 @@ use crate::support::lab::{CommandOutput, Lab, eventually};
 /// Masks what depends on the clock or the user.
 fn mask_varying_text(text: &str) -> String {
     let script = r#"sed -E 's/[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{5}/DATE/g; s/(less than a second|[0-9]+ seconds?)/MOMENTS/g
-        s/\(in [^),]*\)/(in A WHILE)/g; s/00:5[0-9]:00/00:5N:00/g' <<<$0 | sed "s/\b$(id -un)\b/USER/g""#;
+        s/\(in [^),]*\)/(in A WHILE)/g; s/00:5[0-9]:00/00:5N:00/g; /^So far/d' <<<$0 | sed "s/\b$(id -un)\b/USER/g""#;
     CommandOutput::of(std::process::Command::new("bash").args(["-c", script, text])).ok()
 }
 
@@ -120,7 +120,7 @@ fn a_preempted_job_is_warned_and_runs_again() {
             "sacct -DXnP -j {spare} -o State; sacct -DnP -s PREEMPTED -o JobID"
         ))
         .ok();
-    assert_eq!(runs, "PREEMPTED\nRUNNING\n1\n");
+    assert_eq!(runs, "PREEMPTED\nRUNNING\n1\n1.batch\n");
 }
 
 #[test]

@@ -21,9 +21,7 @@ pub async fn serve(
     ticket: String,
     supervisors: Vec<(RunId, UnixStream)>,
 ) -> anyhow::Result<()> {
-    let answers = supervisors
-        .into_iter()
-        .map(async |(run, socket)| Some((run, read_report(socket).await?)));
+    let answers = supervisors.into_iter().map(read_report);
     let reports: Vec<_> = join_all(answers).await.into_iter().flatten().collect();
 
     let mut head = client.dial(&ticket).await?;
@@ -31,10 +29,11 @@ pub async fn serve(
     Ok(head.shutdown().await?)
 }
 
-async fn read_report(socket: UnixStream) -> Option<RunUsage> {
+async fn read_report((run, socket): (RunId, UnixStream)) -> Option<(RunId, RunUsage)> {
     socket.set_nonblocking(true).ok()?;
     let mut socket = tokio::net::UnixStream::from_std(socket).ok()?;
     let mut decoder = Decoder::default();
     let report = tokio::time::timeout(ANSWER_TIME_MAX, decoder.receive_async(&mut socket));
-    report.await.ok()?.ok()
+    let usage = report.await.ok()?.ok()?;
+    Some((run, usage))
 }
