@@ -33,6 +33,7 @@ pub mod dependency;
 pub mod doctor;
 pub mod environment;
 pub mod files;
+mod gpu_options;
 pub mod health;
 pub mod ids;
 pub mod interned;

@@ -59,6 +59,10 @@ pub struct Request {
     #[serde(skip_serializing_if = "is_default")]
     #[schema(value_type = Option<String>)]
     pub constraint: Option<Box<Constraint>>,
+    /// The options that `gpus` was combined from, if there were several. They only set the job's
+    /// variables.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gpu_options: Vec<Gpus>,
     /// The features that the job's nodes should have, if such nodes are free.
     #[serde(skip_serializing_if = "is_default")]
     #[schema(value_type = Option<String>)]
@@ -260,6 +264,9 @@ pub struct NodeShare {
     /// How many of `cpus` are threads that the job holds only so that its cores are its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub idle_cpus: u32,
+    /// The most tasks that its `tasks_per_core` and `tasks_per_socket` allow there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tasks_max: Option<u32>,
     /// Its generic resources other than GPUs, by the node's names for them.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(value_type = BTreeMap<String, u64>)]

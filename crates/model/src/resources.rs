@@ -20,7 +20,14 @@ const PARTITIONS_MAX: u64 = 64;
 
 impl From<Request> for Resources {
     fn from(request: Request) -> Self {
+        let gpu_option = |per| {
+            let mut options = request.gpu_options.iter();
+            options.find(|gpus| gpus.per == per).cloned()
+        };
         Self {
+            gpus_in_all: gpu_option(GpusPer::Job),
+            gpus_per_node: gpu_option(GpusPer::Node),
+            gpus_per_task: gpu_option(GpusPer::Task),
             partitions: Some(request.partitions),
             time_limit_s: request.time_limit_s,
             nodes: request.nodes,
@@ -55,7 +62,12 @@ impl From<Request> for Resources {
 
 impl From<Resources> for Request {
     fn from(resources: Resources) -> Self {
+        let mut gpu_options: Vec<_> = resources.gpu_options().cloned().collect();
+        if gpu_options.len() < 2 || gpu_options.last() != resources.gpus.as_ref() {
+            gpu_options.clear();
+        }
         Self {
+            gpu_options,
             latest_start: resources.latest_start(),
             partitions: resources.partitions.unwrap_or_default(),
             time_limit_s: resources.time_limit_s,
@@ -171,6 +183,7 @@ impl Resources {
     /// Fills in the number of tasks or GPUs that other options imply, as Slurm does. Call it after
     /// [`Self::check_ranges`].
     pub fn fill_implied_counts(&mut self) -> Result<(), Problem> {
+        self.combine_gpu_options()?;
         if let Some(tasks_per_gpu) = self.tasks_per_gpu {
             self.match_tasks_to_gpus(tasks_per_gpu)?;
         }
@@ -256,7 +269,7 @@ impl Resources {
         check_amounts("gres", &self.gres, NODE_GRES_KINDS_MAX)?;
         check_amounts("licenses", &self.licenses, LICENSES_PER_JOB_MAX)?;
         check_range("time_min_s", self.time_min_s, 0..=TIME_LIMIT_S_MAX)?;
-        if let Some(gpus) = &self.gpus {
+        for gpus in self.gpus.iter().chain(self.gpu_options()) {
             check_range("gpus.count", Some(gpus.count), 0..=count_max)?;
             let model_bytes = gpus.model.as_ref().map(|model| model.len() as u64);
             check_range(

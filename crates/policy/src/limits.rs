@@ -20,6 +20,8 @@ pub struct Demand {
     pub memory_mib: u64,
     pub nodes: u64,
     pub time_limit_s: Option<u64>,
+    /// What makes the job hold more CPUs or GPUs than it has named, if anything does.
+    pub enlarged_by: Option<&'static str>,
 }
 
 impl Demand {
@@ -31,6 +33,7 @@ impl Demand {
             memory_mib: request.memory_mib_min(),
             nodes: request.nodes_min().into(),
             time_limit_s,
+            enlarged_by: None,
         }
     }
 
@@ -42,6 +45,7 @@ impl Demand {
             memory_mib: shares.iter().map(|share| share.memory_mib).sum(),
             nodes: shares.len() as u64,
             time_limit_s,
+            enlarged_by: None,
         }
     }
 
@@ -169,7 +173,14 @@ impl Limit<'_> {
             return Some(self.violation("the job has no time limit; give it one with --time"));
         }
 
-        let requested = measure.show(amount);
+        let mut requested = measure.show(amount);
+        let is_enlarged = matches!(
+            measure,
+            Measure::JobCpus | Measure::RunningCpus | Measure::JobGpus | Measure::RunningGpus
+        );
+        if let Some(cause) = demand.enlarged_by.filter(|_| is_enlarged) {
+            requested = format!("{requested} {cause}");
+        }
         let max = measure.show(self.max);
         let cause = if measure == Measure::JobTime {
             format!("the job asks for a time of {requested}; ask for --time={max} or less")

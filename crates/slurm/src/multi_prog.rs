@@ -1,6 +1,7 @@
 //! Parses the file of `srun --multi-prog`, which gives ranks different programs.
 
 use turno_model::bytes::ByteString;
+use turno_model::limits::RANK_RANGES_MAX;
 use turno_model::task_setup::{RankProgram, RankRange};
 use turno_model::text;
 
@@ -20,8 +21,13 @@ pub fn parse(name: &str, file: &[u8]) -> Result<Vec<RankProgram>, InputError> {
         let whole = std::mem::take(&mut line);
         let whole = whole.trim();
         if !whole.is_empty() && !whole.starts_with('#') {
-            let program = parse_line(whole).map_err(|e| e.at(format!("{name} line {number}")))?;
+            let program = parse_line(whole)
+                .and_then(|program| check_is_new(program, &programs))
+                .map_err(|e| e.at(format!("{name} line {number}")))?;
             programs.push(program);
+        }
+        if programs.len() > RANK_RANGES_MAX {
+            break;
         }
     }
     if programs.is_empty() {
@@ -29,6 +35,25 @@ pub fn parse(name: &str, file: &[u8]) -> Result<Vec<RankProgram>, InputError> {
         return Err(InputError::new(cause).at(name));
     }
     Ok(programs)
+}
+
+/// Refuses a line for ranks that an earlier line has, since it would never run for those.
+fn check_is_new(program: RankProgram, earlier: &[RankProgram]) -> Result<RankProgram, InputError> {
+    if earlier.last().is_some_and(|last| last.ranks.is_empty()) {
+        return Err(InputError::new("move the line with * to the end"));
+    }
+    // The head refuses a file with more ranges.
+    let taken = earlier.iter().flat_map(|other| &other.ranks);
+    for old in taken.take(RANK_RANGES_MAX) {
+        for new in program.ranks.iter().take(RANK_RANGES_MAX) {
+            let rank = old.first.max(new.first);
+            if rank <= old.last.min(new.last) {
+                let cause = format!("an earlier line has task {rank} too; keep it in one of them");
+                return Err(InputError::new(cause));
+            }
+        }
+    }
+    Ok(program)
 }
 
 fn parse_line(line: &str) -> Result<RankProgram, InputError> {
@@ -119,7 +144,14 @@ mod tests {
 
     #[test]
     fn a_mistake_is_named_with_its_line() {
-        for file in ["\n0", "\n2-1 echo", "\nx echo", "\n0 echo 'a"] {
+        for file in [
+            "\n0",
+            "\n2-1 echo",
+            "\nx echo",
+            "\n0 echo 'a",
+            "0-1 a\n1 b",
+            "* a\n0 b",
+        ] {
             let error = parse("f", file.as_bytes()).unwrap_err().to_string();
             assert!(error.starts_with("f line 2: "), "{error}");
         }

@@ -6,6 +6,7 @@
 use crate::getopt::{COMMON_WITH_H, Grammar, Opt, fulfilled, ignored, opt, refused};
 
 const CONTAINER_ADVICE: &str = "start the program in its image with `apptainer exec IMAGE PROGRAM`";
+const CPU_BIND_ADVICE: &str = "give it to srun in the job";
 const BURST_BUFFER_ADVICE: &str = "ask for local space with --tmp, and copy the data to $TMPDIR";
 pub(crate) const HETEROGENEOUS_ADVICE: &str =
     "ask for all the resources in one job, and divide them with several srun commands";
@@ -145,6 +146,8 @@ const SHARED: &[Opt] = &[
     ),
     // Jobs never have to share a CPU, which this only permits.
     fulfilled("-s --oversubscribe"),
+    // The commands always print all that they have to say.
+    fulfilled("-v --verbose"),
     // Slurm ignores these too, unless its site describes switches, boots nodes or tracks keys.
     fulfilled("--switches=N"),
     fulfilled("--delay-boot=MINUTES"),
@@ -159,7 +162,6 @@ const SHARED: &[Opt] = &[
         .with_note("a job that loses a node is stopped"),
     ignored("--contiguous").with_note("name neighbouring nodes with --nodelist"),
     ignored("--priority=N").with_note("--nice and --qos change a job's priority"),
-    ignored("-v --verbose"),
     ignored("-S --core-spec=N"),
     ignored("--thread-spec=N"),
     ignored("--acctg-freq=SECONDS"),
@@ -254,7 +256,8 @@ const SBATCH_ONLY: &[Opt] = &[
     // A job starts only on nodes that are up.
     fulfilled("--wait-all-nodes=0|1"),
     refused("--batch=FEATURES")
-        .with_note("the script runs on the job's first node; give the features to --constraint"),
+        .with_note("the script runs on the job's first node, which cannot be chosen on its own"),
+    refused("--cpu-bind=HOW").with_note(CPU_BIND_ADVICE),
     refused("--export-file=FILE").with_note("export those variables in your shell first"),
 ];
 
@@ -345,6 +348,7 @@ const SALLOC_ONLY: &[Opt] = &[
     ),
     fulfilled("--no-bell"),
     fulfilled("--wait-all-nodes=0|1"),
+    refused("--cpu-bind=HOW").with_note(CPU_BIND_ADVICE),
     ignored("--bell"),
     ignored("--get-user-env[=HOW]"),
 ];

@@ -63,7 +63,7 @@ pub fn read(name: &str, file: &[u8], clock: &Clock) -> Result<Script, InputError
 
     let is_all_indented = first_line.starts_with(char::is_whitespace);
     let options = read_directives(name, lines, is_all_indented, clock)?;
-    let body = pasted::with_plain_indentation(file.get(body_start..).unwrap_or_default());
+    let body = pasted::with_plain_spaces(file.get(body_start..).unwrap_or_default());
     let has_line = |start: &str| {
         let mut lines = body.split(|&byte| byte == b'\n');
         lines.any(|line| line.trim_ascii_start().starts_with(start.as_bytes()))

@@ -48,6 +48,9 @@ pub(crate) fn is_from_job(variables: &Variables, name: &str) -> bool {
     if ["JOB_NAME", "NNODES", "NPROCS", "GRES"].contains(&suffix) {
         return true;
     }
+    if suffix == "CPU_BIND" {
+        return describes_cpu_binding(variables);
+    }
     if !JOB_AND_OPTION_VARIABLES.contains(&suffix) {
         return false;
     }
@@ -59,6 +62,15 @@ pub(crate) fn is_from_job(variables: &Variables, name: &str) -> bool {
     originals
         .split(|&byte| byte == b' ')
         .any(|original| *original == *word)
+}
+
+/// Returns whether `SLURM_CPU_BIND` is as a launcher has set it, from its three parts.
+fn describes_cpu_binding(variables: &Variables) -> bool {
+    let part = |suffix: &str| {
+        let value = variables.get(&format!("SLURM_CPU_BIND{suffix}"));
+        value.map(ToString::to_string).unwrap_or_default()
+    };
+    part("") == format!("{},{}{}", part("_VERBOSE"), part("_TYPE"), part("_LIST"))
 }
 
 /// Records the values of the [`JOB_AND_OPTION_VARIABLES`] among those from byte `start` on.
@@ -105,7 +117,7 @@ pub fn forget_parent_job(variables: &mut Variables) {
 
     // A user may export these for the `srun` commands of a new job, but the values that a parent
     // job was given are not meant for it.
-    let mut inherited: Vec<_> = ["DISTRIBUTION", "GPU_BIND", "THREADS_PER_CORE"]
+    let mut inherited: Vec<_> = ["CPU_BIND", "DISTRIBUTION", "GPU_BIND", "THREADS_PER_CORE"]
         .map(|suffix| format!("SLURM_{suffix}"))
         .into();
     inherited.retain(|name| is_from_job(variables, name));
@@ -268,7 +280,8 @@ fn task_slots(request: &Request, share: &NodeShare) -> u32 {
     if request.has_task_count() {
         return share.tasks;
     }
-    (share.usable_cpus() / request.cpus_per_task.unwrap_or(1)).max(1)
+    let by_cpus = share.usable_cpus() / request.cpus_per_task.unwrap_or(1);
+    by_cpus.min(share.tasks_max.unwrap_or(u32::MAX)).max(1)
 }
 
 fn add_task_count(env: &mut Writer, request: &Request, shares: &[NodeShare]) {
@@ -356,7 +369,7 @@ fn add_request(env: &mut Writer, job: &Job, shares: &[NodeShare], local_share: &
         dependency.filter(|text| text.len() < VALUE_BYTES_MAX),
     );
 
-    if let Some(gpus) = &request.gpus {
+    for gpus in request.gpu_options.iter().chain(&request.gpus) {
         let name = match gpus.per {
             GpusPer::Job => "SLURM_GPUS",
             GpusPer::Node => "SLURM_GPUS_PER_NODE",

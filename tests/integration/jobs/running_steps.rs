@@ -36,7 +36,8 @@ fn a_broadcast_reaches_each_nodes_own_temporary_directory() {
         .ok();
     lab.write(
         "job.sh",
-        "#!/bin/sh -e\nsbcast data $TMPDIR/copy\nsrun sh -c 'md5sum <$TMPDIR/copy'\n",
+        "#!/bin/sh -e\nsbcast data $TMPDIR/copy\ncd $TMPDIR\n\
+         srun sh -c '[ $1 = $TMPDIR/copy ] && [ $PWD = $TMPDIR ] && md5sum <$1' - $TMPDIR/copy\n",
     );
     let (job, output) = lab.run_to_end("-N2 job.sh");
     assert_eq!(

@@ -52,6 +52,13 @@ fn one_thread_of_each_core_holds_the_whole_core() {
          sockets = 2\nthreads_per_core = 2",
     );
     assert_eq!(lab.sh("sinfo -h -o %z").ok(), "2:2:2\n");
+    for (options, slots) in [
+        ("--ntasks-per-core=1", "4\n"),
+        ("--ntasks-per-socket=1", "2\n"),
+    ] {
+        let command = format!("salloc -Q --exclusive {options} printenv SLURM_TASKS_PER_NODE");
+        assert_eq!(lab.sh(&command).ok(), slots);
+    }
     let job = lab.submit("-n3 --hint=nomultithread --wrap \"$GATE\"");
     lab.wait_state(job, "RUNNING");
     assert_eq!(lab.sh("sinfo -h -o %C").ok(), "6/2/0/8\n");
@@ -66,6 +73,14 @@ fn one_thread_of_each_core_holds_the_whole_core() {
             .expect_refusal();
         assert!(refusal.contains(cause), "{refusal}");
     }
+}
+
+#[test]
+fn a_step_with_fewer_tasks_than_its_job_says_so() {
+    let lab = Lab::up("");
+    let step = lab.sh("salloc -Q -n4 srun -c2 echo task");
+    assert_eq!(step.out, "task\ntask\n");
+    assert!(step.err.contains("only 2 of the job's 4 tasks"), "{step:?}");
 }
 
 #[test]

@@ -99,7 +99,14 @@ submission_and_resources! {
         /// The fewest CPUs that the job needs on each node.
         cpus_per_node_min: u32,
         memory: Memory,
+        /// The job's GPUs. This overrides the next three fields.
         gpus: Gpus,
+        /// As in `sbatch --gpus`.
+        gpus_in_all: Gpus,
+        /// As in `sbatch --gpus-per-node`.
+        gpus_per_node: Gpus,
+        /// As in `sbatch --gpus-per-task`.
+        gpus_per_task: Gpus,
         /// The size of `$TMPDIR` on each node.
         scratch_mib: u64,
         /// Whether the job shares its nodes with no other job.
@@ -288,6 +295,7 @@ impl Submission {
             ..StepIo::default()
         };
         let shapes_tasks = self.tasks_per_gpu.is_some()
+            || self.has_several_gpu_options()
             || self.sockets_per_node.is_some()
             || self.cores_per_socket.is_some()
             || self.fills_cpus_with_tasks();

@@ -127,8 +127,16 @@ impl<'a> PolicyCheck<'a> {
         };
         let shares = place_within(self.node_cap(spec, partition, now))
             .or_else(|| place_within(NodeCap::default()));
+        let enlarged_by = if request.exclusive {
+            Some("by taking whole nodes with --exclusive")
+        } else {
+            (request.takes_whole_cores()).then_some("by taking all threads of its cores")
+        };
         match shares {
-            Some(shares) => Demand::of(&shares, time_limit_s),
+            Some(shares) => Demand {
+                enlarged_by,
+                ..Demand::of(&shares, time_limit_s)
+            },
             None => Demand::at_least(request, time_limit_s),
         }
     }

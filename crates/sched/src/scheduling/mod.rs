@@ -13,6 +13,7 @@
 
 pub mod admission;
 pub mod backfill;
+mod dealing;
 mod dispatch;
 pub mod eligibility;
 pub mod licenses;

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeChoice, NodeShare, Request};
 use turno_slurm::gres;
 
+use super::dealing;
 use crate::nodes::capacity::{Capacity, GresAmounts, gpu_positions};
 use crate::nodes::node::Node;
 
@@ -243,26 +244,6 @@ struct Offer<'a> {
     gpus: u32,
 }
 
-/// Deals a total of tasks or GPUs out: each node gets one, and the rest fill the nodes in order.
-struct Dealer {
-    spare: u32,
-}
-
-impl Dealer {
-    fn new(total: u32, nodes: usize) -> Self {
-        Self {
-            spare: total.saturating_sub(nodes as u32),
-        }
-    }
-
-    /// Returns what the next node gets, if it can take up to `max`.
-    fn deal(&mut self, max: u32) -> u32 {
-        let extra = self.spare.min(max.saturating_sub(1));
-        self.spare -= extra;
-        max.min(1) + extra
-    }
-}
-
 struct Placer<'a> {
     request: &'a Request,
 }
@@ -323,6 +304,17 @@ impl Placer<'_> {
             }
             _ => true,
         }
+    }
+
+    /// Returns the most tasks that the request allows on the cores and sockets of so many CPUs.
+    fn tasks_max(&self, node: &Node, cpus: u32) -> Option<u32> {
+        let layout = node.cpu_layout()?;
+        let limits = [
+            (self.request.tasks_per_core, cpus / layout.threads_per_core),
+            (self.request.tasks_per_socket, layout.sockets),
+        ];
+        let totals = limits.map(|(each, units)| Some(each?.saturating_mul(units)));
+        totals.into_iter().flatten().min()
     }
 
     /// Returns the CPUs and the MiB of memory that so many tasks and GPUs would take on the node,
@@ -396,6 +388,7 @@ impl Placer<'_> {
             tasks,
             cpus: cpus.held,
             idle_cpus: cpus.held - cpus.usable,
+            tasks_max: self.tasks_max(node, cpus.held),
             memory_mib,
             gpus,
             gres,
@@ -425,17 +418,28 @@ impl Placer<'_> {
         }
 
         let chosen = self.choose(offers.enumerate().collect())?;
-        let mut task_dealer = Dealer::new(total_tasks, chosen.len());
-        let mut gpu_dealer = Dealer::new(total_gpus, chosen.len());
-        let share_of = |(_, offer): &(usize, Offer)| {
-            let tasks = if self.request.tasks.is_some() {
-                task_dealer.deal(offer.tasks)
-            } else {
-                offer.tasks
-            };
-            self.share(offer, tasks, gpu_dealer.deal(offer.gpus))
+        let chosen: Vec<_> = chosen.into_iter().map(|(_, offer)| offer).collect();
+        let gpus = dealing::in_order(total_gpus, chosen.iter().map(|offer| offer.gpus));
+        let tasks = self.deal_tasks(&chosen, &gpus);
+        (chosen.iter().zip(tasks).zip(gpus))
+            .map(|((offer, tasks), gpus)| self.share(offer, tasks, gpus))
+            .collect()
+    }
+
+    /// Returns each node's tasks, given each one's part of the job's total of GPUs.
+    ///
+    /// Tasks are spread where the nodes hold something for them that would otherwise be idle.
+    fn deal_tasks(&self, offers: &[Offer], gpus: &[u32]) -> Vec<u32> {
+        let maxima = offers.iter().map(|offer| offer.tasks);
+        let Some(total) = self.request.tasks else {
+            return maxima.collect();
         };
-        chosen.iter().map(share_of).collect()
+        match self.request.gpus.as_ref().map(|gpus| gpus.per) {
+            Some(GpusPer::Job) => dealing::by_weight(total, maxima.zip(gpus.iter().copied())),
+            Some(GpusPer::Node) => dealing::by_weight(total, maxima.map(|max| (max, 1))),
+            _ if self.request.exclusive => dealing::by_weight(total, maxima.map(|max| (max, 1))),
+            _ => dealing::in_order(total, maxima),
+        }
     }
 
     /// Chooses the mandatory nodes and then the largest offers, until they hold the request.

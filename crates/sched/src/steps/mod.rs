@@ -27,6 +27,8 @@ use crate::{Cluster, NodeCommand};
 /// What `srun` asks to run inside a job.
 #[derive(Debug)]
 pub struct NewStep {
+    /// Whether the user has named it, so that its tasks see that name as the job's.
+    pub has_own_name: bool,
     pub name: String,
     pub task: Task,
     pub environment: Environment,

@@ -87,6 +87,28 @@ fn a_job_that_wants_one_thread_of_each_core_holds_the_other() {
 }
 
 #[test]
+fn tasks_are_spread_over_whole_nodes_and_follow_gpus() {
+    let exclusive = Request {
+        exclusive: true,
+        ..tasks(11)
+    };
+    assert_eq!(cpus_of(exclusive), "6:8/8 5:8/8");
+
+    let mut lab = Lab::with("[[node]]\nnames = 'g[1-2]'\ncpus = 8\nmemory = '16G'\ngpus = '4'");
+    let id = lab.submit(spec(Request {
+        gpus: Some(Gpus {
+            count: 6,
+            per: turno_model::request::GpusPer::Job,
+            model: None,
+        }),
+        ..tasks(6)
+    }));
+    for share in shares(&lab, id) {
+        assert_eq!(share.tasks as usize, share.gpus.len());
+    }
+}
+
+#[test]
 fn tasks_are_limited_for_each_core_and_socket() {
     let per_core = Request {
         tasks_per_core: Some(1),

@@ -99,14 +99,14 @@ impl JobOptions {
             "tmp" => job.scratch_mib = Some(option.parse(values::parse_memory_mib)?),
             "gres" => {
                 let gres = option.parse(gres::parse)?;
-                job.gpus = gres.gpus.or(job.gpus.take());
+                job.gpus_per_node = gres.gpus.or(job.gpus_per_node.take());
                 job.gres = Some(gres.others);
             }
             "licenses" => job.licenses = Some(option.parse(gres::parse_licenses)?),
             "ntasks-per-gpu" => job.tasks_per_gpu = Some(count()?),
-            "gpus" => job.gpus = Some(gpus(GpusPer::Job)?),
-            "gpus-per-node" => job.gpus = Some(gpus(GpusPer::Node)?),
-            "gpus-per-task" => job.gpus = Some(gpus(GpusPer::Task)?),
+            "gpus" => job.gpus_in_all = Some(gpus(GpusPer::Job)?),
+            "gpus-per-node" => job.gpus_per_node = Some(gpus(GpusPer::Node)?),
+            "gpus-per-task" => job.gpus_per_task = Some(gpus(GpusPer::Task)?),
             "overcommit" => job.overcommit = Some(true),
             _ => return Ok(false),
         }

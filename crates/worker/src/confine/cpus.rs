@@ -29,6 +29,8 @@ pub struct Cpu {
 struct CountedCpu {
     cpu: Cpu,
     jobs: u32,
+    /// The suspended jobs, which `jobs` does not count.
+    suspended_jobs: u32,
 }
 
 /// The CPUs that the worker may use.
@@ -92,7 +94,11 @@ impl Cpus {
     fn idle(cpus: Vec<Cpu>) -> Self {
         Self(
             cpus.into_iter()
-                .map(|cpu| CountedCpu { cpu, jobs: 0 })
+                .map(|cpu| CountedCpu {
+                    cpu,
+                    jobs: 0,
+                    suspended_jobs: 0,
+                })
                 .collect(),
         )
     }
@@ -125,7 +131,7 @@ impl Cpus {
     pub fn choose(&self, need: CpuNeed, preferred: &[usize]) -> Vec<usize> {
         let mut others_on_core = vec![0; self.0.len()];
         let mut threads = vec![0; self.0.len()];
-        for CountedCpu { cpu, jobs } in &self.0 {
+        for CountedCpu { cpu, jobs, .. } in &self.0 {
             others_on_core[cpu.core] += jobs;
             threads[cpu.core] += 1;
         }
@@ -141,11 +147,13 @@ impl Cpus {
         let mut candidates = self.0.clone();
         let mut chosen = Vec::new();
         while chosen.len() < need.count as usize {
-            let cost = |&CountedCpu { cpu, jobs }: &CountedCpu| {
+            let cost = |counted: &CountedCpu| {
+                let cpu = counted.cpu;
                 let on_socket = chosen_on_socket.get(&cpu.socket).copied().unwrap_or(0);
                 let on_core = chosen_on_core[cpu.core];
                 (
-                    jobs,
+                    counted.jobs,
+                    counted.suspended_jobs,
                     need.per_socket.is_some_and(|max| on_socket >= max),
                     others_on_core[cpu.core],
                     if need.whole_cores { -on_core } else { on_core },
@@ -190,11 +198,23 @@ impl Cpus {
     /// Adds `change` to the count of jobs on the `chosen` CPUs, which are sorted: 1 for a job that
     /// starts, and -1 for one that ends.
     pub fn count_job(&mut self, chosen: &[usize], change: i32) {
-        for CountedCpu { cpu, jobs } in &mut self.0 {
-            if chosen.binary_search(&cpu.number).is_ok() {
-                *jobs = jobs.saturating_add_signed(change);
-            }
+        for counted in self.among(chosen) {
+            counted.jobs = counted.jobs.saturating_add_signed(change);
         }
+    }
+
+    /// Counts a job on the `chosen` CPUs as suspended, or as running again.
+    pub fn set_suspended(&mut self, chosen: &[usize], is_suspended: bool) {
+        let change = if is_suspended { 1 } else { -1 };
+        self.count_job(chosen, -change);
+        for counted in self.among(chosen) {
+            counted.suspended_jobs = counted.suspended_jobs.saturating_add_signed(change);
+        }
+    }
+
+    fn among(&mut self, chosen: &[usize]) -> impl Iterator<Item = &mut CountedCpu> {
+        let all = self.0.iter_mut();
+        all.filter(|counted| chosen.binary_search(&counted.cpu.number).is_ok())
     }
 }
 
@@ -218,6 +238,15 @@ mod tests {
         let chosen = cpus.choose(CpuNeed::any(count), &[]);
         cpus.count_job(&chosen, 1);
         chosen
+    }
+
+    #[test]
+    fn a_suspended_jobs_cpus_are_taken_last() {
+        let mut cpus = machine(2);
+        let suspended = take(&mut cpus, 1);
+        cpus.set_suspended(&suspended, true);
+        assert_eq!(take(&mut cpus, 3), [1, 2, 3]);
+        assert_eq!(take(&mut cpus, 1), suspended);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
-use turno_model::binding::GpuBind;
+use turno_model::binding::{CpuTarget, GpuBind};
 use turno_model::environment::Environment;
 use turno_model::link::Ranks;
 
@@ -22,6 +22,15 @@ pub struct Bindings<'a> {
 /// Tells the user something, through the launcher's error stream and `srun`.
 pub fn note(message: &str) {
     _ = io::stderr().write_all(format!("{message}\n").as_bytes());
+}
+
+fn add_cpu_variables(environment: &mut Environment, is_verbose: bool, kind: &str, list: &str) {
+    let verbosity = if is_verbose { "verbose" } else { "quiet" };
+    environment.push("SLURM_CPU_BIND_VERBOSE", verbosity.as_bytes());
+    environment.push("SLURM_CPU_BIND_TYPE", kind.as_bytes());
+    environment.push("SLURM_CPU_BIND_LIST", list.as_bytes());
+    let whole = format!("{verbosity},{kind}{list}");
+    environment.push("SLURM_CPU_BIND", whole.as_bytes());
 }
 
 impl<'a> Bindings<'a> {
@@ -50,6 +59,9 @@ impl<'a> Bindings<'a> {
     fn describe_cpus(&self, local_id: usize, task: &str, environment: &mut Environment) {
         let cpu_bind = self.ranks.setup.cpu_bind.as_ref();
         let is_verbose = cpu_bind.is_some_and(|bind| bind.is_verbose);
+        if cpu_bind.is_some_and(|bind| bind.target == Some(CpuTarget::None)) {
+            add_cpu_variables(environment, is_verbose, "none", "");
+        }
         let Some(own) = self.cpus.get(local_id) else {
             if is_verbose {
                 note(&format!(
@@ -68,10 +80,7 @@ impl<'a> Bindings<'a> {
                 .iter()
                 .map(|cpus| cpu_binding::mask(cpus))
                 .collect();
-            let verbosity = if is_verbose { "verbose" } else { "quiet" };
-            environment.push("SLURM_CPU_BIND_VERBOSE", verbosity.as_bytes());
-            environment.push("SLURM_CPU_BIND_TYPE", b"mask_cpu:");
-            environment.push("SLURM_CPU_BIND_LIST", masks.join(",").as_bytes());
+            add_cpu_variables(environment, is_verbose, "mask_cpu:", &masks.join(","));
         }
     }
 

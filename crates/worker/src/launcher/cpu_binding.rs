@@ -12,7 +12,7 @@ use crate::confine::cpus::Cpu;
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error(
     "--cpu-bind gives task {local_id} of this node none of its step's CPUs, which are {available:?}; \
-     ask for the whole node with --exclusive, or bind to threads or cores"
+     list only those, or bind to threads or cores"
 )]
 pub struct OutsideStep {
     local_id: usize,

@@ -213,9 +213,8 @@ impl Machine {
     pub fn release(&mut self, run: RunId) {
         self.health_changed |= self.blocking_runs.remove(&run).is_some();
         self.gpus.release(run);
-        if let Some(reservation) = self.reservations.remove(&run)
-            && !reservation.is_suspended
-        {
+        self.set_suspended(run, false);
+        if let Some(reservation) = self.reservations.remove(&run) {
             self.cpus.count_job(&reservation.cpus, -1);
         }
     }
@@ -226,8 +225,7 @@ impl Machine {
             && reservation.is_suspended != is_suspended
         {
             reservation.is_suspended = is_suspended;
-            let change = if is_suspended { -1 } else { 1 };
-            self.cpus.count_job(&reservation.cpus, change);
+            self.cpus.set_suspended(&reservation.cpus, is_suspended);
         }
     }
 

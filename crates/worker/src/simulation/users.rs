@@ -167,6 +167,7 @@ fn start_step(head: &mut Head, job: JobId, rng: &mut Rng, now: Timestamp) -> Str
         ..StepRequest::default()
     };
     let step = Arc::new(NewStep {
+        has_own_name: false,
         name: Default::default(),
         task: Task::command("true"),
         environment: Default::default(),

@@ -180,6 +180,23 @@ fn check_step_options(invocation: &Invocation, submission: &Submission) -> anyho
     Ok(())
 }
 
+/// Returns a warning if `--cpus-per-task` alone has left a step with fewer tasks than its job has.
+fn fewer_tasks_warning(step: &Submission, tasks: u32) -> Option<String> {
+    let has_size = step.tasks.is_some()
+        || step.tasks_per_node.is_some()
+        || step.nodes.is_some()
+        || step.required_nodes.is_some()
+        || step.excluded_nodes.is_some();
+    let cpus = step.cpus_per_task.filter(|_| !has_size)?;
+    let of_job = step.env.as_ref()?.get("SLURM_NTASKS")?;
+    let of_job: u32 = of_job.to_string().parse().ok()?;
+    (tasks < of_job).then(|| {
+        format!(
+            "with --cpus-per-task={cpus}, only {tasks} of the job's {of_job} tasks fit and are started"
+        )
+    })
+}
+
 /// The options that have no effect on a step.
 const JOB_ONLY_OPTIONS: [&str; 21] = [
     "partition",
@@ -229,6 +246,10 @@ impl Srun<'_> {
             number = session.signals.next() => return Err(ExitWith::signal(number).into()),
         };
 
+        if let Some(warning) = fewer_tasks_warning(submission, step.receipt.tasks) {
+            print::warnings(self.name, &[warning]);
+        }
+
         let follow = self.follow(job, Some(&step), submission);
         let stop = self.client.stop_step(job, step.receipt.step);
         let outcome = session::interruptible(&mut session.signals, follow, stop).await?;
@@ -267,9 +288,13 @@ impl Srun<'_> {
             }
         }
 
-        let waiting = format!(
-            "waiting for CPUs or GPUs that other steps of job {job} have; --overlap would share them"
-        );
+        let waiting = if submission.overlap == Some(true) {
+            format!("waiting until job {job} is resumed")
+        } else {
+            format!(
+                "waiting for CPUs or GPUs that other steps of job {job} have; --overlap would share them"
+            )
+        };
         tokio::select! {
             step = self.client.start_step(job, submission, module, true) => Ok(step?),
             never = self.report_if_waiting(&waiting) => never,

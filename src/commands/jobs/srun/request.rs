@@ -49,7 +49,7 @@ pub fn complete(
     let submission = &mut options.submission;
     resolve_streams(submission)?;
     if options.command.multi_prog {
-        set_programs(submission, program, arguments)?;
+        set_programs(submission, program, arguments, &variables)?;
     }
     if options.command.pty {
         attach_terminal(submission, program)?;
@@ -105,11 +105,13 @@ fn inherit_from_job(options: &mut JobOptions, variables: &Variables) -> anyhow::
     Ok(())
 }
 
-/// Reads the file of `--multi-prog`. Without a number of tasks, there is one for each rank in it.
+/// Reads the file of `--multi-prog`. If neither the step nor its job has a number of tasks, there is
+/// one for each rank in the file.
 fn set_programs(
     submission: &mut Submission,
     path: &ByteString,
     arguments: &[ByteString],
+    variables: &Variables,
 ) -> anyhow::Result<()> {
     let file = submission::read_option_file(path)?;
     let mut programs = multi_prog::parse(&path.to_string(), &file)?;
@@ -122,7 +124,10 @@ fn set_programs(
     multi_prog::append_arguments(&mut programs, arguments);
 
     let has_default = programs.iter().any(|program| program.ranks.is_empty());
-    if !has_default && submission.tasks.is_none() && submission.tasks_per_node.is_none() {
+    let has_count = submission.tasks.is_some()
+        || submission.tasks_per_node.is_some()
+        || variables.contains_key("SLURM_NTASKS");
+    if !has_default && !has_count {
         submission.tasks = RankProgram::last_rank(&programs).map(|last| last.saturating_add(1));
     }
     submission.programs = Some(programs);

@@ -287,7 +287,7 @@ impl Nodes {
         let environment = step.environment.clone();
         let streams =
             pattern::resolve_on_node(&step.task, job, id, (node_index, node), ranks.is_some());
-        let launch = self.launch(
+        let mut launch = self.launch(
             place,
             id,
             Task {
@@ -297,6 +297,10 @@ impl Nodes {
             environment,
             step.io.preserves_variables,
         );
+        if step.has_own_name {
+            let name = step.name.as_bytes();
+            launch.environment.push("SLURM_JOB_NAME", name);
+        }
         let memory_mib = turno_sched::step_memory_mib(&step.request, piece)
             .unwrap_or(u64::MAX)
             .min(launch.memory_mib);

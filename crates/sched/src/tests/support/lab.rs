@@ -358,6 +358,7 @@ impl Lab {
         key: Option<Digest>,
     ) -> Result<StepRecord, StepRefusal> {
         let step = NewStep {
+            has_own_name: false,
             name: String::new(),
             task: Task::command("true"),
             environment: Default::default(),

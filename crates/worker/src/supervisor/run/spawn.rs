@@ -13,6 +13,7 @@ use turno_model::stream::ToSrun;
 use turno_sys::stdio::Pipes;
 
 use super::process::Process;
+use super::scratch_paths;
 use crate::confine::{ConfinementPlan, memory_limit};
 use crate::helpers::Role;
 use crate::node::module_cache;
@@ -131,6 +132,9 @@ fn add_job_resources(launch: &mut Launch, plan: &ConfinementPlan, runs_module: b
         mount_scratch_for_guest(launch, plan);
     } else if launch.task.program != Program::Nothing {
         let is_step = launch.run.step != StepId::Main;
+        if is_step && let Some(directory) = plan.scratch_path() {
+            scratch_paths::localize(launch, &directory);
+        }
         plan.add_variables(&mut launch.environment, is_step, launch.gpus.as_deref());
     }
 }

@@ -28,6 +28,11 @@ pub fn build(
         }
         resources.tasks = Some(1);
     }
+    if let (Some(begin), Some(deadline)) = (given.begin, resources.deadline)
+        && begin >= deadline
+    {
+        return refuse("--begin is not before --deadline; correct one of them");
+    }
     with_defaults(resources, config, warnings)
 }
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use turno_model::bytes::ByteString;
 use turno_model::ids::{Digest, JobId, StepId};
 use turno_model::job::Job;
-use turno_model::limits::TASKS_PER_STEP_MAX;
+use turno_model::limits::{PATH_BYTES_MAX, TASKS_PER_STEP_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::spec::{KeepEarlier, Program, Spec, Task};
 use turno_model::step::{StepIo, StepRequest};
@@ -57,10 +58,11 @@ impl Jobs {
         job: &Job,
         submission: Submission,
     ) -> Result<NewStep, Problem> {
+        let scratch = callers_scratch(&submission, job);
         let task::Prepared {
             mut task,
             script,
-            environment,
+            mut environment,
             mut job_options,
             ..
         } = task::prepare(submission, account, &self.handle.clock())?;
@@ -76,6 +78,9 @@ impl Jobs {
             ));
         }
 
+        if let Some(directory) = scratch.filter(|_| task.program == Program::Command) {
+            environment.push("SLURM_TMPDIR", &directory);
+        }
         let setup = task_setup::checked(&job_options, &task, &job.spec)?;
         let resources = step_resources(job_options.take_resources(), job)?;
         self.check_step_policy(account, job, &task, &script).await?;
@@ -100,6 +105,7 @@ impl Jobs {
             .and_then(|defaults| defaults.pack);
         let is_launcher = job_options.external_launcher == Some(true);
         Ok(NewStep {
+            has_own_name: job_options.name.is_some(),
             name: checked_label("the step's name", job_options.name)?
                 .unwrap_or_else(|| default_name(&task)),
             task,
@@ -236,9 +242,20 @@ impl Jobs {
     }
 }
 
-/// Checks what a step asks of its job, and fills in what `--ntasks-per-gpu` implies.
+/// Returns the job's scratch directory on the node where `srun` runs, if it runs inside the job.
+/// Each node of the step replaces that path with its own.
+fn callers_scratch(submission: &Submission, job: &Job) -> Option<ByteString> {
+    let variables = submission.env.as_ref()?;
+    let is_inside = variables.get("SLURM_JOB_ID")?.to_string() == job.id.to_string();
+    let directory = variables.get("SLURM_TMPDIR")?;
+    let is_path = directory.len() <= PATH_BYTES_MAX && !directory.contains(&0);
+    (is_inside && is_path).then(|| directory.clone())
+}
+
+/// Checks what a step asks of its job, and fills in what its options for GPUs imply.
 fn step_resources(mut resources: Resources, job: &Job) -> Result<Resources, Problem> {
     resources.check_ranges()?;
+    resources.combine_gpu_options()?;
     if resources.tasks_per_gpu.is_some() {
         if resources.gpus.is_none() && resources.tasks.is_none() {
             resources.gpus.clone_from(&job.spec.request.gpus);

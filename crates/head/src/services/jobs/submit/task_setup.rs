@@ -4,6 +4,7 @@ use turno_model::binding::{CpuBind, GpuBind};
 use turno_model::bytes::ByteString;
 use turno_model::limits::RANK_RANGES_MAX;
 use turno_model::problem::Problem;
+use turno_model::request::GpusPer;
 use turno_model::spec::{Program, Spec, Task};
 use turno_model::submission::Submission;
 use turno_model::task_setup::{RankProgram, TaskSetup, X11Forwarding};
@@ -32,10 +33,11 @@ pub fn checked(step: &Submission, task: &Task, job: &Spec) -> Result<TaskSetup, 
 
     let defaults = job.step_defaults.as_deref().cloned().unwrap_or_default();
     let request = &job.request;
-    let tasks_per_gpu = step.tasks_per_gpu.or(request.tasks_per_gpu);
-    setup.gpu_bind = (setup.gpu_bind).or(defaults.gpu_bind).or(tasks_per_gpu
-        .filter(|tasks| *tasks > 0)
-        .map(GpuBind::single));
+    // The daemons of `mpirun` pass their GPUs on to all ranks of their node.
+    if step.external_launcher != Some(true) {
+        let asked = setup.gpu_bind.or(defaults.gpu_bind);
+        setup.gpu_bind = asked.or_else(|| implied_gpu_bind(step, job));
+    }
     setup.socket_order = step
         .socket_order
         .or(defaults.socket_order)
@@ -47,6 +49,18 @@ pub fn checked(step: &Submission, task: &Task, job: &Spec) -> Result<TaskSetup, 
         setup.cpu_bind = implied_cpu_bind(step, job);
     }
     Ok(setup)
+}
+
+/// Returns the binding that `--ntasks-per-gpu` implies, or the job's `--gpus-per-task` for a step that
+/// counts its GPUs in another way.
+fn implied_gpu_bind(step: &Submission, job: &Spec) -> Option<GpuBind> {
+    if let Some(tasks @ 1..) = step.tasks_per_gpu.or(job.request.tasks_per_gpu) {
+        return Some(GpuBind::single(tasks));
+    }
+    let of_job = job.request.gpus.as_ref()?;
+    let counts_otherwise = step.gpus_in_all.is_some() || step.gpus_per_node.is_some();
+    (of_job.per == GpusPer::Task && counts_otherwise && step.gpus_per_task.is_none())
+        .then(|| GpuBind::per_task(of_job.count))
 }
 
 /// Returns the binding that `--ntasks-per-core` or `--ntasks-per-socket` implies.
