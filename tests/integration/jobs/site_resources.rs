@@ -18,6 +18,8 @@ fn licences_and_generic_resources_stay_counted_across_a_restart() {
     lab.wait_output("squeue -h -t PD -S i -o %r", "Licenses\nResources\n");
     let why = lab.sh(&format!("turno why {}", waiting[0])).ok();
     assert!(why.contains("matlab"), "{why}");
+    let why = lab.sh(&format!("turno why {}", waiting[1])).ok();
+    assert!(why.contains("nvme:3") && why.contains("nvme:2"), "{why}");
 
     lab.write("go", "");
     for job in waiting {

@@ -6,7 +6,7 @@ use turno_model::job::Reason;
 use turno_model::request::Memory;
 use turno_model::submission::JobChange;
 use turno_sched::{AHEAD_MAX, BOOKINGS_MAX, BookingKind, QueuePosition};
-use turno_slurm::{hostlist, time, update, values};
+use turno_slurm::{gres, hostlist, time, update, values};
 
 use super::JobExplainer;
 use super::pending::LISTED_MAX;
@@ -147,6 +147,10 @@ impl JobExplainer<'_> {
         if size.gpus > 0 {
             resources.push(self.count("count-gpus", size.gpus));
         }
+        if !request.gres.is_empty() {
+            let amount = gres::list(&request.gres);
+            resources.push(translate!(tr, "asks-per-node", amount));
+        }
         resources.push(self.count("count-cpus", size.cpus));
         resources.push(match size.memory_mib {
             0 => translate!(tr, "asks-all-memory"),
@@ -196,6 +200,9 @@ impl JobExplainer<'_> {
         let mut resources = Vec::new();
         if self.job.size().gpus > 0 {
             resources.push(self.count("count-gpus", supply.gpus));
+        }
+        if !supply.gres.is_empty() {
+            resources.push(gres::list(&supply.gres));
         }
         resources.push(self.count("count-cpus", supply.cpus));
         let free = self.list(resources);

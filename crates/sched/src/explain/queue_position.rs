@@ -4,10 +4,11 @@ use jiff::Timestamp;
 use turno_model::accounting::{Estimate, ShareView};
 use turno_model::ids::{JobId, NodeName, PartitionName};
 use turno_model::job::Job;
-use turno_model::request::{NodeShare, Request};
+use turno_model::request::{Amounts, NodeShare, Request};
 use turno_model::reservation::{Drain, Reservation};
 use turno_model::spec::Spec;
 use turno_model::submission::JobChange;
+use turno_slurm::gres;
 
 use super::jobs_ahead::JobsAhead;
 use super::suggest;
@@ -59,6 +60,8 @@ pub struct FreeResources {
     pub idle_nodes: u32,
     pub cpus: u32,
     pub gpus: u32,
+    /// The generic resources that the job asks for.
+    pub gres: Amounts,
     /// The most CPUs that are free on any one node.
     pub cpus_on_one: u32,
     /// The most memory that is free on any one node.
@@ -74,6 +77,12 @@ impl FreeResources {
         self.idle_nodes += u32::from(node.allocations.is_empty());
         self.cpus += free.cpus;
         self.gpus += (free.gpus & node.gpus_for(request)).count_ones();
+        for wanted in request.gres.keys() {
+            let kinds = node.config.gres.keys().zip(free.gres);
+            let serving = kinds.filter(|(kind, _)| gres::serves(kind, wanted));
+            let total = self.gres.entry(wanted.clone()).or_default();
+            *total = serving.fold(*total, |total, (_, amount)| total.saturating_add(amount));
+        }
         self.cpus_on_one = self.cpus_on_one.max(free.cpus);
         self.memory_mib_on_one = self.memory_mib_on_one.max(free.memory_mib);
         self.scratch_mib_on_one = self.scratch_mib_on_one.max(free.scratch_mib);
