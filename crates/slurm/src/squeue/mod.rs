@@ -263,7 +263,8 @@ pub(crate) fn licenses(job: &JobView) -> String {
 /// `gres:gpu:1,gres:nvme:3`.
 pub(crate) fn requested_gres(job: &JobView, per: GpusPer) -> Option<String> {
     let mut items = Vec::new();
-    if let Some(gpus) = job.request.gpus.as_ref().filter(|gpus| gpus.per == per) {
+    let mut counts = job.request.gpus.iter().chain(&job.request.gpu_options);
+    if let Some(gpus) = counts.find(|gpus| gpus.per == per) {
         items.push(format!("gres:gpu:{}", values::gpus(gpus)));
     }
     if per == GpusPer::Node {
