@@ -249,6 +249,7 @@ fn earlier_run(ended: &Ended, run: u32, has_details: bool) -> Option<EarlierRun>
         partition,
         shares,
         started,
+        suspended_ms,
         ..
     } = ended.allocation.clone()?;
     let cause = if has_details {
@@ -265,6 +266,7 @@ fn earlier_run(ended: &Ended, run: u32, has_details: bool) -> Option<EarlierRun>
         shares,
         started,
         ended: ended.at,
+        suspended_s: suspended_ms / 1000,
         cause,
     })
 }

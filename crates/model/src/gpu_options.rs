@@ -3,6 +3,7 @@
 use crate::problem::{Problem, ProblemKind};
 use crate::request::{Gpus, GpusPer, NodeCount};
 use crate::submission::{Resources, Submission};
+use crate::text;
 
 const IN_ALL: &str = "--gpus";
 const PER_NODE: &str = "--gres or --gpus-per-node";
@@ -42,6 +43,20 @@ impl Resources {
         [&self.gpus_in_all, &self.gpus_per_node, &self.gpus_per_task]
             .into_iter()
             .flatten()
+    }
+
+    /// Replaces `gpus` with options that are to be combined again. Of two for the same unit, the
+    /// later counts.
+    pub fn set_gpu_options<'a>(&mut self, options: impl Iterator<Item = &'a Gpus>) {
+        self.gpus = None;
+        for gpus in options {
+            let option = match gpus.per {
+                GpusPer::Job => &mut self.gpus_in_all,
+                GpusPer::Node => &mut self.gpus_per_node,
+                GpusPer::Task => &mut self.gpus_per_task,
+            };
+            *option = Some(gpus.clone());
+        }
     }
 
     /// Sets `gpus` from the options, unless it is set already. Several options also fix the number
@@ -89,7 +104,8 @@ impl Resources {
         if let Some(count) = ratio(in_all, per_node)? {
             let is_allowed = |nodes: NodeCount| (nodes.min..=nodes.max).contains(&count);
             if !self.nodes.is_none_or(is_allowed) || self.tasks.is_some_and(|tasks| tasks < count) {
-                let implied = format!("{IN_ALL} with {PER_NODE} needs {count} nodes, which");
+                let nodes = text::count(count, "node");
+                let implied = format!("{IN_ALL} with {PER_NODE} needs {nodes}, which");
                 return Err(contradiction(&implied, "--nodes or --ntasks"));
             }
             self.nodes = Some(NodeCount {
@@ -100,14 +116,16 @@ impl Resources {
         if let Some(count) = ratio(in_all, per_task)?
             && *self.tasks.get_or_insert(count) != count
         {
-            let implied = format!("{IN_ALL} with {PER_TASK} makes {count} tasks, which");
+            let tasks = text::count(count, "task");
+            let implied = format!("{IN_ALL} with {PER_TASK} makes {tasks}, which");
             return Err(contradiction(&implied, "--ntasks"));
         }
         if let Some(count) = ratio(per_node, per_task)? {
             let fills_nodes = self.tasks.is_none_or(|tasks| tasks.is_multiple_of(count));
             if *self.tasks_per_node.get_or_insert(count) != count || !fills_nodes {
+                let tasks = text::count(count, "task");
                 let implied =
-                    format!("{PER_NODE} with {PER_TASK} makes {count} tasks on each node, which");
+                    format!("{PER_NODE} with {PER_TASK} makes {tasks} on each node, which");
                 return Err(contradiction(&implied, "--ntasks or --ntasks-per-node"));
             }
         }

@@ -25,17 +25,54 @@ pub fn render(lines: &[String], one_line: bool) -> String {
     }
 }
 
-pub fn job(job: &JobView, context: &Context) -> Vec<String> {
+/// Returns a job's record. With the cluster's `nodes`, it also has the lines of `--details`.
+pub fn job(job: &JobView, context: &Context, nodes: Option<&[NodeView]>) -> Vec<String> {
     let mut lines = job_status(job, context);
     lines.extend(job_times(job, &context.clock));
     lines.extend(job_placement(job));
     lines.extend(job_resources(job));
+    if let Some(nodes) = nodes.filter(|_| !job.shares.is_empty()) {
+        lines.extend(job_shares(job, nodes));
+    }
     if let Some(user) = &job.cancelled_by {
         lines.push(format!("CancelledBy={user}"));
     }
     if let Some(details) = &job.details {
         lines.extend(job_details(job, details));
     }
+    lines
+}
+
+/// Returns the lines that `--details` adds: what the job holds on each node. Only a node knows which
+/// of its CPUs those are.
+fn job_shares(job: &JobView, nodes: &[NodeView]) -> Vec<String> {
+    let mut all_models = Vec::new();
+    let mut lines = Vec::new();
+    for share in &job.shares {
+        let node = nodes.iter().find(|node| node.config.name == share.node);
+        let model_at = |position: u32| node?.config.gpus.get(position as usize).cloned();
+        let models = share.gpus.iter().map(|&position| model_at(position));
+        let models: Vec<_> = models.map(Option::unwrap_or_default).collect();
+
+        let mut items = Vec::new();
+        for same in share.gpus.chunk_by(|&a, &b| model_at(a) == model_at(b)) {
+            let kind = values::gres(&vec![model_at(same[0]).unwrap_or_default(); same.len()]);
+            items.push(format!("{kind}(IDX:{})", sinfo::fields::ranges(same)));
+        }
+        if !share.gres.is_empty() {
+            items.push(gres::list(&share.gres));
+        }
+        lines.push(format!(
+            "  Nodes={} CPU_IDs=N/A Mem={} GRES={}",
+            share.node,
+            share.memory_mib,
+            items.join(",")
+        ));
+        all_models.extend(models);
+    }
+
+    all_models.sort();
+    lines.insert(0, format!("JOB_GRES={}", values::gres(&all_models)));
     lines
 }
 

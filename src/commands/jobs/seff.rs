@@ -58,7 +58,9 @@ impl<'a> Efficiency<'a> {
     fn of(job: &'a JobView, usage: Option<Usage>) -> Self {
         let size = job.size();
         let ran_s = match (job.started, job.ended) {
-            (Some(started), Some(ended)) => ended.duration_since(started).as_secs_f64(),
+            (Some(started), Some(ended)) => {
+                ended.duration_since(started).as_secs_f64() - job.suspended_s as f64
+            }
             _ => job.elapsed_s as f64,
         };
         let cpu_s_held = ran_s * f64::from(size.cpus);
@@ -126,7 +128,7 @@ impl<'a> Efficiency<'a> {
                 return vec!["Efficiency is known once the job has run.".to_owned()];
             }
             let reason = if job.state.is_live() {
-                "Efficiency is known once the job has ended."
+                "The use so far is shown to the job's owner, if all its nodes answer."
             } else {
                 "Nothing was measured for this job."
             };

@@ -121,7 +121,7 @@ fn report_idle_jobs(invocation: &Invocation, named: &[JobSelector], running: &[J
         .filter(|selector| !running.contains(&selector.id))
     {
         invocation.note(&format!(
-            "error: job {selector} is not running; `sacct -j {selector}` shows one that has ended"
+            "error: job {selector} is not running; `sacct -j {selector}` shows whether it waits or has ended"
         ));
     }
 }

@@ -25,6 +25,18 @@ fn numbers<const N: usize>(lab: &Lab, command: &str) -> [u64; N] {
 }
 
 #[test]
+fn a_deleted_file_does_not_count_as_a_tasks_memory() {
+    let lab = Lab::up("");
+    lab.run_to_end("--wrap 'head -c 200M /dev/zero >$TMPDIR/big; rm $TMPDIR/big'");
+    let sacct = "sacct -nP --noconvert -j 1.batch -o AveRSS,MaxVMSize";
+    let figures: [_; 2] = numbers(&lab, sacct);
+    assert!(
+        figures.iter().all(|bytes| *bytes < 100 << 20),
+        "{figures:?}"
+    );
+}
+
+#[test]
 fn a_step_is_measured_at_once_and_across_restarts_of_both_daemons() {
     let mut lab = Lab::with_separate_daemons("");
     lab.write("task", TASK);
@@ -46,7 +58,8 @@ fn a_step_is_measured_at_once_and_across_restarts_of_both_daemons() {
     let partial = lab.sh(&sstat);
     assert_eq!(partial.out, "|||\n");
     assert!(partial.err.contains("n1 did not answer"), "{partial:#?}");
-    assert!(!lab.sh(&format!("seff {id}")).ok().contains("CPU Utilized"));
+    let report = lab.sh(&format!("seff {id}")).ok();
+    assert!(!report.contains("CPU Utilized") && report.contains("nodes answer"));
 
     lab.start("head");
     lab.start_worker();
@@ -73,7 +86,7 @@ fn a_step_is_measured_at_once_and_across_restarts_of_both_daemons() {
         &lab,
         &format!("sacct -nP --noconvert -j {id}.0 -o MaxRSS,AveRSS,MaxVMSize"),
     );
-    assert!(50_000_000 < mean && mean == peak && peak <= size);
+    assert!(50_000_000 < mean && mean <= peak && mean <= size);
     let ended = lab.sh(&sstat);
     assert!(
         ended.out.is_empty() && ended.err.contains("is not running"),

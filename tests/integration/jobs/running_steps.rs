@@ -29,6 +29,20 @@ fn an_observer_sees_every_task_and_leaves_the_step_its_output() {
 }
 
 #[test]
+fn why_points_at_a_failed_step_and_at_an_arrays_failed_task() {
+    let lab = Lab::up("");
+    lab.run_to_end("--wrap 'srun false; true'");
+    assert!(lab.sh("turno why 1").ok().contains("its steps did not"));
+
+    let array = lab.submit("-H --array=1-4 --wrap 'exit $((SLURM_ARRAY_TASK_ID == 2 ? 7 : 0))'");
+    lab.sh(&format!("scancel {array}_3; scontrol release {array}"))
+        .ok();
+    assert_eq!(lab.wait_ended(array)["exit_code"], 7);
+    let why = lab.sh(&format!("turno why {array}")).ok();
+    assert!(why.contains(&format!("turno logs {array}_2")), "{why}");
+}
+
+#[test]
 fn a_broadcast_reaches_each_nodes_own_temporary_directory() {
     let lab = Lab::up(TWO_NODES);
     let sum = lab

@@ -44,6 +44,26 @@ fn more_than_the_site_has_is_refused_with_what_it_has() {
 }
 
 #[test]
+fn combined_gpu_options_hold_after_an_update_and_show_in_the_details() {
+    let lab = Lab::up(
+        "simulate = true\n[[node]]\nnames = 'n1'\ncpus = 4\nmemory = '8G'\ngpus = 'l40s:4'",
+    );
+    lab.submit("-H --gpus=2 --gpus-per-task=1 --wrap \"$GATE\"");
+    for change in ["NumTasks=1", "Gpus=3"] {
+        let refusal = lab
+            .sh(&format!("scontrol update JobId=1 {change}"))
+            .expect_refusal();
+        assert!(refusal.contains("contradicts --ntasks"), "{refusal}");
+    }
+    lab.sh("scontrol update JobId=1 Gpus=3 NumTasks=3; scontrol release 1")
+        .ok();
+    lab.wait_output(
+        "scontrol -d show job 1",
+        "Nodes=n1 CPU_IDs=N/A Mem=3072 GRES=gpu:l40s:3(IDX:0-2)\n",
+    );
+}
+
+#[test]
 fn a_job_that_cannot_start_in_time_ends_at_its_deadline() {
     let lab = Lab::up("");
     lab.submit("--exclusive --wrap \"$GATE\"");

@@ -55,6 +55,24 @@ fn the_time_limit_does_not_run_during_a_suspension() {
 }
 
 #[test]
+fn a_requeued_run_keeps_its_suspension_and_is_found_in_its_period() {
+    let lab = Lab::up("");
+    start_job(&lab, "");
+    let during = lab.sh("date +%FT%T").ok();
+    lab.sh("scontrol suspend 1").ok();
+    lab.wait_output("sacct -nPX -j 1 -o Suspended", "00:00:02");
+    lab.sh("scontrol resume 1; scontrol requeuehold 1").ok();
+    lab.wait_state(1, "PENDING");
+
+    let sacct = |options: &str| lab.sh(&format!("sacct -nPX {options}")).ok();
+    assert_eq!(sacct("-j 1 -o State"), "PENDING\n");
+    assert_eq!(sacct("-s REQUEUED -o JobID"), "1\n");
+    let period = format!("-S {0} -E {0}", during.trim());
+    assert_eq!(sacct(&format!("{period} -o State")), "REQUEUED\n");
+    assert!(sacct(&format!("{period} -o Suspended")).as_str() >= "00:00:02\n");
+}
+
+#[test]
 #[ignore = "needs root"]
 fn only_an_admin_suspends_and_the_owner_can_still_cancel() {
     let lab = Lab::up("");

@@ -64,6 +64,7 @@ count-cpus =
 why-use = It kept { $busy } of { $cpus } busy, and it took { $peak } of the { $memory } of memory.
 why-guest-use = It kept { $busy } of { $cpus } busy, and its guest took { $peak } of the { $memory } of memory.
 next-nothing = Nothing went wrong.
+next-failed-step = The script succeeded, but one of its steps did not. See which: sacct -j { $id }
 next-less = Nothing went wrong. A job like it would start sooner with { $options }.
 why-gpu-fault = One of its GPUs was taken out of service while it held it ({ $fault }).
 next-gpu-fault = Check its results; if they are wrong or missing, submit it again as it is.

@@ -60,6 +60,7 @@ count-cpus = { $count } CPU
 why-use = Mantuvo ocupadas { $busy } de { $cpus } y usó { $peak } de los { $memory } de memoria.
 why-guest-use = Mantuvo ocupadas { $busy } de { $cpus }, y su módulo usó { $peak } de los { $memory } de memoria.
 next-nothing = Todo salió bien.
+next-failed-step = El script terminó bien, pero uno de sus pasos no. Para ver cuál: sacct -j { $id }
 next-less = Todo salió bien. Un trabajo así empezaría antes con { $options }.
 why-gpu-fault = Una de sus GPU quedó fuera de servicio mientras la usaba ({ $fault }).
 next-gpu-fault = Revise los resultados; si faltan o son erróneos, envíelo de nuevo tal cual.

@@ -60,6 +60,7 @@ count-cpus = { $count } CPU
 why-use = Sur { $cpus }, il en a occupé { $busy }, et il a utilisé { $peak } sur { $memory } de mémoire.
 why-guest-use = Sur { $cpus }, il en a occupé { $busy }, et son module a utilisé { $peak } sur { $memory } de mémoire.
 next-nothing = Tout s’est bien passé.
+next-failed-step = Le script a réussi, mais pas l’une de ses étapes. Pour voir laquelle : sacct -j { $id }
 next-less = Tout s’est bien passé. Un job semblable démarrerait plus tôt avec { $options }.
 why-gpu-fault = Un de ses GPU a été mis hors service pendant qu’il l’utilisait ({ $fault }).
 next-gpu-fault = Vérifiez ses résultats ; s’ils manquent ou sont faux, soumettez-le de nouveau tel quel.

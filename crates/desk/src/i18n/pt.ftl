@@ -64,6 +64,7 @@ count-cpus =
 why-use = Ocupou { $busy } de { $cpus } e usou { $peak } dos { $memory } de memória.
 why-guest-use = Ocupou { $busy } de { $cpus }, e o módulo usou { $peak } dos { $memory } de memória.
 next-nothing = Tudo correu bem.
+next-failed-step = O script terminou bem, mas um dos seus passos não. Para ver qual: sacct -j { $id }
 next-less = Tudo correu bem. Um job assim começaria mais cedo com { $options }.
 why-gpu-fault = Uma de suas GPUs foi tirada de serviço enquanto ele a usava ({ $fault }).
 next-gpu-fault = Confira os resultados; se faltarem ou estiverem errados, submeta de novo como está.

@@ -359,6 +359,10 @@ impl JobExplainer<'_> {
         if job.output_fault.is_some() {
             return;
         }
+        if job.steps_status != 0 && !job.attached {
+            explanation.add_next_step(translate!(tr, "next-failed-step", id = self.id()));
+            return;
+        }
         let Some(usage) = job.total_usage() else {
             explanation.add_next_step(translate!(tr, "next-nothing"));
             return;

@@ -289,7 +289,7 @@ impl JobExplainer<'_> {
             explanation.add_sentence(self.describe_use("why-use-so-far", usage));
         }
         self.explain_unresponsive_supervisor(explanation);
-        if !self.job.attached {
+        if !self.job.attached && self.job.details.is_some() {
             explanation.add_next_step(translate!(tr, "next-follow", id));
         }
     }

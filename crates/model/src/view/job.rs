@@ -221,6 +221,9 @@ pub struct EarlierRun {
     pub started: Timestamp,
     #[schema(value_type = String, format = DateTime)]
     pub ended: Timestamp,
+    /// How long it was suspended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspended_s: u64,
     /// The CPU time and memory of its script or main program.
     #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Option<Usage>,

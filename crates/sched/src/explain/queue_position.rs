@@ -120,6 +120,14 @@ impl QueuePosition {
             ..Self::default()
         };
 
+        // Several options for GPUs fix the job's size, so a change of one count would be refused.
+        if !spec.request.gpu_options.is_empty() {
+            result.would_start_with.retain(|change| {
+                let counts = [change.tasks, change.tasks_per_node];
+                change.gpus.is_none() && change.nodes.is_none() && counts == [None, None]
+            });
+        }
+
         let mut is_suitable = vec![false; cluster.nodes.len()];
         for eligibility in
             partitions().filter_map(|partition| cluster.topology().eligibility(spec, partition))

@@ -54,7 +54,8 @@ impl Row {
             shares: run.shares.clone(),
             started: Some(run.started),
             ended: Some(run.ended),
-            elapsed_s: time::seconds_between(run.started, run.ended),
+            elapsed_s: time::seconds_between(run.started, run.ended)
+                .saturating_sub(run.suspended_s),
             reason: None,
             ending: None,
             exit_code: None,
@@ -62,7 +63,7 @@ impl Row {
             cancelled_by: None,
             usage: run.usage,
             steps_usage: run.steps_usage,
-            suspended_s: 0,
+            suspended_s: run.suspended_s,
             suspended_since: None,
             task_usage: None,
             steps_status: 0,

@@ -296,7 +296,7 @@ fn gres_used(node: &NodeView) -> String {
 }
 
 /// Formats ascending numbers as `0-2,5`, or as `N/A` if there are none.
-fn ranges(numbers: &[u32]) -> String {
+pub(crate) fn ranges(numbers: &[u32]) -> String {
     if numbers.is_empty() {
         return "N/A".into();
     }

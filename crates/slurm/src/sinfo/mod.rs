@@ -1,6 +1,6 @@
 //! The formats of `sinfo`, and how it folds similar nodes into one row.
 
-mod fields;
+pub(crate) mod fields;
 pub(crate) mod states;
 
 use std::collections::HashMap;

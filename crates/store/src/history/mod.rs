@@ -38,11 +38,13 @@ impl Store {
         self.select_job("WHERE j.id = $1", id).await
     }
 
-    /// Returns the task that best represents an array: the first that did not complete, if any.
+    /// Returns the task that best represents an array: the first that failed, or else the first that
+    /// was cancelled, if any.
     pub async fn representative_task(&self, array: JobId) -> Result<Option<Job>> {
         // The last task to start has the array's own id.
         let clauses = "WHERE j.submission = $1 ORDER BY \
-            CASE WHEN j.state = 'COMPLETED' THEN 2 WHEN j.id = j.submission THEN 1 ELSE 0 END, \
+            CASE WHEN j.state = 'COMPLETED' THEN 2 WHEN j.state = 'CANCELLED' THEN 1 ELSE 0 END, \
+            CASE WHEN j.id = j.submission THEN 1 ELSE 0 END, \
             j.id LIMIT 1";
         self.select_job(clauses, array).await
     }

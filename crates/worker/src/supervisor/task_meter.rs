@@ -145,7 +145,8 @@ impl TaskMeter {
             let mut used = task.used;
             if self.tasks.len() == 1 {
                 used.cpu_ms = Some(run.cpu_ms());
-                used.peak_memory_kib = Some(run.peak_memory_kib);
+                // The run's peak may include files that were cached for a moment.
+                used.peak_memory_kib.get_or_insert(run.peak_memory_kib);
             }
             let within_run = |kib: u64| kib.min(run.peak_memory_kib);
             used.peak_memory_kib = used.peak_memory_kib.map(within_run);

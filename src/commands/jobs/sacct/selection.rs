@@ -1,5 +1,7 @@
 //! Decides which jobs, earlier runs and steps `sacct` lists.
 
+use std::borrow::Cow;
+
 use anyhow::ensure;
 use jiff::Timestamp;
 use turno_client::{Client, JobQuery};
@@ -27,8 +29,8 @@ pub struct Selection {
     states: Vec<StateName>,
     since: Option<Timestamp>,
     until: Option<Timestamp>,
-    /// Whether `--starttime` was given, so that a state matches if the job had it at any time in
-    /// the period.
+    /// Whether `--starttime` or `--jobs` was given, so that a state matches if the job had it at any
+    /// time in the period.
     is_period: bool,
     with_earlier_runs: bool,
     named: NamedSteps,
@@ -74,8 +76,12 @@ impl Selection {
         if states.contains(&StateName::Running) {
             states.push(StateName::Completing);
         }
-        let needs_past_states = arguments.has("duplicates")
-            || (start.is_some() && states.iter().any(|state| state.is_live()));
+        let is_period = start.is_some() || !filter.ids.is_empty();
+        let may_be_past = |state: &StateName| match state {
+            StateName::Requeued | StateName::Preempted | StateName::NodeFail => true,
+            _ => is_period && state.is_live(),
+        };
+        let needs_past_states = arguments.has("duplicates") || states.iter().any(may_be_past);
         if !needs_past_states {
             filter.states.clone_from(&states);
         }
@@ -85,7 +91,7 @@ impl Selection {
             states,
             since,
             until,
-            is_period: start.is_some(),
+            is_period,
             with_earlier_runs: arguments.has("duplicates"),
             named,
             bounds: Bounds::read(arguments)?,
@@ -107,22 +113,35 @@ impl Selection {
             StateName::Running if self.is_period => job
                 .started
                 .is_some_and(|started| overlaps(started, job.ended)),
+            StateName::Suspended if self.is_period && job.suspended_s > 0 => job
+                .started
+                .is_some_and(|started| overlaps(started, job.ended)),
             _ => *state == job.state && job.ended.is_none_or(|ended| overlaps(ended, Some(ended))),
         };
         overlaps(job.submitted, job.ended)
             && (self.states.is_empty() || self.states.iter().any(was_in))
     }
 
-    /// Returns the selected earlier runs of a requeued job: the number of each, and the job as it
-    /// was then.
-    fn earlier_runs(&self, job: &JobView) -> impl Iterator<Item = (u32, JobView)> {
-        let runs = job.earlier_runs.iter().filter(|_| self.with_earlier_runs);
-        runs.map(|run| (run.run, Row::job_in_run(job, run)))
-            .filter(|(_, earlier)| self.includes(earlier))
+    /// Returns the selected runs of a job: the number of each earlier one, and the job as it was
+    /// then. Without `--duplicates`, that is only the last of them.
+    fn runs<'a>(&self, job: &'a JobView) -> Vec<(Option<u32>, Cow<'a, JobView>)> {
+        let earlier = job.earlier_runs.iter();
+        let earlier = earlier.map(|run| (Some(run.run), Cow::Owned(Row::job_in_run(job, run))));
+        let mut runs: Vec<_> = earlier.chain([(None, Cow::Borrowed(job))]).collect();
+        // As in Slurm, a requeue counts as the submission of the next run.
+        for ((_, next), run) in runs.iter_mut().skip(1).zip(&job.earlier_runs) {
+            next.to_mut().submitted = run.ended;
+        }
+
+        runs.retain(|(_, run)| self.includes(run));
+        if !self.with_earlier_runs {
+            runs.drain(..runs.len().saturating_sub(1));
+        }
+        runs
     }
 
     /// Returns a job's rows: one for each run that is selected, followed unless `without_steps` by
-    /// the run's steps. Earlier runs are listed only with `--duplicates`.
+    /// the run's steps.
     pub async fn rows(
         &self,
         client: &Client,
@@ -135,25 +154,17 @@ impl Selection {
             without_steps || self.named.names_whole(job) || self.named.steps_of(job).is_empty();
 
         let mut rows = Vec::new();
-        for (run, earlier) in self.earlier_runs(job) {
-            rows.extend(shows_job.then(|| Row::of_job(&earlier, without_steps)));
-            if !without_steps {
-                let steps = client.steps_of_run(job.id, run).await?;
-                rows.extend(self.step_rows(&earlier, &steps, clock));
+        for (number, run) in self.runs(job) {
+            rows.extend(shows_job.then(|| Row::of_job(&run, without_steps)));
+            if without_steps {
+                continue;
             }
-        }
-
-        if !self.includes(job) {
-            return Ok(rows);
-        }
-        rows.extend(shows_job.then(|| Row::of_job(job, without_steps)));
-        if !without_steps {
-            let steps = if job.steps > 0 {
-                client.steps(job.id).await?
-            } else {
-                Vec::new()
+            let steps = match number {
+                Some(number) => client.steps_of_run(job.id, number).await?,
+                None if job.steps > 0 => client.steps(job.id).await?,
+                None => Vec::new(),
             };
-            rows.extend(self.step_rows(job, &steps, clock));
+            rows.extend(self.step_rows(&run, &steps, clock));
         }
         Ok(rows)
     }
@@ -187,7 +198,7 @@ impl Selection {
             ended_within_s,
         };
         let mut jobs = client.jobs(&query).await?;
-        jobs.retain(|job| self.includes(job) || self.earlier_runs(job).next().is_some());
+        jobs.retain(|job| !self.runs(job).is_empty());
         jobs.retain(|job| self.bounds.include(job, context));
         filter::narrow_arrays(&mut jobs, &self.filter.ids);
         jobs.sort_by_cached_key(|job| {

@@ -32,7 +32,7 @@ const GRAMMAR: Grammar = Grammar {
     tables: &[
         &[
             opt("-o --oneliner", "one line for each record"),
-            opt("-d --details", "all details (this is always on)"),
+            opt("-d --details", "also show what a job holds on each node"),
             opt("-a --all", "all partitions (this is always on)"),
             opt(
                 "--hide",

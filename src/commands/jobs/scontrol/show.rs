@@ -59,6 +59,7 @@ pub fn main(invocation: &Invocation, operands: &[String]) -> Status {
     let output = Output {
         json: invocation.arguments.has("json"),
         one_line: invocation.arguments.has("oneliner"),
+        has_details: invocation.arguments.has("details"),
         context: listing::context(&invocation.arguments, String::new())?,
     };
     match subject {
@@ -79,6 +80,7 @@ pub fn main(invocation: &Invocation, operands: &[String]) -> Status {
 struct Output {
     json: bool,
     one_line: bool,
+    has_details: bool,
     context: context::Context,
 }
 
@@ -138,7 +140,13 @@ async fn show_jobs(ids: Option<String>, output: &Output) -> Status {
     if jobs.is_empty() && !output.json {
         return print::text("No jobs in the system\n");
     }
-    output.records(&jobs, |job| records::job(job, &output.context))
+    let mut nodes = None;
+    if output.has_details {
+        nodes = Some(client.cluster().await?.nodes);
+    }
+    output.records(&jobs, |job| {
+        records::job(job, &output.context, nodes.as_deref())
+    })
 }
 
 async fn show_steps(ids: Option<String>, output: &Output) -> Status {

@@ -39,6 +39,10 @@ pub fn build(
 /// Returns the request with the change applied, as if it had been submitted that way.
 pub fn revise(old: &Request, change: &JobChange, config: &Config) -> Result<Request, Problem> {
     let mut resources = Resources::from(change.applied_to(old));
+    let removes_gpus = change.gpus.as_ref().is_some_and(|gpus| gpus.count == 0);
+    if !old.gpu_options.is_empty() && !removes_gpus {
+        resources.set_gpu_options(old.gpu_options.iter().chain(&change.gpus));
+    }
     match change.constraint.as_deref() {
         None => {}
         Some("") => resources.constraint = None,
