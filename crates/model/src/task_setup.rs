@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::binding::{CpuBind, CpuTarget, GpuBind, SocketOrder};
+use crate::binding::{CpuBind, GpuBind, SocketOrder};
 use crate::bytes::ByteString;
 
 /// The options of a step that concern its single tasks.
@@ -30,10 +30,12 @@ pub struct TaskSetup {
 impl TaskSetup {
     /// Returns whether even a single task needs a launcher.
     pub fn needs_launcher(&self) -> bool {
-        let binds_cpus = self.cpu_bind.as_ref().is_some_and(|bind| {
-            bind.is_verbose || !matches!(bind.target, None | Some(CpuTarget::None))
-        });
-        binds_cpus || self.is_native_only()
+        // The launcher also sets the variables that describe the binding, even if that is `none`.
+        let names_binding = self
+            .cpu_bind
+            .as_ref()
+            .is_some_and(|bind| bind.is_verbose || bind.target.is_some());
+        names_binding || self.is_native_only()
     }
 
     /// Returns whether it asks for something that only native tasks can have.
