@@ -5,12 +5,12 @@ import io
 import json
 import re
 
-from harness import ANN, chromium, download, expect, field, follow, menu, press, says, sh, unfold
+from harness import ANN, download, expect, field, follow, menu, open_browser, press, says, sh, unfold
 
 sh("sbatch -W --wrap true; ! sbatch --gpus=2 --wrap true; ! sbatch --wrap 'xmrig -o stratum+tcp://pool.invalid:1'", ANN)
 sh(f"turno user warn {ANN} --reason '=SUM(A1) é <b>'")
 
-with chromium() as browser:
+with open_browser() as browser:
     admin, ann = browser.signed_in("root"), browser.signed_in(ANN)
     ann.goto(f"{browser.url}/audit")
     says(ann, "only an admin or an auditor may read the audit log")

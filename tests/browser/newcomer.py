@@ -8,7 +8,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from harness import BOB, NARROW, chromium, download, expect, field, follow, mail_to, menu, press, says, sh, unfold
+from harness import BOB, NARROW, download, expect, field, follow, mail_to, menu, open_browser, press, says, sh, unfold
 
 NAME, ADDRESS = sys.argv[1], "maria@uni.example"
 SCRIPT = f"""#!/bin/bash
@@ -18,7 +18,7 @@ echo '<img src=x onerror=alert(1)> done' | tee result.txt
 exit 3
 """
 
-with chromium() as browser:
+with open_browser() as browser:
     maria = browser.tab(NARROW)
     maria.goto(browser.url)
     field(maria, "Mail address").fill(ADDRESS)

@@ -7,7 +7,7 @@ import os
 import re
 
 from axe_playwright_python.sync_playwright import Axe
-from harness import ANN, BOB, NARROW, WIDE, chromium, eventually, expect, press, says, sh
+from harness import ANN, BOB, NARROW, WIDE, eventually, expect, open_browser, press, says, sh
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 OWN = "/ /jobs /jobs?all=true /jobs/1 /jobs/2 /jobs/4 /submit /usage /rules /account /access /device /tickets /tickets/new"
@@ -52,7 +52,7 @@ def look(page, url, path, name):
 
 
 fill_the_cluster()
-with chromium() as browser:
+with open_browser() as browser:
     ann = browser.signed_in(ANN)
     ann.goto(f"{browser.url}/jobs/2")
     expect(ann.locator(".plot")).to_have_count(4)

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from harness import ANN, chromium, expect, field, follow, menu, press, says, sh
+from harness import ANN, expect, field, follow, menu, open_browser, press, says, sh
 
 
 def sign_on(page, subject):
@@ -12,7 +12,7 @@ def sign_on(page, subject):
     press(page, "Authorize")
 
 
-with chromium() as browser:
+with open_browser() as browser:
     # The provider vouches for Ann's address, and that alone opens no account.
     page = browser.tab()
     page.goto(f"{browser.url}/usage")
@@ -77,7 +77,7 @@ with chromium() as browser:
     expect(page.locator(".output")).to_have_text("begun\n")
 
     menu(ann, "Settings")
-    ann.get_by_role("button", name=re.compile("^Sign out Chrome")).click()
+    ann.get_by_role("button", name=re.compile(f"^Sign out {browser.name}")).click()
     says(page, "your sign-in has ended")
     ann.get_by_role("button", name=re.compile("^Revoke")).click()
     says(ann, "It no longer works")
