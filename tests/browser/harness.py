@@ -21,7 +21,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-PATIENCE_S = 90
+PATIENCE_S = int(os.environ.get("PORTAL_PATIENCE_S", "90"))
 WIDE, NARROW = {"width": 1280, "height": 860}, {"width": 375, "height": 740}
 ANN, BOB = "turno-ann", "turno-bob"
 BROWSER = os.environ.get("PORTAL_BROWSER", "chromium")
@@ -215,9 +215,7 @@ class Browser:
 
     def signed_in(self, user, **options):
         page = self.tab(**options)
-        page.goto(sh(f"turno login --user {user}"))
-        page.get_by_role("button", name=user).click()
-        page.wait_for_url(f"{self.url}/")
+        sign_in(page, user)
         return page
 
 
@@ -236,6 +234,17 @@ def open_browser():
                 print(f"--- {page.url}\n{page.locator('body').inner_text()[:3000]}")
             raise
         assert not browser.complaints, browser.complaints
+
+
+def sign_in(page, user):
+    page.goto(sh(f"turno login --user {user}"))
+    page.get_by_role("button", name=user).click()
+    expect(page.locator("body.inside")).to_be_visible()
+    page.wait_for_load_state()
+
+
+def job_id(page):
+    return page.url.rsplit("/", 1)[1]
 
 
 def press(scope, name):
@@ -258,6 +267,12 @@ def field(scope, label):
     return scope.get_by_label(re.compile(f"^{re.escape(label)}")).and_(
         scope.locator(":is(input, select, textarea):visible")
     )
+
+
+def retype(number_field, text):
+    """Replaces a number. In Firefox, Playwright's `fill` appends to it."""
+    number_field.press("Control+a")
+    number_field.press_sequentially(text)
 
 
 def unfold(page, summary):

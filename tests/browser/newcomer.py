@@ -49,6 +49,8 @@ with open_browser() as browser:
     field(maria, "I have read and agree").check()
     press(maria, "Accept the rules")
     says(maria, "Your acceptance is recorded")
+    maria.goto(f"{browser.url}/tickets/1")
+    says(maria, "root approved it")
 
     menu(maria, "Submit a job")
     field(maria, "Script").fill(SCRIPT)
@@ -101,7 +103,7 @@ with open_browser() as browser:
     expect(maria.locator("h1")).to_contain_text("Cancelled")
 
     menu(maria, "Usage and limits")
-    maria.get_by_role("button", name=re.compile("^Delete")).click()
+    press(maria, "Delete 1 first")
     says(maria, "Deleted.")
     assert sh(f"find ~{NAME} -name result.txt") == ""
 

@@ -1,4 +1,4 @@
-"""Every page, wide and light and then narrow and dark: it fits, passes axe, and shows users' text as text.
+"""Every page, wide and light and then narrow, dark and in Portuguese: it fits, passes axe, and shows users' text as text.
 
 With PORTAL_SCREENSHOTS set to a folder, each is saved there.
 """
@@ -11,9 +11,13 @@ from harness import ANN, BOB, NARROW, WIDE, eventually, expect, open_browser, pr
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 OWN = "/ /jobs /jobs?all=true /jobs/1 /jobs/2 /jobs/4 /submit /usage /rules /account /access /device /tickets /tickets/new"
-OWN += " /tickets/new?job=1 /tickets/new?rule=student-limits&measure=job_gpus /tickets/1 /nowhere"
+OWN += " /tickets/new?job=1 /tickets/new?rule=student-limits&measure=job_gpus /tickets/1 /submit?from=1 /nowhere"
 STAFF = f"/inbox /tickets/1 /people /people/{ANN} /people/lucas /nodes /cases /mail /audit /audit/summary /reports"
+STAFF += " /cases/1 /canned /accounts /import /policy"
 PUBLIC = "/sign-in /docs"
+COMMAND = re.compile(r"\b(scontrol|scancel|sacct|sinfo|turno [a-z]+ [a-z-]+ --)")
+# These quote what turno has written for a shell, or explain the API.
+WITH_COMMANDS = ["/docs", "/tickets/1", "/tickets/new?job=1"]
 
 
 def fill_the_cluster():
@@ -35,6 +39,7 @@ def fill_the_cluster():
         f'turno user warn {ANN} --reason "$MARKUP"; turno exception grant {ANN} student-limits --for 9d --max job_gpus=2 --reason x'
     )
     sh('printf "From: a@b.example\\nSubject: $MARKUP\\nAuto-Submitted: auto-replied\\n\\nAway\\n" | turno desk ingest')
+    sh('turno desk canned hello --set "$MARKUP"; turno account add optics')
     sh(f"scontrol create reservation ReservationName=exam StartTime=now+9days Duration=120 Nodes=ALL Users={BOB}")
 
 
@@ -47,6 +52,7 @@ def look(page, url, path, name):
     faults = [f"{one['id']} at {one['nodes'][0]['target']}" for one in Axe().run(page).response["violations"]]
     faults += ["it is too wide"] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
     faults += ["markup got in"] * page.locator("img[src=x]").count()
+    faults += ["it names a command"] * (path not in WITH_COMMANDS and bool(COMMAND.search(page.inner_text("main"))))
     faults += ["it is refused"] * (path != "/nowhere" and page.locator("[role=alert]").count())
     return [f"{name} {path}: {fault}" for fault in faults]
 
@@ -57,7 +63,7 @@ with open_browser() as browser:
     ann.goto(f"{browser.url}/jobs/2")
     expect(ann.locator(".plot")).to_have_count(4)
     faults = []
-    for size, options in [("wide", {"viewport": WIDE}), ("narrow", {"viewport": NARROW, "color_scheme": "dark"})]:
+    for size, options in [("wide", {"viewport": WIDE}), ("narrow", {"viewport": NARROW, "color_scheme": "dark", "locale": "pt-BR"})]:
         for who, page, paths in [
             ("user", browser.signed_in(ANN, **options), OWN),
             ("staff", browser.signed_in("root", **options), STAFF),
@@ -69,7 +75,7 @@ with open_browser() as browser:
 
     ann.goto(f"{browser.url}/jobs")
     says(ann, MARKUP)
-    for key in ["Tab", "Enter", "Tab", "Tab", "Enter"]:
+    for key in ["Tab", "Enter", "Tab", "Enter"]:
         ann.keyboard.press(key)
     expect(ann).to_have_title(re.compile("^Submit a job"))
     press(ann, "Dark")

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from harness import ANN, expect, field, follow, menu, open_browser, press, says, sh
+from harness import ANN, expect, field, follow, mail_to, menu, open_browser, press, says, sh
 
 
 def sign_on(page, subject):
@@ -18,18 +18,23 @@ with open_browser() as browser:
     page.goto(f"{browser.url}/usage")
     follow(page, "Sign in with Uni")
     press(page, "Deny")
-    says(page, "the provider did not sign you in")
+    says(page, "The provider did not sign you in")
     follow(page, "Sign in")
     follow(page, "Sign in with Uni")
     sign_on(page, "ann-at-uni")
-    says(page, "ann@uni.example, which has no account here yet")
-    expect(field(page, "Full name")).to_have_value("Ann Ávila")
+    says(page, "ann@uni.example has an account here already")
+    expect(field(page, "Full name")).to_have_count(0)
+    press(page, "Mail me a link")
+    page.goto(re.search(r"http\S+", mail_to("ann@uni.example", "signs you in"))[0])
+    press(page, f"Continue as {ANN}")
+    says(page, "Your sign-on is linked")
     press(page, "Sign out")
+    expect(page.locator("h1")).to_have_text("Sign in")
 
     ann = browser.signed_in(ANN)
     menu(ann, "Settings")
     follow(ann, "Link your Uni sign-on")
-    sign_on(ann, "ann-at-uni")
+    sign_on(ann, "ann-elsewhere")
     says(ann, "Your sign-on is linked")
 
     page.goto(f"{browser.url}/usage?days=90")
@@ -78,7 +83,7 @@ with open_browser() as browser:
 
     menu(ann, "Settings")
     ann.get_by_role("button", name=re.compile(f"^Sign out {browser.name}")).click()
-    says(page, "your sign-in has ended")
+    says(page, "Your sign-in has ended")
     ann.get_by_role("button", name=re.compile("^Revoke")).click()
     says(ann, "It no longer works")
     sh(f"turno user set {ANN} --role admin")

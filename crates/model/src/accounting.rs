@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use crate::ids::{JobId, NodeName, PartitionName};
 use crate::is_default;
 use crate::job::{Reason, StateName};
+use crate::next_action::{NextAction, StepAction};
 use crate::policy::LimitAmounts;
 use crate::submission::JobChange;
 
@@ -87,6 +88,9 @@ pub struct Explanation {
     pub sentences: Vec<String>,
     /// What the owner can do about it.
     pub next_steps: Vec<String>,
+    /// What carries out each of those steps, for a program that offers them as buttons.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub actions: Vec<StepAction>,
     /// How many waiting jobs are ahead of it. The count stops at 10,000.
     #[serde(default, skip_serializing_if = "is_default")]
     pub jobs_ahead: Option<u64>,
@@ -107,6 +111,18 @@ impl Explanation {
     /// Adds something that the owner can do.
     pub fn add_next_step(&mut self, step: impl Into<String>) {
         self.next_steps.push(step.into());
+    }
+
+    /// Adds something that the owner can do, with the actions that do it.
+    pub fn offer(&mut self, step: String, actions: impl IntoIterator<Item = NextAction>) {
+        let position = self.next_steps.len();
+        self.next_steps.push(step);
+        for action in actions {
+            self.actions.push(StepAction {
+                step: position,
+                action,
+            });
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 //! | --- | --- |
 //! | what a job requests | [`submission`], [`spec`], [`request`], [`mod@array`], [`constraint`], [`dependency`], [`environment`] |
 //! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`] |
-//! | usage and priority | [`scheduling`], [`accounting`], [`usage_slice`], [`plot`], [`task_usage`], [`live_usage`] |
+//! | usage and priority | [`scheduling`], [`accounting`], [`next_action`], [`usage_slice`], [`plot`], [`task_usage`], [`live_usage`] |
 //! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`] |
 //! | messages between processes | [`link`], [`stream`], [`files`] |
 //! | people and rules | [`people`], [`policy`], [`audit`], [`sign_in`], [`login`] |
@@ -45,6 +45,7 @@ pub mod live_usage;
 pub mod login;
 mod macros;
 pub mod mail;
+pub mod next_action;
 pub mod outcome;
 pub mod paging;
 pub mod people;

@@ -167,6 +167,8 @@ pub const ATTACHMENTS_BYTES_MAX: usize = 16 * MIB;
 pub const ATTACHMENTS_MAX: usize = 20;
 /// The size of a mail, or of a request with attachments.
 pub const MAIL_BYTES_MAX: usize = 40 * MIB;
+/// The undelivered messages that are listed, and as many bounces.
+pub const UNDELIVERED_LISTED_MAX: usize = 10_000;
 /// The help desk's canned answers.
 pub const CANNED_ANSWERS_MAX: usize = 1000;
 /// The stored mails that belong to no ticket.

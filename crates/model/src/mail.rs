@@ -48,7 +48,7 @@ pub struct UnmatchedMail {
     pub bounced: Option<String>,
 }
 
-/// An outgoing message whose delivery has failed.
+/// An outgoing message whose delivery has failed, or that waits behind one that has.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Undelivered)]
 pub struct UndeliveredItem {
@@ -62,7 +62,7 @@ pub struct UndeliveredItem {
     pub created: Timestamp,
     /// How often delivery has been tried.
     pub attempts: i64,
-    /// Why the last attempt failed.
+    /// Why the last attempt failed. It is empty before the first attempt.
     pub error: String,
     /// When delivery is tried again. Null once turno has given up.
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -76,6 +76,6 @@ pub struct UndeliveredItem {
 pub struct OutboxSelection {
     /// The ids of the selected messages.
     pub ids: Vec<String>,
-    /// Selects every message that has failed.
+    /// Selects every undelivered message.
     pub all: bool,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::macros::serde_as_text;
-use crate::policy::Violation;
+use crate::policy::{Measure, Violation};
 use crate::text;
 
 /// The media type of a problem.
@@ -29,6 +29,9 @@ pub struct Problem {
     /// The id of the policy rule that forbids the request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// The rule's limit that the request would pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Measure>,
 }
 
 /// The kind of a [`Problem`]. It is serialised as a URN.
@@ -120,6 +123,7 @@ impl ProblemKind {
             status,
             detail,
             rule: None,
+            limit: None,
         }
     }
 }
@@ -128,6 +132,7 @@ impl From<Violation> for Problem {
     fn from(violation: Violation) -> Self {
         Self {
             rule: violation.rule,
+            limit: violation.limit,
             ..ProblemKind::AgainstPolicy.with_detail(violation.message)
         }
     }

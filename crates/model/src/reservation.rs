@@ -24,7 +24,7 @@ pub struct Drain {
     pub is_automatic: bool,
 }
 
-/// A set of nodes that, from `start` to `end`, run only the jobs that name the reservation.
+/// A set of nodes that, from `start` to `end`, run only the jobs of the people whom it is for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reservation {

@@ -139,7 +139,7 @@ pub enum Action<'a> {
     ActForOneself,
     /// See a person's record. `is_sponsor` means that the record names the caller as its sponsor.
     SeePerson { is_self: bool, is_sponsor: bool },
-    /// Change a person's language or default mail events, record a publication, or have the
+    /// Change a person's language, default mail events or publications, or have the
     /// person's disk use measured.
     EditPersonSettings { is_self: bool },
     /// Request access for someone else, or confirm or decline their request, as their sponsor.

@@ -28,7 +28,11 @@ impl PolicySnapshot {
                 "{used} are in use, and the limit is {max}; delete some, and run \
                  `turno user measure`"
             );
-            Some((limit.rule, limit.rule.violation(cause)))
+            let violation = Violation {
+                limit: Some(limit.measure),
+                ..limit.rule.violation(cause)
+            };
+            Some((limit.rule, violation))
         })
     }
 
@@ -70,10 +74,14 @@ impl PolicySnapshot {
             Measure::DiskSpace => text::size(left.bytes as usize),
             _ => text::count(left.files, "file"),
         };
-        Some(limit.rule.violation(format!(
+        let violation = limit.rule.violation(format!(
             "the upload has at least {upload}, and your limit of {max} leaves {left}; upload \
              less, or make room with `turno uploads`, or delete files and run `turno user measure`"
-        )))
+        ));
+        Some(Violation {
+            limit: Some(limit.measure),
+            ..violation
+        })
     }
 
     /// Returns each disk limit with what it leaves, by the last measurement and the uploads since.

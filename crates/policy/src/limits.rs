@@ -133,6 +133,14 @@ impl MeasureFormat for Measure {
     }
 }
 
+/// Lists amounts with the names of their limits, as in `job_gpus = 2 GPUs, queued = 500 jobs`.
+pub fn describe_amounts(amounts: &LimitAmounts) -> String {
+    let describe = |(measure, max): (&Measure, &u64)| {
+        format!("{} = {}", measure.name(), measure.show(*max as f64))
+    };
+    amounts.iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
 /// One of a rule's limits, after the person's exceptions are applied.
 pub struct Limit<'a> {
     pub rule: &'a Rule,
@@ -158,8 +166,11 @@ impl Limit<'_> {
 
     /// Returns a violation that names the limit as a request for an exception must name it.
     fn violation(&self, cause: &str) -> Violation {
-        self.rule
-            .violation(format!("{cause} (limit {})", self.measure.name()))
+        let cause = format!("{cause} (limit {})", self.measure.name());
+        Violation {
+            limit: Some(self.measure),
+            ..self.rule.violation(cause)
+        }
     }
 
     /// Returns a violation if the job exceeds this limit by itself.

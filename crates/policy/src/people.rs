@@ -318,9 +318,14 @@ fn check_identities_are_unique(snapshot: &PolicySnapshot) -> Result<(), PersonEr
 }
 
 /// Describes a change for the audit log: `field=value` for each field that has a new value.
-pub fn describe_change(before: Option<&Person>, after: &Person) -> String {
-    let before = serde_json::json!(before.unwrap_or(&Person::default()));
-    let after = serde_json::json!(after);
+pub fn describe_change(before: Option<&Person>, after: &Person, zone: &TimeZone) -> String {
+    let fields = |person: &Person| {
+        let mut fields = serde_json::json!(person);
+        fields["expires"] = person.expires.map(|end| text::end_time(end, zone)).into();
+        fields
+    };
+    let before = fields(before.unwrap_or(&Person::default()));
+    let after = fields(after);
 
     // A field with its default value is not serialised, so either side may lack a key.
     let keys: BTreeSet<_> = [&before, &after]

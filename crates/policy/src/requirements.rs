@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use turno_model::ids::{Digest, User};
 use turno_model::people::{AccessStatus, Person, SanctionKind};
 use turno_model::policy::{Requirement, Violation};
+use turno_model::text;
 
 use crate::snapshot::registered;
 use crate::{PolicySnapshot, Subject};
@@ -13,6 +14,7 @@ use crate::{PolicySnapshot, Subject};
 fn violation_without_rule(message: String) -> Violation {
     Violation {
         rule: None,
+        limit: None,
         message,
     }
 }
@@ -30,7 +32,9 @@ impl PolicySnapshot {
         if let Some(ban) = person.active_ban(now) {
             let state = match (ban.kind, ban.until) {
                 (SanctionKind::Revocation, _) => "revoked".to_owned(),
-                (_, Some(until)) => format!("suspended until {until:.0}"),
+                (_, Some(until)) => {
+                    format!("suspended until {}", text::end_time(until, &self.zone))
+                }
                 (_, None) => "suspended".to_owned(),
             };
             let message = format!(
@@ -39,13 +43,14 @@ impl PolicySnapshot {
             );
             return Some(Violation {
                 rule: ban.rule.clone(),
-                message,
+                ..violation_without_rule(message)
             });
         }
 
         let expired_at = person.expires.filter(|at| *at <= now)?;
+        let expired_at = text::end_time(expired_at, &self.zone);
         Some(violation_without_rule(format!(
-            "the access of {name} expired at {expired_at:.0}; ask an admin to extend it"
+            "the access of {name} expired at {expired_at}; ask an admin to extend it"
         )))
     }
 
@@ -82,6 +87,14 @@ impl PolicySnapshot {
             }
         }
         None
+    }
+
+    /// Returns the first thing that the rules require of the person and that they lack.
+    pub fn lacking(&self, person: Option<&Person>, now: Timestamp) -> Option<Requirement> {
+        let subject = person.map_or(Subject::default(), |person| self.subject_of(person));
+        self.rules_for(subject, now)
+            .flat_map(|rule| rule.requires.iter().copied())
+            .find(|requirement| self.why_unmet(*requirement, person, now).is_some())
     }
 
     /// Returns what to tell a person who does not meet the requirement, or `None` if they do.

@@ -64,10 +64,12 @@ impl Command<'_> {
         matches(pattern, self.name) || jar_stem.is_some_and(|stem| matches(pattern, stem))
     }
 
-    fn has_argument(&self, pattern: &str) -> bool {
-        self.argument_forms
-            .iter()
-            .any(|form| matches(pattern, form))
+    /// Returns the first argument that matches. If any value of an option would match, the value is
+    /// no evidence and may be a password, so only the option is returned.
+    fn matching_argument<'a>(&'a self, pattern: &'a str) -> Option<&'a str> {
+        let mut forms = self.argument_forms.iter();
+        let form = forms.find(|form| matches(pattern, form))?;
+        Some(pattern.strip_suffix(" *").unwrap_or(form))
     }
 }
 
@@ -210,8 +212,7 @@ impl Scanner {
     fn match_input(&self, found: &mut Matches, input: &Input) {
         let texts = self.find_texts(input.text);
         for (index, signature) in self.signatures.iter().enumerate() {
-            let Some(patterns) = self.matching_patterns(index, input.command.as_ref(), &texts)
-            else {
+            let Some(words) = self.matching_words(index, input.command.as_ref(), &texts) else {
                 continue;
             };
             let evidence = signature.evidence.min(input.evidence_max);
@@ -228,7 +229,7 @@ impl Scanner {
                 description += &format!(", which runs {},", text::printable(&name));
             }
             let id = &signature.id;
-            description += &format!(" matches the signature {id} ({})", patterns.join(", "));
+            description += &format!(" matches the signature {id} ({})", words.join(", "));
             found.insert(
                 index,
                 SignatureMatch {
@@ -240,52 +241,74 @@ impl Scanner {
         }
     }
 
-    /// Returns one matching pattern from each of a signature's lists, or `None` if a list has none.
-    fn matching_patterns<'a>(
-        &'a self,
+    /// Returns what matches each of a signature's lists, or `None` if nothing matches one of them.
+    fn matching_words(
+        &self,
         signature_index: usize,
         command: Option<&Command>,
-        texts: &BTreeMap<TextList, &'a str>,
-    ) -> Option<Vec<&'a str>> {
+        texts: &BTreeMap<TextList, String>,
+    ) -> Option<Vec<String>> {
         let signature = &self.signatures[signature_index];
-        let mut patterns = Vec::new();
+        let mut words = Vec::new();
         if !signature.program.is_empty() {
             let command = command?;
-            let pattern = signature
+            if !signature
                 .program
                 .iter()
-                .find(|pattern| command.has_name(pattern))?;
-            patterns.push(pattern.as_str());
+                .any(|pattern| command.has_name(pattern))
+            {
+                return None;
+            }
+            words.push(quoted(command.name));
         }
         for list in &signature.arguments {
             let command = command?;
-            let pattern = list.iter().find(|pattern| command.has_argument(pattern))?;
-            patterns.push(pattern.as_str());
+            let argument = list
+                .iter()
+                .find_map(|pattern| command.matching_argument(pattern))?;
+            words.push(quoted(argument));
         }
         for list_index in 0..signature.text.len() {
             let list = TextList {
                 signature_index,
                 list_index,
             };
-            patterns.push(*texts.get(&list)?);
+            words.push(texts.get(&list)?.clone());
         }
-        Some(patterns)
+        Some(words)
     }
 
-    /// Returns, for each text list that has a pattern in `bytes`, the first such pattern.
-    fn find_texts(&self, bytes: &[u8]) -> BTreeMap<TextList, &str> {
+    /// Returns, for each text list that has a pattern in `bytes`, the first text that matches.
+    fn find_texts(&self, bytes: &[u8]) -> BTreeMap<TextList, String> {
         let mut found = BTreeMap::new();
         for hit in self.text_matcher.find_overlapping_iter(bytes) {
             let TextPattern { list, pattern } = &self.text_patterns[hit.pattern()];
             let (before, after) = bytes.split_at(hit.end());
-            if !pattern.ends_with(HOST_PLACEHOLDER)
-                || starts_with_host(after, before.ends_with(b"://"))
-            {
-                found.entry(*list).or_insert(pattern.as_str());
+            let mut end = hit.end();
+            if pattern.ends_with(HOST_PLACEHOLDER) {
+                if !starts_with_host(after, before.ends_with(b"://")) {
+                    continue;
+                }
+                end += authority(after).len();
             }
+            found
+                .entry(*list)
+                .or_insert_with(|| quoted(&String::from_utf8_lossy(&bytes[hit.start()..end])));
         }
         found
     }
+}
+
+/// Returns matching text as a case shows it: short, and without an address's user, password and
+/// query, which may be secret.
+fn quoted(matched: &str) -> String {
+    let mut shown = matched.split('?').next().unwrap_or_default().to_owned();
+    if let Some(at) = shown.rfind('@') {
+        let after_scheme = shown[..at].find("://").map(|colon| colon + "://".len());
+        let after_option = shown[..at].find(' ').map(|space| space + 1);
+        shown.replace_range(after_scheme.or(after_option).unwrap_or(0)..=at, "");
+    }
+    text::printable(&text::shorten(&shown, 80)).into_owned()
 }
 
 fn line_of_script(number: usize) -> String {
@@ -357,11 +380,8 @@ fn matches_wildcards(pattern: &str, word: &str) -> bool {
     true
 }
 
-/// Returns whether the text starts with a host, as in `user@pool.example:3333`.
-///
-/// A host needs both a dot and a port, so that a file's name is not taken for one. After the `://`
-/// of a URL, either of them is enough.
-fn starts_with_host(text: &[u8], is_in_url: bool) -> bool {
+/// Returns the start of a text that may be a host, with its user and port.
+fn authority(text: &[u8]) -> &[u8] {
     const AUTHORITY_BYTES_MAX: usize = 320;
     let is_authority_byte =
         |byte: &&u8| byte.is_ascii_alphanumeric() || b".-_@:${}[]".contains(byte);
@@ -370,7 +390,15 @@ fn starts_with_host(text: &[u8], is_in_url: bool) -> bool {
         .take(AUTHORITY_BYTES_MAX)
         .take_while(is_authority_byte)
         .count();
-    let host_and_port = text[..length]
+    &text[..length]
+}
+
+/// Returns whether the text starts with a host, as in `user@pool.example:3333`.
+///
+/// A host needs both a dot and a port, so that a file's name is not taken for one. After the `://`
+/// of a URL, either of them is enough.
+fn starts_with_host(text: &[u8], is_in_url: bool) -> bool {
+    let host_and_port = authority(text)
         .rsplit(|&byte| byte == b'@')
         .next()
         .unwrap_or_default();

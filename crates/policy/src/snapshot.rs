@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use turno_model::ids::{Uid, User};
 use turno_model::people::{AccessStatus, Person, Role};
 use turno_model::policy::Policy;
@@ -14,13 +15,26 @@ use crate::{Caller, Via};
 /// A read-only view of the policy, the people and the accounts at one moment.
 ///
 /// Its other methods are in the modules `rules`, `requirements`, `limits` and `disk_limits`.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct PolicySnapshot {
     pub policy: Arc<Policy>,
     /// Everyone's record, by user name.
     pub people: BTreeMap<String, Arc<Person>>,
     /// The scheduler's settings, including the accounts and members that commands have added.
     pub scheduling: Arc<Scheduling>,
+    /// The time zone in which messages give times.
+    pub zone: TimeZone,
+}
+
+impl Default for PolicySnapshot {
+    fn default() -> Self {
+        Self {
+            policy: Arc::default(),
+            people: BTreeMap::new(),
+            scheduling: Arc::default(),
+            zone: TimeZone::UTC,
+        }
+    }
 }
 
 /// Returns the person only if they are registered. Until then, their record holds what they have
@@ -107,11 +121,19 @@ impl PolicySnapshot {
             .unwrap_or(name)
     }
 
-    /// Returns the languages to try for a user: theirs (or else the lab's), and then the lab's.
-    pub fn language_of(&self, name: &str) -> [&str; 2] {
+    /// Returns the record of a newcomer who gave this mail address.
+    fn newcomer_at(&self, address: &str) -> Option<&Person> {
+        let mut people = self.people.values().map(Arc::as_ref);
+        people.find(|person| person.outsider.is_some() && person.email.as_deref() == Some(address))
+    }
+
+    /// Returns the languages to try for a user, or for a newcomer's address: theirs (or else the
+    /// lab's), and then the lab's.
+    pub fn language_of(&self, party: &str) -> [&str; 2] {
         let default = &*self.policy.language;
         let preferred = self
-            .person_named(name)
+            .person_named(party)
+            .or_else(|| self.newcomer_at(party))
             .and_then(|person| person.language.as_deref());
         [preferred.unwrap_or(default), default]
     }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use turno_client::Client;
 use turno_model::people::{Exception, PersonView};
 use turno_model::policy::Measure;
+use turno_model::text;
 use turno_policy::limits;
 
 use crate::exit::Status;
@@ -115,7 +116,7 @@ pub async fn main(ExceptionArgs { action, json }: ExceptionArgs) -> Status {
         [
             user,
             exception.rule,
-            clock.date(exception.until),
+            text::end_time(exception.until, &clock.zone),
             scope,
             exception.by,
             exception.reason,

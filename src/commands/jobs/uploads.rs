@@ -39,19 +39,26 @@ pub async fn main(UploadsArgs { action, node, json }: UploadsArgs) -> Status {
         return remove(&client, &ids).await;
     }
     let uploads = client.uploads(node.as_deref()).await?;
-    let row = |StoredUpload { id, folder, holds }| {
+    let row = |StoredUpload {
+                   id,
+                   folder,
+                   holds,
+                   job,
+               }| {
         [
             id,
             holds.files.to_string(),
             text::size(holds.bytes as usize),
             folder.to_string(),
+            job.map(|job| format!("{} {}", job.id, job.name))
+                .unwrap_or_default(),
         ]
     };
     if json {
         print::json(&uploads)
     } else {
         print::table(
-            ["ID", "FILES", "SIZE", "FOLDER"],
+            ["ID", "FILES", "SIZE", "FOLDER", "JOB"],
             uploads.into_iter().map(row),
         )
     }

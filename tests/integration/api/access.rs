@@ -63,7 +63,8 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
             let route = row[0]
                 .replace("tokens/{id}", &format!("tokens/{token}"))
                 .replace("{name}", ANN)
-                .replace("{code}", "a");
+                .replace("{code}", "a")
+                .replace("{key}", "a");
             let answer = http.send(
                 &route
                     .replace("{id}", "1")

@@ -6,4 +6,5 @@ mod fuzzing;
 mod http;
 mod laptop;
 mod portal;
+mod portal_forms;
 mod uploads;

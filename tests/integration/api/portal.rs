@@ -33,7 +33,7 @@ fn a_link_signs_in_once_and_a_sign_in_outlives_a_restart_until_it_is_revoked(set
         lab.browser()
             .open(&link)
             .body
-            .contains("this link was used")
+            .contains("This link was used")
     );
     assert_eq!(
         [browser.user(), planted.user()],
@@ -159,9 +159,10 @@ fn no_address_or_form_makes_a_page_fail() {
         .ok();
     let mut browser = lab.sign_in(&current_user());
     let pages = "/ /jobs /jobs/1 /jobs/X /jobs/1/file /jobs/1/output /submit /usage /rules /account /access /device /tickets /tickets/new \
-                 /tickets/1 /tickets/X /inbox /people /people/X /people/@me /nodes /cases /mail /audit /audit/export /audit/summary /reports /oidc/back";
+                 /tickets/1 /tickets/X /inbox /people /people/X /people/@me /nodes /cases /mail /audit /audit/export /audit/summary /reports /oidc/back \
+                 /cases/X /canned /accounts /import /policy /jobs/X/script";
     let names = "id job user state name partition after from to days kind rule measure amount until search start end nodes year into \
-                 shares time options arguments script code case token upload path";
+                 shares time options arguments script code case token upload path page tasks change old people text chdir";
     for value in [
         "",
         "-1",
@@ -331,12 +332,6 @@ fn a_newcomer_cannot_slip_into_someone_elses_account() {
             .status,
         303
     );
-    assert!(
-        stranger
-            .submit("/access", &[("name", "other")])
-            .body
-            .contains("already")
-    );
     let person = lab.json(&format!("turno user show {ANN} --json"));
     assert!(
         person["warnings"][0]
@@ -456,7 +451,7 @@ fn the_form_passes_arguments_whole_and_its_folder_stays_while_the_job_needs_it()
         browser
             .submit("/usage", &[("upload", &upload)])
             .body
-            .contains("job 1 works in this folder")
+            .contains("Job 1 works in this folder")
     );
     browser.submit("/jobs/1", &[("do", "release")]);
     lab.wait_ended(1);

@@ -465,3 +465,31 @@ fn smtp_signs_in_with_oauth2_and_keeps_the_renewed_refresh_token() {
     assert_eq!(lab.read("grants.log"), "refresh_token 200\n".repeat(3));
     assert!(lab.sh("turno doctor").out.contains("takes the login"));
 }
+
+#[test]
+#[ignore = "needs root, two users, aiosmtpd and openssl"]
+fn a_retry_goes_to_the_corrected_address_and_the_portal_says_how_it_went() {
+    let (lab, port) = smtp_lab("smtp", "");
+    let _server = start_smtp_server(&lab, port, "plain");
+    lab.sh(&format!(
+        "turno user add {ANN} --email unknown@example.org; turno user warn {ANN} --reason 'Too loud'"
+    ))
+    .ok();
+    lab.wait_output("turno mail failed", "No such user");
+    let mut admin = lab.sign_in("root");
+    let mut retry = || {
+        admin.submit("/mail", &[("do", "retry"), ("all", "true")]);
+        admin.get("/mail").body
+    };
+    assert!(retry().contains("The retry has failed"));
+
+    lab.sh(&format!("turno user set {ANN} --email ann@example.org"))
+        .ok();
+    retry();
+    let inbox = lab.work_dir().join("inbox/new");
+    eventually("the warning has come", || {
+        let is_warning =
+            |mail: &Mail| mail.to == "ann@example.org" && mail.body.contains("Too loud");
+        mails(&inbox, 0).iter().any(is_warning)
+    });
+}

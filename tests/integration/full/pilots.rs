@@ -235,21 +235,15 @@ fn a_gpu_job_gets_just_what_slurm_gave_and_nothing_of_the_outer_job() {
         "CUDA_VISIBLE_DEVICES=1",
         "SLURM_JOB_ID=1",
         "SLURMD_NODENAME=pilot1-0",
+        "SLURM_TOPOLOGY_ADDR=pilot1-0",
         "SLURM_CLUSTER_NAME=turno",
     ] {
         assert!(variables.contains(own), "{own}: {seen}");
     }
     assert!(
-        ![
-            "SLURM_CONF",
-            "TURNO_PILOT",
-            "PMI_",
-            "SLURM_TOPOLOGY",
-            "gpu-1",
-            "l40s"
-        ]
-        .iter()
-        .any(|outer| seen.contains(outer)),
+        !["SLURM_CONF", "TURNO_PILOT", "PMI_", "gpu-1", "l40s"]
+            .iter()
+            .any(|outer| seen.contains(outer)),
         "{seen}"
     );
 

@@ -12,7 +12,9 @@ signal-arithmetic = { $signal }, which often means a division by zero
 signal-kill = { $signal }, which people and programs send to end a process at once
 why-killed = It was killed by { $signal }.
 why-warned = It was killed by the warning that it asked for with --signal, because nothing in it catches that signal.
+    .portal = It was killed by the warning signal that it asked for, because nothing in it catches that signal.
 next-catch = Catch the signal (in a script, with trap), or leave out --signal.
+    .portal = Catch the signal in the script with trap, or remove the --signal option from the script or from “More options”.
 why-not-runnable = It exited with code 126, which a shell gives for a file that it may not run.
 why-not-found = It exited with code 127, which a shell gives for a command that it cannot find.
 why-program-killed = It exited with code { $code }, which a shell gives when a program is killed by { $signal }.
@@ -23,39 +25,54 @@ why-not-started = Its program could not be started{ $because }
 why-deadline = It could not start in time to end by its deadline.
 why-filled-disk = Its node stopped it{ $because }
 next-scratch = Write less, or reserve the space in $TMPDIR with --tmp=SIZE.
+    .portal = Write less, or reserve the space in $TMPDIR by adding --tmp=SIZE under “More options”.
 why-output-disk = The disk with its output file was full while it ran, so output may be missing.
 why-output-quota = Its owner's disk quota was full while it ran, so output may be missing.
 next-free-space = Free some space and check its results. If they are incomplete, submit it again.
 next-mend = Fix the error and submit the job again, with the same resources.
 next-deadline = Submit it again with a later --deadline.
+    .portal = Submit it again with a later deadline.
 why-struck = It was stopped under the lab's rules: { $cause }
 why-cancelled-by = { $by } cancelled it.
 why-abandoned = It was cancelled when its srun or salloc went away.
+    .portal = It was cancelled when the terminal command that started it went away.
 why-cancelled = It was cancelled{ $because }
 next-appeal = If that is a mistake, tell the staff: turno ticket open --kind appeal --job { $id }
+    .portal = If that is a mistake, appeal to the staff.
 next-if-wanted = Submit it again if it is still wanted.
 next-check-output = It may have finished without its node saying so. Look at its output first: turno logs { $id }
+    .portal = It may have finished without its node saying so. Look at its output first.
 why-node-failed = Its node failed{ $because } That is no fault of the job's.
 next-as-it-is = Submit it again as it is, and tell an admin if this happens again.
 next-allow-requeue = Submit it again; without --no-requeue, sbatch reruns such a job by itself.
+    .portal = Submit it again. It did not restart by itself, because it is not allowed to go back to the queue.
 why-preempted = It was preempted{ $because }
 next-not-preemptible = Submit it with sbatch --requeue so that it runs again, or to a partition that is not preemptible.
+    .portal = Submit it again and let it go back to the queue when it is preempted, or choose a partition that is not preemptible.
 why-before = Before that, { $cause }.
 next-terminal = Its last output went to srun's terminal; look there for the error.
+    .portal = Its last output went to the terminal that started it. Look there for the error.
 next-output = Look for the error at the end of its output: { $command }
+    .portal = Look for the error at the end of its output. Then fix it and submit the job again.
 why-reservation = It was stopped when its reservation { $name } ended.
 next-reservation = Submit it earlier in the reservation, or without --reservation.
+    .portal = Submit it earlier in the reservation, or without the reservation.
 why-time-limit = It was stopped at its time limit of { $limit }.
 why-hung = It may have hung, because earlier { $cause }.
 next-more-time = Ask for more time, such as --time={ $time }.
+    .portal = Ask for more time, such as { $time }.
 why-partition-time = That is the most that the partition { $partition } allows.
 next-partition = Use --partition={ $partition } --time={ $time }.
+    .portal = Submit it to the partition { $partition }, with a time limit of { $time }.
 next-checkpoint = Have it save its state when warned (--signal=B:USR1@300), and go on in another job.
+    .portal = Have it save its state when warned, and go on in another job. To get the warning, add --signal=B:USR1@300 under “More options”.
 why-memory-cause = It ran out of memory: { $cause }.
 why-memory = It was stopped because it needed more than its { $memory } of memory.
 why-went-on = Its script went on after that and exited with 0, so its results may be incomplete.
 next-more-memory = Ask for more, such as --mem={ $memory }.
+    .portal = Ask for more memory, such as { $memory }.
 next-no-more-memory = No node in its partition has more; make the problem smaller, or see `sinfo -Nl` for larger nodes.
+    .portal = No node in its partition has more memory. Make the problem smaller, or look for larger nodes in another partition.
 count-cpus =
     { $count ->
         [one] { $count } CPU
@@ -65,7 +82,9 @@ why-use = It kept { $busy } of { $cpus } busy, and it took { $peak } of the { $m
 why-guest-use = It kept { $busy } of { $cpus } busy, and its guest took { $peak } of the { $memory } of memory.
 next-nothing = Nothing went wrong.
 next-failed-step = The script succeeded, but one of its steps did not. See which: sacct -j { $id }
+    .portal = The script succeeded, but one of its steps did not. Look at its steps to see which.
 next-less = Nothing went wrong. A job like it would start sooner with { $options }.
+    .portal = Nothing went wrong. A job like it would start sooner if it asked only for what it needs.
 why-gpu-fault = One of its GPUs was taken out of service while it held it ({ $fault }).
 next-gpu-fault = Check its results; if they are wrong or missing, submit it again as it is.
 next-gpu-idle = Its GPUs were mostly idle: check that the program uses them and gets its data fast enough, or ask for fewer.
@@ -116,12 +135,37 @@ count-times =
        *[other] { $count } times
     }
 moment-ahead = { $date } (in { $span })
+state-in-words =
+    { $state ->
+        [PENDING] waiting
+        [RUNNING] running
+        [COMPLETING] ending
+        [COMPLETED] completed
+        [FAILED] failed
+        [CANCELLED] cancelled
+        [TIMEOUT] out of time
+        [OUT_OF_MEMORY] out of memory
+        [NODE_FAIL] node failed
+        [PREEMPTED] preempted
+        [REQUEUED] requeued
+        [SUSPENDED] suspended
+        [DEADLINE] missed its deadline
+       *[other] { $state }
+    }
+tasks-in-state = { $count } { $state }
+    .portal = { $state } ({ $count })
 why-tasks = The tasks of array { $id } are { $states }.
+    .portal = These are the tasks of array { $id }, by state: { $states }.
 next-rerun-failed = To run only the failed tasks again, submit the same script with: sbatch { $option }
+    .portal = Once the whole array has ended, you can run only the failed tasks again.
 next-rerun-cancelled = To run the cancelled tasks, submit the same script with: sbatch { $option }
+    .portal = Once the whole array has ended, you can run the cancelled tasks.
 next-list-failed = Too many tasks have failed to name them here. List the state of each: sacct -X -j { $id }
+    .portal = Many tasks have failed. Once the whole array has ended, you can run only those again.
 why-ended = Job { $id } ended { $state } at { $ended }, after { $ran } on { $nodes }.
+    .portal = Job { $id } ended at { $ended }, after { $ran } on { $nodes } (state: { $state }).
 why-ended-early = Job { $id } ended { $state } at { $ended }, before it started.
+    .portal = Job { $id } ended at { $ended }, before it started (state: { $state }).
 why-rerun-preempted = It has gone back to the queue { $times }; its last run before that was preempted after { $ran }.
 why-rerun-node = It has gone back to the queue { $times }; its last run before that lost its node after { $ran }.
 why-rerun-requeued = It has gone back to the queue { $times }; its last run before that was requeued after { $ran }.
@@ -157,34 +201,47 @@ why-stop-waits = It is to be stopped because { $cause }, and that waits for the 
 why-fenced = This cluster gives up on a node's jobs when the node has been silent for { $span }, and requeues those that allow it.
 next-await-node = The safe choice is to wait for the node.
 next-force-requeue = To run it again elsewhere, at the risk of two copies writing the same files: scontrol requeue { $id }
+    .portal = You can run it again elsewhere, at the risk of two copies writing the same files.
 next-force-cancel = To give it up: scancel { $id }
+    .portal = To give it up, cancel it.
 why-supervisor = Its supervisor process on { $node } does not answer, so its end or its time limit may be noticed late. The staff have been told.
 next-follow = Follow its output: turno logs -f { $id }
+    .portal = Follow its output while it runs.
 wait-pending = Job { $id } is pending ({ $reason }). It was submitted { $waited } ago.
+    .portal = Job { $id } is waiting. It was submitted { $waited } ago.
 wait-held = It is held, and will not start until it is released.
 next-release = Release it: scontrol release { $id }
+    .portal = Release it to let it start.
 wait-admin = An admin holds it, and it will not start until an admin releases it.
 next-ask-release = Ask an admin why, and to run: scontrol release { $id }
+    .portal = Ask the staff why it is held, and ask them to release it.
 wait-directory = turno holds it, because a directory that its owner's jobs use does not answer. It is released when the directory answers again.
 next-directory = If this job does not use that directory: scontrol release { $id }
+    .portal = If this job does not use that directory, release it.
 wait-restored = It is held, because the cluster's database was restored from a backup, and the job may have run since that backup.
 next-restored = Look for its output. If it has run: scancel { $id }. If not: scontrol release { $id }
+    .portal = Look for its output. If it has run, cancel it. If it has not, release it.
 wait-begin = It asked not to start before { $when }.
 next-sooner = To let it start sooner: { $command }
+    .portal = You can let it start as soon as there is room.
 wait-licenses = It waits for licences that other jobs hold: { $names }.
 wait-deadline = To meet its deadline, it must start by { $when }.
 wait-throttle = The array lets { $tasks } run at once, and has { $running } running.
 next-throttle = To run more at once: { $command }
+    .portal = You can let twice as many tasks run at once.
 wait-reservation = Its reservation { $name } begins at { $when }.
 wait-reservation-barred = Its reservation { $name } is no longer for { $user }, so it cannot start.
 wait-reservation-gone = Its reservation { $name } has ended or was deleted, so it cannot start.
 next-unreserved = To run outside the reservation: { $command }
+    .portal = You can run it outside the reservation.
 wait-rule = The lab's rules hold it back: { $breach }
 wait-rules = The lab's rules hold it back.
 next-limits = See your limits and what counts against them: turno user show
+    .portal = See your limits and what counts against them. If you need more, ask the staff.
 wait-reservation-ends = It will be stopped by { $end }, when its reservation ends.
 wait-misfit = It cannot run on the cluster as that now is: { $misfit }.
 next-change = Change it with `scontrol update JobId={ $id }`, or cancel it: scancel { $id }
+    .portal = Cancel it, and submit a job that fits the cluster.
 awaited-namesake = job { $job }, which has the same name, to end
 awaited-start = job { $job } to start
 awaited-delay = { $delay } to pass after the start of job { $job }
@@ -198,9 +255,13 @@ awaited-either = { $first }, or for { $last }
 wait-dependency = It waits for { $awaited }.
 wait-in-vain = It waits for { $awaited }, and that can no longer happen, so it will never start.
 next-see-fate = See what became of that job: turno why { $job }
+    .portal = See what became of job { $job }.
 next-see-progress = See how far that is: turno why { $job }
+    .portal = See how far job { $job } has got.
 next-lift = To run it all the same: { $command }
+    .portal = To run it all the same, remove its dependency.
 next-else-cancel = Otherwise cancel it: scancel { $id }
+    .portal = Otherwise, cancel it.
 wait-kept = There is room for it now, but it could still be running when job { $other } is to start there.
 wait-kept-until = There is room for it now, but it could still be running when job { $other } is to start there at { $when }.
 wait-no-backfill = There is room for it now, but job { $other } is first in line there, and backfill is off.
@@ -226,11 +287,15 @@ pilot-killed = The pilot { $id }, job { $job }, was ended in Slurm ({ $state }){
 pilot-useless = The pilot { $id } started, and left because it could take none of the waiting jobs{ $because }
 pilot-silent = The pilot { $id } was lost{ $because }
 next-pilots = Leave it in the queue; `turno pilot list` shows the pilots.
+    .portal = Leave it in the queue until a pilot can take it.
 next-pilots-troubled = Leave it in the queue, as turno tries again. If this goes on, show `turno pilot list --all` to whoever runs turno.
+    .portal = Leave it in the queue, as turno tries again. If this goes on, tell the staff.
 plan-nodes-away = It has no planned start until those nodes are back.
 plan-none = It has no planned start yet, since only the first { $planned } waiting jobs are planned.
 next-smaller = With { $change } it would start now: { $command }
+    .portal = With { $change } it would start now.
 next-ask-nodes = Ask an admin when the nodes return; `sinfo -R` and `sinfo -T` show what is known.
+    .portal = See what is known about the nodes, or ask the staff when they return.
 next-leave = Leave it in the queue: no smaller request would start now, and submitting again would only reset its age.
 asks-memory = { $memory } of memory
 asks-all-memory = all memory
@@ -241,6 +306,7 @@ asks-per-task = { $amount } for each task
 asks-time = a time limit of { $limit }
 asks-shared = a shared node
 asks-any-node = any node, and no --nodelist,
+    .portal = a free choice of nodes
 asks-partition = the partition { $names }
 needs-own-nodes = { $needs } on { $nodes } of its own
 needs-nodes = { $needs } on { $nodes }
@@ -282,6 +348,7 @@ ahead-partition = { $jobs } in a partition that goes first
 ahead-qos = { $jobs } with a higher QOS
 ahead-size = { $jobs } favoured for size
 ahead-nice = { $jobs } with a lower --nice
+    .portal = { $jobs } with a more favourable priority adjustment
 order-overdue = No job is ahead of it: it has waited so long that it goes first.
 order-first = No job is ahead of it.
 order-at-least = At least { $count } jobs are ahead of it: { $groups }.
@@ -292,6 +359,7 @@ order-alike =
     }
 order-mixed = { $count } jobs are ahead of it: { $groups }.
 order-share = { $user } accounts for { $percent }% of the cluster's recent use, and ranks { $rank } of { $all } in fairshare (see sshare). Use counts half after { $span }.
+    .portal = { $user } accounts for { $percent }% of the cluster's recent use, and ranks { $rank } of { $all } in fairshare. Use counts half after { $span }.
 
 ## Mail about jobs
 
@@ -308,10 +376,14 @@ about-requeue = Its run ended as { $state }{ $because } It will start again from
 about-time-used = It will be stopped at { $end }. If it needs longer, have it save its state, or ask the staff for more time now.
 about-dependency = Its dependency ({ $dependency }) can no longer be met.
 next-dependency = Cancel it with `scancel { $id }`, or let it run with `scontrol update JobId={ $id } Dependency=`.
+    .portal = Cancel it, or remove its dependency to let it run.
 about-unattended = The srun or salloc that started it has not been connected for ten minutes or more. The job keeps its resources and its output until that command returns, or until its time limit.
 next-unattended = If that command is gone for good: scancel { $id }
+    .portal = If that command is gone for good, cancel the job.
 next-failed-tasks = To run again only the tasks that did not complete, submit it with --array={ $tasks }
+    .portal = You can run again only the tasks that did not complete: { $tasks }.
 next-list-tasks = To list the tasks: sacct --jobs={ $id }
+    .portal = See the tasks on the page of job { $id }.
 heading-failed-task = The first task that did not complete
 heading-some-task = One of its tasks
 heading-next = What to do next
@@ -346,6 +418,7 @@ share-of = { $percent }% of { $whole }
 share-at-peak = { $percent }% ({ $peak } of { $whole })
 help-by-reply = Need help? Reply to this mail, and the staff get a ticket with this job attached.
 help-by-command = Need help? Run: turno ticket open --job { $id }
+    .portal = Need help? Ask for it on the job’s page, at the link above.
 digest-subject = { $count } updates on your jobs: { $summary }
 digest = Much happened to your jobs in a short time, so it is all in one mail.
 digest-began =
@@ -373,6 +446,9 @@ ticket-noted = { $author } wrote an internal note on ticket { $ticket }. A reply
 ticket-closed = Ticket { $ticket } is closed. If the matter is not settled, a reply opens it again.
 ticket-reopened = { $author } reopened ticket { $ticket }.
 ticket-assigned = { $author } assigned ticket { $ticket } to you.
+ticket-copied = { $author } added you to ticket { $ticket }.
+ticket-asks-for = The ticket asks for an exception to the rule { $rule }, until { $until }: { $limits }
+ticket-asks-to-lift = The ticket asks to lift the whole rule { $rule }, until { $until }.
 ticket-unproven = This came by mail, and only its From line says who wrote it.
 ticket-attached = Attached: { $names }
 ticket-left-out = Left out, as too large or too many (at most { $size } each): { $names }
@@ -380,7 +456,9 @@ ticket-outsider = { $author } is not on the ticket, so this went to the staff al
 ticket-kept-as-note = A mail in your name became an internal note on ticket { $ticket }, because it answered no mail of yours. To reach the requester, reply to this one.
 ticket-by-reply-alone = To answer, reply to this mail.
 ticket-by-reply = To answer, reply to this mail. On the cluster: turno ticket show { $ticket }
+    .portal = To answer, reply to this mail, or use the link above.
 ticket-by-command = To read it all and answer: turno ticket show { $ticket }, turno ticket reply { $ticket }
+    .portal = To read it all and answer, use the link above.
 
 ## The lab's rules and its people
 
@@ -404,11 +482,19 @@ note-stopped =
     Job { $job } was stopped: { $breach }
 
     To appeal: turno ticket open --kind appeal --job { $job }
+    .portal =
+        Job { $job } was stopped: { $breach }
+
+        To appeal, use the link below to open the job's page.
 note-directory-subject = A directory that your jobs use does not answer
 note-directory =
     On { $nodes }, a job of yours is stuck in a directory that does not answer. The staff have been told.
 
     Your waiting jobs may be held until it answers again, and then start by themselves. To start one that does not use that directory: scontrol release ID
+    .portal =
+        On { $nodes }, a job of yours is stuck in a directory that does not answer. The staff have been told.
+
+        Your waiting jobs may be held until it answers again, and then start by themselves. To start one that does not use that directory, use the link below, open the job and release it.
 note-idle-subject = Job { $job } holds an idle GPU
 note-idle = A GPU of job { $job } has been idle for { $idle }. { $message } (rule { $rule })
 note-idle-last-subject = Job { $job } holds an idle GPU
@@ -433,21 +519,37 @@ note-warning =
     You have a warning: { $grounds }
 
     To appeal: turno ticket open --kind appeal
+    .portal =
+        You have a warning: { $grounds }
+
+        To appeal, use the link below.
 note-suspension-subject = Your access is suspended
 note-suspension =
     Your access is suspended: { $grounds }
 
     To appeal: turno ticket open --kind appeal
+    .portal =
+        Your access is suspended: { $grounds }
+
+        To appeal, use the link below.
 note-suspension-until-subject = Your access is suspended
 note-suspension-until =
     Your access is suspended until { $until }: { $grounds }
 
     To appeal: turno ticket open --kind appeal
+    .portal =
+        Your access is suspended until { $until }: { $grounds }
+
+        To appeal, use the link below.
 note-revocation-subject = Your access is revoked
 note-revocation =
     Your access is revoked: { $grounds }
 
     To appeal: turno ticket open --kind appeal
+    .portal =
+        Your access is revoked: { $grounds }
+
+        To appeal, use the link below.
 note-reinstatement-subject = Your access is restored
 note-reinstatement = Your access is restored: { $grounds }
 note-sponsor-subject = { $name } names you as sponsor
@@ -456,8 +558,14 @@ note-sponsor =
     Profile: { $profile }
 
     Answer with `turno user confirm { $name } --revision { $revision }` or `decline`.
+    .portal =
+        { $name } asks to use the cluster, for: { $purpose }
+        Profile: { $profile }
+
+        To confirm or decline the request, use the link below.
 note-approved-subject = Your access is approved
 note-approved = Your account is { $name }. Begin with `turno rules accept`.
+    .portal = Your account is { $name }. To begin, use the link below and accept the rules.
 note-declined-subject = Your request for access is declined
 note-declined = The reason: { $reason }
 
@@ -472,20 +580,35 @@ matter-approval =
     { $name } waits for approval, to use the cluster for: { $purpose }
 
     An admin answers with `turno user approve { $name } --revision { $revision }` or `decline`.
+    .portal =
+        { $name } waits for approval, to use the cluster for: { $purpose }
+
+        An admin approves or declines it in the portal, under People.
 matter-approved = { $by } approved it.
 matter-declined = { $by } declined it: { $reason }
+matter-renamed = The request is now for the user name { $name }, instead of { $former }.
+matter-withdrawn = { $by } withdrew the request.
 matter-case-subject = Case { $case }: { $user } and the rule { $rule }
 matter-case =
     { $what }.
     { $message }
 
     `turno case close { $case }` or `turno case exempt { $case }` answers it.
+    .portal =
+        { $what }.
+        { $message }
+
+        The case is closed on its page in the portal.
 matter-case-closed = { $by } closed the case: { $reason }
 matter-drain-subject = { $nodes } drained: { $reason }
 matter-drain =
     { $by } drained { $nodes }: { $reason }
 
     When it is fixed: scontrol update NodeName={ $nodes } State=RESUME
+    .portal =
+        { $by } drained { $nodes }: { $reason }
+
+        When it is fixed, resume the node in the portal, under Nodes.
 matter-ailment-subject = { $nodes } drained: { $reason }
 matter-ailment =
     No job starts on { $nodes } while this lasts: { $reason }
@@ -496,11 +619,19 @@ matter-gpu =
     GPU { $gpu } of { $nodes } is given to no job: { $reason }
 
     When it is fixed: scontrol update NodeName={ $nodes } State=RESUME
+    .portal =
+        GPU { $gpu } of { $nodes } is given to no job: { $reason }
+
+        When it is fixed, resume the node in the portal, under Nodes.
 matter-silent-subject = { $nodes } is down
 matter-silent =
     { $nodes } has not been heard from for longer than node_timeout. Any jobs there are kept, and may still be running.
 
     Start its worker or repair its network, and the jobs go on. If the machine is off for good, this requeues them: scontrol update NodeName={ $nodes } State=DOWN Reason=off
+    .portal =
+        { $nodes } has not been heard from for longer than node_timeout. Any jobs there are kept, and may still be running.
+
+        Start its worker or repair its network, and the jobs go on. If the machine is off for good, take it down in the portal, under Nodes, which requeues them.
 matter-account-subject = { $nodes } cannot look up accounts
 matter-account =
     On { $nodes }, { $reason }. That user's jobs wait or run elsewhere, and `sinfo -R` lists any other such users.

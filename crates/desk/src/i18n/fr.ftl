@@ -12,7 +12,9 @@ signal-arithmetic = { $signal }, ce qui indique souvent une division par zéro
 signal-kill = { $signal }, qui sert à arrêter un processus sur-le-champ
 why-killed = Il a été tué par { $signal }.
 why-warned = Il a été tué par l’avertissement demandé avec --signal, car rien n’y intercepte ce signal.
+    .portal = Il a été tué par le signal d’avertissement qu’il a demandé, car rien n’y intercepte ce signal.
 next-catch = Interceptez le signal (dans un script, avec trap) ou retirez --signal.
+    .portal = Interceptez le signal dans le script avec trap, ou retirez l’option --signal du script ou de « Autres options ».
 why-not-runnable = Il s’est terminé avec le code 126, que le shell renvoie pour un fichier qu’il ne peut pas exécuter.
 why-not-found = Il s’est terminé avec le code 127, que le shell renvoie pour une commande introuvable.
 why-program-killed = Il s’est terminé avec le code { $code }, que le shell renvoie quand un programme est tué par { $signal }.
@@ -23,50 +25,67 @@ why-not-started = Son programme n’a pas pu démarrer{ $because }
 why-deadline = Il n’a pas pu démarrer à temps pour finir avant son échéance.
 why-filled-disk = Son nœud l'a arrêté{ $because }
 next-scratch = Écrivez moins, ou réservez l'espace dans $TMPDIR avec --tmp=TAILLE.
+    .portal = Écrivez moins, ou réservez l’espace dans $TMPDIR en ajoutant --tmp=TAILLE dans « Autres options ».
 why-output-disk = Le disque de son fichier de sortie était plein pendant l'exécution, donc une partie de la sortie peut manquer.
 why-output-quota = Le quota de disque de son propriétaire était plein pendant l'exécution, donc une partie de la sortie peut manquer.
 next-free-space = Libérez de l'espace et vérifiez ses résultats. S'ils sont incomplets, soumettez-le à nouveau.
 next-mend = Corrigez cela et soumettez-le de nouveau, avec les mêmes ressources.
 next-deadline = Soumettez-le de nouveau avec un --deadline plus tardif.
+    .portal = Soumettez-le de nouveau avec une échéance plus tardive.
 why-struck = Il a été arrêté en vertu des règles du laboratoire : { $cause }
 why-cancelled-by = { $by } l’a annulé.
 why-abandoned = Il a été annulé quand son srun ou salloc a disparu.
+    .portal = Il a été annulé quand la commande qui l’a lancé depuis un terminal a disparu.
 why-cancelled = Il a été annulé{ $because }
 next-appeal = Si c’est une erreur, prévenez l’équipe : turno ticket open --kind appeal --job { $id }
+    .portal = Si c’est une erreur, adressez un recours à l’équipe.
 next-if-wanted = Soumettez-le de nouveau s’il est encore utile.
 next-check-output = Il a pu se terminer sans que son nœud le dise. Regardez d’abord sa sortie : turno logs { $id }
+    .portal = Il a pu se terminer sans que son nœud le dise. Regardez d’abord sa sortie.
 why-node-failed = Son nœud est tombé en panne{ $because } Le job n’y est pour rien.
 next-as-it-is = Soumettez-le de nouveau tel quel, et prévenez un administrateur si cela se reproduit.
 next-allow-requeue = Soumettez-le de nouveau ; sans --no-requeue, un tel job est relancé tout seul.
+    .portal = Soumettez-le de nouveau. Il n’a pas été relancé tout seul, car sa remise en file n’est pas autorisée.
 why-preempted = Il a été préempté{ $because }
 next-not-preemptible = Soumettez-le avec sbatch --requeue pour qu’il soit relancé, ou dans une partition sans préemption.
+    .portal = Soumettez-le de nouveau en autorisant sa remise en file s’il est préempté, ou choisissez une partition sans préemption.
 why-before = Auparavant : { $cause }.
 next-terminal = Ses derniers messages sont dans le terminal de srun ; cherchez-y l’erreur.
+    .portal = Ses derniers messages sont dans le terminal qui l’a lancé. Cherchez-y l’erreur.
 next-output = Cherchez l’erreur à la fin de sa sortie : { $command }
+    .portal = Cherchez l’erreur à la fin de sa sortie. Corrigez-la ensuite et soumettez le job de nouveau.
 why-reservation = Il a été arrêté à la fin de sa réservation { $name }.
 next-reservation = Soumettez-le plus tôt dans la réservation, ou sans --reservation.
+    .portal = Soumettez-le plus tôt dans la réservation, ou sans la réservation.
 why-time-limit = Il a été arrêté à sa limite de temps de { $limit }.
 why-hung = Il s’est peut-être bloqué, car ceci s’est produit avant : { $cause }.
 next-more-time = Demandez plus de temps, par exemple --time={ $time }.
+    .portal = Demandez plus de temps, par exemple { $time }.
 why-partition-time = C’est le maximum que permet la partition { $partition }.
 next-partition = Utilisez --partition={ $partition } --time={ $time }.
+    .portal = Soumettez-le dans la partition { $partition }, avec une limite de temps de { $time }.
 next-checkpoint = Faites-lui enregistrer son état quand il est averti (--signal=B:USR1@300), et continuez dans un autre job.
+    .portal = Faites-lui enregistrer son état quand il est averti, et continuez dans un autre job. Pour qu’il soit averti, ajoutez --signal=B:USR1@300 dans « Autres options ».
 why-memory-cause = Il a manqué de mémoire : { $cause }.
 why-memory = Il a été arrêté car il lui fallait plus que ses { $memory } de mémoire.
 why-went-on = Son script a continué et s’est terminé avec 0 : ses résultats sont peut-être incomplets.
 next-more-memory = Demandez-en plus, par exemple --mem={ $memory }.
+    .portal = Demandez plus de mémoire, par exemple { $memory }.
 next-no-more-memory = Aucun nœud de sa partition n’en a plus ; réduisez le problème, ou cherchez de plus gros nœuds avec `sinfo -Nl`.
+    .portal = Aucun nœud de sa partition n’a plus de mémoire. Réduisez le problème, ou cherchez de plus gros nœuds dans une autre partition.
 count-cpus = { $count } CPU
 why-use = Sur { $cpus }, il en a occupé { $busy }, et il a utilisé { $peak } sur { $memory } de mémoire.
 why-guest-use = Sur { $cpus }, il en a occupé { $busy }, et son module a utilisé { $peak } sur { $memory } de mémoire.
 next-nothing = Tout s’est bien passé.
 next-failed-step = Le script a réussi, mais pas l’une de ses étapes. Pour voir laquelle : sacct -j { $id }
+    .portal = Le script a réussi, mais pas l’une de ses étapes. Regardez ses étapes pour voir laquelle.
 next-less = Tout s’est bien passé. Un job semblable démarrerait plus tôt avec { $options }.
+    .portal = Tout s’est bien passé. Un job semblable démarrerait plus tôt s’il ne demandait que ce dont il a besoin.
 why-gpu-fault = Un de ses GPU a été mis hors service pendant qu’il l’utilisait ({ $fault }).
 next-gpu-fault = Vérifiez ses résultats ; s’ils manquent ou sont faux, soumettez-le de nouveau tel quel.
 next-gpu-idle = Ses GPU sont restés presque inactifs : vérifiez que le programme les utilise et reçoit ses données assez vite, ou demandez-en moins.
 
-## Why a job waits, and how it runs
+## Pourquoi un job attend, et comment il tourne
 
 list-and = { $first } et { $last }
 list-or = { $first } ou { $last }
@@ -108,12 +127,37 @@ count-jobs =
     }
 count-times = { $count } fois
 moment-ahead = { $date } (dans { $span })
+state-in-words =
+    { $state ->
+        [PENDING] en attente
+        [RUNNING] en cours
+        [COMPLETING] se termine
+        [COMPLETED] terminé
+        [FAILED] échoué
+        [CANCELLED] annulé
+        [TIMEOUT] temps dépassé
+        [OUT_OF_MEMORY] mémoire épuisée
+        [NODE_FAIL] panne du nœud
+        [PREEMPTED] préempté
+        [REQUEUED] remis en file
+        [SUSPENDED] suspendu
+        [DEADLINE] échéance manquée
+       *[other] { $state }
+    }
+tasks-in-state = { $count } { $state }
+    .portal = { $state } ({ $count })
 why-tasks = Les tâches du tableau { $id } en sont là : { $states }.
+    .portal = Voici les tâches du tableau { $id }, par état : { $states }.
 next-rerun-failed = Pour relancer seulement les tâches en échec, soumettez le même script avec : sbatch { $option }
+    .portal = Une fois tout le tableau terminé, vous pouvez relancer seulement les tâches en échec.
 next-rerun-cancelled = Pour lancer les tâches annulées, soumettez le même script avec : sbatch { $option }
+    .portal = Une fois tout le tableau terminé, vous pouvez lancer les tâches annulées.
 next-list-failed = Trop de tâches ont échoué pour les citer ici. Affichez l’état de chacune : sacct -X -j { $id }
+    .portal = De nombreuses tâches ont échoué. Une fois tout le tableau terminé, vous pouvez relancer seulement celles-là.
 why-ended = Le job { $id } s’est terminé en { $state } le { $ended }, après { $ran } sur { $nodes }.
+    .portal = Le job { $id } a pris fin le { $ended }, après { $ran } sur { $nodes } (état : { $state }).
 why-ended-early = Le job { $id } s’est terminé en { $state } le { $ended }, avant de démarrer.
+    .portal = Le job { $id } a pris fin le { $ended }, avant de démarrer (état : { $state }).
 why-rerun-preempted = Il est retourné en file d’attente { $times } ; sa dernière exécution a été préemptée après { $ran }.
 why-rerun-node = Il est retourné en file d’attente { $times } ; sa dernière exécution a perdu son nœud après { $ran }.
 why-rerun-requeued = Il est retourné en file d’attente { $times } ; sa dernière exécution a été remise en file après { $ran }.
@@ -149,34 +193,47 @@ why-stop-waits = Il doit être arrêté ({ $cause }), ce qui attend le nœud.
 why-fenced = Ce cluster abandonne les jobs d'un nœud silencieux depuis { $span }, et remet en file ceux qui le permettent.
 next-await-node = Le plus sûr est d'attendre le nœud.
 next-force-requeue = Pour le relancer ailleurs, au risque que deux copies écrivent les mêmes fichiers : scontrol requeue { $id }
+    .portal = Vous pouvez le relancer ailleurs, au risque que deux copies écrivent les mêmes fichiers.
 next-force-cancel = Pour l'abandonner : scancel { $id }
+    .portal = Pour l’abandonner, annulez-le.
 why-supervisor = Son processus superviseur sur { $node } ne répond pas, donc sa fin ou sa limite de temps peut être remarquée en retard. L'équipe est prévenue.
 next-follow = Suivez sa sortie : turno logs -f { $id }
+    .portal = Suivez sa sortie pendant qu’il tourne.
 wait-pending = Le job { $id } est en attente ({ $reason }). Il a été soumis il y a { $waited }.
+    .portal = Le job { $id } est en attente. Il a été soumis il y a { $waited }.
 wait-held = Il est retenu, et ne démarrera pas avant d’être libéré.
 next-release = Libérez-le : scontrol release { $id }
+    .portal = Libérez-le pour qu’il puisse démarrer.
 wait-admin = Un administrateur le retient, et il ne démarrera pas avant qu’un administrateur le libère.
 next-ask-release = Demandez la raison à un administrateur, et qu’il lance : scontrol release { $id }
+    .portal = Demandez à l’équipe pourquoi il est retenu, et demandez-lui de le libérer.
 wait-directory = turno le retient, car un répertoire utilisé par les jobs de son propriétaire ne répond pas. Il est libéré quand le répertoire répond à nouveau.
 next-directory = Si ce job n'utilise pas ce répertoire : scontrol release { $id }
-wait-restored = Il est retenu, car la base de données de la grappe a été restaurée depuis une sauvegarde, et le job a pu tourner depuis.
+    .portal = Si ce job n’utilise pas ce répertoire, libérez-le.
+wait-restored = Il est retenu, car la base de données du cluster a été restaurée depuis une sauvegarde, et le job a pu tourner depuis.
 next-restored = Cherchez sa sortie. S’il a tourné : scancel { $id }. Sinon : scontrol release { $id }
+    .portal = Cherchez sa sortie. S’il a tourné, annulez-le. Sinon, libérez-le.
 wait-begin = Il a demandé à ne pas démarrer avant le { $when }.
 next-sooner = Pour qu’il démarre plus tôt : { $command }
+    .portal = Vous pouvez le laisser démarrer dès qu’il y a de la place.
 wait-licenses = Il attend des licences que d’autres jobs utilisent : { $names }.
 wait-deadline = Pour respecter son échéance, il doit démarrer avant le { $when }.
 wait-throttle = Le tableau permet { $tasks } à la fois, et en a { $running } en cours.
 next-throttle = Pour en lancer davantage à la fois : { $command }
+    .portal = Vous pouvez autoriser deux fois plus de tâches à la fois.
 wait-reservation = Sa réservation { $name } commence le { $when }.
 wait-reservation-barred = Sa réservation { $name } n’est plus pour { $user }, il ne peut donc pas démarrer.
 wait-reservation-gone = Sa réservation { $name } est terminée ou supprimée, il ne peut donc pas démarrer.
 next-unreserved = Pour le lancer hors de la réservation : { $command }
+    .portal = Vous pouvez le lancer hors de la réservation.
 wait-rule = Les règles du laboratoire le retiennent : { $breach }
 wait-rules = Les règles du laboratoire le retiennent.
 next-limits = Voyez vos limites et ce qui y compte : turno user show
+    .portal = Voyez vos limites et ce qui y compte. S’il vous faut plus, demandez à l’équipe.
 wait-reservation-ends = Il sera arrêté au plus tard le { $end }, à la fin de sa réservation.
 wait-misfit = Il ne peut pas tourner sur le cluster tel qu’il est : { $misfit }.
 next-change = Modifiez-le avec `scontrol update JobId={ $id }`, ou annulez-le : scancel { $id }
+    .portal = Annulez-le, et soumettez un job adapté au cluster.
 awaited-namesake = la fin du job { $job }, qui a le même nom
 awaited-start = le démarrage du job { $job }
 awaited-delay = { $delay } après le démarrage du job { $job }
@@ -190,12 +247,16 @@ awaited-either = { $first }, ou { $last }
 wait-dependency = Il attend { $awaited }.
 wait-in-vain = Il attend { $awaited }, ce qui ne peut plus arriver ; il ne démarrera donc jamais.
 next-see-fate = Voyez ce qu’est devenu ce job : turno why { $job }
+    .portal = Voyez ce qu’est devenu le job { $job }.
 next-see-progress = Voyez où il en est : turno why { $job }
+    .portal = Voyez où en est le job { $job }.
 next-lift = Pour le lancer quand même : { $command }
+    .portal = Pour le lancer quand même, retirez sa dépendance.
 next-else-cancel = Sinon, annulez-le : scancel { $id }
+    .portal = Sinon, annulez-le.
 wait-kept = Il y a de la place pour lui, mais il pourrait tourner encore quand le job { $other } doit y démarrer.
 wait-kept-until = Il y a de la place pour lui, mais il pourrait tourner encore quand le job { $other } doit y démarrer, le { $when }.
-wait-no-backfill = Il y a de la place pour lui, mais le job { $other } y passe en premier, et le backfill est désactivé.
+wait-no-backfill = Il y a de la place pour lui, mais le job { $other } y passe en premier, et le comblement des creux (backfill) est désactivé.
 plan-preempting = Des jobs préemptibles lui font place sur { $nodes }, il devrait donc démarrer d’ici le { $when }.
 plan-whole = Il devrait démarrer d’ici le { $when } sur { $nodes } : plus tôt si d’autres jobs finissent en avance, et plus tard si un job prioritaire a besoin de ses nœuds.
 plan-partial = Seuls les { $planned } premiers jobs en attente sont planifiés, et son tour vient après le { $when }.
@@ -218,11 +279,15 @@ pilot-killed = Le pilote { $id }, job { $job }, a été arrêté dans Slurm ({ $
 pilot-useless = Le pilote { $id } a démarré, puis est parti faute de pouvoir prendre un des jobs en attente{ $because }
 pilot-silent = Le pilote { $id } a été perdu{ $because }
 next-pilots = Laissez-le en file ; `turno pilot list` montre les pilotes.
+    .portal = Laissez-le en file jusqu’à ce qu’un pilote puisse le prendre.
 next-pilots-troubled = Laissez-le en file, car turno réessaie. Si cela dure, montrez `turno pilot list --all` à la personne qui gère turno.
+    .portal = Laissez-le en file, car turno réessaie. Si cela dure, prévenez l’équipe.
 plan-nodes-away = Il n’a pas de début prévu avant le retour de ces nœuds.
 plan-none = Il n’a pas encore de début prévu, car seuls les { $planned } premiers jobs en attente sont planifiés.
 next-smaller = Avec { $change } il démarrerait maintenant : { $command }
+    .portal = Avec { $change } il démarrerait maintenant.
 next-ask-nodes = Demandez à un administrateur quand les nœuds reviennent ; `sinfo -R` et `sinfo -T` montrent ce qu’on en sait.
+    .portal = Voyez ce qu’on sait des nœuds, ou demandez à l’équipe quand ils reviennent.
 next-leave = Laissez-le en file : aucune demande plus petite ne démarrerait maintenant, et le resoumettre ne ferait que remettre son attente à zéro.
 asks-memory = { $memory } de mémoire
 asks-all-memory = toute la mémoire
@@ -233,6 +298,7 @@ asks-per-task = { $amount } par tâche
 asks-time = une limite de temps de { $limit }
 asks-shared = un nœud partagé
 asks-any-node = n’importe quel nœud, sans --nodelist,
+    .portal = un libre choix des nœuds
 asks-partition = la partition { $names }
 needs-own-nodes = { $needs } sur { $nodes } en exclusivité
 needs-nodes = { $needs } sur { $nodes }
@@ -274,6 +340,7 @@ ahead-partition = { $jobs } dans une partition prioritaire
 ahead-qos = { $jobs } de QOS supérieure
 ahead-size = { $jobs } que la taille favorise
 ahead-nice = { $jobs } au --nice plus bas
+    .portal = { $jobs } avec un ajustement de priorité plus favorable
 order-overdue = Aucun job n’est devant lui : il a tant attendu qu’il passe en premier.
 order-first = Aucun job n’est devant lui.
 order-at-least = Au moins { $count } jobs sont devant lui : { $groups }.
@@ -284,6 +351,7 @@ order-alike =
     }
 order-mixed = { $count } jobs sont devant lui : { $groups }.
 order-share = { $user } représente { $percent } % de l’usage récent du cluster, et se classe { $rank } sur { $all } au fairshare (voir sshare). L’usage compte pour moitié après { $span }.
+    .portal = { $user } représente { $percent } % de l’usage récent du cluster, et se classe { $rank } sur { $all } au fairshare. L’usage compte pour moitié après { $span }.
 
 ## Courriels sur les jobs
 
@@ -300,10 +368,14 @@ about-requeue = Son exécution s’est terminée en { $state }{ $because } Il re
 about-time-used = Il sera arrêté le { $end }. S’il lui faut plus, faites-lui enregistrer son état ou demandez dès maintenant du temps à l’équipe.
 about-dependency = Sa dépendance ({ $dependency }) ne peut plus être satisfaite.
 next-dependency = Annulez-le avec `scancel { $id }`, ou laissez-le démarrer avec `scontrol update JobId={ $id } Dependency=`.
+    .portal = Annulez-le, ou retirez sa dépendance pour qu’il démarre.
 about-unattended = Le srun ou salloc qui l'a lancé n'est plus connecté depuis dix minutes ou plus. Le job garde ses ressources et sa sortie jusqu'au retour de cette commande, ou jusqu'à sa limite de temps.
 next-unattended = Si cette commande ne reviendra pas : scancel { $id }
+    .portal = Si cette commande ne doit pas revenir, annulez le job.
 next-failed-tasks = Pour relancer seulement les tâches qui n’ont pas abouti, soumettez-le avec --array={ $tasks }
+    .portal = Vous pouvez relancer seulement les tâches qui n’ont pas abouti : { $tasks }.
 next-list-tasks = Pour lister les tâches : sacct --jobs={ $id }
+    .portal = Voyez les tâches sur la page du job { $id }.
 heading-failed-task = La première tâche qui n’a pas abouti
 heading-some-task = Une de ses tâches
 heading-next = Que faire ensuite
@@ -334,6 +406,7 @@ share-of = { $percent } % de { $whole }
 share-at-peak = { $percent } % ({ $peak } sur { $whole })
 help-by-reply = Besoin d’aide ? Répondez à ce courriel : l’équipe recevra un ticket avec ce job en pièce jointe.
 help-by-command = Besoin d’aide ? Lancez : turno ticket open --job { $id }
+    .portal = Besoin d’aide ? Demandez-la sur la page du job, au lien ci-dessus.
 digest-subject = { $count } nouvelles de vos jobs : { $summary }
 digest = Il y a eu beaucoup de nouvelles de vos jobs en peu de temps : tout est réuni dans un seul courriel.
 digest-began =
@@ -361,6 +434,9 @@ ticket-noted = { $author } a écrit une note interne sur le ticket { $ticket }. 
 ticket-closed = Le ticket { $ticket } est fermé. Si ce n’est pas réglé, une réponse le rouvre.
 ticket-reopened = { $author } a rouvert le ticket { $ticket }.
 ticket-assigned = { $author } vous a attribué le ticket { $ticket }.
+ticket-copied = { $author } vous a mis en copie du ticket { $ticket }.
+ticket-asks-for = Le ticket demande une dérogation à la règle { $rule }, jusqu’au { $until } : { $limits }
+ticket-asks-to-lift = Le ticket demande de lever toute la règle { $rule }, jusqu’au { $until }.
 ticket-unproven = Ce message est arrivé par courriel, et seule sa ligne From en indique l’auteur.
 ticket-attached = Pièces jointes : { $names }
 ticket-left-out = Écartés, car trop gros ou trop nombreux ({ $size } au plus chacun) : { $names }
@@ -368,7 +444,9 @@ ticket-outsider = { $author } ne figure pas sur le ticket : seule l’équipe a
 ticket-kept-as-note = Un courriel à votre nom est devenu une note interne du ticket { $ticket }, car il ne répondait à aucun de vos courriels. Pour joindre le demandeur, répondez à celui-ci.
 ticket-by-reply-alone = Pour écrire à votre tour, répondez à ce courriel.
 ticket-by-reply = Pour écrire à votre tour, répondez à ce courriel. Sur le cluster : turno ticket show { $ticket }
+    .portal = Pour répondre, répondez à ce courriel ou suivez le lien ci-dessus.
 ticket-by-command = Pour tout lire et répondre : turno ticket show { $ticket }, turno ticket reply { $ticket }
+    .portal = Pour tout lire et répondre, suivez le lien ci-dessus.
 
 ## Les règles du laboratoire et ses membres
 
@@ -392,11 +470,19 @@ note-stopped =
     Le job { $job } a été arrêté : { $breach }
 
     Pour contester : turno ticket open --kind appeal --job { $job }
+    .portal =
+        Le job { $job } a été arrêté : { $breach }
+
+        Pour contester, ouvrez la page du job avec le lien ci-dessous.
 note-directory-subject = Un répertoire utilisé par vos jobs ne répond pas
 note-directory =
     Sur { $nodes }, un de vos jobs est bloqué dans un répertoire qui ne répond pas. L'équipe est prévenue.
 
     Vos jobs en attente peuvent être retenus jusqu'à ce qu'il réponde, puis démarrent d'eux-mêmes. Pour en lancer un qui n'utilise pas ce répertoire : scontrol release ID
+    .portal =
+        Sur { $nodes }, un de vos jobs est bloqué dans un répertoire qui ne répond pas. L'équipe est prévenue.
+
+        Vos jobs en attente peuvent être retenus jusqu'à ce qu'il réponde, puis démarrent d'eux-mêmes. Pour en lancer un qui n'utilise pas ce répertoire, suivez le lien ci-dessous, ouvrez le job et libérez-le.
 note-idle-subject = Le job { $job } bloque un GPU inactif
 note-idle = Un GPU du job { $job } est inactif depuis { $idle }. { $message } (règle { $rule })
 note-idle-last-subject = Le job { $job } bloque un GPU inactif
@@ -421,21 +507,37 @@ note-warning =
     Vous avez un avertissement : { $grounds }
 
     Pour contester : turno ticket open --kind appeal
+    .portal =
+        Vous avez un avertissement : { $grounds }
+
+        Pour contester, suivez le lien ci-dessous.
 note-suspension-subject = Votre accès est suspendu
 note-suspension =
     Votre accès est suspendu : { $grounds }
 
     Pour contester : turno ticket open --kind appeal
+    .portal =
+        Votre accès est suspendu : { $grounds }
+
+        Pour contester, suivez le lien ci-dessous.
 note-suspension-until-subject = Votre accès est suspendu
 note-suspension-until =
     Votre accès est suspendu jusqu’au { $until } : { $grounds }
 
     Pour contester : turno ticket open --kind appeal
+    .portal =
+        Votre accès est suspendu jusqu’au { $until } : { $grounds }
+
+        Pour contester, suivez le lien ci-dessous.
 note-revocation-subject = Votre accès est révoqué
 note-revocation =
     Votre accès est révoqué : { $grounds }
 
     Pour contester : turno ticket open --kind appeal
+    .portal =
+        Votre accès est révoqué : { $grounds }
+
+        Pour contester, suivez le lien ci-dessous.
 note-reinstatement-subject = Votre accès est rétabli
 note-reinstatement = Votre accès est rétabli : { $grounds }
 note-sponsor-subject = { $name } vous désigne comme responsable
@@ -444,8 +546,14 @@ note-sponsor =
     Profil : { $profile }
 
     Répondez avec `turno user confirm { $name } --revision { $revision }` ou `decline`.
+    .portal =
+        { $name } demande à utiliser le cluster, pour : { $purpose }
+        Profil : { $profile }
+
+        Pour confirmer ou refuser la demande, suivez le lien ci-dessous.
 note-approved-subject = Votre accès est approuvé
 note-approved = Votre compte est { $name }. Commencez par `turno rules accept`.
+    .portal = Votre compte est { $name }. Pour commencer, suivez le lien ci-dessous et acceptez les règles.
 note-declined-subject = Votre demande d’accès est refusée
 note-declined = Le motif : { $reason }
 
@@ -460,20 +568,35 @@ matter-approval =
     { $name } attend l’approbation, pour utiliser le cluster pour : { $purpose }
 
     Un administrateur répond avec `turno user approve { $name } --revision { $revision }` ou `decline`.
+    .portal =
+        { $name } attend l’approbation, pour utiliser le cluster pour : { $purpose }
+
+        Un administrateur l’approuve ou la refuse dans le portail, sous Personnes.
 matter-approved = { $by } l’a approuvée.
 matter-declined = { $by } l’a refusée : { $reason }
+matter-renamed = La demande porte désormais sur le nom d’utilisateur { $name }, au lieu de { $former }.
+matter-withdrawn = { $by } a retiré la demande.
 matter-case-subject = Dossier { $case } : { $user } et la règle { $rule }
 matter-case =
     { $what }.
     { $message }
 
     `turno case close { $case }` ou `turno case exempt { $case }` le règle.
+    .portal =
+        { $what }.
+        { $message }
+
+        Le cas se clôt sur sa page du portail.
 matter-case-closed = { $by } a clos le dossier : { $reason }
 matter-drain-subject = { $nodes } hors service : { $reason }
 matter-drain =
     { $by } a mis { $nodes } hors service : { $reason }
 
     Une fois réparé : scontrol update NodeName={ $nodes } State=RESUME
+    .portal =
+        { $by } a mis { $nodes } hors service : { $reason }
+
+        Une fois réparé, remettez le nœud en service dans le portail, sous Nœuds.
 matter-ailment-subject = { $nodes } hors service : { $reason }
 matter-ailment =
     Aucun job ne démarre sur { $nodes } tant que ceci dure : { $reason }
@@ -484,11 +607,19 @@ matter-gpu =
     Le GPU { $gpu } de { $nodes } n’est attribué à aucun job : { $reason }
 
     Une fois réparé : scontrol update NodeName={ $nodes } State=RESUME
+    .portal =
+        Le GPU { $gpu } de { $nodes } n’est attribué à aucun job : { $reason }
+
+        Une fois réparé, remettez le nœud en service dans le portail, sous Nœuds.
 matter-silent-subject = { $nodes } est hors service
 matter-silent =
     { $nodes } ne répond plus depuis plus longtemps que node_timeout. Ses jobs sont conservés, et tournent peut-être encore.
 
     Démarrez son worker ou réparez son réseau, et les jobs continuent. Si la machine est éteinte pour de bon, ceci les remet en file : scontrol update NodeName={ $nodes } State=DOWN Reason=off
+    .portal =
+        { $nodes } ne répond plus depuis plus longtemps que node_timeout. Ses jobs sont conservés, et tournent peut-être encore.
+
+        Démarrez son worker ou réparez son réseau, et les jobs continuent. Si la machine est éteinte pour de bon, arrêtez-la dans le portail, sous Nœuds, ce qui les remet en file.
 matter-account-subject = { $nodes } ne peut pas consulter les comptes
 matter-account =
     Sur { $nodes } : { $reason }. Les jobs de cet utilisateur attendent ou tournent ailleurs, et `sinfo -R` liste les autres utilisateurs concernés.
@@ -496,7 +627,7 @@ matter-account =
     Essayez `getent passwd { $by }` là-bas. Le worker continue d'essayer de lui-même.
 matter-directory-subject = Un répertoire de { $by } ne répond pas
 matter-directory =
-    Sur { $nodes } : { $reason }. Les jobs batch de cet utilisateur attendent qu'il réponde, et ceux des autres continuent.
+    Sur { $nodes } : { $reason }. Les jobs par lots de cet utilisateur attendent qu'il réponde, et ceux des autres continuent.
 
     Cherchez un montage bloqué avec `dmesg` là-bas.
 matter-supervisor-subject = { $nodes } : { $reason }

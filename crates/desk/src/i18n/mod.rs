@@ -1,9 +1,14 @@
 //! Translates what turno writes for people. The texts are in the Fluent files beside this module.
 
+mod causes;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 
 use fluent_bundle::concurrent::FluentBundle;
 use fluent_bundle::{FluentArgs, FluentResource, FluentValue};
+use turno_model::policy::Policy;
 use turno_model::text;
 
 /// The Fluent source of mail and explanations, by language. English comes first.
@@ -22,7 +27,11 @@ const PORTAL: [(&str, &str); 4] = [
     ("pt", include_str!("portal/pt.ftl")),
 ];
 
-/// A message id with its values, not yet translated. A value named `count` selects plural forms.
+/// The names of the values that hold a cause in English, which is translated as it is inserted.
+const CAUSE_VALUES: [&str; 6] = ["breach", "cause", "fault", "limits", "misfit", "what"];
+
+/// A message id with its values, not yet translated. A value named `count` selects plural forms,
+/// and one with a name in `CAUSE_VALUES` is translated too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Phrase(pub &'static str, pub Vec<(&'static str, String)>);
 
@@ -80,7 +89,20 @@ pub struct Catalog(BTreeMap<String, Vec<Bundle>>);
 #[derive(Clone, Copy)]
 pub struct Translator<'a> {
     pub language: &'a str,
+    pub wording: Wording,
+    /// The policy, whose rules have their own translations.
+    policy: Option<&'a Policy>,
     catalog: &'a Catalog,
+}
+
+/// How a message tells its reader what to do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wording {
+    /// It names commands and options.
+    Shell,
+    /// It leaves that to the buttons and links around it. This is a message's `.portal` attribute,
+    /// if it has one.
+    Portal,
 }
 
 /// Returns the byte offset and the id of each message in a Fluent file.
@@ -169,12 +191,25 @@ impl Catalog {
             .map_or("en", |(code, _)| code);
         Translator {
             language,
+            wording: Wording::Shell,
+            policy: None,
             catalog: self,
         }
     }
 }
 
-impl Translator<'_> {
+impl<'a> Translator<'a> {
+    pub fn with_wording(self, wording: Wording) -> Self {
+        Self { wording, ..self }
+    }
+
+    pub fn with_policy(self, policy: &'a Policy) -> Self {
+        Self {
+            policy: Some(policy),
+            ..self
+        }
+    }
+
     /// Translates a phrase. An unknown message is shown as its id.
     pub fn translate(&self, phrase: &Phrase) -> String {
         self.fill(phrase.0, &phrase.1)
@@ -187,6 +222,14 @@ impl Translator<'_> {
         self.fill(&id, &phrase.1).unwrap_or(id)
     }
 
+    /// Names a job's state: as Slurm's commands do, or in words for the portal.
+    pub fn state_name(&self, state: &str) -> String {
+        match self.wording {
+            Wording::Shell => state.to_owned(),
+            Wording::Portal => translate!(self, "state-in-words", state),
+        }
+    }
+
     /// Replaces the decimal point in a number with the language's decimal mark.
     pub fn number(&self, written: &str) -> String {
         written.replace('.', &translate!(self, "decimal-mark"))
@@ -195,6 +238,17 @@ impl Translator<'_> {
     /// Formats a message with these values, or returns `None` if no language has it. If a site's
     /// message cannot be formatted, the built-in one is used.
     pub fn fill(&self, id: &str, values: &[(&str, String)]) -> Option<String> {
+        let mut values = values.to_vec();
+        for (name, value) in &mut values {
+            if CAUSE_VALUES.contains(name) {
+                *value = self.cause(value);
+            }
+        }
+        self.format(id, &values)
+    }
+
+    /// Does the work of [`Self::fill`], with values that are inserted as they are.
+    fn format(&self, id: &str, values: &[(&str, String)]) -> Option<String> {
         let mut arguments = FluentArgs::new();
         for (name, value) in values {
             if *name == "count" {
@@ -210,9 +264,14 @@ impl Translator<'_> {
             .filter_map(|code| self.catalog.0.get(code))
             .flatten();
         for bundle in bundles {
-            let Some(pattern) = bundle.get_message(id).and_then(|message| message.value()) else {
+            let Some(message) = bundle.get_message(id) else {
                 continue;
             };
+            let pattern = match (self.wording, message.get_attribute("portal")) {
+                (Wording::Portal, Some(attribute)) => Some(attribute.value()),
+                _ => message.value(),
+            };
+            let Some(pattern) = pattern else { continue };
             let mut errors = Vec::new();
             let text = bundle.format_pattern(pattern, Some(&arguments), &mut errors);
             if errors.is_empty() {
@@ -223,162 +282,5 @@ impl Translator<'_> {
             }
         }
         None
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use regex_lite::Regex;
-
-    use super::*;
-
-    fn variables(source: &str) -> BTreeMap<&str, BTreeSet<&str>> {
-        let variable = Regex::new(r"\$\w+").unwrap();
-        let starts = message_ids(source).collect::<Vec<_>>();
-        let ends = starts
-            .iter()
-            .skip(1)
-            .map(|(at, _)| *at)
-            .chain([source.len()]);
-        starts
-            .iter()
-            .zip(ends)
-            .map(|((at, id), end)| {
-                (
-                    *id,
-                    variable
-                        .find_iter(&source[*at..end])
-                        .map(|found| found.as_str())
-                        .collect(),
-                )
-            })
-            .collect()
-    }
-
-    #[test]
-    fn each_language_has_every_message_with_the_same_values() {
-        let with_english =
-            |all: [(&'static str, &'static str); 4]| all.map(|file| (all[0].1, file));
-        for (english, (code, source)) in [BUILT_IN, PORTAL].into_iter().flat_map(with_english) {
-            let english = variables(english);
-            let translated = variables(source);
-            let differing: Vec<_> = english
-                .keys()
-                .chain(translated.keys())
-                .filter(|id| english.get(*id) != translated.get(*id))
-                .collect();
-            assert!(
-                differing.is_empty() && bundle(code, source).is_ok(),
-                "{code}: {differing:?}"
-            );
-        }
-    }
-
-    fn sources(directory: &str, kinds: &[&str]) -> String {
-        let mut code = String::new();
-        let mut directories =
-            vec![std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(directory)];
-        while let Some(path) = directories.pop() {
-            directories.extend(
-                path.read_dir()
-                    .into_iter()
-                    .flatten()
-                    .map(|entry| entry.unwrap().path()),
-            );
-            if path
-                .extension()
-                .is_some_and(|end| kinds.iter().any(|kind| end == *kind))
-            {
-                code += &std::fs::read_to_string(path).unwrap();
-            }
-        }
-        code
-    }
-
-    /// An id that is concatenated, as in `"state-" ~ state`, counts for all ids with that prefix.
-    #[test]
-    fn the_pages_and_their_english_file_name_the_same_messages() {
-        let code = sources("../head/src/web", &["rs", "html"]);
-        let known = message_ids(PORTAL[0].1)
-            .map(|(_, id)| id)
-            .collect::<Vec<_>>();
-        let named = Regex::new(r#"(?:\bt\(|done\()"([\w-]*\w)""#).unwrap();
-        let missing: Vec<_> = named
-            .captures_iter(&code)
-            .map(|found| found[1].to_owned())
-            .filter(|id| !known.contains(&&**id))
-            .collect();
-        let is_used = |id: &str| {
-            code.contains(&format!("\"{id}\""))
-                || id
-                    .match_indices('-')
-                    .any(|(at, _)| code.contains(&format!("\"{}\"", &id[..=at])))
-        };
-        let unused: Vec<_> = known.iter().filter(|id| !is_used(id)).collect();
-        assert!(
-            missing.is_empty() && unused.is_empty(),
-            "{missing:?} {unused:?}"
-        );
-    }
-
-    #[test]
-    fn the_code_and_the_english_file_name_the_same_messages() {
-        let code = sources("..", &["rs"]) + &sources("../../src", &["rs"]);
-        let known: BTreeSet<_> = message_ids(BUILT_IN[0].1)
-            .map(|(_, id)| id.trim_end_matches("-subject"))
-            .collect();
-        let named =
-            Regex::new(r#"(?:phrase!\(|translate!\(\s*[\w.]+,)\s*"([a-z]+-[a-z-]+)""#).unwrap();
-        let missing: Vec<_> = named
-            .captures_iter(&code)
-            .map(|found| found[1].to_owned())
-            .filter(|id| !known.contains(&**id))
-            .collect();
-        let unused: Vec<_> = known
-            .iter()
-            .filter(|id| !code.contains(&format!("\"{id}\"")))
-            .collect();
-        assert!(
-            missing.is_empty() && unused.is_empty(),
-            "{missing:?} {unused:?}"
-        );
-    }
-
-    #[test]
-    fn a_site_can_reword_and_add_languages_and_its_errors_are_reported_or_skipped() {
-        let mut catalog = Catalog::default();
-        catalog.add("de", "fact-name = Bezeichnung\n").unwrap();
-        catalog
-            .add(
-                "pt-PT",
-                "fact-name = Designação\nfact-state = { $nothing }\n",
-            )
-            .unwrap();
-        let both = |code| {
-            let tr = catalog.translator([code, "fr"]);
-            [translate!(tr, "fact-name"), translate!(tr, "fact-state")].join(" ")
-        };
-        assert_eq!(
-            ["de", "pt-PT", "pt-BR", "ja"].map(both),
-            [
-                "Bezeichnung State",
-                "Designação Estado",
-                "Nome Estado",
-                "Nom État"
-            ]
-        );
-        assert_eq!(
-            catalog.add("en", "\nfact-nme = A").unwrap_err().to_string(),
-            "2: there is no message fact-nme; did you mean fact-name?"
-        );
-        assert!(
-            catalog
-                .add("en", "fact-name = A\nfact-state = { $a\n")
-                .unwrap_err()
-                .to_string()
-                .starts_with("2: ")
-        );
     }
 }

@@ -12,7 +12,9 @@ signal-arithmetic = { $signal }, o que costuma indicar uma divisão por zero
 signal-kill = { $signal }, que pessoas e programas enviam para encerrar um processo na hora
 why-killed = Foi encerrado ao receber { $signal }.
 why-warned = Foi encerrado pelo aviso que pediu com --signal, porque nada nele captura esse sinal.
+    .portal = Foi encerrado pelo sinal de aviso que pediu, porque nada nele captura esse sinal.
 next-catch = Capture o sinal (em um script, com trap) ou retire --signal.
+    .portal = Capture o sinal no script com trap, ou retire a opção --signal do script ou de “Mais opções”.
 why-not-runnable = Saiu com o código 126, que o shell dá para um arquivo que não pode executar.
 why-not-found = Saiu com o código 127, que o shell dá para um comando que não encontra.
 why-program-killed = Saiu com o código { $code }, que o shell dá quando um programa é encerrado ao receber { $signal }.
@@ -23,39 +25,54 @@ why-not-started = Não foi possível iniciar o programa{ $because }
 why-deadline = Ele não pôde começar a tempo de terminar dentro do prazo.
 why-filled-disk = O nó o interrompeu{ $because }
 next-scratch = Grave menos, ou reserve o espaço em $TMPDIR com --tmp=TAMANHO.
+    .portal = Grave menos, ou reserve o espaço em $TMPDIR acrescentando --tmp=TAMANHO em “Mais opções”.
 why-output-disk = O disco com o arquivo de saída ficou cheio durante a execução, então pode faltar parte da saída.
 why-output-quota = A cota de disco do dono ficou cheia durante a execução, então pode faltar parte da saída.
 next-free-space = Libere espaço e confira os resultados. Se estiverem incompletos, submeta-o de novo.
 next-mend = Corrija isso e submeta de novo, com os mesmos recursos.
 next-deadline = Submeta de novo com um --deadline mais tarde.
+    .portal = Submeta de novo com um prazo maior.
 why-struck = Foi interrompido pelas regras do laboratório: { $cause }
 why-cancelled-by = { $by } o cancelou.
 why-abandoned = Foi cancelado quando seu srun ou salloc terminou.
+    .portal = Foi cancelado quando o comando de terminal que o iniciou terminou.
 why-cancelled = Foi cancelado{ $because }
 next-appeal = Se foi um engano, avise a equipe: turno ticket open --kind appeal --job { $id }
+    .portal = Se foi um engano, envie um recurso à equipe.
 next-if-wanted = Submeta de novo se ainda precisar dele.
 next-check-output = Ele pode ter terminado sem que o nó avisasse. Veja primeiro a saída: turno logs { $id }
+    .portal = Ele pode ter terminado sem que o nó avisasse. Veja primeiro a saída.
 why-node-failed = O nó falhou{ $because } A culpa não é do job.
 next-as-it-is = Submeta de novo como está, e avise um administrador se isso se repetir.
 next-allow-requeue = Submeta de novo; sem --no-requeue, um job assim é repetido sozinho.
+    .portal = Submeta de novo. Ele não foi repetido sozinho, porque não tem permissão para voltar à fila.
 why-preempted = Cedeu o lugar a outro job{ $because }
 next-not-preemptible = Submeta com sbatch --requeue para que rode de novo, ou a uma partição sem preempção.
+    .portal = Submeta de novo e permita que ele volte à fila quando ceder o lugar, ou escolha uma partição sem preempção.
 why-before = Antes disso: { $cause }.
 next-terminal = As últimas mensagens foram para o terminal do srun; procure a falha lá.
+    .portal = As últimas mensagens foram para o terminal que o iniciou. Procure a falha lá.
 next-output = Procure a falha no fim da saída: { $command }
+    .portal = Procure a falha no fim da saída. Depois corrija-a e submeta o job de novo.
 why-reservation = Foi interrompido quando a reserva { $name } acabou.
 next-reservation = Submeta mais cedo dentro da reserva, ou sem --reservation.
+    .portal = Submeta mais cedo dentro da reserva, ou sem a reserva.
 why-time-limit = Foi interrompido no limite de tempo de { $limit }.
 why-hung = Pode ter travado, porque antes ocorreu isto: { $cause }.
 next-more-time = Peça mais tempo, por exemplo --time={ $time }.
+    .portal = Peça mais tempo, por exemplo { $time }.
 why-partition-time = É o máximo que a partição { $partition } permite.
 next-partition = Use --partition={ $partition } --time={ $time }.
+    .portal = Submeta na partição { $partition }, com um limite de tempo de { $time }.
 next-checkpoint = Faça-o salvar o estado ao ser avisado (--signal=B:USR1@300) e continue em outro job.
+    .portal = Faça-o salvar o estado ao ser avisado e continue em outro job. Para receber o aviso, acrescente --signal=B:USR1@300 em “Mais opções”.
 why-memory-cause = Ficou sem memória: { $cause }.
 why-memory = Foi interrompido porque precisou de mais que seus { $memory } de memória.
 why-went-on = O script continuou e saiu com 0, então os resultados podem estar incompletos.
 next-more-memory = Peça mais, por exemplo --mem={ $memory }.
+    .portal = Peça mais memória, por exemplo { $memory }.
 next-no-more-memory = Nenhum nó da partição tem mais; reduza o problema ou procure nós maiores com `sinfo -Nl`.
+    .portal = Nenhum nó da partição tem mais memória. Reduza o problema ou procure nós maiores em outra partição.
 count-cpus =
     { $count ->
         [one] { $count } CPU
@@ -65,12 +82,14 @@ why-use = Ocupou { $busy } de { $cpus } e usou { $peak } dos { $memory } de mem�
 why-guest-use = Ocupou { $busy } de { $cpus }, e o módulo usou { $peak } dos { $memory } de memória.
 next-nothing = Tudo correu bem.
 next-failed-step = O script terminou bem, mas um dos seus passos não. Para ver qual: sacct -j { $id }
+    .portal = O script terminou bem, mas uma das suas etapas não. Veja as etapas para saber qual.
 next-less = Tudo correu bem. Um job assim começaria mais cedo com { $options }.
+    .portal = Tudo correu bem. Um job assim começaria mais cedo se pedisse só o necessário.
 why-gpu-fault = Uma de suas GPUs foi tirada de serviço enquanto ele a usava ({ $fault }).
 next-gpu-fault = Confira os resultados; se faltarem ou estiverem errados, submeta de novo como está.
 next-gpu-idle = As GPUs ficaram quase sempre ociosas: confira se o programa as usa e recebe os dados a tempo, ou peça menos.
 
-## Why a job waits, and how it runs
+## Por que um job espera, e como ele roda
 
 list-and = { $first } e { $last }
 list-or = { $first } ou { $last }
@@ -116,12 +135,37 @@ count-times =
        *[other] { $count } vezes
     }
 moment-ahead = { $date } (em { $span })
+state-in-words =
+    { $state ->
+        [PENDING] na fila
+        [RUNNING] em execução
+        [COMPLETING] terminando
+        [COMPLETED] concluído
+        [FAILED] falhou
+        [CANCELLED] cancelado
+        [TIMEOUT] tempo esgotado
+        [OUT_OF_MEMORY] sem memória
+        [NODE_FAIL] falha do nó
+        [PREEMPTED] cedeu o lugar
+        [REQUEUED] voltou à fila
+        [SUSPENDED] suspenso
+        [DEADLINE] perdeu o prazo
+       *[other] { $state }
+    }
+tasks-in-state = { $count } { $state }
+    .portal = { $state } ({ $count })
 why-tasks = As tarefas do array { $id } estão assim: { $states }.
+    .portal = Estas são as tarefas do array { $id }, por estado: { $states }.
 next-rerun-failed = Para repetir só as tarefas que falharam, submeta o mesmo script com: sbatch { $option }
+    .portal = Com todo o array terminado, você pode repetir só as tarefas que falharam.
 next-rerun-cancelled = Para executar as tarefas canceladas, submeta o mesmo script com: sbatch { $option }
+    .portal = Com todo o array terminado, você pode executar as tarefas canceladas.
 next-list-failed = Falharam tarefas demais para citar aqui. Veja o estado de cada uma: sacct -X -j { $id }
+    .portal = Muitas tarefas falharam. Com todo o array terminado, você pode repetir só essas.
 why-ended = O job { $id } terminou como { $state } em { $ended }, após { $ran } em { $nodes }.
+    .portal = O job { $id } terminou em { $ended }, após { $ran } em { $nodes } (estado: { $state }).
 why-ended-early = O job { $id } terminou como { $state } em { $ended }, antes de começar.
+    .portal = O job { $id } terminou em { $ended }, antes de começar (estado: { $state }).
 why-rerun-preempted = Ele voltou para a fila { $times }; a última execução antes disso cedeu o lugar após { $ran }.
 why-rerun-node = Ele voltou para a fila { $times }; a última execução antes disso perdeu seu nó após { $ran }.
 why-rerun-requeued = Ele voltou para a fila { $times }; a última execução antes disso foi devolvida após { $ran }.
@@ -157,34 +201,47 @@ why-stop-waits = Ele deve ser interrompido ({ $cause }), e isso aguarda o nó.
 why-fenced = Este cluster desiste dos jobs de um nó que fica { $span } sem responder, e devolve à fila os que o permitem.
 next-await-node = O mais seguro é esperar pelo nó.
 next-force-requeue = Para rodá-lo de novo em outro nó, com o risco de duas cópias gravarem os mesmos arquivos: scontrol requeue { $id }
+    .portal = Você pode rodá-lo de novo em outro nó, com o risco de duas cópias gravarem os mesmos arquivos.
 next-force-cancel = Para desistir dele: scancel { $id }
+    .portal = Para desistir dele, cancele-o.
 why-supervisor = O processo supervisor dele em { $node } não responde, então o fim ou o limite de tempo pode ser notado com atraso. A equipe foi avisada.
 next-follow = Acompanhe a saída: turno logs -f { $id }
+    .portal = Acompanhe a saída enquanto ele roda.
 wait-pending = O job { $id } está na fila ({ $reason }). Ele foi enviado há { $waited }.
+    .portal = O job { $id } está na fila. Ele foi enviado há { $waited }.
 wait-held = Ele está retido, e não começará até ser liberado.
 next-release = Libere-o: scontrol release { $id }
+    .portal = Libere-o para que possa começar.
 wait-admin = Um administrador o reteve, e ele não começará até que um administrador o libere.
 next-ask-release = Pergunte o motivo a um administrador, e peça que execute: scontrol release { $id }
+    .portal = Pergunte à equipe por que ele está retido, e peça que o libere.
 wait-directory = O turno o retém, porque um diretório usado pelos jobs do dono não responde. Ele é liberado quando o diretório voltar a responder.
 next-directory = Se este job não usa esse diretório: scontrol release { $id }
+    .portal = Se este job não usa esse diretório, libere-o.
 wait-restored = Ele está retido, porque o banco de dados do cluster foi restaurado de um backup, e o job pode ter rodado depois desse backup.
 next-restored = Procure a saída dele. Se já rodou: scancel { $id }. Se não: scontrol release { $id }
+    .portal = Procure a saída dele. Se já rodou, cancele-o. Se não, libere-o.
 wait-begin = Ele pediu para não começar antes de { $when }.
 next-sooner = Para que comece antes: { $command }
+    .portal = Você pode deixá-lo começar assim que houver espaço.
 wait-licenses = Ele aguarda licenças que outros jobs estão usando: { $names }.
 wait-deadline = Para cumprir seu prazo, ele precisa começar antes de { $when }.
 wait-throttle = O array permite { $tasks } por vez, e tem { $running } em execução.
 next-throttle = Para executar mais por vez: { $command }
+    .portal = Você pode permitir o dobro de tarefas por vez.
 wait-reservation = Sua reserva { $name } começa em { $when }.
 wait-reservation-barred = Sua reserva { $name } não é mais para { $user }, por isso ele não pode começar.
 wait-reservation-gone = Sua reserva { $name } terminou ou foi excluída, por isso ele não pode começar.
 next-unreserved = Para executar fora da reserva: { $command }
+    .portal = Você pode executá-lo fora da reserva.
 wait-rule = As regras do laboratório o retêm: { $breach }
 wait-rules = As regras do laboratório o retêm.
 next-limits = Veja seus limites e o que conta neles: turno user show
+    .portal = Veja seus limites e o que conta neles. Se precisar de mais, peça à equipe.
 wait-reservation-ends = Ele será interrompido até { $end }, quando sua reserva termina.
 wait-misfit = Ele não pode ser executado no cluster como este está agora: { $misfit }.
 next-change = Altere-o com `scontrol update JobId={ $id }`, ou cancele-o: scancel { $id }
+    .portal = Cancele-o e submeta um job que caiba no cluster.
 awaited-namesake = o fim do job { $job }, que tem o mesmo nome
 awaited-start = o início do job { $job }
 awaited-delay = { $delay } após o início do job { $job }
@@ -198,12 +255,16 @@ awaited-either = { $first }, ou { $last }
 wait-dependency = Ele aguarda { $awaited }.
 wait-in-vain = Ele aguarda { $awaited }, e isso não pode mais acontecer, por isso nunca começará.
 next-see-fate = Veja o que houve com esse job: turno why { $job }
+    .portal = Veja o que houve com o job { $job }.
 next-see-progress = Veja como ele está: turno why { $job }
+    .portal = Veja como está o job { $job }.
 next-lift = Para executá-lo mesmo assim: { $command }
+    .portal = Para executá-lo mesmo assim, retire a dependência.
 next-else-cancel = Caso contrário, cancele-o: scancel { $id }
+    .portal = Caso contrário, cancele-o.
 wait-kept = Há espaço para ele agora, mas ele poderia ainda estar em execução quando o job { $other } deve começar ali.
 wait-kept-until = Há espaço para ele agora, mas ele poderia ainda estar em execução quando o job { $other } deve começar ali, em { $when }.
-wait-no-backfill = Há espaço para ele agora, mas o job { $other } é o primeiro da fila ali, e o backfill está desligado.
+wait-no-backfill = Há espaço para ele agora, mas o job { $other } é o primeiro da fila ali, e o preenchimento de lacunas (backfill) está desligado.
 plan-preempting = Jobs preemptíveis estão cedendo lugar a ele em { $nodes }, por isso ele deve começar até { $when }.
 plan-whole = Ele deve começar até { $when } em { $nodes }: antes, se outros jobs terminarem cedo, e depois, se um de maior prioridade precisar dos seus nós.
 plan-partial = Só os primeiros { $planned } jobs da fila são planejados, e a vez dele vem depois de { $when }.
@@ -226,11 +287,15 @@ pilot-killed = O piloto { $id }, job { $job }, foi encerrado no Slurm ({ $state 
 pilot-useless = O piloto { $id } começou, e saiu porque não podia aceitar nenhum dos jobs à espera{ $because }
 pilot-silent = O piloto { $id } foi perdido{ $because }
 next-pilots = Deixe-o na fila; `turno pilot list` mostra os pilotos.
+    .portal = Deixe-o na fila até que um piloto possa aceitá-lo.
 next-pilots-troubled = Deixe-o na fila, pois o turno tenta de novo. Se isso continuar, mostre `turno pilot list --all` a quem administra o turno.
+    .portal = Deixe-o na fila, pois o turno tenta de novo. Se isso continuar, avise a equipe.
 plan-nodes-away = Ele não tem início previsto até que esses nós voltem.
 plan-none = Ele ainda não tem início previsto, pois só os primeiros { $planned } jobs da fila são planejados.
 next-smaller = Com { $change } ele começaria agora: { $command }
+    .portal = Com { $change } ele começaria agora.
 next-ask-nodes = Pergunte a um administrador quando os nós voltam; `sinfo -R` e `sinfo -T` mostram o que se sabe.
+    .portal = Veja o que se sabe sobre os nós, ou pergunte à equipe quando eles voltam.
 next-leave = Deixe-o na fila: nenhum pedido menor começaria agora, e reenviá-lo só zeraria seu tempo de espera.
 asks-memory = { $memory } de memória
 asks-all-memory = toda a memória
@@ -241,6 +306,7 @@ asks-per-task = { $amount } por tarefa
 asks-time = um limite de tempo de { $limit }
 asks-shared = um nó compartilhado
 asks-any-node = qualquer nó, sem --nodelist,
+    .portal = livre escolha de nós
 asks-partition = a partição { $names }
 needs-own-nodes = { $needs } em { $nodes } só para si
 needs-nodes = { $needs } em { $nodes }
@@ -282,6 +348,7 @@ ahead-partition = { $jobs } em uma partição que tem preferência
 ahead-qos = { $jobs } com QOS mais alta
 ahead-size = { $jobs } com preferência pelo tamanho
 ahead-nice = { $jobs } com --nice menor
+    .portal = { $jobs } com um ajuste de prioridade mais favorável
 order-overdue = Nenhum job está à frente dele: ele esperou tanto que vai primeiro.
 order-first = Nenhum job está à frente dele.
 order-at-least = Pelo menos { $count } jobs estão à frente dele: { $groups }.
@@ -292,6 +359,7 @@ order-alike =
     }
 order-mixed = { $count } jobs estão à frente dele: { $groups }.
 order-share = { $user } responde por { $percent }% do uso recente do cluster, e está na posição { $rank } de { $all } no fairshare (veja sshare). O uso conta pela metade após { $span }.
+    .portal = { $user } responde por { $percent }% do uso recente do cluster, e está na posição { $rank } de { $all } no fairshare. O uso conta pela metade após { $span }.
 
 ## E-mails sobre jobs
 
@@ -308,10 +376,14 @@ about-requeue = A execução terminou como { $state }{ $because } Ele recomeçar
 about-time-used = Ele será interrompido em { $end }. Se precisar de mais, faça-o salvar o estado ou peça já mais tempo à equipe.
 about-dependency = A dependência ({ $dependency }) não pode mais ser satisfeita.
 next-dependency = Cancele com `scancel { $id }`, ou deixe-o rodar com `scontrol update JobId={ $id } Dependency=`.
+    .portal = Cancele-o, ou retire a dependência para que ele rode.
 about-unattended = O srun ou salloc que o iniciou está desconectado há dez minutos ou mais. O job mantém seus recursos e sua saída até esse comando voltar, ou até o limite de tempo.
 next-unattended = Se esse comando não vai voltar: scancel { $id }
+    .portal = Se esse comando não vai voltar, cancele o job.
 next-failed-tasks = Para repetir só as tarefas que não foram concluídas, submeta com --array={ $tasks }
+    .portal = Você pode repetir só as tarefas que não foram concluídas: { $tasks }.
 next-list-tasks = Para listar as tarefas: sacct --jobs={ $id }
+    .portal = Veja as tarefas na página do job { $id }.
 heading-failed-task = A primeira tarefa que não foi concluída
 heading-some-task = Uma das tarefas
 heading-next = O que fazer agora
@@ -346,6 +418,7 @@ share-of = { $percent }% de { $whole }
 share-at-peak = { $percent }% ({ $peak } de { $whole })
 help-by-reply = Precisa de ajuda? Responda a este e-mail, e a equipe recebe um chamado com este job anexado.
 help-by-command = Precisa de ajuda? Execute: turno ticket open --job { $id }
+    .portal = Precisa de ajuda? Peça na página do job, no link acima.
 digest-subject = { $count } novidades dos seus jobs: { $summary }
 digest = Muita coisa aconteceu com seus jobs em pouco tempo, então está tudo em um só e-mail.
 digest-began =
@@ -373,6 +446,9 @@ ticket-noted = { $author } escreveu uma nota interna no chamado { $ticket }. A r
 ticket-closed = O chamado { $ticket } foi fechado. Se o assunto não estiver resolvido, uma resposta o reabre.
 ticket-reopened = { $author } reabriu o chamado { $ticket }.
 ticket-assigned = { $author } atribuiu o chamado { $ticket } a você.
+ticket-copied = { $author } incluiu você no chamado { $ticket }.
+ticket-asks-for = O chamado pede uma exceção à regra { $rule }, até { $until }: { $limits }
+ticket-asks-to-lift = O chamado pede a dispensa de toda a regra { $rule }, até { $until }.
 ticket-unproven = Isto chegou por e-mail, e só a linha From diz quem o escreveu.
 ticket-attached = Anexos: { $names }
 ticket-left-out = Descartados por tamanho ou quantidade (no máximo { $size } cada): { $names }
@@ -380,7 +456,9 @@ ticket-outsider = { $author } não está no chamado, então isto chegou só à e
 ticket-kept-as-note = Um e-mail em seu nome virou nota interna no chamado { $ticket }, porque não respondia a nenhum e-mail seu. Para falar com o solicitante, responda a este.
 ticket-by-reply-alone = Para escrever de volta, responda a este e-mail.
 ticket-by-reply = Para escrever de volta, responda a este e-mail. No cluster: turno ticket show { $ticket }
+    .portal = Para responder, responda a este e-mail ou use o link acima.
 ticket-by-command = Para ler tudo e responder: turno ticket show { $ticket }, turno ticket reply { $ticket }
+    .portal = Para ler tudo e responder, use o link acima.
 
 ## As regras do laboratório e as pessoas
 
@@ -404,11 +482,19 @@ note-stopped =
     O job { $job } foi interrompido: { $breach }
 
     Para recorrer: turno ticket open --kind appeal --job { $job }
+    .portal =
+        O job { $job } foi interrompido: { $breach }
+
+        Para recorrer, abra a página do job pelo link abaixo.
 note-directory-subject = Um diretório usado pelos seus jobs não responde
 note-directory =
     Em { $nodes }, um job seu travou em um diretório que não responde. A equipe foi avisada.
 
     Seus jobs na fila podem ficar retidos até ele voltar a responder, e então começam sozinhos. Para iniciar um que não usa esse diretório: scontrol release ID
+    .portal =
+        Em { $nodes }, um job seu travou em um diretório que não responde. A equipe foi avisada.
+
+        Seus jobs na fila podem ficar retidos até ele voltar a responder, e então começam sozinhos. Para iniciar um que não usa esse diretório, use o link abaixo, abra o job e libere-o.
 note-idle-subject = O job { $job } ocupa uma GPU ociosa
 note-idle = Uma GPU do job { $job } está ociosa há { $idle }. { $message } (regra { $rule })
 note-idle-last-subject = O job { $job } ocupa uma GPU ociosa
@@ -433,21 +519,37 @@ note-warning =
     Você recebeu uma advertência: { $grounds }
 
     Para recorrer: turno ticket open --kind appeal
+    .portal =
+        Você recebeu uma advertência: { $grounds }
+
+        Para recorrer, use o link abaixo.
 note-suspension-subject = Seu acesso está suspenso
 note-suspension =
     Seu acesso está suspenso: { $grounds }
 
     Para recorrer: turno ticket open --kind appeal
+    .portal =
+        Seu acesso está suspenso: { $grounds }
+
+        Para recorrer, use o link abaixo.
 note-suspension-until-subject = Seu acesso está suspenso
 note-suspension-until =
     Seu acesso está suspenso até { $until }: { $grounds }
 
     Para recorrer: turno ticket open --kind appeal
+    .portal =
+        Seu acesso está suspenso até { $until }: { $grounds }
+
+        Para recorrer, use o link abaixo.
 note-revocation-subject = Seu acesso foi revogado
 note-revocation =
     Seu acesso foi revogado: { $grounds }
 
     Para recorrer: turno ticket open --kind appeal
+    .portal =
+        Seu acesso foi revogado: { $grounds }
+
+        Para recorrer, use o link abaixo.
 note-reinstatement-subject = Seu acesso foi restabelecido
 note-reinstatement = Seu acesso foi restabelecido: { $grounds }
 note-sponsor-subject = { $name } indicou você como responsável
@@ -456,8 +558,14 @@ note-sponsor =
     Perfil: { $profile }
 
     Responda com `turno user confirm { $name } --revision { $revision }` ou `decline`.
+    .portal =
+        { $name } pede para usar o cluster, para: { $purpose }
+        Perfil: { $profile }
+
+        Para confirmar ou recusar o pedido, use o link abaixo.
 note-approved-subject = Seu acesso foi aprovado
 note-approved = Sua conta é { $name }. Comece com `turno rules accept`.
+    .portal = Sua conta é { $name }. Para começar, use o link abaixo e aceite as regras.
 note-declined-subject = Seu pedido de acesso foi recusado
 note-declined = O motivo: { $reason }
 
@@ -472,20 +580,35 @@ matter-approval =
     { $name } aguarda aprovação, para usar o cluster para: { $purpose }
 
     Um administrador responde com `turno user approve { $name } --revision { $revision }` ou `decline`.
+    .portal =
+        { $name } aguarda aprovação, para usar o cluster para: { $purpose }
+
+        Um administrador aprova ou recusa o pedido no portal, em Pessoas.
 matter-approved = { $by } aprovou.
 matter-declined = { $by } recusou: { $reason }
+matter-renamed = O pedido agora é para o nome de usuário { $name }, em vez de { $former }.
+matter-withdrawn = { $by } retirou o pedido.
 matter-case-subject = Caso { $case }: { $user } e a regra { $rule }
 matter-case =
     { $what }.
     { $message }
 
     Resolva com `turno case close { $case }` ou `turno case exempt { $case }`.
+    .portal =
+        { $what }.
+        { $message }
+
+        O caso é encerrado na página dele no portal.
 matter-case-closed = { $by } encerrou o caso: { $reason }
 matter-drain-subject = { $nodes } fora de serviço: { $reason }
 matter-drain =
     { $by } tirou { $nodes } de serviço: { $reason }
 
     Quando estiver resolvido: scontrol update NodeName={ $nodes } State=RESUME
+    .portal =
+        { $by } tirou { $nodes } de serviço: { $reason }
+
+        Quando estiver resolvido, retome o nó no portal, em Nós.
 matter-ailment-subject = { $nodes } fora de serviço: { $reason }
 matter-ailment =
     Nenhum job começa em { $nodes } enquanto isto durar: { $reason }
@@ -496,11 +619,19 @@ matter-gpu =
     A GPU { $gpu } de { $nodes } não é dada a nenhum job: { $reason }
 
     Quando estiver resolvido: scontrol update NodeName={ $nodes } State=RESUME
+    .portal =
+        A GPU { $gpu } de { $nodes } não é dada a nenhum job: { $reason }
+
+        Quando estiver resolvido, retome o nó no portal, em Nós.
 matter-silent-subject = { $nodes } está fora do ar
 matter-silent =
     { $nodes } não responde há mais tempo que node_timeout. Os jobs de lá são mantidos, e podem ainda estar rodando.
 
     Inicie o worker ou conserte a rede, e os jobs continuam. Se a máquina foi desligada de vez, isto os devolve à fila: scontrol update NodeName={ $nodes } State=DOWN Reason=off
+    .portal =
+        { $nodes } não responde há mais tempo que node_timeout. Os jobs de lá são mantidos, e podem ainda estar rodando.
+
+        Inicie o worker ou conserte a rede, e os jobs continuam. Se a máquina foi desligada de vez, derrube o nó no portal, em Nós, o que os devolve à fila.
 matter-account-subject = { $nodes } não consegue consultar contas
 matter-account =
     Em { $nodes }: { $reason }. Os jobs desse usuário esperam ou rodam em outro nó, e `sinfo -R` lista outros usuários assim.

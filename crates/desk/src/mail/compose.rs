@@ -21,7 +21,7 @@ use turno_store::{MAIL_CHANNEL, OutboxItem};
 
 use super::templates::{TemplateError, Templates};
 use super::thread::{Signer, Topic};
-use crate::i18n::{Phrase, Translator};
+use crate::i18n::{Phrase, Translator, Wording};
 
 const SUBJECT_BYTES_MAX: usize = 400;
 
@@ -88,8 +88,10 @@ impl MailDraft {
 }
 
 /// How a draft is sent.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct SendOptions<'a> {
+    /// The user to whose main address it goes. If that changes before delivery, the mail follows.
+    pub user: Option<&'a str>,
     pub files: &'a [AttachmentUpload],
     /// The Message-ID of the mail that this acknowledges.
     pub answers: Option<&'a str>,
@@ -162,6 +164,12 @@ impl Composer {
         self.templates.catalog.translator(languages)
     }
 
+    /// Returns the translator for a user, or for a newcomer's address.
+    pub fn translator_for<'a>(&'a self, policy: &'a PolicySnapshot, party: &str) -> Translator<'a> {
+        self.translator(policy.language_of(party))
+            .with_policy(&policy.policy)
+    }
+
     /// Formats a time in the cluster's time zone.
     pub fn date(&self, at: Timestamp) -> String {
         at.to_zoned_datetime(self.zone.clone())
@@ -194,30 +202,72 @@ impl Composer {
             .map(|url| Block::Link(format!("{url}{path}")))
     }
 
+    /// Returns the wording for a text that comes with a link to the portal, if there can be one.
+    pub fn wording(&self) -> Wording {
+        match self.portal_url {
+            Some(_) => Wording::Portal,
+            None => Wording::Shell,
+        }
+    }
+
     /// Returns the tag that starts the subject of a ticket's mail, such as `[lab #12]`.
     pub fn subject_tag(&self, ticket: impl std::fmt::Display) -> String {
         format!("[{} #{ticket}]", self.cluster)
     }
 
     /// Renders a short mail to a user that is about neither a job's state nor a ticket.
+    ///
+    /// Without an `address` it goes to the user's own. `page` is the portal's page on which the
+    /// reader can act. A mail that links to it names no commands.
     pub fn render_notice(
         &self,
         policy: &PolicySnapshot,
         user: &str,
-        address: &str,
+        address: Option<&str>,
         phrase: &Phrase,
+        page: &str,
         now: Timestamp,
     ) -> Option<OutboxItem> {
-        let tr = self.translator(policy.language_of(user));
+        let link = self.page(page);
+        let tr = self
+            .translator_for(policy, user)
+            .with_wording(self.wording());
         let mut blocks = vec![
             Block::Title(tr.subject(phrase)),
             Block::Text(tr.translate(phrase)),
         ];
-        if let Some(link) = self.page("/") {
-            blocks.push(link);
-        }
+        blocks.extend(link);
         let draft = MailDraft::new("note", tr, Topic::Other, tr.subject(phrase), blocks);
-        self.render(address, &draft, &SendOptions::default(), now)
+        let recipient = address.unwrap_or(policy.address_of(user));
+        let options = SendOptions {
+            user: address.is_none().then_some(user),
+            ..SendOptions::default()
+        };
+        self.render(recipient, &draft, &options, now)
+    }
+
+    /// Returns the mail with its user's present address, if that has changed since it was written.
+    pub fn readdress(&self, policy: &PolicySnapshot, item: &OutboxItem) -> Option<OutboxItem> {
+        let recipient = self.address_of(policy, item.user.as_deref()?)?;
+        if recipient == item.recipient {
+            return None;
+        }
+
+        // The address is in the `To` header, and its hash is in the reply tokens of other headers.
+        let headers_end = memchr::memmem::find(&item.message, b"\r\n\r\n")?;
+        let (headers, body) = item.message.split_at(headers_end);
+        let headers = String::from_utf8_lossy(headers).replace(
+            &format!("\r\nTo: {}", item.recipient),
+            &format!("\r\nTo: {recipient}"),
+        );
+        let headers = self
+            .signer
+            .reissue_tokens(&headers, &item.recipient, &recipient);
+        Some(OutboxItem {
+            recipient,
+            message: [headers.as_bytes(), body].concat(),
+            ..item.clone()
+        })
     }
 
     /// Renders a draft as an outbox item. If that fails, it logs the cause and returns `None`.
@@ -247,6 +297,7 @@ impl Composer {
         let to = address_of(recipient, &self.domain).ok_or(RenderError::NoAddress)?;
         let subject = self.subject_line(draft);
         let mut item = OutboxItem::new(MAIL_CHANNEL, to.as_ref(), &subject, now);
+        item.user = options.user.map(str::to_owned);
         let token = self.signer.sign(draft.topic, to.as_ref());
         let domain = self.from.email.domain();
 

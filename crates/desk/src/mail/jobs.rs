@@ -88,10 +88,10 @@ pub fn headline(tr: Translator, event: JobEvent, job: &JobView, state: &str) -> 
 }
 
 /// Returns a text such as `3 COMPLETED, 1 FAILED`.
-pub fn describe_counts(task_counts: &[(String, i64)]) -> String {
+pub fn describe_counts(tr: Translator, task_counts: &[(String, i64)]) -> String {
     task_counts
         .iter()
-        .map(|(state, count)| format!("{count} {state}"))
+        .map(|(state, count)| translate!(tr, "tasks-in-state", count, state = tr.state_name(state)))
         .collect::<Vec<_>>()
         .join(", ")
 }
@@ -191,11 +191,11 @@ impl JobMailFacts {
     }
 
     /// Returns the job's state, or the number of tasks in each state for an event of an array.
-    fn state(&self) -> String {
+    fn state(&self, tr: Translator) -> String {
         if is_array_event(self.event) {
-            describe_counts(&self.task_counts)
+            describe_counts(tr, &self.task_counts)
         } else {
-            self.job.state.as_str().to_owned()
+            tr.state_name(self.job.state.as_str())
         }
     }
 }
@@ -218,7 +218,7 @@ impl Composer {
         let mut state = None;
         let mut ended = None;
         if shows_end {
-            state = Some(job.state.as_str().to_owned());
+            state = Some(tr.state_name(job.state.as_str()));
             ended = job.ended.map(|at| self.date(at));
         }
 
@@ -300,7 +300,7 @@ impl Composer {
                 sentences.push(translate!(
                     tr,
                     "about-requeue",
-                    state = news.state(),
+                    state = news.state(tr),
                     because
                 ));
             }
@@ -364,7 +364,7 @@ impl Composer {
     pub fn job_mail(&self, tr: Translator, news: JobMailFacts) -> MailDraft {
         let job = &news.job;
         let id = news.selector();
-        let subject = headline(tr, news.event, job, &news.state());
+        let subject = headline(tr, news.event, job, &news.state(tr));
 
         let mut blocks = vec![Block::Title(subject.clone())];
         blocks.extend(self.main_blocks(tr, &news));
@@ -377,7 +377,14 @@ impl Composer {
                 blocks.push(Block::Verbatim(tail));
             }
         }
-        if let Some(link) = self.page(&format!("/jobs/{}", job.id)) {
+        // An array's own id leads to the page of the whole array.
+        let label = job.label();
+        let page = match news.event {
+            JobEvent::ArrayBegan | JobEvent::ArrayEnded => label.id.into(),
+            _ if label.tasks.as_ref().is_some_and(|tasks| tasks.len() > 1) => label.id.into(),
+            _ => label,
+        };
+        if let Some(link) = self.page(&format!("/jobs/{page}")) {
             blocks.push(link);
         }
         let help = if self.takes_replies {

@@ -25,12 +25,14 @@ pub struct ReplyToken {
     recipient_hash: String,
 }
 
+/// Finds a token, and the character that joins it to an address or a Message-ID.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)([+.]?)([tnjo]\d+-[0-9a-f]{10}-[0-9a-f]{20})").expect("the tests use it")
+});
+
 /// Removes all tokens from a text. Mail programs quote the reply address, and whoever read a token
 /// there could write as its recipient.
 pub fn without_tokens(text: &str) -> String {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)[+.]?[tnjo]\d+-[0-9a-f]{10}-[0-9a-f]{20}").expect("the tests use it")
-    });
     // A text too long to search becomes an attachment, of which only the start is shown.
     let (start, rest) = text.split_at(text.floor_char_boundary(1 << 20));
     TOKEN.replace_all(start, "").into_owned() + rest
@@ -94,6 +96,18 @@ impl Signer {
             topic,
             recipient_hash: recipient_hash.to_owned(),
         })
+    }
+
+    /// Replaces the tokens in a mail's headers that were issued for one address with those for
+    /// another.
+    pub fn reissue_tokens(&self, headers: &str, old_address: &str, new_address: &str) -> String {
+        let reissue = |found: &regex_lite::Captures| match self.read(&format!("{}@", &found[2])) {
+            Some(token) if self.was_issued_for(&token, old_address) => {
+                format!("{}{}", &found[1], self.sign(token.topic, new_address))
+            }
+            _ => found[0].to_owned(),
+        };
+        TOKEN.replace_all(headers, reissue).into_owned()
     }
 
     /// Returns whether the token was issued for this address.

@@ -40,6 +40,12 @@ pub enum AutoTicketAction {
     Note,
     /// Closes the ticket, because its cause is over.
     Close,
+    /// Gives the ticket another cause and subject, because what it is about has a new name.
+    Rename { cause: TicketCause, subject: Phrase },
+    /// Closes the ticket and clears its cause, so that the same cause gets a new ticket.
+    Detach,
+    /// Closes the ticket, and makes this user its requester in place of their address.
+    HandOver(String),
     /// Closes this ticket, whatever its cause, because its request was granted.
     Grant(TicketId),
 }
@@ -53,13 +59,18 @@ impl TicketTx<'_> {
             (_, None) => None,
         };
 
-        // Only a grant is written for the requester. The rest is in the lab's default language.
+        // Only an answer is written for the requester. The rest is in the lab's default language.
         let reader = match (&auto.step, &existing) {
-            (AutoTicketAction::Grant(_), Some(ticket)) => ticket.requester.as_deref(),
+            (AutoTicketAction::HandOver(user), _) => Some(user.as_str()),
+            (AutoTicketAction::Grant(_) | AutoTicketAction::Close, Some(ticket)) => {
+                ticket.requester.as_deref()
+            }
             _ => None,
         };
-        let language = self.policy.language_of(reader.unwrap_or_default());
-        let tr = self.desk.composer.translator(language);
+        let composer = &self.desk.composer;
+        let tr = composer
+            .translator_for(self.policy, reader.unwrap_or_default())
+            .with_wording(composer.wording());
         let message = Message {
             author: SYSTEM_ACTOR.to_owned(),
             text: text::printable_multiline(&tr.translate(&auto.text)),
@@ -81,16 +92,17 @@ impl TicketTx<'_> {
             };
             if let Some(ticket) = existing
                 && self.can_reuse(&ticket)
+                && requester
+                    .as_ref()
+                    .is_none_or(|party| ticket.includes(party))
             {
                 return self
                     .update_auto(ticket, auto, message, state, audience)
                     .await;
             }
 
-            let subject = tr.subject(subject);
-            let subject = text::shorten(&subject, TICKET_SUBJECT_BYTES_MAX / 2);
             let mut ticket = Ticket {
-                subject: checks::subject(&subject).unwrap_or_default(),
+                subject: subject_line(&tr.subject(subject)),
                 kind: *kind,
                 state,
                 priority: priority_of(*kind),
@@ -105,7 +117,28 @@ impl TicketTx<'_> {
         let Some(mut ticket) = existing else {
             return Ok(());
         };
-        let state = match auto.step {
+        let state = match &auto.step {
+            // A ticket that was merged into another must not change that one.
+            AutoTicketAction::Rename { .. }
+            | AutoTicketAction::Detach
+            | AutoTicketAction::HandOver(_)
+                if ticket.cause != auto.cause =>
+            {
+                ticket.state
+            }
+            AutoTicketAction::Rename { cause, subject } => {
+                ticket.cause = Some(cause.clone());
+                ticket.subject = subject_line(&tr.subject(subject));
+                ticket.state
+            }
+            AutoTicketAction::Detach => {
+                ticket.cause = None;
+                TicketState::Closed
+            }
+            AutoTicketAction::HandOver(user) => {
+                ticket.requester = Some(user.clone());
+                TicketState::Closed
+            }
             AutoTicketAction::Grant(_) => {
                 // A word of thanks reopens the ticket, and must not make it a request again.
                 ticket.wish = None;
@@ -136,6 +169,7 @@ impl TicketTx<'_> {
         audience: Audience,
     ) -> Result<()> {
         if self.is_full(&ticket).await? {
+            self.save(&mut ticket).await?;
             return self
                 .set_state(
                     &mut ticket,
@@ -152,6 +186,11 @@ impl TicketTx<'_> {
         self.write(&mut ticket, message.into(), Some(state), audience)
             .await
     }
+}
+
+fn subject_line(subject: &str) -> String {
+    let subject = text::shorten(subject, TICKET_SUBJECT_BYTES_MAX / 2);
+    checks::subject(&subject).unwrap_or_default()
 }
 
 fn priority_of(kind: TicketKind) -> Urgency {

@@ -1,5 +1,6 @@
 //! The report about a job that is attached to its ticket. It never includes the job's environment.
 
+use jiff::tz::TimeZone;
 use turno_model::accounting::Explanation;
 use turno_model::limits::KIB;
 use turno_model::text;
@@ -31,7 +32,7 @@ pub struct JobFacts {
 }
 
 /// Describes a request for an exception to a rule, in English.
-pub fn describe_exception_request(request: &ExceptionRequest) -> String {
+pub fn describe_exception_request(request: &ExceptionRequest, zone: &TimeZone) -> String {
     let rule = request.rule.as_deref().unwrap_or("?");
     let mut text = if request.max.is_empty() {
         format!("lifting ALL of the rule {rule}")
@@ -42,7 +43,7 @@ pub fn describe_exception_request(request: &ExceptionRequest) -> String {
         text += &format!(", {}: {}", measure.name(), measure.show(*max as f64));
     }
     if let Some(until) = request.until {
-        text += &format!(", until {until:.0}");
+        text += &format!(", until {}", text::end_time(until, zone));
     }
     text
 }

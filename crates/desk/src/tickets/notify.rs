@@ -6,9 +6,13 @@ use std::collections::BTreeMap;
 use turno_model::audit::SYSTEM_ACTOR;
 use turno_model::limits::ATTACHMENT_BYTES_MAX;
 use turno_model::people::Role;
+use turno_model::routes::percent_encode;
 use turno_model::text;
-use turno_model::ticket::{Message, Origin, Ticket, TicketKind, TicketState};
+use turno_model::ticket::{
+    ExceptionRequest, Message, Origin, Ticket, TicketCause, TicketKind, TicketState,
+};
 use turno_policy::PolicySnapshot;
+use turno_policy::limits::describe_amounts;
 use turno_store::{RateLimit, Result};
 
 use super::{DeskContext, NewMessage, TicketTx, job_report, rt};
@@ -51,6 +55,21 @@ fn left_out_block(tr: Translator, left_out: &[String]) -> Option<Block> {
     }
     let size = text::size(ATTACHMENT_BYTES_MAX);
     Some(Block::Text(translate!(tr, "ticket-left-out", size, names)))
+}
+
+/// Returns the block that says which exception a ticket asks for.
+fn request_block(tr: Translator, request: &ExceptionRequest, policy: &PolicySnapshot) -> Block {
+    let rule = request.rule.as_deref().unwrap_or("-");
+    let until = match request.until {
+        Some(until) => text::end_time(until, &policy.zone),
+        None => "-".to_owned(),
+    };
+    Block::Text(if request.max.is_empty() {
+        translate!(tr, "ticket-asks-to-lift", rule, until)
+    } else {
+        let limits = describe_amounts(&request.max);
+        translate!(tr, "ticket-asks-for", rule, until, limits)
+    })
 }
 
 /// Returns the body of the mail about a new message.
@@ -168,6 +187,32 @@ impl TicketTx<'_> {
         recipients
     }
 
+    /// Returns the portal's pages on which a recipient can act on a ticket.
+    fn pages_for(&self, ticket: &Ticket, recipient: &str) -> Vec<String> {
+        if recipient.contains('@') {
+            // Of the people without an account, only a newcomer can sign in.
+            return match &ticket.cause {
+                Some(TicketCause::AccessRequest(_)) if ticket.is_from(recipient) => {
+                    vec!["/access".to_owned()]
+                }
+                _ => Vec::new(),
+            };
+        }
+
+        let mut pages = vec![format!("/tickets/{}", ticket.id)];
+        if self.is_staff(recipient) {
+            match &ticket.cause {
+                Some(TicketCause::AccessRequest(name)) => {
+                    pages.push(format!("/people/{}", percent_encode(name)));
+                }
+                Some(TicketCause::Case(id)) => pages.push(format!("/cases/{id}")),
+                Some(TicketCause::NodeAlert(_)) => pages.push("/nodes".to_owned()),
+                Some(TicketCause::JobMailReply { .. }) | None => {}
+            }
+        }
+        pages
+    }
+
     /// Drafts a ticket's mail from these blocks, and adds how to answer it.
     fn draft(
         &self,
@@ -177,13 +222,14 @@ impl TicketTx<'_> {
         topic: Topic,
         mut blocks: Vec<Block>,
     ) -> MailDraft {
-        // Someone who is known only by an address can use neither the portal nor commands.
+        // Someone who is known only by an address can use no commands.
         let has_account = !recipient.contains('@');
-        if has_account
-            && let Some(link) = self.desk.composer.page(&format!("/tickets/{}", ticket.id))
-        {
-            blocks.push(link);
-        }
+        let pages = self.pages_for(ticket, recipient);
+        blocks.extend(
+            pages
+                .iter()
+                .filter_map(|page| self.desk.composer.page(page)),
+        );
         let footer = if !has_account {
             "ticket-by-reply-alone"
         } else if self.desk.composer.takes_replies {
@@ -191,6 +237,7 @@ impl TicketTx<'_> {
         } else {
             "ticket-by-command"
         };
+        let tr = tr.with_wording(self.desk.composer.wording());
         blocks.push(Block::Footer(translate!(tr, footer, ticket = ticket.id)));
 
         MailDraft {
@@ -219,7 +266,11 @@ impl TicketTx<'_> {
         }
 
         for (address, party) in party_by_address {
-            let tr = composer.translator(self.policy.language_of(party));
+            let tr = composer.translator_for(self.policy, party);
+            let options = SendOptions {
+                user: Some(party),
+                ..options
+            };
             let draft = self.draft(tr, ticket, party, topic, blocks(tr));
             let item = composer.render(&address, &draft, &options, self.now);
             self.transaction.add_to_outbox(item.as_slice()).await?;
@@ -348,7 +399,14 @@ impl TicketTx<'_> {
             // Someone who has no account can get a file in no other way.
             options.files = &post.files;
         }
-        let blocks = |tr: Translator| message_blocks(tr, ticket, message, is_first);
+        let policy = self.policy;
+        let blocks = |tr: Translator| {
+            let mut blocks = message_blocks(tr, ticket, message, is_first);
+            if is_first && let Some(request) = &ticket.wish {
+                blocks.push(request_block(tr, request, policy));
+            }
+            blocks
+        };
         self.queue_mail(ticket, topic, &recipients, options, blocks)
             .await
     }
@@ -400,8 +458,8 @@ impl TicketTx<'_> {
         let draft = self.draft(tr, ticket, address, Topic::Ticket(ticket.id), blocks);
         let options = SendOptions {
             files,
-            answers: None,
             is_for_external_desk: true,
+            ..SendOptions::default()
         };
         let item = composer.render(address, &draft, &options, self.now);
         self.transaction.add_to_outbox(item.as_slice()).await
@@ -448,7 +506,7 @@ impl DeskContext {
         if let Some(request) = &ticket.wish {
             lines.push(format!(
                 "Asks for: {}",
-                job_report::describe_exception_request(request)
+                job_report::describe_exception_request(request, &policy.zone)
             ));
         }
         if ticket.kind == TicketKind::Limit {

@@ -3,6 +3,8 @@
 use turno_model::accounting::Explanation;
 use turno_model::array::{Array, Indices};
 use turno_model::limits::RERUN_INDICES_BYTES_MAX;
+use turno_model::next_action::NextAction;
+use turno_model::submission::TaskChoice;
 
 use super::JobExplainer;
 use crate::i18n::translate;
@@ -20,10 +22,10 @@ impl JobExplainer<'_> {
             return;
         }
         let id = self.job.label().id;
-        let counts = self
-            .task_counts
-            .iter()
-            .map(|(state, tasks)| format!("{tasks} {state}"));
+        let counts = self.task_counts.iter().map(|(state, tasks)| {
+            let state = self.translator.state_name(state);
+            translate!(self.translator, "tasks-in-state", count = tasks, state)
+        });
         let states = self.list(counts);
         explanation.add_sentence(translate!(self.translator, "why-tasks", id, states));
     }
@@ -37,17 +39,26 @@ impl JobExplainer<'_> {
         let tr = self.translator;
 
         if !tasks.failed.is_empty() {
-            explanation.add_next_step(match self.array_option(&tasks.failed) {
+            let step = match self.array_option(&tasks.failed) {
                 Some(option) => translate!(tr, "next-rerun-failed", option),
                 None => translate!(tr, "next-list-failed", id = self.job.label().id),
-            });
+            };
+            explanation.offer(step, self.rerun_action(TaskChoice::Failed));
         }
         // An array that was cancelled as a whole is simply submitted again.
         if (1..task_count).contains(&i64::from(tasks.cancelled.len()))
             && let Some(option) = self.array_option(&tasks.cancelled)
         {
-            explanation.add_next_step(translate!(tr, "next-rerun-cancelled", option));
+            explanation.offer(
+                translate!(tr, "next-rerun-cancelled", option),
+                self.rerun_action(TaskChoice::Cancelled),
+            );
         }
+    }
+
+    /// Returns the action that runs these tasks again, once the whole array has ended.
+    fn rerun_action(&self, tasks: TaskChoice) -> Option<NextAction> {
+        (!self.job.state.is_live()).then_some(NextAction::RerunTasks { tasks })
     }
 
     /// Returns the option for these tasks with the array's throttle, unless it is too long.

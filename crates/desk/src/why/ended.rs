@@ -4,6 +4,7 @@ use nix::sys::signal::Signal;
 use turno_model::accounting::Explanation;
 use turno_model::audit::SYSTEM_ACTOR;
 use turno_model::config::PartitionConfig;
+use turno_model::next_action::NextAction;
 use turno_model::outcome::{Ending, OutputFault};
 use turno_model::view::{JobView, Runtime};
 use turno_sched::time_limit_in;
@@ -75,6 +76,13 @@ fn describe_exit_code(tr: Translator, code: u8) -> String {
     }
 }
 
+/// Returns the action that edits the job and submits it again, with these options filled in.
+fn edit_with(options: impl IntoIterator<Item = String>) -> NextAction {
+    NextAction::Resubmit {
+        options: options.into_iter().collect(),
+    }
+}
+
 fn max_time_s(partition: &PartitionConfig) -> u64 {
     partition.max_time_s.unwrap_or(u64::MAX)
 }
@@ -83,7 +91,7 @@ impl JobExplainer<'_> {
     pub(super) fn explain_end(&self, explanation: &mut Explanation) {
         let job = self.job;
         let tr = self.translator;
-        let state = job.state.as_str();
+        let state = self.translator.state_name(job.state.as_str());
         let ended = self.date(job.ended.unwrap_or_default());
 
         if job.started.is_some() {
@@ -114,7 +122,7 @@ impl JobExplainer<'_> {
             Ending::TimeLimit => self.explain_timeout(explanation),
             Ending::Deadline => {
                 explanation.add_sentence(translate!(tr, "why-deadline"));
-                explanation.add_next_step(translate!(tr, "next-deadline"));
+                explanation.offer(translate!(tr, "next-deadline"), [edit_with([])]);
             }
             Ending::OutOfMemory => self.explain_memory(explanation),
             Ending::Cancelled | Ending::Requeued => self.explain_cancellation(explanation),
@@ -124,26 +132,32 @@ impl JobExplainer<'_> {
             }
             Ending::FilledDisk => {
                 explanation.add_sentence(translate!(tr, "why-filled-disk", because));
-                explanation.add_next_step(translate!(tr, "next-scratch"));
+                explanation.offer(translate!(tr, "next-scratch"), [edit_with([])]);
             }
             Ending::NotStarted => {
                 explanation.add_sentence(translate!(tr, "why-not-started", because));
-                explanation.add_next_step(translate!(tr, "next-mend"));
+                explanation.offer(translate!(tr, "next-mend"), [edit_with([])]);
             }
             Ending::NodeFailed => {
                 explanation.add_sentence(translate!(tr, "why-node-failed", because));
                 if !job.attached {
-                    explanation.add_next_step(translate!(tr, "next-check-output", id = self.id()));
+                    explanation.offer(
+                        translate!(tr, "next-check-output", id = self.id()),
+                        [NextAction::SeeOutput],
+                    );
                 }
                 if job.requeue {
-                    explanation.add_next_step(translate!(tr, "next-as-it-is"));
+                    explanation.offer(translate!(tr, "next-as-it-is"), [NextAction::Rerun]);
                 } else {
-                    explanation.add_next_step(translate!(tr, "next-allow-requeue"));
+                    explanation.offer(translate!(tr, "next-allow-requeue"), [NextAction::Rerun]);
                 }
             }
             Ending::Preempted => {
                 explanation.add_sentence(translate!(tr, "why-preempted", because));
-                explanation.add_next_step(translate!(tr, "next-not-preemptible"));
+                explanation.offer(
+                    translate!(tr, "next-not-preemptible"),
+                    [edit_with(["--requeue".to_owned()])],
+                );
             }
         }
     }
@@ -160,7 +174,7 @@ impl JobExplainer<'_> {
         // A shell reports a signal as 128 plus its number.
         if self.was_warned_with(job.signal.unwrap_or(code.wrapping_sub(128))) {
             explanation.add_sentence(translate!(tr, "why-warned"));
-            explanation.add_next_step(translate!(tr, "next-catch"));
+            explanation.offer(translate!(tr, "next-catch"), [edit_with([])]);
             return;
         }
 
@@ -186,7 +200,10 @@ impl JobExplainer<'_> {
         let has_error_file = details.is_some_and(|details| details.error != details.output);
         let option = if has_error_file { "-e " } else { "" };
         let command = format!("turno logs {option}{}", self.id());
-        explanation.add_next_step(translate!(self.translator, "next-output", command));
+        explanation.offer(
+            translate!(self.translator, "next-output", command),
+            [NextAction::SeeOutput, edit_with([])],
+        );
     }
 
     fn explain_cancellation(&self, explanation: &mut Explanation) {
@@ -203,14 +220,17 @@ impl JobExplainer<'_> {
 
         let is_by_policy = job.cancelled_by.as_deref() == Some(SYSTEM_ACTOR);
         if is_by_policy {
-            explanation.add_next_step(translate!(tr, "next-appeal", id));
+            explanation.offer(translate!(tr, "next-appeal", id), [NextAction::Appeal]);
             return;
         }
         // Only a job that a person gave up on a silent node has both a canceller and a cause.
         if job.cancelled_by.is_some() && cause.is_some() && job.started.is_some() {
-            explanation.add_next_step(translate!(tr, "next-check-output", id));
+            explanation.offer(
+                translate!(tr, "next-check-output", id),
+                [NextAction::SeeOutput],
+            );
         }
-        explanation.add_next_step(translate!(tr, "next-if-wanted"));
+        explanation.offer(translate!(tr, "next-if-wanted"), [NextAction::Rerun]);
     }
 
     /// Returns whether this is the signal that the job asked for with `--signal`, and that was due.
@@ -240,7 +260,7 @@ impl JobExplainer<'_> {
         let was_cut_short = requested_s.is_none_or(|requested_s| requested_s > limit_s);
         if was_cut_short && let Some(name) = &job.reservation {
             explanation.add_sentence(translate!(tr, "why-reservation", name));
-            explanation.add_next_step(translate!(tr, "next-reservation"));
+            explanation.offer(translate!(tr, "next-reservation"), [edit_with([])]);
             return;
         }
 
@@ -256,7 +276,10 @@ impl JobExplainer<'_> {
         let wanted_s = round_time(2 * limit_s);
         let Some(partition) = partition.filter(|partition| max_time_s(partition) <= limit_s) else {
             let time = time::long(wanted_s.min(partition.map_or(u64::MAX, max_time_s)));
-            explanation.add_next_step(translate!(tr, "next-more-time", time));
+            explanation.offer(
+                translate!(tr, "next-more-time", time),
+                [edit_with([format!("--time={time}")])],
+            );
             return;
         };
         explanation.add_sentence(translate!(
@@ -266,14 +289,15 @@ impl JobExplainer<'_> {
         ));
         if let Some(other) = self.similar_partition_with_more_time(partition, limit_s) {
             let time = time::long(wanted_s.min(max_time_s(other)));
-            explanation.add_next_step(translate!(
-                tr,
-                "next-partition",
-                partition = other.name,
-                time
-            ));
+            explanation.offer(
+                translate!(tr, "next-partition", partition = other.name, time),
+                [edit_with([
+                    format!("--partition={}", other.name),
+                    format!("--time={time}"),
+                ])],
+            );
         }
-        explanation.add_next_step(translate!(tr, "next-checkpoint"));
+        explanation.offer(translate!(tr, "next-checkpoint"), [edit_with([])]);
     }
 
     /// Returns a partition that allows more than `limit_s`, is not preemptible, and has GPUs only
@@ -300,8 +324,8 @@ impl JobExplainer<'_> {
         let tr = self.translator;
         let had_mib = job.shares.first().map_or(0, |share| share.memory_mib);
 
-        // A node reports the cause in English, and it adds something only if a step had less memory
-        // than the job.
+        // In other languages, the node's cause is shown only where it may add something. That is if a
+        // step had less memory than the job.
         let shows_cause = job.runtime == Runtime::Native && (tr.language == "en" || job.steps > 0);
         if shows_cause && let Some(cause) = cause_of(job) {
             let cause = cause.split(';').next().unwrap_or_default();
@@ -320,9 +344,15 @@ impl JobExplainer<'_> {
         let largest_mib = self.largest_node_memory_mib();
         if largest_mib > had_mib {
             let memory = values::memory(round_memory(2 * had_mib).min(largest_mib));
-            explanation.add_next_step(translate!(tr, "next-more-memory", memory));
+            explanation.offer(
+                translate!(tr, "next-more-memory", memory),
+                [edit_with([format!("--mem={memory}")])],
+            );
         } else {
-            explanation.add_next_step(translate!(tr, "next-no-more-memory"));
+            explanation.offer(
+                translate!(tr, "next-no-more-memory"),
+                [NextAction::SeeNodes],
+            );
         }
     }
 
@@ -350,7 +380,10 @@ impl JobExplainer<'_> {
             OutputFault::DiskFull => translate!(self.translator, "why-output-disk"),
             OutputFault::QuotaFull => translate!(self.translator, "why-output-quota"),
         });
-        explanation.add_next_step(translate!(self.translator, "next-free-space"));
+        explanation.offer(
+            translate!(self.translator, "next-free-space"),
+            [NextAction::SeeLimits],
+        );
     }
 
     fn explain_success(&self, explanation: &mut Explanation) {
@@ -360,7 +393,10 @@ impl JobExplainer<'_> {
             return;
         }
         if job.steps_status != 0 && !job.attached {
-            explanation.add_next_step(translate!(tr, "next-failed-step", id = self.id()));
+            explanation.offer(
+                translate!(tr, "next-failed-step", id = self.id()),
+                [NextAction::SeeSteps],
+            );
             return;
         }
         let Some(usage) = job.total_usage() else {
@@ -382,7 +418,10 @@ impl JobExplainer<'_> {
         if options.is_empty() {
             explanation.add_next_step(translate!(tr, "next-nothing"));
         } else {
-            explanation.add_next_step(translate!(tr, "next-less", options = options.join(" ")));
+            explanation.offer(
+                translate!(tr, "next-less", options = options.join(" ")),
+                [edit_with(options)],
+            );
         }
     }
 

@@ -16,8 +16,10 @@ use turno_model::accounting::Explanation;
 use turno_model::config::Config;
 use turno_model::ids::{JobSelector, NodeName};
 use turno_model::job::{Eviction, Hold, StateName};
+use turno_model::next_action::NextAction;
 use turno_model::outcome::Usage;
 use turno_model::spec::Warning;
+use turno_model::submission::JobChange;
 use turno_model::text;
 use turno_model::view::{JobView, NodeView};
 use turno_sched::Diagnosis;
@@ -26,7 +28,14 @@ use turno_slurm::{hostlist, squeue, time, values};
 
 pub use self::array::UnfinishedTasks;
 pub(crate) use self::ended::{because, cause_of};
-use crate::i18n::{Translator, translate};
+use crate::i18n::{Translator, Wording, translate};
+
+/// Returns the action that applies a change to the job.
+fn update(change: JobChange) -> NextAction {
+    NextAction::Update {
+        change: Box::new(change),
+    }
+}
 
 /// Everything that is known about one job, from which its explanation is written.
 pub struct JobExplainer<'a> {
@@ -116,6 +125,7 @@ impl JobExplainer<'_> {
             reason: job.reason,
             sentences: Vec::new(),
             next_steps: Vec::new(),
+            actions: Vec::new(),
             jobs_ahead: None,
             estimate: None,
             would_start_with: Vec::new(),
@@ -184,7 +194,7 @@ impl JobExplainer<'_> {
     /// shell if necessary.
     fn id(&self) -> String {
         let id = self.selector().to_string();
-        if id.contains('[') {
+        if id.contains('[') && self.translator.wording == Wording::Shell {
             format!("'{id}'")
         } else {
             id
@@ -264,7 +274,10 @@ impl JobExplainer<'_> {
         let Some(gpu) = &self.job.gpu_use else { return };
         if let Some(fault) = &gpu.fault {
             explanation.add_sentence(translate!(self.translator, "why-gpu-fault", fault));
-            explanation.add_next_step(translate!(self.translator, "next-gpu-fault"));
+            explanation.offer(
+                translate!(self.translator, "next-gpu-fault"),
+                [NextAction::Rerun],
+            );
             return;
         }
         let has_enough_samples = gpu.samples >= SAMPLES_MIN * u64::from(self.job.size().gpus);
@@ -290,7 +303,7 @@ impl JobExplainer<'_> {
         }
         self.explain_unresponsive_supervisor(explanation);
         if !self.job.attached && self.job.details.is_some() {
-            explanation.add_next_step(translate!(tr, "next-follow", id));
+            explanation.offer(translate!(tr, "next-follow", id), [NextAction::SeeOutput]);
         }
     }
 

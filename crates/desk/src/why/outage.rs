@@ -3,6 +3,7 @@
 use turno_model::accounting::Explanation;
 use turno_model::health::unresponsive_supervisor_warning;
 use turno_model::job::Reason;
+use turno_model::next_action::NextAction;
 use turno_slurm::hostlist;
 
 use super::JobExplainer;
@@ -54,9 +55,15 @@ impl JobExplainer<'_> {
 
         explanation.add_next_step(translate!(tr, "next-await-node"));
         if job.requeue {
-            explanation.add_next_step(translate!(tr, "next-force-requeue", id));
+            explanation.offer(
+                translate!(tr, "next-force-requeue", id),
+                [NextAction::Requeue],
+            );
         }
-        explanation.add_next_step(translate!(tr, "next-force-cancel", id));
+        explanation.offer(
+            translate!(tr, "next-force-cancel", id),
+            [NextAction::Cancel],
+        );
     }
 
     pub(super) fn explain_unresponsive_supervisor(&self, explanation: &mut Explanation) {

@@ -3,14 +3,33 @@
 use turno_model::accounting::Explanation;
 use turno_model::dependency::{Condition, DependencyKind};
 use turno_model::job::{Hold, Reason};
+use turno_model::next_action::NextAction;
+use turno_model::policy::Violation;
+use turno_model::submission::JobChange;
 use turno_sched::{Diagnosis, UnmetDependency};
 use turno_slurm::time;
 
-use super::JobExplainer;
+use super::{JobExplainer, update};
 use crate::i18n::translate;
 
 /// The most items of one kind that are listed. Nobody would read more.
 pub(super) const LISTED_MAX: usize = 5;
+
+/// Returns the actions for a job that a rule holds back.
+fn limit_actions(violation: &Violation) -> [NextAction; 2] {
+    let request = match (violation.rule.clone(), violation.limit) {
+        (Some(rule), Some(limit)) => NextAction::AskForMore { rule, limit },
+        _ => NextAction::AskStaff,
+    };
+    [NextAction::SeeLimits, request]
+}
+
+fn lift_dependency() -> NextAction {
+    update(JobChange {
+        dependency: Some(Default::default()),
+        ..JobChange::default()
+    })
+}
 
 impl JobExplainer<'_> {
     /// Returns the `scontrol` command that applies a setting to the job.
@@ -35,7 +54,7 @@ impl JobExplainer<'_> {
         match &diagnosis.start_blocker {
             Some(violation) if job.details.is_some() => {
                 explanation.add_sentence(translate!(tr, "wait-rule", breach = violation.message));
-                explanation.add_next_step(translate!(tr, "next-limits"));
+                explanation.offer(translate!(tr, "next-limits"), limit_actions(violation));
             }
             Some(_) => explanation.add_sentence(translate!(tr, "wait-rules")),
             None => {}
@@ -70,25 +89,37 @@ impl JobExplainer<'_> {
         match diagnosis.status.reason {
             Reason::JobHeldUser if self.hold == Some(Hold::Restore) => {
                 explanation.add_sentence(translate!(tr, "wait-restored"));
-                explanation.add_next_step(translate!(tr, "next-restored", id));
+                explanation.offer(
+                    translate!(tr, "next-restored", id),
+                    [NextAction::Cancel, NextAction::Release],
+                );
             }
             Reason::JobHeldUser => {
                 explanation.add_sentence(translate!(tr, "wait-held"));
-                explanation.add_next_step(translate!(tr, "next-release", id));
+                explanation.offer(translate!(tr, "next-release", id), [NextAction::Release]);
             }
             Reason::JobHeldAdmin => {
                 explanation.add_sentence(translate!(tr, "wait-admin"));
-                explanation.add_next_step(translate!(tr, "next-ask-release", id));
+                explanation.offer(
+                    translate!(tr, "next-ask-release", id),
+                    [NextAction::AskStaff],
+                );
             }
             Reason::JobHeldDirectory => {
                 explanation.add_sentence(translate!(tr, "wait-directory"));
-                explanation.add_next_step(translate!(tr, "next-directory", id));
+                explanation.offer(translate!(tr, "next-directory", id), [NextAction::Release]);
             }
             Reason::BeginTime => {
                 let when = self.when(self.job.begin.unwrap_or_default());
                 let command = self.update_command("StartTime=now");
                 explanation.add_sentence(translate!(tr, "wait-begin", when));
-                explanation.add_next_step(translate!(tr, "next-sooner", command));
+                explanation.offer(
+                    translate!(tr, "next-sooner", command),
+                    [update(JobChange {
+                        begin: Some(self.clock.now),
+                        ..JobChange::default()
+                    })],
+                );
             }
             Reason::JobArrayTaskLimit => self.explain_throttle(diagnosis, explanation),
             Reason::Reservation => self.explain_reservation(diagnosis, explanation),
@@ -118,7 +149,13 @@ impl JobExplainer<'_> {
             self.job.label().id,
             limit.saturating_mul(2)
         );
-        explanation.add_next_step(translate!(self.translator, "next-throttle", command));
+        explanation.offer(
+            translate!(self.translator, "next-throttle", command),
+            [update(JobChange {
+                running_max: Some(limit.saturating_mul(2)),
+                ..JobChange::default()
+            })],
+        );
     }
 
     fn explain_reservation(&self, diagnosis: &Diagnosis, explanation: &mut Explanation) {
@@ -133,14 +170,23 @@ impl JobExplainer<'_> {
             None => translate!(tr, "wait-reservation-gone", name),
         });
         let command = self.update_command("ReservationName=");
-        explanation.add_next_step(translate!(tr, "next-unreserved", command));
+        explanation.offer(
+            translate!(tr, "next-unreserved", command),
+            [update(JobChange {
+                reservation: Some(String::new()),
+                ..JobChange::default()
+            })],
+        );
     }
 
     /// Explains that the job can never fit, or else how it competes for resources.
     fn explain_resources(&self, diagnosis: &Diagnosis, explanation: &mut Explanation) {
         if let Some(cause) = &diagnosis.never_fits {
             explanation.add_sentence(translate!(self.translator, "wait-misfit", misfit = cause));
-            explanation.add_next_step(translate!(self.translator, "next-change", id = self.id()));
+            explanation.offer(
+                translate!(self.translator, "next-change", id = self.id()),
+                [NextAction::Cancel],
+            );
             return;
         }
         let Some(queue) = &diagnosis.queue_position else {
@@ -187,9 +233,15 @@ impl JobExplainer<'_> {
         {
             let awaited = self.describe_unmet(failed);
             explanation.add_sentence(translate!(tr, "wait-in-vain", awaited));
-            explanation.add_next_step(translate!(tr, "next-see-fate", job = failed.job));
-            explanation.add_next_step(translate!(tr, "next-lift", command));
-            explanation.add_next_step(translate!(tr, "next-else-cancel", id = self.id()));
+            explanation.offer(
+                translate!(tr, "next-see-fate", job = failed.job),
+                [NextAction::SeeJob { job: failed.job }],
+            );
+            explanation.offer(translate!(tr, "next-lift", command), [lift_dependency()]);
+            explanation.offer(
+                translate!(tr, "next-else-cancel", id = self.id()),
+                [NextAction::Cancel],
+            );
             return;
         }
 
@@ -221,11 +273,12 @@ impl JobExplainer<'_> {
             .reduce(|first, last| translate!(tr, conjunction, first, last))
             .unwrap_or_default();
         explanation.add_sentence(translate!(tr, "wait-dependency", awaited));
-        explanation.add_next_step(translate!(
-            tr,
-            "next-see-progress",
-            job = first_possible.job
-        ));
-        explanation.add_next_step(translate!(tr, "next-lift", command));
+        explanation.offer(
+            translate!(tr, "next-see-progress", job = first_possible.job),
+            [NextAction::SeeJob {
+                job: first_possible.job,
+            }],
+        );
+        explanation.offer(translate!(tr, "next-lift", command), [lift_dependency()]);
     }
 }

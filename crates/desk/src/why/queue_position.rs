@@ -3,6 +3,7 @@
 
 use turno_model::accounting::Explanation;
 use turno_model::job::Reason;
+use turno_model::next_action::NextAction;
 use turno_model::request::Memory;
 use turno_model::submission::JobChange;
 use turno_sched::{AHEAD_MAX, BOOKINGS_MAX, BookingKind, QueuePosition};
@@ -90,16 +91,17 @@ impl JobExplainer<'_> {
 
         for change in &queue.would_start_with {
             let command = self.update_command(&update::to_arguments(change));
+            let action = super::update(change.clone());
             let change = self.describe_change(change);
-            explanation.add_next_step(translate!(tr, "next-smaller", change, command));
+            explanation.offer(translate!(tr, "next-smaller", change, command), [action]);
         }
         if queue.would_start_with.is_empty() {
-            let advice = if is_blocked_by_nodes {
-                "next-ask-nodes"
+            if is_blocked_by_nodes {
+                let actions = [NextAction::SeeNodes, NextAction::AskStaff];
+                explanation.offer(translate!(tr, "next-ask-nodes"), actions);
             } else {
-                "next-leave"
-            };
-            explanation.add_next_step(translate!(tr, advice));
+                explanation.add_next_step(translate!(tr, "next-leave"));
+            }
         }
 
         // A partial booking gives only a lower bound, which is no estimate.
@@ -264,7 +266,10 @@ impl JobExplainer<'_> {
             let count = group.len();
             if let (_, Some(drain)) = &group[0] {
                 let since = self.date(drain.at);
-                let reason = drain.reason.trim_end_matches('.');
+                let mut reason = drain.reason.trim_end_matches('.').to_owned();
+                if drain.is_automatic {
+                    reason = tr.cause(&reason);
+                }
                 explanation.add_sentence(translate!(
                     tr,
                     "away-drained",

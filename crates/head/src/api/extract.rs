@@ -4,11 +4,18 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::FromRequestParts;
+use axum::extract::path::ErrorKind;
+use axum::extract::rejection::PathRejection;
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
+use turno_model::ids::Digest;
 use turno_model::limits::{KIB, REQUEST_BYTES_MAX};
 use turno_model::problem::{Problem, ProblemKind};
+use turno_model::text;
+
+use crate::services::auth::authenticate::Identity;
 
 /// How long a client may pause while it sends a body.
 const SILENCE_MAX: Duration = Duration::from_secs(60);
@@ -24,9 +31,42 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0))
-            .map_err(|e| ProblemKind::Malformed.with_detail(e.body_text()))
+        path.map(|path| Self(path.0)).map_err(invalid_path)
     }
+}
+
+/// Says what is wrong with a path, without the names of Rust's types.
+fn invalid_path(rejection: PathRejection) -> Problem {
+    let PathRejection::FailedToDeserializePathParams(failure) = &rejection else {
+        return ProblemKind::Malformed.with_detail(rejection.body_text());
+    };
+    ProblemKind::Malformed.with_detail(match failure.kind() {
+        ErrorKind::ParseError { value, .. }
+        | ErrorKind::ParseErrorAtIndex { value, .. }
+        | ErrorKind::ParseErrorAtKey { value, .. } => {
+            format!(
+                "{:?} is no id; an id is a whole number",
+                text::shorten(value, 80)
+            )
+        }
+        ErrorKind::Message(message) | ErrorKind::DeserializeError { message, .. } => {
+            message.clone()
+        }
+        _ => "the address is not valid UTF-8; check it".to_owned(),
+    })
+}
+
+/// Returns the digest of the request's idempotency key, if it has one.
+pub fn idempotency_key(identity: &Identity, headers: &HeaderMap) -> Option<Digest> {
+    let key = headers
+        .get("idempotency-key")
+        .filter(|key| !key.is_empty())?;
+    Some(key_digest(identity, key.as_bytes()))
+}
+
+/// Returns the digest of an idempotency key. It includes the uid, so each user has keys of their own.
+pub fn key_digest(identity: &Identity, key: &[u8]) -> Digest {
+    Digest::of(&[&identity.caller.user.uid.0.to_le_bytes(), key].concat())
 }
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -37,7 +77,12 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
         query.map(|query| Self(query.0)).map_err(|rejection| {
             let cause = rejection
                 .body_text()
-                .replace("Failed to deserialize query string", "a parameter is wrong");
+                .replace("Failed to deserialize query string", "a parameter is wrong")
+                .replace("invalid digit found in string", "give a whole number")
+                .replace(
+                    "number too large to fit in target type",
+                    "give a smaller number",
+                );
             ProblemKind::Malformed.with_detail(cause)
         })
     }

@@ -1,5 +1,7 @@
 //! Routes for submitting, listing and showing jobs, and for their steps.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
@@ -12,7 +14,7 @@ use turno_model::limits::{MODULE_BYTES_MAX, PAGE_JOBS_MAX};
 use turno_model::paging::{PageOrder, Paging};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes;
-use turno_model::submission::{JobFilter, Submission};
+use turno_model::submission::{JobFilter, RerunRequest, Submission};
 use turno_model::summary::SummaryPage;
 use turno_model::view::{JobPage, JobView, ModuleReceipt, Receipt, StepReceipt};
 use turno_slurm::values;
@@ -21,24 +23,13 @@ use utoipa::IntoParams;
 
 use super::app::Shared;
 use super::extract;
-use super::extract::{Path, Query};
+use super::extract::{Path, Query, idempotency_key, key_digest};
 use super::response::PLAIN_TEXT;
 use crate::services::auth::authenticate::Identity;
-use crate::services::input::check_filter_items;
+use crate::services::input::{check_filter_items, checked_label};
 use crate::services::jobs::queries::Listing;
 use crate::services::jobs::submit::SubmitRequest;
 use crate::services::jobs::submit::step::StepOptions;
-
-/// Returns the digest of the request's idempotency key. It includes the uid, so each user has keys
-/// of their own.
-fn idempotency_key(identity: &Identity, headers: &HeaderMap) -> Option<Digest> {
-    let key = headers
-        .get("idempotency-key")
-        .filter(|key| !key.is_empty())?;
-    Some(Digest::of(
-        &[&identity.caller.user.uid.0.to_le_bytes(), key.as_bytes()].concat(),
-    ))
-}
 
 /// Submit a job
 ///
@@ -84,12 +75,13 @@ pub async fn submit(
 
 /// Submit an ended job again, as a new one
 ///
-/// It passes the same checks as any submission. Its environment and dependency are not repeated,
-/// and of an array only the tasks that this id stands for; the warnings say so.
+/// It passes the same checks as any submission. Its environment and dependency are not repeated;
+/// the warnings say so. A job that ran in an upload gets a new one with the same input files.
 #[utoipa::path(
     post,
     path = routes::rerun_job::PATH,
     params(("id" = i64, Path), ("Idempotency-Key" = Option<String>, Header)),
+    request_body = Option<RerunRequest>,
     responses((status = 200, description = "The new job's id", body = Receipt)),
 )]
 pub async fn rerun(
@@ -97,15 +89,61 @@ pub async fn rerun(
     identity: Identity,
     Path(id): Path<JobId>,
     headers: HeaderMap,
+    body: Body,
 ) -> Result<Json<Receipt>, Problem> {
-    let request = Digest::of(format!("rerun {id}").as_bytes());
-    let idempotency = idempotency_key(&identity, &headers).map(|key| Idempotency { key, request });
+    let key = idempotency_key(&identity, &headers);
+    let request = async move {
+        let bytes = extract::request_bytes(body).await?;
+        let request = Digest::of(&[format!("rerun {id}").as_bytes(), &bytes].concat());
+        let idempotency = key.map(|key| Idempotency { key, request });
+        Ok((extract::parse_json(&bytes)?, idempotency))
+    };
     let receipt = app
         .services
         .jobs
-        .rerun(&identity.caller, &identity.account, id, idempotency)
+        .rerun(&identity.caller, &identity.account, id, request)
         .await?;
     Ok(Json(receipt))
+}
+
+/// Find the job that a request has made
+///
+/// It takes the `Idempotency-Key` of a submission whose answer was lost.
+#[utoipa::path(
+    get,
+    path = routes::find_submission::PATH,
+    params(("key" = String, Path)),
+    responses((status = 200, description = "The job's id", body = Receipt)),
+)]
+pub async fn find_submission(
+    State(app): Shared,
+    identity: Identity,
+    Path(key): Path<String>,
+) -> Result<Json<Receipt>, Problem> {
+    let key = key_digest(&identity, key.as_bytes());
+    Ok(Json(
+        app.services
+            .jobs
+            .find_submission(&identity.caller, key)
+            .await?,
+    ))
+}
+
+/// Count the tasks of an array
+#[utoipa::path(
+    get,
+    path = routes::count_tasks::PATH,
+    params(("id" = i64, Path)),
+    responses((status = 200, description = "By state", body = BTreeMap<String, i64>)),
+)]
+pub async fn count_tasks(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+) -> Result<Json<BTreeMap<String, i64>>, Problem> {
+    Ok(Json(
+        app.services.jobs.count_tasks(&identity.caller, id).await?,
+    ))
 }
 
 /// Upload a module
@@ -140,6 +178,8 @@ pub struct ListQuery {
     id: Option<String>,
     user: Option<String>,
     name: Option<String>,
+    /// A text that the name must contain, in any case. It is no list, so it may have commas.
+    name_part: Option<String>,
     partition: Option<String>,
     account: Option<String>,
     node: Option<String>,
@@ -169,6 +209,7 @@ impl ListQuery {
                 .map_err(|cause| ProblemKind::Malformed.with_detail(cause))?,
             users: items(&self.user),
             names: items(&self.name),
+            name_part: checked_label("the name to search for", self.name_part)?,
             partitions: items(&self.partition),
             accounts: items(&self.account),
             nodes: items(&self.node),

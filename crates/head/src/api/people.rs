@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use turno_model::people::{
     AccountRecord, AddressConfirmation, Exception, Import, Imported, PersonChange, PersonView,
-    Publication, ReasonBody, Sanction,
+    Publication, PublicationChange, ReasonBody, Sanction,
 };
 use turno_model::problem::Problem;
 use turno_model::routes;
@@ -16,7 +16,7 @@ use utoipa::IntoParams;
 use super::app::Shared;
 use super::extract;
 use super::extract::{Path, Query};
-use crate::services::auth::authenticate::Identity;
+use crate::services::auth::authenticate::{Identity, MaybeSuspended};
 use crate::services::users::access_requests::AccessDecision;
 
 type PersonResponse = Result<Json<PersonView>, Problem>;
@@ -102,7 +102,8 @@ pub async fn import(
 
 /// Show a person, with their limits and what counts against them
 ///
-/// In every route under `/users`, the name `@me` stands for the caller.
+/// In every route under `/users`, the name `@me` stands for the caller. Someone whose access is
+/// suspended or has ended can still read their own record.
 #[utoipa::path(
     get,
     path = routes::get_user::PATH,
@@ -112,7 +113,7 @@ pub async fn import(
 )]
 pub async fn show(
     State(app): Shared,
-    identity: Identity,
+    MaybeSuspended { identity, .. }: MaybeSuspended,
     Path(name): Path<String>,
 ) -> PersonResponse {
     let name = resolve(&identity, name);
@@ -132,7 +133,7 @@ pub async fn show(
 )]
 pub async fn change(
     State(app): Shared,
-    identity: Identity,
+    MaybeSuspended { identity, .. }: MaybeSuspended,
     Path(name): Path<String>,
     Query(query): Query<RevisionQuery>,
     body: Body,
@@ -266,6 +267,29 @@ pub async fn publish(
     Ok(Json(person))
 }
 
+/// Correct or remove a publication
+#[utoipa::path(
+    patch,
+    path = routes::change_publication::PATH,
+    params(("name" = String, Path)),
+    request_body = PublicationChange,
+    responses((status = 200, description = "The person", body = PersonView)),
+)]
+pub async fn change_publication(
+    State(app): Shared,
+    identity: Identity,
+    Path(name): Path<String>,
+    body: Body,
+) -> PersonResponse {
+    let name = resolve(&identity, name);
+    let person = app
+        .services
+        .users
+        .change_publication(&identity.caller, name, extract::json(body))
+        .await?;
+    Ok(Json(person))
+}
+
 /// Measure a person's disk space now
 #[utoipa::path(
     post,
@@ -356,6 +380,26 @@ pub async fn approve(
         .answer_request(&identity.caller, name, decision, query.revision)
         .await?;
     Ok(Json(person))
+}
+
+/// Withdraw a request
+#[utoipa::path(
+    delete,
+    path = routes::withdraw_access_request::PATH,
+    params(("name" = String, Path)),
+    responses((status = 204, description = "The request is withdrawn")),
+)]
+pub async fn withdraw(
+    State(app): Shared,
+    identity: Identity,
+    Path(name): Path<String>,
+) -> Result<StatusCode, Problem> {
+    let name = resolve(&identity, name);
+    app.services
+        .users
+        .withdraw_request(&identity.caller, name)
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Decline a request

@@ -14,7 +14,7 @@ use utoipa::IntoParams;
 use super::app::Shared;
 use super::extract;
 use super::extract::{Path, Query};
-use crate::services::auth::authenticate::Identity;
+use crate::services::auth::authenticate::{Identity, MaybeSuspended};
 
 /// Show the policy in force
 #[utoipa::path(
@@ -76,7 +76,7 @@ pub struct RulesQuery {
 )]
 pub async fn rules(
     State(app): Shared,
-    identity: Identity,
+    MaybeSuspended { identity, .. }: MaybeSuspended,
     Query(query): Query<RulesQuery>,
 ) -> Result<Json<RulesView>, Problem> {
     let language = query.language.as_deref();

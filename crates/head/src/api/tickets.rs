@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use serde::de::DeserializeOwned;
 use turno_model::ids::{JobSelector, TicketId};
@@ -53,6 +54,7 @@ pub async fn job_report(
 #[utoipa::path(
     post,
     path = routes::open_ticket::PATH,
+    params(("Idempotency-Key" = Option<String>, Header)),
     request_body = NewTicket,
     operation_id = "open_ticket",
     responses((status = 200, description = "The ticket", body = TicketView)),
@@ -60,13 +62,20 @@ pub async fn job_report(
 pub async fn open(
     State(app): Shared,
     MaybeSuspended { identity, denial }: MaybeSuspended,
+    headers: HeaderMap,
     body: Body,
 ) -> TicketResponse {
     let reads_jobs = denial.is_none();
+    let key = extract::idempotency_key(&identity, &headers);
     let ticket = app
         .services
         .desk
-        .open_ticket(&identity.caller, reads_jobs, json_with_attachments(body))
+        .open_ticket(
+            &identity.caller,
+            reads_jobs,
+            key,
+            json_with_attachments(body),
+        )
         .await?;
     Ok(Json(ticket))
 }
@@ -142,7 +151,7 @@ pub async fn change(
 #[utoipa::path(
     post,
     path = routes::reply_to_ticket::PATH,
-    params(("id" = i64, Path)),
+    params(("id" = i64, Path), ("Idempotency-Key" = Option<String>, Header)),
     request_body = TicketReply,
     responses((status = 200, description = "The ticket", body = TicketView)),
 )]
@@ -150,12 +159,14 @@ pub async fn reply(
     State(app): Shared,
     MaybeSuspended { identity, .. }: MaybeSuspended,
     Path(id): Path<TicketId>,
+    headers: HeaderMap,
     body: Body,
 ) -> TicketResponse {
+    let key = extract::idempotency_key(&identity, &headers);
     let ticket = app
         .services
         .desk
-        .reply(&identity.caller, id, json_with_attachments(body))
+        .reply(&identity.caller, id, key, json_with_attachments(body))
         .await?;
     Ok(Json(ticket))
 }

@@ -233,14 +233,17 @@ impl Committer {
             user,
             address,
             text,
+            page,
         } in mails
         {
-            let address = address.as_deref().unwrap_or(snapshot.address_of(user));
-            if let Some(item) = self
-                .desk
-                .composer
-                .render_notice(snapshot, user, address, text, now)
-            {
+            if let Some(item) = self.desk.composer.render_notice(
+                snapshot,
+                user,
+                address.as_deref(),
+                text,
+                page,
+                now,
+            ) {
                 outbox.push(item);
             }
         }

@@ -50,7 +50,7 @@ pub struct Services {
     pub auth: Auth,
     pub database: Arc<Database>,
     pub desk: Arc<Desk>,
-    pub files: Files,
+    pub files: Arc<Files>,
     pub jobs: Jobs,
     pub monitoring: Monitoring,
     pub nodes: Nodes,
@@ -62,13 +62,14 @@ pub struct Services {
 impl Services {
     pub fn new(dependencies: &Dependencies) -> Self {
         let users = Arc::new(Users::new(dependencies));
+        let files = Arc::new(Files::new(dependencies));
         Self {
             audit: Audit::new(dependencies),
             auth: Auth::new(dependencies),
             database: Arc::new(Database::new(dependencies)),
             desk: Arc::new(Desk::new(dependencies, users.clone())),
-            files: Files::new(dependencies),
-            jobs: Jobs::new(dependencies),
+            jobs: Jobs::new(dependencies, files.clone()),
+            files,
             monitoring: Monitoring::new(dependencies),
             nodes: Nodes::new(dependencies),
             pilots: Arc::new(Pilots::new(dependencies)),

@@ -10,12 +10,13 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
+use bytes::Bytes;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use turno_model::ids::User;
+use turno_model::ids::{Digest, User};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes::{ApiRequest, NoBody, RawBytes};
 
@@ -25,11 +26,25 @@ use crate::api::Peer;
 pub struct ApiClient {
     api: Router,
     user: Option<User>,
+    idempotency_key: Option<Digest>,
 }
 
 impl ApiClient {
     pub fn new(api: Router, user: Option<User>) -> Self {
-        Self { api, user }
+        Self {
+            api,
+            user,
+            idempotency_key: None,
+        }
+    }
+
+    /// Returns a client whose requests carry this idempotency key.
+    pub fn with_key(&self, idempotency_key: Option<Digest>) -> Self {
+        Self {
+            api: self.api.clone(),
+            user: self.user.clone(),
+            idempotency_key,
+        }
     }
 
     /// Calls a route that takes no body.
@@ -82,6 +97,11 @@ impl ApiClient {
         self.exchange(request.untyped(), Body::empty()).await
     }
 
+    /// Calls a route that returns raw bytes, and reads them all.
+    pub async fn bytes(&self, request: ApiRequest<NoBody, RawBytes>) -> Result<Bytes, Problem> {
+        read_body(self.download(request).await?).await
+    }
+
     /// Sends a request, and turns a refusal into an error.
     async fn exchange(
         &self,
@@ -92,6 +112,9 @@ impl ApiClient {
         let mut builder = Request::builder().method(method).uri(target);
         if let Some(user) = &self.user {
             builder = builder.extension(Peer::Portal(user.clone()));
+        }
+        if let Some(key) = self.idempotency_key {
+            builder = builder.header("idempotency-key", key.to_string());
         }
         let request = builder.body(body).map_err(|_| {
             ProblemKind::Malformed.with_detail("the address is too long; shorten it")
@@ -111,11 +134,14 @@ pub async fn dispatch(api: &Router, request: Request) -> Response {
     response
 }
 
+async fn read_body(response: Response) -> Result<Bytes, Problem> {
+    let body = axum::body::to_bytes(response.into_body(), usize::MAX);
+    body.await.map_err(unreadable_response)
+}
+
 /// Parses the body of a response. An empty body is read as `null`.
 async fn parse_json<T: DeserializeOwned>(response: Response) -> Result<T, Problem> {
-    let body = axum::body::to_bytes(response.into_body(), usize::MAX)
-        .await
-        .map_err(unreadable_response)?;
+    let body = read_body(response).await?;
     let json: &[u8] = if body.is_empty() { b"null" } else { &body };
     serde_json::from_slice(json).map_err(unreadable_response)
 }

@@ -1,7 +1,7 @@
 //! Everything that the portal takes from the head without going through the API.
 //!
-//! That is the configuration, the policy, and the steps of signing in, which happen before there is
-//! a user that the API would accept.
+//! That is the configuration, the policy, the steps of signing in, and a newcomer's request. The
+//! last two happen before there is a user that the API would accept.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use turno_model::ids::User;
 use turno_model::people::PersonChange;
 use turno_model::problem::Problem;
 use turno_model::sign_in::{Credential, Session};
+use turno_model::ticket::Message;
 use turno_policy::PolicySnapshot;
 use turno_slurm::time::Clock;
 
@@ -20,6 +21,7 @@ use crate::Head;
 use crate::api::Remote;
 
 /// The portal's direct access to the head.
+#[derive(Clone)]
 pub struct Backend {
     head: Arc<Head>,
 }
@@ -117,5 +119,37 @@ impl Backend {
             .users
             .request_as_newcomer(credential, request)
             .await
+    }
+
+    pub async fn withdraw_as_newcomer(&self, credential: &Credential) -> Result<(), Problem> {
+        let users = &self.head.services.users;
+        users.withdraw_as_newcomer(credential).await
+    }
+
+    /// Sets the language of the mail about a newcomer's request.
+    pub async fn set_newcomers_language(
+        &self,
+        credential: &Credential,
+        language: String,
+    ) -> Result<(), Problem> {
+        let users = &self.head.services.users;
+        users.set_newcomers_language(credential, language).await
+    }
+
+    /// Returns what a newcomer and the staff have written to each other about the request.
+    pub async fn newcomers_messages(
+        &self,
+        credential: &Credential,
+    ) -> Result<Vec<Message>, Problem> {
+        self.head.services.desk.newcomers_messages(credential).await
+    }
+
+    pub async fn reply_as_newcomer(
+        &self,
+        credential: &Credential,
+        text: &str,
+    ) -> Result<(), Problem> {
+        let desk = &self.head.services.desk;
+        desk.reply_as_newcomer(credential, text).await
     }
 }

@@ -6,21 +6,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, header};
+use axum::http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
+use jiff::civil::Date;
 use turno_model::ids::{Digest, User};
 use turno_model::problem::{Problem, ProblemKind};
-use turno_model::sign_in::Session;
+use turno_model::sign_in::{Credential, Session};
 use turno_model::text;
-use turno_policy::{Action, Caller, PolicySnapshot, Via, people};
+use turno_policy::{Action, Caller, Via, people};
 use turno_sys::{accounts, random_hex};
 
-use super::Portal;
 use super::api_client::ApiClient;
 use super::backend::Backend;
 use super::cookies::Cookie;
+use super::{Portal, preferences};
 
-/// The header that marks a request from the portal's own script.
+/// The header that marks a request from the portal's own script. Its value is the page's key.
 const SCRIPT_HEADER: &str = "turno-script";
 /// The lifetime of the secret of a browser that has not signed in.
 const ANONYMOUS_SECRET_LIFETIME_S: u64 = 24 * 3600;
@@ -48,13 +49,17 @@ pub struct RequestContext {
     pub user: Option<User>,
     caller: Option<Caller>,
     pub language: String,
+    pub theme: Option<String>,
+    /// The random key that the page's forms carry, by which a form that arrives twice is recognised.
+    /// A page keeps its key while its script reloads parts of it.
+    pub page_key: String,
     /// The `Set-Cookie` headers for the response.
     new_cookies: Mutex<Vec<HeaderValue>>,
 }
 
 impl RequestContext {
     /// Looks up the request's session. A browser that has no secret yet is given one.
-    pub async fn load(portal: Arc<Portal>, mut request: Parts) -> Result<Context, Problem> {
+    pub async fn load(portal: Arc<Portal>, mut request: Parts) -> Result<Self, Problem> {
         let backend = &portal.backend;
         let secret = portal.cookies.read(&request.headers, Cookie::Secret);
         let is_new_browser = secret.is_none();
@@ -67,34 +72,40 @@ impl RequestContext {
             .and_then(|session| backend.user_of(&session.credential));
 
         let policy = backend.policy();
-        let language = choose_language(&portal, &request.headers, &policy, user.as_ref());
+        let page_key = match request.headers.get(SCRIPT_HEADER).map(HeaderValue::to_str) {
+            Some(Ok(key)) => key.to_owned(),
+            _ => random_hex::<16>(),
+        };
         let caller = user
             .clone()
             .map(|user| policy.caller(user, accounts::own_uid(), Via::Portal, Timestamp::now()));
         let path_params = path_params(&mut request).await;
         let raw_query = request.uri.query().unwrap_or_default().to_owned();
 
-        let context = Self {
+        let mut context = Self {
             api: ApiClient::new(portal.api.clone(), user.clone()),
             path: request.uri.path().to_owned(),
             path_params,
             query: parse_query(&raw_query),
             raw_query,
             client_address: backend.client_address(&request),
+            theme: portal.cookies.read(&request.headers, Cookie::Theme),
             headers: request.headers,
             browser_secret: secret.unwrap_or_else(random_hex::<24>),
             session,
             user,
             caller,
-            language,
+            language: String::new(),
+            page_key,
             new_cookies: Mutex::default(),
             portal,
         };
+        context.language = preferences::choose_language(&context, &policy);
         if is_new_browser {
             let secret = &context.browser_secret;
             context.set_cookie(Cookie::Secret, secret, ANONYMOUS_SECRET_LIFETIME_S);
         }
-        Ok(Arc::new(context))
+        Ok(context)
     }
 
     pub fn backend(&self) -> &Backend {
@@ -104,6 +115,20 @@ impl RequestContext {
     /// Returns the signed-in user's name, or an empty string if there is no user.
     pub fn user_name(&self) -> &str {
         self.user.as_ref().map_or("", |user| &user.name)
+    }
+
+    /// Returns the credential of someone who has signed in and has no account.
+    pub fn newcomer(&self) -> Option<&Credential> {
+        match (&self.user, &self.session) {
+            (None, Some(session)) => Some(&session.credential),
+            _ => None,
+        }
+    }
+
+    /// Returns one of the portal's messages in the page's language.
+    pub fn translate(&self, id: &str, values: &[(&str, String)]) -> String {
+        let translator = self.portal.renderer.catalog.translator([&*self.language]);
+        translator.fill(id, values).unwrap_or_else(|| id.to_owned())
     }
 
     /// Returns whether the user may do `action`.
@@ -162,12 +187,16 @@ impl RequestContext {
 
     /// Makes the response set a cookie.
     pub fn set_cookie(&self, cookie: Cookie, value: &str, lifetime_s: u64) {
-        let header = self.portal.cookies.header(cookie, value, lifetime_s);
+        self.add_cookie_headers([self.portal.cookies.header(cookie, value, lifetime_s)]);
+    }
+
+    /// Adds `Set-Cookie` headers to the response.
+    pub fn add_cookie_headers(&self, headers: impl IntoIterator<Item = HeaderValue>) {
         let mut new_cookies = self
             .new_cookies
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        new_cookies.push(header);
+        new_cookies.extend(headers);
     }
 
     /// Makes the response delete a cookie.
@@ -189,11 +218,14 @@ impl RequestContext {
         Digest::of(format!("form {}", self.browser_secret).as_bytes()).to_string()
     }
 
+    /// Returns whether the browser says that one of the portal's own pages has made the request.
+    pub fn is_same_origin(&self) -> bool {
+        self.header("sec-fetch-site") == Some("same-origin")
+    }
+
     /// Refuses a request that has the wrong CSRF token, or that comes from another site.
     pub fn check_csrf_token(&self, token: &str) -> Result<(), Problem> {
-        let is_cross_site = self
-            .header("sec-fetch-site")
-            .is_some_and(|site| site != "same-origin");
+        let is_cross_site = self.header("sec-fetch-site").is_some() && !self.is_same_origin();
         // Digests are compared, so that the time taken reveals nothing about the token.
         let is_right = Digest::of(token.as_bytes()) == Digest::of(self.csrf_token().as_bytes());
         if is_cross_site || !is_right {
@@ -219,32 +251,6 @@ impl RequestContext {
     }
 }
 
-/// Returns the first known language of the cookie, the user's record, the browser and the policy.
-fn choose_language(
-    portal: &Portal,
-    headers: &HeaderMap,
-    snapshot: &PolicySnapshot,
-    user: Option<&User>,
-) -> String {
-    let from_cookie = portal.cookies.read(headers, Cookie::Language);
-    let from_record = user.and_then(|user| snapshot.person(user)?.language.as_deref());
-
-    let mut preferences = Vec::new();
-    preferences.extend(from_cookie.as_deref());
-    preferences.extend(from_record);
-    if let Some(accepted) = headers.get(header::ACCEPT_LANGUAGE)
-        && let Ok(accepted) = accepted.to_str()
-    {
-        for entry in accepted.split(',') {
-            preferences.extend(entry.trim().split(';').next());
-        }
-    }
-    preferences.push(&snapshot.policy.language);
-
-    let translator = portal.renderer.catalog.translator(preferences);
-    translator.language.to_owned()
-}
-
 async fn path_params(request: &mut Parts) -> BTreeMap<String, String> {
     let Ok(params) = RawPathParams::from_request_parts(request, &()).await else {
         return BTreeMap::new();
@@ -265,5 +271,9 @@ fn parse_query(query: &str) -> BTreeMap<String, String> {
 
 fn invalid_date(date: &str) -> Problem {
     let date = text::shorten(date, 80);
+    if date.parse::<Date>().is_ok_and(|date| date.year() > 0) {
+        return ProblemKind::Refused
+            .with_detail(format!("{date} is too far ahead; give an earlier date"));
+    }
     ProblemKind::Refused.with_detail(format!("{date:?} is no date; write it like 2030-12-31"))
 }

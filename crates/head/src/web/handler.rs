@@ -1,4 +1,4 @@
-//! The steps around every handler: load the context, check access, read the form, and respond.
+//! The steps around every handler: load the context, check access, and respond.
 
 use std::sync::Arc;
 
@@ -7,14 +7,14 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{self, MethodRouter};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, ready};
-use serde_json::Value;
-use turno_model::problem::ProblemKind;
+use turno_model::problem::{Problem, ProblemKind};
 
 use super::Portal;
 use super::context::{Context, RequestContext};
 use super::cookies::Cookie;
 use super::form::Form;
-use super::reply::{PageResult, Refusal, Reply, redirect, respond};
+use super::post::PageWithForms;
+use super::reply::{PageResult, Refill, redirect, respond};
 
 /// How long a browser remembers the page to return to after signing in.
 const RETURN_TO_LIFETIME_S: u64 = 3600;
@@ -29,11 +29,21 @@ pub enum Access {
     User,
 }
 
+impl Access {
+    pub fn allows(self, context: &RequestContext) -> bool {
+        match self {
+            Self::Public => true,
+            Self::Session => context.session.is_some(),
+            Self::User => context.user.is_some(),
+        }
+    }
+}
+
 type Route = MethodRouter<Arc<Portal>>;
 
 // Handlers are boxed, so that the code around them is compiled once and not for each page.
-type PageHandler = Arc<dyn Fn(Context) -> BoxFuture<'static, PageResult> + Send + Sync>;
-type FormHandler = Arc<dyn Fn(Context, Form) -> BoxFuture<'static, PageResult> + Send + Sync>;
+pub type PageHandler = Arc<dyn Fn(Context) -> BoxFuture<'static, PageResult> + Send + Sync>;
+pub type FormHandler = Arc<dyn Fn(Context, Form) -> BoxFuture<'static, PageResult> + Send + Sync>;
 
 /// The future that a handler returns.
 pub trait HandlerFuture: Future<Output = PageResult> + Send + 'static {}
@@ -78,35 +88,12 @@ fn route(access: Access, show: PageHandler, submit: Option<FormHandler>) -> Rout
     let Some(submit) = submit else {
         return route;
     };
-    route.post(move |State(portal), request| {
-        handle_post(portal, request, access, show_again, submit)
-    })
-}
-
-/// Returns the reply for someone who lacks `access`, or `None` if the request may proceed.
-fn deny_access(context: &Context, access: Access) -> Option<PageResult> {
-    let is_allowed = match access {
-        Access::Public => true,
-        Access::Session => context.session.is_some(),
-        Access::User => context.user.is_some(),
+    let page = PageWithForms {
+        access,
+        show: show_again,
+        submit,
     };
-    if is_allowed {
-        return None;
-    }
-
-    if context.is_from_script() {
-        let detail = "your sign-in has ended; sign in again in another tab";
-        return Some(Err(ProblemKind::Unauthenticated.with_detail(detail)));
-    }
-    if context.session.is_some() {
-        return Some(redirect("/access"));
-    }
-    context.set_cookie(
-        Cookie::ReturnTo,
-        &context.path_and_query(),
-        RETURN_TO_LIFETIME_S,
-    );
-    Some(redirect("/sign-in"))
+    route.post(move |State(portal), request| page.handle(portal, request))
 }
 
 async fn handle_get(
@@ -117,46 +104,36 @@ async fn handle_get(
 ) -> Response {
     let (parts, _) = request.into_parts();
     let context = match RequestContext::load(portal, parts).await {
-        Ok(context) => context,
+        Ok(context) => Arc::new(context),
         Err(problem) => return problem.into_response(),
     };
-    if let Some(denial) = deny_access(&context, access) {
-        return respond(&context, denial, None);
-    }
-    let result = show(context.clone()).await;
-    respond(&context, result, None)
+    let result = if access.allows(&context) {
+        show(context.clone()).await
+    } else {
+        send_to_sign_in(&context)
+    };
+    respond(&context, result, Refill::default())
 }
 
-async fn handle_post(
-    portal: Arc<Portal>,
-    request: Request,
-    access: Access,
-    show: PageHandler,
-    submit: FormHandler,
-) -> Response {
-    let (parts, body) = request.into_parts();
-    let context = match RequestContext::load(portal, parts).await {
-        Ok(context) => context,
-        Err(problem) => return problem.into_response(),
-    };
-    if let Some(denial) = deny_access(&context, access) {
-        return respond(&context, denial, None);
+/// Returns the reply for someone who must first sign in, or first get an account.
+pub fn send_to_sign_in(context: &Context) -> PageResult {
+    if context.is_from_script() {
+        return Err(sign_in_has_ended());
     }
-
-    let mut fields = Value::Null;
-    let result = match Form::read(&context, body).await {
-        Ok(form) => {
-            fields = form.fields_for_refill();
-            submit(context.clone(), form).await
-        }
-        Err(problem) => Err(problem),
-    };
-    let Err(problem) = result else {
-        return respond(&context, result, None);
-    };
-
-    match show(context.clone()).await {
-        page @ Ok(Reply::Page { .. }) => respond(&context, page, Some(Refusal { problem, fields })),
-        _ => respond(&context, Err(problem), None),
+    if context.session.is_some() {
+        return redirect("/access");
     }
+    context.set_cookie(
+        Cookie::ReturnTo,
+        &context.path_and_query(),
+        RETURN_TO_LIFETIME_S,
+    );
+    redirect("/sign-in")
+}
+
+pub fn sign_in_has_ended() -> Problem {
+    ProblemKind::Unauthenticated.with_detail(
+        "your sign-in has ended; sign in again in another tab, and then go on in this one, which \
+         keeps what you have typed",
+    )
 }

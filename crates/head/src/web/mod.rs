@@ -8,7 +8,10 @@
 //! | `router` | the table of the portal's paths |
 //! | `pages/` | the handlers of the pages and of their forms, by subject |
 //! | `auth/` | signing in and out, by link or through OpenID Connect |
-//! | `handler` | the steps around every handler: access check, form, response |
+//! | `handler` | the steps around every page: context, access check, response |
+//! | `post` | the steps around every form, which keep it from being lost or done twice |
+//! | `form_log` | what recent forms have done |
+//! | `preferences` | the language and the theme |
 //! | `context` | what a handler knows about its request |
 //! | `form/` | reading a submitted form |
 //! | `reply` | what a handler returns, and the response that is made of it |
@@ -24,9 +27,12 @@ mod backend;
 mod context;
 mod cookies;
 mod form;
+mod form_log;
 mod handler;
 mod notice;
 mod pages;
+mod post;
+mod preferences;
 mod render;
 mod reply;
 mod router;
@@ -39,6 +45,7 @@ use turno_sys::user_semaphore::PerUserSemaphore;
 
 use self::backend::Backend;
 use self::cookies::CookieSettings;
+use self::form_log::FormLog;
 use self::notice::NoticeStore;
 use self::render::Renderer;
 use crate::Head;
@@ -52,6 +59,7 @@ struct Portal {
     cookies: CookieSettings,
     renderer: Renderer,
     notices: NoticeStore,
+    form_log: FormLog,
     sign_in_attempts: RateLimiter,
     /// Limits how many forms with files a user sends at once, because each is held in memory.
     upload_slots: PerUserSemaphore,
@@ -64,7 +72,8 @@ pub fn router(head: Arc<Head>, api: Router) -> anyhow::Result<Router> {
     let portal = Portal {
         base_path: url.path().trim_end_matches('/').to_owned(),
         cookies: CookieSettings::new(&url),
-        renderer: Renderer::new(backend.zone())?,
+        renderer: Renderer::new(&backend)?,
+        form_log: FormLog::default(),
         notices: NoticeStore::default(),
         sign_in_attempts: RateLimiter::for_anonymous_clients(),
         upload_slots: PerUserSemaphore::new(2),

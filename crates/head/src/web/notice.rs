@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use turno_model::ids::Digest;
 
 use super::reply::{PageResult, Reply};
@@ -14,13 +14,22 @@ use super::reply::{PageResult, Reply};
 const NOTICE_LIFETIME: Duration = Duration::from_secs(60);
 
 /// What a form has done.
-#[derive(Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Notice {
     /// The message's id in the translation catalog.
     message: &'static str,
+    /// The values of the message's variables.
+    arguments: Map<String, Value>,
+    /// Whether some of the work has failed or remains.
+    is_partial: bool,
     warnings: Vec<String>,
     /// A secret that is shown only this once, such as a new token.
     secret: Option<String>,
+    /// Whether the form had arrived before, and has done nothing this time.
+    pub is_repeat: bool,
+    /// The fields that were typed and not used, which the next page fills in again.
+    #[serde(skip)]
+    pub kept_fields: Value,
 }
 
 impl Notice {
@@ -28,8 +37,29 @@ impl Notice {
     pub fn done(message: &'static str) -> Self {
         Self {
             message,
-            warnings: Vec::new(),
-            secret: None,
+            ..Self::default()
+        }
+    }
+
+    /// Sets one of the message's variables.
+    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.arguments
+            .insert(name.to_owned(), value.to_string().into());
+        self
+    }
+
+    pub fn partial(self, is_partial: bool) -> Self {
+        Self { is_partial, ..self }
+    }
+
+    pub fn repeat(self, is_repeat: bool) -> Self {
+        Self { is_repeat, ..self }
+    }
+
+    pub fn keeping(self, kept_fields: Value) -> Self {
+        Self {
+            kept_fields,
+            ..self
         }
     }
 

@@ -30,10 +30,21 @@ pub enum Reply {
     Raw(Response),
 }
 
-/// Why a request was refused, with what is needed to fill its form in again.
-pub struct Refusal {
-    pub problem: Problem,
+/// The fields of a form that has done nothing, for filling it in again.
+#[derive(Default)]
+pub struct Refill {
+    /// Why the form was refused, if it was.
+    pub problem: Option<Problem>,
     pub fields: Value,
+}
+
+impl From<Problem> for Refill {
+    fn from(problem: Problem) -> Self {
+        Self {
+            problem: Some(problem),
+            fields: Value::Null,
+        }
+    }
 }
 
 /// Replies with a template and its values.
@@ -43,9 +54,12 @@ pub fn page(template: &'static str, values: Value) -> PageResult {
 
 /// Redirects to a path of the portal.
 ///
-/// A path that a browser could take for another site is replaced with the front page.
+/// A path that a browser could take for another site, or that is too long, is replaced with the
+/// front page.
 pub fn redirect(path: &str) -> PageResult {
+    const PATH_BYTES_MAX: usize = 8192;
     let is_local = path.starts_with('/')
+        && path.len() <= PATH_BYTES_MAX
         && !path[1..].starts_with(['/', '\\'])
         && path.bytes().all(|byte| byte.is_ascii_graphic());
     let path = if is_local { path } else { "/" };
@@ -61,18 +75,20 @@ pub fn download(file_name: &str, content: impl IntoResponse) -> PageResult {
     Ok(Reply::Raw((headers, content).into_response()))
 }
 
-/// Makes the response to a request. If `result` is a page, it also shows `refusal`.
-pub fn respond(context: &Context, result: PageResult, refusal: Option<Refusal>) -> Response {
+/// Makes the response to a request. A page also shows `refill`.
+pub fn respond(context: &Context, result: PageResult, refill: Refill) -> Response {
     let mut response = match result {
-        Ok(Reply::Page { template, values }) => page_response(context, template, values, refusal),
+        Ok(Reply::Page { template, values }) => page_response(context, template, values, refill),
         Ok(Reply::Redirect { path, notice }) => redirect_response(context, &path, notice),
         Ok(Reply::Raw(response)) => response,
         Err(problem) => {
-            let refusal = Refusal {
-                problem,
-                fields: Value::Null,
-            };
-            page_response(context, "problem", Value::Null, Some(refusal))
+            let problem = Some(problem);
+            page_response(
+                context,
+                "problem",
+                Value::Null,
+                Refill { problem, ..refill },
+            )
         }
     };
 
@@ -93,22 +109,19 @@ pub fn respond(context: &Context, result: PageResult, refusal: Option<Refusal>) 
     response
 }
 
-fn page_response(
-    context: &Context,
-    template: &str,
-    values: Value,
-    refusal: Option<Refusal>,
-) -> Response {
+fn page_response(context: &Context, template: &str, values: Value, refill: Refill) -> Response {
     let portal = &context.portal;
     let mut status = StatusCode::OK;
-    let mut messages = json!({ "problem": null, "refused_form": null, "notice": null });
-    if let Some(Refusal { problem, fields }) = refusal {
+    if let Some(problem) = &refill.problem {
         status = StatusCode::from_u16(problem.status).unwrap_or(status);
-        messages["problem"] = json!(problem);
-        messages["refused_form"] = fields;
     }
-    if !context.is_from_script() {
-        messages["notice"] = json!(portal.notices.take(&context.browser_secret));
+    let mut messages = json!({ "problem": refill.problem, "refill": refill.fields });
+    if !context.is_from_script()
+        && messages["refill"].is_null()
+        && let Some(notice) = portal.notices.take(&context.browser_secret)
+    {
+        messages["notice"] = json!(notice);
+        messages["refill"] = notice.kept_fields;
     }
 
     match portal

@@ -12,10 +12,10 @@ use super::auth::{device, oidc, sign_in};
 use super::handler::Access::{Public, Session, User};
 use super::handler::{get, get_post, post};
 use super::pages::{
-    access, account, api_docs, audit, cases, downloads, jobs, mail, nodes, people, rules, submit,
-    tickets, usage,
+    access, account, accounts, api_docs, audit, canned, cases, downloads, import, jobs, mail,
+    nodes, people, policy, rules, submit, tickets, usage,
 };
-use super::{Portal, api_client, handler, render};
+use super::{Portal, api_client, handler, preferences, render};
 
 type Routes = Router<Arc<Portal>>;
 
@@ -42,7 +42,7 @@ fn public_routes() -> Routes {
     Router::new()
         .route("/assets/{name}", axum::routing::get(render::serve_asset))
         .route("/docs", get(Public, api_docs::show))
-        .route("/preferences", post(Public, account::set_preferences))
+        .route(preferences::PATH, post(Public, preferences::go_back))
         .route(
             "/sign-in",
             get_post(Public, sign_in::show, sign_in::mail_link),
@@ -70,7 +70,7 @@ fn job_routes() -> Routes {
 
 fn account_routes() -> Routes {
     Router::new()
-        .route("/access", get_post(Session, access::show, access::request))
+        .route("/access", get_post(Session, access::show, access::update))
         .route("/device", get_post(User, device::show, device::answer))
         .route("/usage", get_post(User, usage::show, usage::update_disk))
         .route("/rules", get_post(User, rules::show, rules::accept))
@@ -93,6 +93,7 @@ fn desk_routes() -> Routes {
             get(User, downloads::ticket_attachment),
         )
         .route("/inbox", get(User, tickets::inbox))
+        .route("/canned", get_post(User, canned::list, canned::update))
         .route("/mail", get_post(User, mail::show, mail::update))
         .route("/desk/aside/{id}", get(User, downloads::unmatched_mail))
 }
@@ -104,8 +105,15 @@ fn staff_routes() -> Routes {
             "/people/{name}",
             get_post(User, people::show, people::update),
         )
+        .route("/import", get_post(User, import::show, import::submit))
+        .route(
+            "/accounts",
+            get_post(User, accounts::list, accounts::update),
+        )
+        .route("/policy", get_post(User, policy::show, policy::reload))
         .route("/nodes", get_post(User, nodes::show, nodes::update))
         .route("/cases", get_post(User, cases::list, cases::close))
+        .route("/cases/{id}", get_post(User, cases::show, cases::close))
         .route("/audit", get_post(User, audit::list, audit::verify))
         .route("/audit/export", get(User, audit::export))
         .route("/audit/summary", get(User, audit::summary))

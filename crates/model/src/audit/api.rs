@@ -109,6 +109,9 @@ pub struct AuditReport {
     pub gpu_hours: f64,
     /// The first 1,000 policy changes, sanctions, exceptions, closed cases and publications.
     pub notable: Vec<AuditEntry>,
+    /// How many later ones `notable` leaves out.
+    #[serde(default)]
+    pub notable_left_out: u64,
     /// How many cases are open.
     pub open_cases: usize,
     /// The result of verifying the whole log.

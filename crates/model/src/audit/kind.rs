@@ -6,13 +6,14 @@ use crate::people::SanctionKind;
 /// What an entry of the audit log records.
 ///
 /// The names are stored and hashed in kebab case, so a variant must never be renamed.
-#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter)]
 #[strum(serialize_all = "kebab-case")]
 pub enum AuditKind {
     AccessApproved,
     AccessConfirmed,
     AccessDeclined,
     AccessRequested,
+    AccessWithdrawn,
     AccountChanged,
     AccountCommand,
     AccountRemoved,
@@ -48,6 +49,7 @@ pub enum AuditKind {
     PolicyRefused,
     PolicyTried,
     Publication,
+    PublicationRemoved,
     Refused,
     Reinstatement,
     ReservationDeleted,
@@ -72,6 +74,13 @@ pub enum AuditKind {
     Unknown(String),
 }
 serde_as_text!(AuditKind);
+
+impl AuditKind {
+    /// Returns every kind that this version records.
+    pub fn known() -> impl Iterator<Item = Self> {
+        <Self as strum::IntoEnumIterator>::iter().filter(|kind| !matches!(kind, Self::Unknown(_)))
+    }
+}
 
 impl From<SanctionKind> for AuditKind {
     fn from(sanction: SanctionKind) -> Self {

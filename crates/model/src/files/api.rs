@@ -1,12 +1,15 @@
 //! The API types for uploads and for a job's files.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::DiskAmount;
 use crate::bytes::ByteString;
-use crate::ids::NodeName;
+use crate::ids::{JobId, NodeName};
 use crate::is_default;
 
 /// A request to create an upload.
@@ -43,6 +46,22 @@ pub struct StoredUpload {
     pub folder: ByteString,
     /// The size of its contents, including what jobs have written there.
     pub holds: DiskAmount,
+    /// The last job that was submitted to run in it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub job: Option<UploadJob>,
+}
+
+/// A job that runs in an upload.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct UploadJob {
+    pub id: JobId,
+    pub name: String,
+}
+
+/// Returns the name of the upload that a directory is in, judging by its path alone.
+pub fn upload_name_in(directory: &Path) -> Option<&str> {
+    let mut names = directory.iter().filter_map(OsStr::to_str);
+    names.find(|name| is_upload_name(name))
 }
 
 /// Returns whether this could be the name of an upload's directory, which consists of the date, the

@@ -45,6 +45,14 @@ pub enum UploadOperation {
     /// Writes the data that follows as [`crate::link::FilePiece`] messages. The reply is `Done`,
     /// and may come before the data ends.
     Put(String, UploadBody),
+    /// Copies the files that were uploaded to `from`, and that `to` lacks. What jobs have added to
+    /// `from` is left out. The reply is `Done`.
+    CopyInputs {
+        from: String,
+        to: String,
+        /// How much the policy still allows the owner to write.
+        quota_left: DiskAmount,
+    },
 }
 
 /// Describes the data that is written to an upload.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::api::{
-    DOWNLOAD_SUMMARY_HEADER, DownloadSummary, JobFile, JobFiles, StoredUpload, Upload,
-    UploadRequest, is_upload_name,
+    DOWNLOAD_SUMMARY_HEADER, DownloadSummary, JobFile, JobFiles, StoredUpload, Upload, UploadJob,
+    UploadRequest, is_upload_name, upload_name_in,
 };
 pub use self::helper::{
     FileError, FileOperation, FileReply, FileRequest, JobFileOperation, JobFolder, UploadBody,

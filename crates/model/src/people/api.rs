@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Person, Role};
+use super::{Person, Publication, Role};
 use crate::is_default;
-use crate::policy::Measure;
+use crate::policy::{Measure, Requirement};
 use crate::spec::MailType;
 
 /// A person's record, with what follows from it.
@@ -15,6 +15,10 @@ pub struct PersonView {
     pub person: Person,
     /// The status, or else `suspended`, `revoked` or `expired`.
     pub standing: String,
+    /// The first thing that the rules require and the person lacks. Their jobs are refused until
+    /// they have it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks: Option<Requirement>,
     /// The version of the record. Pass it as `?revision=` to have a request refused if the record
     /// has changed since.
     #[serde(default)]
@@ -33,7 +37,8 @@ pub struct LimitView {
     pub rule: String,
     pub measure: Measure,
     pub max: u64,
-    /// How much is used. Null for a limit on a single job.
+    /// How much is used. Hours include the whole time limits of running jobs. Null for a limit on a
+    /// single job.
     pub used: Option<f64>,
 }
 
@@ -94,6 +99,16 @@ pub struct Imported {
     /// How many records were already as requested.
     pub unchanged: usize,
     pub warnings: Vec<String>,
+}
+
+/// A request to correct or remove a publication.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PublicationChange {
+    /// The publication as it is recorded.
+    pub old: Publication,
+    /// What replaces it. Null removes it.
+    pub new: Option<Publication>,
 }
 
 /// A request body that contains only a reason.

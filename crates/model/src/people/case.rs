@@ -30,6 +30,10 @@ pub struct Case {
     /// no new case.
     #[serde(default, skip_serializing_if = "is_default")]
     pub closed_through: JobId,
+    /// The end of the exemption with which the case was closed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub exempt_until: Option<Timestamp>,
 }
 
 /// A request to close a case.

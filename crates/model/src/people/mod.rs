@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 pub use self::api::{
     AcceptRulesRequest, AddressConfirmation, Import, Imported, LimitView, PersonChange, PersonView,
-    ReasonBody,
+    PublicationChange, ReasonBody,
 };
 pub use self::case::{Case, CloseCaseRequest};
 pub use self::person::{Acceptance, AccessStatus, DiskUse, Person, Publication, Role};

@@ -143,6 +143,14 @@ impl Person {
             .find(|ban| ban.until.is_none_or(|until| now < until))
     }
 
+    /// Returns whether the person's request for access waits for an answer.
+    pub fn is_waiting(&self) -> bool {
+        matches!(
+            self.status,
+            AccessStatus::Requested | AccessStatus::Confirmed
+        )
+    }
+
     /// Returns whether the person's access has ended.
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|at| at <= now)

@@ -1,11 +1,12 @@
 //! The rules of a policy, and their violations.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{LimitAmounts, Period};
+use super::{LimitAmounts, Measure, Period};
 use crate::is_default;
 use crate::macros::impl_variant_name;
 
@@ -20,6 +21,9 @@ pub struct Rule {
     pub article: Option<String>,
     /// The text that a refusal under this rule includes.
     pub message: String,
+    /// That text in other languages, by their codes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub translations: BTreeMap<String, String>,
     /// The profiles whose users the rule covers.
     #[serde(skip_serializing_if = "is_default")]
     pub profiles: Vec<String>,
@@ -73,6 +77,16 @@ impl Rule {
         !self.max.is_empty() || self.allowed_partitions.is_some() || self.only_wasi
     }
 
+    /// Returns the rule's message in a language, or else as the policy has it. `pt` serves for
+    /// `pt-BR`.
+    pub fn message_in(&self, language: &str) -> &str {
+        let without_region = language.split('-').next().unwrap_or(language);
+        self.translations
+            .get(language)
+            .or(self.translations.get(without_region))
+            .unwrap_or(&self.message)
+    }
+
     /// Returns a violation of this rule, whose text adds the rule's message and id to the cause.
     pub fn violation(&self, cause: impl Display) -> Violation {
         let article = self
@@ -81,6 +95,7 @@ impl Rule {
             .map_or(String::new(), |article| format!(", article {article}"));
         Violation {
             rule: Some(self.id.clone()),
+            limit: None,
             message: format!("{cause}. {} (rule {}{article})", self.message, self.id),
         }
     }
@@ -92,6 +107,9 @@ impl Rule {
 pub struct Violation {
     /// The id of the rule. Null for a cause that no policy can change, such as a suspension.
     pub rule: Option<String>,
+    /// The rule's limit that is passed, if that is the cause.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limit: Option<Measure>,
     /// The cause, the rule and what to do about it.
     #[serde(rename = "words")]
     pub message: String,

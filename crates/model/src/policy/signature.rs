@@ -65,7 +65,7 @@ pub struct SignatureMatch {
     /// The signature's id.
     pub signature: String,
     pub evidence: Evidence,
-    /// Where it matched, and what matched. It quotes nothing else, because commands may contain
-    /// secrets.
+    /// Where it matched, and the words that matched. It quotes nothing else, because commands may
+    /// contain secrets.
     pub what: String,
 }

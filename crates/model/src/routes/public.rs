@@ -16,7 +16,8 @@ use crate::login::{
 use crate::mail::{IngestResponse, OutboxSelection, UndeliveredItem, UnmatchedMail};
 use crate::people::{
     AcceptRulesRequest, AccountRecord, AddressConfirmation, Case, CloseCaseRequest, Exception,
-    Import, Imported, PersonChange, PersonView, Publication, ReasonBody, Sanction,
+    Import, Imported, PersonChange, PersonView, Publication, PublicationChange, ReasonBody,
+    Sanction,
 };
 use crate::pilot::PilotView;
 use crate::plot::Samples;
@@ -24,7 +25,9 @@ use crate::policy::{DraftResult, Policy, PolicyDraft, Reloaded, RulesView};
 use crate::reservation::Reservation;
 use crate::sign_in::{SignInView, WaitingLogin};
 use crate::step::StepRecord;
-use crate::submission::{Cancellation, JobChange, NodeChange, Submission, TokenRequest};
+use crate::submission::{
+    Cancellation, JobChange, NodeChange, RerunRequest, Submission, TokenRequest,
+};
 use crate::summary::SummaryPage;
 use crate::ticket::{
     Approval, CannedAnswer, JobReport, Merge, NewTicket, TicketChange, TicketPage, TicketReply,
@@ -50,7 +53,9 @@ define_documented_routes! {
     requeue_job(id): POST "/api/v1/jobs/{id}/requeue", NoBody => Changed;
     suspend_job(id): POST "/api/v1/jobs/{id}/suspend", NoBody => Changed;
     resume_job(id): POST "/api/v1/jobs/{id}/resume", NoBody => Changed;
-    rerun_job(id): POST "/api/v1/jobs/{id}/rerun", NoBody => Receipt;
+    rerun_job(id): POST "/api/v1/jobs/{id}/rerun", RerunRequest => Receipt;
+    find_submission(key): GET "/api/v1/submissions/{key}", NoBody => Receipt;
+    count_tasks(id): GET "/api/v1/jobs/{id}/tasks", NoBody => BTreeMap<String, i64>;
     wait_for_job(id): GET "/api/v1/jobs/{id}/wait", NoBody => JobView;
     explain_job(id): GET "/api/v1/jobs/{id}/why", NoBody => Explanation;
     attach_to_job(id): GET "/api/v1/jobs/{id}/attach", NoBody => Upgrade;
@@ -104,8 +109,10 @@ define_documented_routes! {
     end_exception(name, rule): DELETE "/api/v1/users/{name}/exceptions/{rule}", NoBody => PersonView;
     measure_disk_usage(name): POST "/api/v1/users/{name}/measure", NoBody => PersonView;
     add_publication(name): POST "/api/v1/users/{name}/publications", Publication => PersonView;
+    change_publication(name): PATCH "/api/v1/users/{name}/publications", PublicationChange => PersonView;
     add_sanction(name): POST "/api/v1/users/{name}/sanctions", Sanction => PersonView;
     request_access(): POST "/api/v1/access-requests", PersonChange => PersonView;
+    withdraw_access_request(name): DELETE "/api/v1/access-requests/{name}", NoBody => NoContent;
     confirm_access(name): POST "/api/v1/access-requests/{name}/confirm", NoBody => PersonView;
     approve_access(name): POST "/api/v1/access-requests/{name}/approve", PersonChange => PersonView;
     decline_access(name): POST "/api/v1/access-requests/{name}/decline", ReasonBody => PersonView;

@@ -64,6 +64,7 @@ fn schema_name(schema: &Value) -> String {
     match schema["type"].as_str() {
         Some("array") => format!("array of {}", schema_name(&schema["items"])),
         Some("object") => format!("map of {}", schema_name(&schema["additionalProperties"])),
+        Some("integer") if schema["format"] == "int64" => "i64".to_owned(),
         _ => panic!("unexpected schema: {schema}"),
     }
 }

@@ -17,6 +17,9 @@ pub struct JobFilter {
     /// The owners, by name or uid.
     pub users: Vec<String>,
     pub names: Vec<String>,
+    /// A text that the name must contain, in any case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name_part: Option<String>,
     pub partitions: Vec<String>,
     pub accounts: Vec<String>,
     pub nodes: Vec<String>,
@@ -38,7 +41,7 @@ impl JobFilter {
             &self.reservations,
         ];
         let texts: usize = text_lists.iter().map(|list| list.len()).sum();
-        self.ids.len() + self.states.len() + texts
+        self.ids.len() + self.states.len() + texts + self.name_part.iter().len()
     }
 
     /// Returns whether the filter selects this job.
@@ -52,6 +55,9 @@ impl JobFilter {
                 *user == spec.owner.name || user.parse() == Ok(spec.owner.uid.0)
             })
             && is_empty_or_any(&self.names, |name| *name == spec.name)
+            && is_empty_or_any(self.name_part.as_slice(), |part| {
+                spec.name.to_lowercase().contains(&part.to_lowercase())
+            })
             && is_empty_or_any(&self.accounts, |account| Some(account) == job.account())
             && is_empty_or_any(&self.qos, |name| {
                 name == spec.qos.as_deref().unwrap_or(DEFAULT_QOS)

@@ -3,6 +3,7 @@
 
 mod filter;
 mod node_change;
+mod rerun;
 mod token;
 
 use jiff::Timestamp;
@@ -11,6 +12,7 @@ use utoipa::ToSchema;
 
 pub use self::filter::{Cancellation, JobFilter, SignalScope};
 pub use self::node_change::{NodeAction, NodeChange};
+pub use self::rerun::{RerunRequest, TaskChoice};
 pub use self::token::TokenRequest;
 use crate::array::Array;
 use crate::binding::{CpuBind, GpuBind, SocketOrder};

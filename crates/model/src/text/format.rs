@@ -2,6 +2,9 @@
 
 use std::error::Error;
 
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
 use super::decode::without_comment;
 
 /// Formats a number with a noun in the singular or plural, like `1 CPU` or `2 CPUs`.
@@ -22,6 +25,20 @@ pub fn size(bytes: usize) -> String {
     }
     let tenths = (bytes as f64 * 10.0 / f64::from(1 << shift)).ceil();
     format!("{:.1} {unit}", tenths / 10.0)
+}
+
+/// Formats the moment at which an access, a sanction or an exception ends.
+///
+/// People give a last day, which ends at the next midnight. That is shown as the day's last minute,
+/// so that they read the date that they gave.
+pub fn end_time(end: Timestamp, zone: &TimeZone) -> String {
+    let mut local = end.to_zoned_datetime(zone.clone());
+    if let Ok(before) = end.checked_sub(SignedDuration::from_secs(1))
+        && zone.to_datetime(before).date() != local.date()
+    {
+        local = before.to_zoned_datetime(zone.clone());
+    }
+    local.strftime("%Y-%m-%d %H:%M %Z").to_string()
 }
 
 /// Lists the first twenty items with commas, and counts the rest.

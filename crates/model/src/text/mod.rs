@@ -11,7 +11,7 @@ pub use self::compare::{
 pub use self::decode::{
     NotUtf8Error, UTF8_BOM, decode_file, decode_strict, decode_toml, decode_windows_line, normalize,
 };
-pub use self::format::{count, error_chain, format_toml_error, size, truncated_list};
+pub use self::format::{count, end_time, error_chain, format_toml_error, size, truncated_list};
 pub use self::sanitize::{
     csv, is_control_or_bidi, one_line, printable, printable_lines, printable_multiline, shorten,
 };

@@ -10,7 +10,7 @@ use crate::is_default;
 use crate::request::NodeShare;
 
 /// The response to a submission.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Receipt {
     /// The new job's id. Null with `test_only`.
     pub id: Option<JobId>,
@@ -19,6 +19,9 @@ pub struct Receipt {
     /// Where and when the job would run. It is given only with `test_only`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trial: Option<TestOnlyResult>,
+    /// Whether an earlier request with the same idempotency key had made the job already.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeated: bool,
 }
 
 /// Where and when a job would run, if it were submitted now.

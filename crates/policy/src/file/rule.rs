@@ -23,6 +23,8 @@ const OWN_ADDRESSES: &str = "own";
 pub struct RuleSection {
     pub id: SpannedText,
     message: SpannedText,
+    #[serde(default)]
+    translations: BTreeMap<String, SpannedText>,
     article: Option<SpannedQuantity>,
     profiles: Option<SpannedList>,
     accounts: Option<SpannedList>,
@@ -76,6 +78,7 @@ pub fn check(
         id: value::name("id", &section.id)?,
         article: section.article.as_ref().map(article),
         message: message(&section.message)?,
+        translations: translations(&section.translations)?,
         max: limits(&section.max)?,
         mail_domains: section.mail_to.as_ref().map(mail_domains).transpose()?,
         profiles: value::list("profiles", section.profiles.as_ref(), profile)?,
@@ -145,6 +148,20 @@ fn message(setting: &SpannedText) -> Result<String, ConfigError> {
         return Err(ConfigError::at(setting, cause));
     }
     Ok(text::printable(&message).into_owned())
+}
+
+fn translations(
+    settings: &BTreeMap<String, SpannedText>,
+) -> Result<BTreeMap<String, String>, ConfigError> {
+    let mut translations = BTreeMap::new();
+    for (language, setting) in settings {
+        if !super::is_language(language) {
+            let cause = "translations: name each by its language, like pt or pt-BR";
+            return Err(ConfigError::at(setting, cause));
+        }
+        translations.insert(language.clone(), message(setting)?);
+    }
+    Ok(translations)
 }
 
 fn limits(settings: &BTreeMap<Measure, SpannedQuantity>) -> Result<LimitAmounts, ConfigError> {

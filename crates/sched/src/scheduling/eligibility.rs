@@ -217,10 +217,24 @@ impl<'a> Eligibility<'a> {
             })
         };
         self.topology.reservations.of_node(node).find(|other| {
+            let begins = other.start.as_millisecond();
             start < end_of(other)
-                && other.start.as_millisecond() < self.end(start)
+                && begins < self.end(start)
                 && !may_overlap(other)
+                && !(begins <= start && self.may_borrow(other))
         })
+    }
+
+    /// Returns whether the job may start on the nodes of a reservation that it has not named, while
+    /// that lasts. It may if the reservation is for its owner, and not for maintenance.
+    fn may_borrow(&self, reservation: &Reservation) -> bool {
+        self.reservation.is_none()
+            && !reservation.maintenance
+            && self.topology.settings.is_user_listed(
+                &self.spec.owner.name,
+                &reservation.users,
+                &reservation.accounts,
+            )
     }
 
     /// Returns the first moment from `from` on at which reservations let the job start on the node.
@@ -230,7 +244,11 @@ impl<'a> Eligibility<'a> {
             start = start.max(reservation.start.as_millisecond());
         }
         while let Some(other) = self.blocking_reservation(node, start) {
-            start = end_of(other);
+            start = if self.may_borrow(other) {
+                other.start.as_millisecond()
+            } else {
+                end_of(other)
+            };
         }
         let latest_start = self.request.latest_start;
         let is_possible = start < self.latest_end()

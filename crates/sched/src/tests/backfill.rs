@@ -158,9 +158,9 @@ fn a_wide_job_keeps_its_nodes_through_a_restart_but_not_for_a_node_that_stays_aw
 #[test]
 fn a_job_that_is_booked_for_after_a_reservation_is_not_overtaken_meanwhile() {
     let mut lab = Lab::new();
-    lab.cluster
-        .reserve(reservation("a1", 0, 5), lab.now)
-        .unwrap();
+    let mut for_others = reservation("a1", 0, 5);
+    for_others.users = vec!["bob".into()];
+    lab.cluster.reserve(for_others, lab.now).unwrap();
     let wide = lab.submit(spec(minutes(
         10,
         Request {

@@ -17,7 +17,7 @@ fn a_reservation_keeps_out_what_would_run_into_it_and_ends_its_own_jobs_in_time(
             lab.now,
         )
         .unwrap();
-    let [long, short] = [61, 60].map(|limit| lab.submit(spec(minutes(limit, cpus(1)))));
+    let [long, short] = [61, 60].map(|limit| lab.submit(by("bob", minutes(limit, cpus(1)))));
     let class = lab.submit(Spec {
         reservation: Some("a1".into()),
         ..spec(minutes(90, cpus(1)))
@@ -104,4 +104,18 @@ fn a_user_who_is_taken_off_a_reservation_starts_no_more_jobs_in_it() {
         .unwrap();
     lab.commit();
     assert_eq!(lab.state(id), waits(Reason::Reservation));
+}
+
+#[test]
+fn a_member_uses_a_reservation_without_naming_it() {
+    let mut lab = Lab::with(ONE_NODE);
+    let class = reservation("a1", 60, 120);
+    lab.cluster.reserve(class, lab.now).unwrap();
+
+    // It must not hold the nodes when the class begins, and it is not stopped when the class ends.
+    let job = lab.submit(spec(minutes(90, cpus(1))));
+    assert_eq!(lab.planned_start(job), Some(at_minute(60)));
+    lab.wait_until(at_minute(60));
+    let allocation = lab.stored[&job].allocation().unwrap();
+    assert_eq!(allocation.deadline(), Some(at_minute(150)));
 }

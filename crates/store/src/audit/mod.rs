@@ -25,7 +25,7 @@ const LAST_CHECK_RECORD: &str = "audit check";
 const FAULTS_MAX: usize = 100;
 const NOTABLE_MAX: usize = 1000;
 /// The events that a report lists one by one.
-const NOTABLE_EVENTS: [AuditKind; 10] = [
+const NOTABLE_EVENTS: [AuditKind; 11] = [
     AuditKind::PolicyChanged,
     AuditKind::Warning,
     AuditKind::Suspension,
@@ -35,6 +35,7 @@ const NOTABLE_EVENTS: [AuditKind; 10] = [
     AuditKind::ExceptionEnded,
     AuditKind::CaseClosed,
     AuditKind::Publication,
+    AuditKind::PublicationRemoved,
     AuditKind::Restored,
 ];
 
@@ -178,8 +179,13 @@ pub async fn summarize(
         {
             users.insert(user.clone());
         }
-        if NOTABLE_EVENTS.contains(kind) && report.notable.len() < NOTABLE_MAX {
+        if !NOTABLE_EVENTS.contains(kind) {
+            return;
+        }
+        if report.notable.len() < NOTABLE_MAX {
             report.notable.push(entry);
+        } else {
+            report.notable_left_out += 1;
         }
     };
     for_each_entry(store, period, add).await?;

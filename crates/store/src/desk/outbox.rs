@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use jiff::Timestamp;
 use sea_query::{Cond, Expr, ExprTrait, Query};
 use sqlx::AssertSqlSafe;
+use turno_model::limits::UNDELIVERED_LISTED_MAX;
 use turno_model::mail::{OutboxSelection, UndeliveredItem};
 
 use crate::database::transaction::BulkInsert;
@@ -15,14 +16,19 @@ use crate::{Result, Store, Transaction};
 
 /// The outbox channel of email. Each webhook and external desk has its own.
 pub const MAIL_CHANNEL: &str = "mail";
-const LISTED_MAX: usize = 1000;
+/// The condition for an item that has failed, or that has not been tried because its server is out
+/// of reach. The failure of one item then holds up its whole channel.
+const IS_UNDELIVERED: &str = "(last_error IS NOT NULL OR channel IN \
+    (SELECT channel FROM outbox WHERE last_error IS NOT NULL AND due_ms IS NOT NULL))";
 
-/// A finished message for one recipient. Every attempt sends the same bytes.
+/// A finished message for one recipient.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutboxItem {
     pub id: String,
     pub channel: String,
     pub recipient: String,
+    /// The user whose main address `recipient` was, if the mail should follow a change of that.
+    pub user: Option<String>,
     pub subject: String,
     pub message: Vec<u8>,
     pub created: Timestamp,
@@ -43,6 +49,7 @@ impl OutboxItem {
             id,
             channel: channel.to_owned(),
             recipient: recipient.to_owned(),
+            user: None,
             subject: subject.to_owned(),
             message: Vec::new(),
             created,
@@ -56,7 +63,7 @@ impl Transaction {
         self.wakes_senders |= !items.is_empty();
         let insert = BulkInsert {
             table: "outbox",
-            columns: "id, channel, recipient, subject, message, created_ms, due_ms",
+            columns: "id, channel, recipient, user_name, subject, message, created_ms, due_ms",
             on_conflict: "",
         };
         self.insert_rows(insert, items, |query, item| {
@@ -65,6 +72,7 @@ impl Transaction {
                 .bind(item.id.clone())
                 .bind(item.channel.clone())
                 .bind(item.recipient.clone())
+                .bind(item.user.clone())
                 .bind(item.subject.clone())
                 .bind(item.message.clone())
                 .bind(created_ms)
@@ -73,7 +81,7 @@ impl Transaction {
         .await
     }
 
-    /// Makes the selected failed items due at once, and retries them for as long as new ones.
+    /// Makes the selected undelivered items due at once, and retries them for as long as new ones.
     /// Returns how many there were.
     pub async fn retry_outbox_items(
         &mut self,
@@ -96,7 +104,7 @@ impl Transaction {
         Ok(count)
     }
 
-    /// Deletes the selected failed items, and returns how many there were.
+    /// Deletes the selected undelivered items, and returns how many there were.
     pub async fn drop_outbox_items(&mut self, selection: &OutboxSelection) -> Result<u64> {
         let mut count = 0;
         for condition in failed_item_conditions(selection) {
@@ -107,17 +115,17 @@ impl Transaction {
     }
 }
 
-/// Returns conditions that together match the selected items which have failed. Each id gets its
+/// Returns conditions that together match the selected undelivered items. Each id gets its
 /// own, so that no list is too long for one statement.
 fn failed_item_conditions(selection: &OutboxSelection) -> Vec<Cond> {
-    let has_failed = || Cond::all().add(Expr::col("last_error").is_not_null());
+    let is_undelivered = || Cond::all().add(Expr::cust(IS_UNDELIVERED));
     if selection.all {
-        return vec![has_failed()];
+        return vec![is_undelivered()];
     }
     selection
         .ids
         .iter()
-        .map(|id| has_failed().add(Expr::col("id").eq(id.as_str())))
+        .map(|id| is_undelivered().add(Expr::col("id").eq(id.as_str())))
         .collect()
 }
 
@@ -134,7 +142,7 @@ impl Store {
         after: Timestamp,
     ) -> Result<Option<(OutboxItem, Timestamp)>> {
         let query = sqlx::query_as(
-            "SELECT id, recipient, subject, message, created_ms, due_ms FROM outbox \
+            "SELECT id, recipient, user_name, subject, message, created_ms, due_ms FROM outbox \
              WHERE channel = $1 AND due_ms > $2 ORDER BY due_ms, id LIMIT 1",
         );
         let row = query
@@ -142,7 +150,7 @@ impl Store {
             .bind(after.as_millisecond())
             .fetch_optional(&self.readers)
             .await?;
-        let Some((id, recipient, subject, message, created_ms, due_ms)) = row else {
+        let Some((id, recipient, user, subject, message, created_ms, due_ms)) = row else {
             return Ok(None);
         };
 
@@ -150,11 +158,23 @@ impl Store {
             id,
             channel: channel.to_owned(),
             recipient,
+            user,
             subject,
             message,
             created: timestamp(created_ms),
         };
         Ok(Some((item, timestamp(due_ms))))
+    }
+
+    /// Stores an item's new recipient and message.
+    pub async fn readdress_outbox_item(&self, item: &OutboxItem) -> Result<()> {
+        sqlx::query("UPDATE outbox SET recipient = $1, message = $2 WHERE id = $3")
+            .bind(&item.recipient)
+            .bind(item.message.clone())
+            .bind(&item.id)
+            .execute(&self.writer)
+            .await?;
+        Ok(())
     }
 
     /// Deletes an item that has been delivered.
@@ -198,13 +218,15 @@ impl Store {
         Ok(())
     }
 
-    /// Returns the newest failed items and bounces for this address, or for any, in order of time.
+    /// Returns the newest undelivered items and bounces for this address, or for any, in order of
+    /// time.
     pub async fn undelivered(&self, address: Option<&str>) -> Result<Vec<UndeliveredItem>> {
         let address = address.unwrap_or_default().to_lowercase();
         let sql = format!(
-            "SELECT id, channel, recipient, subject, created_ms, attempts, last_error, due_ms \
-             FROM outbox WHERE last_error IS NOT NULL AND $1 IN ('', LOWER(recipient)) \
-             ORDER BY created_ms DESC LIMIT {LISTED_MAX}"
+            "SELECT id, channel, recipient, subject, created_ms, attempts, \
+             COALESCE(last_error, ''), due_ms \
+             FROM outbox WHERE {IS_UNDELIVERED} AND $1 IN ('', LOWER(recipient)) \
+             ORDER BY created_ms DESC LIMIT {UNDELIVERED_LISTED_MAX}"
         );
         let rows = sqlx::query_as(AssertSqlSafe(sql))
             .bind(&address)
@@ -224,7 +246,7 @@ impl Store {
                 next_attempt: Option::map(due_ms, timestamp),
             });
         }
-        failed.extend(self.bounces(&address, LISTED_MAX).await?);
+        failed.extend(self.bounces(&address, UNDELIVERED_LISTED_MAX).await?);
         failed.sort_by_key(|item| item.created);
         Ok(failed)
     }

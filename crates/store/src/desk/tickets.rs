@@ -45,6 +45,8 @@ async fn read_ticket(connection: &mut AnyConnection, mut id: TicketId) -> Result
     }
 }
 
+const LAST_FOR_CAUSE: &str = "SELECT id FROM tickets WHERE cause = $1 ORDER BY id DESC LIMIT 1";
+
 impl Transaction {
     /// Returns a ticket as of this transaction, or the one that it was merged into.
     pub async fn ticket(&mut self, id: TicketId) -> Result<Option<Ticket>> {
@@ -53,9 +55,7 @@ impl Transaction {
 
     /// Returns the latest ticket that was opened for this cause.
     pub async fn ticket_for(&mut self, cause: &TicketCause) -> Result<Option<Ticket>> {
-        let id =
-            sqlx::query_scalar("SELECT id FROM tickets WHERE cause = $1 ORDER BY id DESC LIMIT 1")
-                .bind(cause.to_string());
+        let id = sqlx::query_scalar(LAST_FOR_CAUSE).bind(cause.to_string());
         let Some(id) = id.fetch_optional(&mut *self.sql).await? else {
             return Ok(None);
         };
@@ -73,7 +73,8 @@ impl Transaction {
             "INSERT INTO tickets (id, state, kind, requester, assignee, cause, due_ms, record) \
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE SET \
              state = excluded.state, kind = excluded.kind, requester = excluded.requester, \
-             assignee = excluded.assignee, due_ms = excluded.due_ms, record = excluded.record",
+             assignee = excluded.assignee, cause = excluded.cause, due_ms = excluded.due_ms, \
+             record = excluded.record",
         )
         .bind(ticket.id.0)
         .bind(ticket.state.name())
@@ -170,6 +171,15 @@ impl Transaction {
 }
 
 impl Store {
+    /// Returns the newest ticket with this cause.
+    pub async fn ticket_for(&self, cause: &TicketCause) -> Result<Option<Ticket>> {
+        let id = sqlx::query_scalar(LAST_FOR_CAUSE).bind(cause.to_string());
+        match id.fetch_optional(&self.readers).await? {
+            Some(id) => self.ticket(TicketId(id)).await,
+            None => Ok(None),
+        }
+    }
+
     /// Returns a ticket, or the one that it was merged into.
     pub async fn ticket(&self, id: TicketId) -> Result<Option<Ticket>> {
         read_ticket(&mut *self.readers.acquire().await?, id).await

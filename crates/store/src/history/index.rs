@@ -175,6 +175,26 @@ mod criterion {
         of_facet(facet, Expr::col("word").is_in(terms))
     }
 
+    /// Selects the jobs with a term that contains this text in any case, and maybe some others.
+    pub fn term_containing(facet: Facet, part: &str) -> SelectStatement {
+        // The databases fold only ASCII letters, so any other character becomes a wildcard.
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || " ,.-".contains(c);
+        let pattern: String = part
+            .chars()
+            .map(|c| {
+                if is_plain(c) {
+                    c.to_ascii_lowercase()
+                } else {
+                    '_'
+                }
+            })
+            .collect();
+        of_facet(
+            facet,
+            Expr::cust("LOWER(word)").like(format!("%{pattern}%")),
+        )
+    }
+
     /// Selects the jobs that have this term or one that sorts after it.
     pub fn term_at_least(facet: Facet, term: String) -> SelectStatement {
         of_facet(facet, Expr::col("word").gte(term))
@@ -264,6 +284,9 @@ fn criteria_of(filter: &JobFilter) -> Vec<SelectStatement> {
         if !terms.is_empty() {
             criteria.push(criterion::any_term(facet, terms));
         }
+    }
+    if let Some(part) = &filter.name_part {
+        criteria.push(criterion::term_containing(Facet::Name, part));
     }
     criteria
 }

@@ -18,6 +18,7 @@ use jiff::Timestamp;
 use sqlx::{AnyConnection, AssertSqlSafe};
 use turno_model::array::Indices;
 use turno_model::dependency::JobResults;
+use turno_model::files::{UploadJob, upload_name_in};
 use turno_model::ids::{Attempt, JobId};
 use turno_model::job::{Job, JobStatus, StateName};
 use turno_model::limits::{PAGE_BYTES_MAX, PAGE_JOBS_MAX};
@@ -105,6 +106,28 @@ impl Store {
         indices.sort_unstable();
         indices.dedup();
         Ok(Indices::from_sorted(&indices))
+    }
+
+    /// Returns, by the name of each upload that a user's jobs have run in, the last such job.
+    pub async fn jobs_in_uploads(&self, user: &str) -> Result<BTreeMap<String, UploadJob>> {
+        let query = sqlx::query_as(
+            "SELECT id, spec FROM submissions \
+             WHERE user_name = $1 AND spec LIKE '%/________-______-______%' ORDER BY id",
+        );
+        let mut rows = query.bind(user).fetch(&self.readers);
+        let mut jobs = BTreeMap::new();
+        while let Some(row) = rows.try_next().await? {
+            let (id, json): (i64, String) = row;
+            let spec: Spec = parse_row("submissions", id, &json)?;
+            if let Some(upload) = upload_name_in(spec.task.chdir.path()) {
+                let job = UploadJob {
+                    id: spec.id,
+                    name: spec.name,
+                };
+                jobs.insert(upload.to_owned(), job);
+            }
+        }
+        Ok(jobs)
     }
 
     /// Returns one page of submitted specs in order of id, and the id to continue after.

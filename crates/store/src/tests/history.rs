@@ -160,6 +160,7 @@ pub async fn every_mix_of_filters_pages_from_either_end(store: Store) {
                 .collect(),
             users: some("user", &["u0", "01", "nobody\0"]),
             names: some("name", &["ação 1", "ação 2", "ação"]),
+            name_part: some("part", &["ÇÃO 1", "%"]).pop(),
             partitions: some("partition", &["main", "spare"]),
             accounts: some("account", &["acme", "label"]),
             nodes: some("node", &["n0", "n3"]),

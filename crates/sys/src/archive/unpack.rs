@@ -38,6 +38,8 @@ pub struct Unpacker {
     pub written: DiskAmount,
     /// The new names of the existing files that were renamed.
     pub backups: Vec<PathBuf>,
+    /// The paths of the files, links and named directories that have been written.
+    pub paths: Vec<PathBuf>,
 }
 
 impl Unpacker {
@@ -48,6 +50,7 @@ impl Unpacker {
             on_conflict,
             written: DiskAmount::default(),
             backups: Vec::new(),
+            paths: Vec::new(),
         }
     }
 
@@ -90,10 +93,7 @@ impl Unpacker {
                 read_limit.set(bytes);
                 self.write_file(path, entry, Some(bytes), mode, modified)
             }
-            EntryType::Directory => {
-                self.create_directories(path)?;
-                Ok(())
-            }
+            EntryType::Directory => self.write_directory(path),
             EntryType::Symlink => {
                 let target = ByteString::from(entry.link_name_bytes().unwrap_or_default());
                 self.write_link(path, target.path())
@@ -159,10 +159,20 @@ impl Unpacker {
         }
         // NFS may report a full disk only when the file is closed.
         nix::unistd::close(file).map_err(|errno| write_error(errno.into()))?;
-        self.persist(&temporary, name, path, bytes)
+        self.persist(&temporary, name, path, bytes)?;
+        self.paths.push(path.to_owned());
+        Ok(())
     }
 
-    fn write_link(&mut self, path: &Path, target: &Path) -> Result<(), FileError> {
+    /// Creates a directory, and its missing parents.
+    pub fn write_directory(&mut self, path: &Path) -> Result<(), FileError> {
+        self.create_directories(path)?;
+        self.paths.push(path.to_owned());
+        Ok(())
+    }
+
+    /// Creates a symbolic link, unless it may lead out of the directory.
+    pub fn write_link(&mut self, path: &Path, target: &Path) -> Result<(), FileError> {
         if !link_stays_inside(path, target) {
             return Err(refused(
                 path,
@@ -174,7 +184,9 @@ impl Unpacker {
         parent
             .symlink(target, &temporary.name)
             .map_err(|error| io_file_error("make the link", path, error))?;
-        self.persist(&temporary, name, path, 0)
+        self.persist(&temporary, name, path, 0)?;
+        self.paths.push(path.to_owned());
+        Ok(())
     }
 
     /// Fails unless the quota allows one more file of this size.

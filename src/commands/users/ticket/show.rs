@@ -146,7 +146,7 @@ pub fn details(view: TicketView, full: bool) -> Status {
         add("Job", job.to_string());
     }
     if let Some(request) = &ticket.wish {
-        add("Asks for", describe_exception_request(request));
+        add("Asks for", describe_exception_request(request, &clock.zone));
     }
     if let Some(due) = ticket.due {
         add("Answer due", clock.date(due));

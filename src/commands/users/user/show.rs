@@ -136,7 +136,7 @@ fn format_disk_use(disk: &DiskUse, clock: &Clock) -> String {
 fn format_exception(exception: &Exception, clock: &Clock) -> String {
     let Exception { rule, reason, .. } = exception;
     let scope = describe::exception_scope(exception);
-    let until = clock.date(exception.until);
+    let until = text::end_time(exception.until, &clock.zone);
     format!("to {rule} ({scope}) until {until}: {reason}")
 }
 
@@ -144,7 +144,7 @@ fn format_sanction(sanction: &Sanction, clock: &Clock) -> String {
     let Sanction { by, reason, .. } = sanction;
     let mut kind = sanction.kind.to_string();
     if let Some(until) = sanction.until {
-        kind += &format!(" until {}", clock.date(until));
+        kind += &format!(" until {}", text::end_time(until, &clock.zone));
     }
     format!("{kind}, by {by} on {}: {reason}", clock.date(sanction.at))
 }

@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use turno_desk::i18n::{Phrase, phrase};
 use turno_desk::tickets::{AutoTicket, AutoTicketAction};
-use turno_model::audit::AuditKind;
+use turno_model::audit::{AuditEvent, AuditKind};
 use turno_model::people::{AccessStatus, Person};
 use turno_model::policy::{Requirement, Violation};
-use turno_model::problem::Problem;
+use turno_model::problem::{Problem, ProblemKind};
+use turno_model::routes::percent_encode;
 use turno_model::ticket::{TicketCause, TicketKind};
 use turno_policy::{PolicySnapshot, Subject};
 
@@ -64,11 +65,31 @@ fn check_requirements(
     Ok(())
 }
 
+/// Refuses a request that could never be approved, because its address is another user's.
+fn check_address_is_free(snapshot: &PolicySnapshot, person: &Person) -> Result<(), Problem> {
+    if let Some(address) = &person.email
+        && snapshot
+            .owner_of(address)
+            .is_some_and(|owner| owner.name != person.name)
+    {
+        return Err(ProblemKind::Conflict.with_detail(format!(
+            "the address {address} has an account here already; sign in to that one, or write to the staff"
+        )));
+    }
+    Ok(())
+}
+
+pub fn no_such_request() -> Problem {
+    ProblemKind::NotFound.with_detail("no request of that name waits; `turno user list` shows them")
+}
+
 impl State {
-    /// Checks and stores a request for access.
+    /// Checks and stores a request for access. It replaces a newcomer's request for the account
+    /// `former_name`.
     pub fn add_access_request(
         &mut self,
         person: Person,
+        former_name: Option<String>,
         by: &str,
         now: Timestamp,
     ) -> Result<(), Problem> {
@@ -76,11 +97,23 @@ impl State {
         let name = person.name.clone();
         check_people_fit(snapshot, std::slice::from_ref(&person), now)?;
         check_requirements(snapshot, &person, now)?;
+        check_address_is_free(snapshot, &person)?;
 
         // Asking again must not mail anyone again.
         let is_news = snapshot.person_named(&name).is_none_or(|before| {
-            (before.status, &before.sponsor) != (person.status, &person.sponsor)
+            (before.status, &before.sponsor, party(before))
+                != (person.status, &person.sponsor, party(&person))
         });
+        if let Some(former) = former_name {
+            let step = AutoTicketAction::Rename {
+                cause: TicketCause::AccessRequest(name.clone()),
+                subject: request_phrase("matter-access", &person, snapshot),
+            };
+            self.queue_request_ticket(&former, step, phrase!("matter-renamed", former, name));
+            let detail = format!("the request is now for {name}");
+            self.record(AuditEvent::new(AuditKind::AccessWithdrawn, by, detail).with_user(&former));
+            self.remove_person(&former);
+        }
         self.register(vec![person], by, Some(AuditKind::AccessRequested));
         if is_news {
             self.forward_access_request(&name);
@@ -103,7 +136,8 @@ impl State {
             request_phrase("matter-approval", person, &snapshot)
         };
         if waits && let Some(sponsor) = &person.sponsor {
-            self.mail(sponsor, request_phrase("note-sponsor", person, &snapshot));
+            let note = request_phrase("note-sponsor", person, &snapshot);
+            self.mail(sponsor, note, format!("/people/{}", percent_encode(name)));
         }
 
         let step = AutoTicketAction::Open {
@@ -113,21 +147,60 @@ impl State {
             job: None,
             waits,
         };
-        self.queue_ticket(AutoTicket {
-            cause: Some(TicketCause::AccessRequest(name.to_owned())),
-            step,
-            text,
-        });
+        self.queue_request_ticket(name, step, text);
+    }
+
+    /// Withdraws a waiting request, and closes its ticket. A newcomer's record is deleted, so that
+    /// its name is free again.
+    pub fn withdraw_access_request(&mut self, name: &str, by: &str) -> Result<(), Problem> {
+        let waiting = self
+            .policy()
+            .person_named(name)
+            .filter(|person| person.is_waiting());
+        let person = waiting.cloned().ok_or_else(no_such_request)?;
+
+        if person.uid.is_none() && person.sanctions.is_empty() {
+            self.remove_person(name);
+        } else {
+            self.save_people([Person {
+                status: AccessStatus::Enrolled,
+                profile: None,
+                purpose: None,
+                sponsor: None,
+                email: None,
+                unconfirmed: Vec::new(),
+                address_given_by: None,
+                ..person.without_unverified_data()
+            }]);
+        }
+        self.record(AuditEvent::new(AuditKind::AccessWithdrawn, by, "").with_user(name));
+        self.queue_request_ticket(
+            name,
+            AutoTicketAction::Detach,
+            phrase!("matter-withdrawn", by),
+        );
+        Ok(())
     }
 
     /// Sends `note` to the requester, and closes the request's ticket with `text`.
     pub fn close_access_request(&mut self, name: &str, note: Phrase, text: Phrase) {
-        if let Some(party) = self.policy().person_named(name).and_then(party).cloned() {
-            self.mail(&party, note);
+        let Some(person) = self.policy().person_named(name).cloned() else {
+            return;
+        };
+        if let Some(party) = party(&person) {
+            self.mail(party, note, "/access");
         }
+        let step = match person.status {
+            AccessStatus::Registered => AutoTicketAction::HandOver(person.name),
+            _ => AutoTicketAction::Close,
+        };
+        self.queue_request_ticket(name, step, text);
+    }
+
+    fn queue_request_ticket(&mut self, name: &str, step: AutoTicketAction, text: Phrase) {
         self.queue_ticket(AutoTicket {
             cause: Some(TicketCause::AccessRequest(name.to_owned())),
-            step: AutoTicketAction::Close,
+            step,
             text,
         });
     }

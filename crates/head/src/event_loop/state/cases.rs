@@ -118,6 +118,7 @@ impl State {
             opened: now,
             closed: None,
             closed_through: JobId::default(),
+            exempt_until: None,
         };
         self.report_case(&case, rule);
 
@@ -143,7 +144,7 @@ impl State {
             user = case.user,
             rule = rule.id,
             what = case.what,
-            message = rule.message
+            message = rule.message_in(&self.policy().policy.language)
         );
         let step = AutoTicketAction::Open {
             kind: TicketKind::Case,
@@ -167,6 +168,7 @@ impl State {
         Violation {
             rule,
             message: cause,
+            ..
         }: Violation,
         now: Timestamp,
     ) {
@@ -180,6 +182,7 @@ impl State {
             self.mail(
                 &spec.owner.name,
                 phrase!("note-stopped", job, breach = cause),
+                format!("/jobs/{job}"),
             );
         }
     }
@@ -273,9 +276,10 @@ impl State {
                 job,
                 idle = time::long(idle_s),
                 time,
-                message = rule.message,
+                message = self.rule_message(rule, &spec.owner.name),
                 rule = rule.id
             ),
+            format!("/jobs/{job}"),
         );
         let violation = rule.violation(idle_gpu_cause(idle_s) + &consequence);
         self.record(

@@ -10,7 +10,7 @@ use turno_model::audit::AuditEvent;
 use turno_model::ids::{Digest, JobId, NodeName};
 use turno_model::joined_node::JoinedNode;
 use turno_model::plot::Plot;
-use turno_model::policy::PolicyFiles;
+use turno_model::policy::{PolicyFiles, Rule};
 use turno_sched::Effects;
 
 use super::State;
@@ -133,6 +133,8 @@ pub struct UserMail {
     /// Where it goes, or None for the user's address on record.
     pub address: Option<String>,
     pub text: Phrase,
+    /// The path of the portal's page on which the user can act.
+    pub page: String,
 }
 
 impl State {
@@ -167,21 +169,23 @@ impl State {
         self.governance.changes.audit_events.push(event);
     }
 
-    /// Queues a mail to the user's address on record.
-    pub fn mail(&mut self, user: &str, text: Phrase) {
+    /// Queues a mail to the user's address on record, with a link to this page of the portal.
+    pub fn mail(&mut self, user: &str, text: Phrase, page: impl Into<String>) {
         self.governance.changes.mails.push(UserMail {
             user: user.to_owned(),
             address: None,
             text,
+            page: page.into(),
         });
     }
 
-    /// Queues a mail about the user to a given address.
+    /// Queues a mail about the user's settings to a given address.
     pub fn mail_to(&mut self, user: &str, address: &str, text: Phrase) {
         self.governance.changes.mails.push(UserMail {
             user: user.to_owned(),
             address: Some(address.to_owned()),
             text,
+            page: "/account".to_owned(),
         });
     }
 
@@ -190,11 +194,14 @@ impl State {
         self.governance.changes.tickets.push(ticket);
     }
 
-    /// Formats a time for a mail, in the cluster's time zone.
-    pub fn date(&self, moment: Timestamp) -> String {
-        moment
-            .to_zoned_datetime(self.cluster.zone().clone())
-            .strftime("%Y-%m-%d %H:%M %Z")
-            .to_string()
+    /// Formats the end of a sanction or an exception, in the cluster's time zone.
+    pub fn end_time(&self, end: Timestamp) -> String {
+        turno_model::text::end_time(end, self.cluster.zone())
+    }
+
+    /// Returns a rule's message in a user's language.
+    pub fn rule_message<'a>(&self, rule: &'a Rule, user: &str) -> &'a str {
+        let [language, _] = self.policy().language_of(user);
+        rule.message_in(language)
     }
 }

@@ -82,7 +82,7 @@ impl GovernanceState {
                 .into_iter()
                 .map(|(name, person)| (name, Arc::new(person)))
                 .collect(),
-            scheduling: Arc::default(),
+            ..PolicySnapshot::default()
         };
         snapshot.scheduling = Arc::new(governance.scheduling(&snapshot));
         Ok((governance, snapshot))

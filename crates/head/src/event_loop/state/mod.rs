@@ -66,7 +66,8 @@ impl State {
         config: &Config,
         zone: &TimeZone,
     ) -> turno_store::Result<Self> {
-        let (governance, snapshot) = GovernanceState::load(store, &config.scheduling).await?;
+        let (governance, mut snapshot) = GovernanceState::load(store, &config.scheduling).await?;
+        snapshot.zone = zone.clone();
         let layout = ClusterLayout {
             scheduling: (*snapshot.scheduling).clone(),
             ..config.into()

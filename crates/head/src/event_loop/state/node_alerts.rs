@@ -252,7 +252,7 @@ impl State {
         let is_new = affected.count() == nodes.len();
         let nodes = hostlist::fold(nodes);
         if message_id == "matter-directory" && is_new {
-            self.mail(&by, phrase!("note-directory", nodes));
+            self.mail(&by, phrase!("note-directory", nodes), "/jobs");
         }
 
         let text = phrase!(message_id, nodes, by, reason, gpu);

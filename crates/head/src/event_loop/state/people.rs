@@ -115,7 +115,7 @@ impl State {
             let event = AuditEvent::new(
                 kind.clone().unwrap_or(default_kind),
                 by,
-                people::describe_change(before, person),
+                people::describe_change(before, person, self.cluster.zone()),
             );
             if let Some(before) = before.cloned() {
                 self.announce_addresses(&before, person, by);
@@ -193,6 +193,7 @@ impl State {
                     breach = violation.message,
                     time = time::long(grace_s)
                 ),
+                "/usage",
             );
         }
 

@@ -52,6 +52,13 @@ impl State {
         }
     }
 
+    /// Deletes the record of somebody who has only asked for access.
+    pub(super) fn remove_person(&mut self, name: &str) {
+        self.governance.changes.people.insert(name.to_owned());
+        Arc::make_mut(&mut self.policy).people.remove(name);
+        self.refresh_accounts();
+    }
+
     /// Rebuilds the scheduler's account tree after a change of accounts or their members.
     pub(super) fn refresh_accounts(&mut self) {
         let scheduling = self.governance.scheduling(self.policy());

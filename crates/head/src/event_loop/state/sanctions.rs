@@ -1,6 +1,7 @@
 //! Applies sanctions and exceptions to people's records, and cancels the jobs of banned users.
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use turno_desk::i18n::phrase;
 use turno_model::audit::{AuditEvent, AuditKind};
 use turno_model::ids::JobId;
@@ -9,7 +10,7 @@ use turno_model::people::{Exception, Person, Sanction, SanctionKind};
 use turno_model::policy::{Policy, Rule};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::text;
-use turno_policy::limits::MeasureFormat;
+use turno_policy::limits::{MeasureFormat, describe_amounts};
 use turno_policy::{PolicySnapshot, people};
 use turno_slurm::time;
 
@@ -43,21 +44,14 @@ fn check_end(until: Timestamp, now: Timestamp) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Lists an exception's limits in a form that needs no translation.
+/// Lists an exception's limits and its signature.
 pub fn describe_limits(exception: &Exception) -> String {
-    let limits = exception
-        .max
-        .iter()
-        .map(|(measure, max)| format!("{} = {}", measure.name(), measure.show(*max as f64)));
-    limits
-        .chain(
-            exception
-                .signature
-                .iter()
-                .map(|id| format!("signature = {id}")),
-        )
-        .collect::<Vec<_>>()
-        .join(", ")
+    let limits = describe_amounts(&exception.max);
+    match &exception.signature {
+        Some(id) if limits.is_empty() => format!("signature = {id}"),
+        Some(id) => format!("{limits}, signature = {id}"),
+        None => limits,
+    }
 }
 
 /// Checks that an exception makes sense for this person, and returns its rule.
@@ -120,6 +114,7 @@ fn replaces(exception: &Exception, earlier: &Exception) -> bool {
 pub fn check_nothing_is_withdrawn(
     person: &Person,
     exception: &Exception,
+    zone: &TimeZone,
     now: Timestamp,
 ) -> Result<(), Problem> {
     for earlier in person.exceptions_to(&exception.rule, now) {
@@ -135,9 +130,10 @@ pub fn check_nothing_is_withdrawn(
                 describe_limits(earlier)
             };
             return Err(ProblemKind::Conflict.with_detail(format!(
-                "{} already has an exception for {what} until {:.0}, and this one would shorten \
+                "{} already has an exception for {what} until {}, and this one would shorten \
                  or lower it; close the ticket, or end that exception first",
-                person.name, earlier.until
+                person.name,
+                text::end_time(earlier.until, zone)
             )));
         }
     }
@@ -186,13 +182,13 @@ impl State {
         let mut grounds = sanction.reason.clone();
         if let Some(id) = &sanction.rule {
             grounds.push_str("\n\n");
-            grounds.push_str(&find_rule(&self.policy().policy, id)?.message);
+            grounds.push_str(self.rule_message(find_rule(&self.policy().policy, id)?, &name));
         }
         check_sanction(&person, &sanction, now)?;
         push_bounded(&mut person.sanctions, sanction.clone(), "sanctions")?;
 
         let detail = match sanction.until {
-            Some(until) => format!("until {until:.0}: {}", sanction.reason),
+            Some(until) => format!("until {}: {}", self.end_time(until), sanction.reason),
             None => sanction.reason.clone(),
         };
         self.record(
@@ -211,9 +207,13 @@ impl State {
         };
         let until = sanction
             .until
-            .map(|until| self.date(until))
+            .map(|until| self.end_time(until))
             .unwrap_or_default();
-        self.mail(&name, phrase!(message_id, grounds, until));
+        let page = match sanction.kind {
+            SanctionKind::Reinstatement => "/",
+            _ => "/tickets/new?kind=appeal",
+        };
+        self.mail(&name, phrase!(message_id, grounds, until), page);
 
         if sanction.kind == SanctionKind::Revocation {
             self.governance.changes.signed_out.push(name.clone());
@@ -285,8 +285,8 @@ impl State {
                 "note-exception"
             },
             rule = rule.id,
-            message = rule.message,
-            until = self.date(exception.until),
+            message = self.rule_message(rule, &person.name),
+            until = self.end_time(exception.until),
             limits = describe_limits(&exception),
             reason = exception.reason
         );
@@ -295,7 +295,8 @@ impl State {
         } else {
             what.join(", ")
         };
-        let detail = format!("until {:.0}, {what}: {}", exception.until, exception.reason);
+        let until = self.end_time(exception.until);
+        let detail = format!("until {until}, {what}: {}", exception.reason);
         let event = AuditEvent::new(AuditKind::ExceptionGranted, &exception.by, &detail)
             .with_user(&person.name)
             .with_rule(rule.id.clone());
@@ -303,7 +304,7 @@ impl State {
             .exceptions
             .retain(|earlier| now < earlier.until && !replaces(&exception, earlier));
         push_bounded(&mut person.exceptions, exception, "exceptions")?;
-        self.mail(&person.name, note);
+        self.mail(&person.name, note, "/usage");
         self.record(event);
         self.save_people([person]);
         Ok(())

@@ -43,8 +43,8 @@ pub struct Identity {
     _slot: Option<tokio::sync::OwnedSemaphorePermit>,
 }
 
-/// An authenticated user who may be shut out. Only tickets and signing out accept this, since such
-/// a user must still be able to reach the staff.
+/// An authenticated user who may be shut out. Such a user must still be able to learn why, and to
+/// reach the staff. So their own record, the rules, tickets and signing out accept this.
 pub struct MaybeSuspended {
     pub identity: Identity,
     /// Why their token or session is good for nothing else.

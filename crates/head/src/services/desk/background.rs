@@ -35,9 +35,18 @@ impl Desk {
 
     fn start_mail_delivery(&self, tasks: &mut JoinSet<()>) -> anyhow::Result<()> {
         let transport = Arc::new(Transport::new(&self.handle.config.mail, &self.state_dir)?);
-        let send = move |item| {
+        let (handle, context) = (self.handle.clone(), self.context.clone());
+        let send = move |mut item| {
             let transport = transport.clone();
-            async move { transport.send(&item).await }
+            let store = handle.store.clone();
+            let readdressed = context.composer.readdress(&handle.policy(), &item);
+            async move {
+                if let Some(readdressed) = readdressed {
+                    store.readdress_outbox_item(&readdressed).await?;
+                    item = readdressed;
+                }
+                transport.send(&item).await
+            }
         };
         tasks.spawn(run_delivery(self.outbox(), MAIL_CHANNEL.to_owned(), send));
         Ok(())

@@ -14,7 +14,7 @@ use turno_model::job::{Job, JobEvent};
 use turno_model::problem::Problem;
 use turno_model::view::JobView;
 use turno_policy::PolicySnapshot;
-use turno_store::{JobNotice, PendingNotices, RateLimit};
+use turno_store::{JobNotice, NoticeRecipient, PendingNotices, RateLimit};
 
 use super::Desk;
 use crate::job_view::owner_view;
@@ -90,15 +90,18 @@ impl Desk {
         let is_digest = !fits_burst && pending.count != 1;
         let drafts = self.draft_mails(&pending, &snapshot, is_digest).await?;
 
+        let NoticeRecipient { user, recipient } = &pending.recipient;
+        let own_address = self.context.composer.address_of(&snapshot, user);
+        let options = SendOptions {
+            user: (own_address.as_ref() == Some(recipient)).then_some(user),
+            ..SendOptions::default()
+        };
         let mut transaction = self.handle.store.begin().await?;
         for (last_id, draft) in drafts {
             let item = draft.and_then(|draft| {
-                self.context.composer.render(
-                    &pending.recipient.recipient,
-                    &draft,
-                    &SendOptions::default(),
-                    Timestamp::now(),
-                )
+                self.context
+                    .composer
+                    .render(recipient, &draft, &options, Timestamp::now())
             });
             transaction.add_to_outbox(item.as_slice()).await?;
             transaction
@@ -121,10 +124,7 @@ impl Desk {
         let reader = snapshot
             .owner_of(&pending.recipient.recipient)
             .map_or(&pending.recipient.user, |person| &person.name);
-        let translator = self
-            .context
-            .composer
-            .translator(snapshot.language_of(reader));
+        let translator = self.context.composer.translator_for(snapshot, reader);
         let notices = self.handle.store.notices(pending, DIGEST_LINES_MAX).await?;
         if is_digest {
             let digest = self.digest(translator, pending, notices).await?;
@@ -161,7 +161,8 @@ impl Desk {
         for notice in notices {
             let state = match notice.event {
                 JobEvent::ArrayEnded => {
-                    jobs::describe_counts(&self.handle.store.count_tasks(notice.job).await?)
+                    let counts = self.handle.store.count_tasks(notice.job).await?;
+                    jobs::describe_counts(translator, &counts)
                 }
                 _ => notice.state.clone(),
             };
@@ -185,6 +186,11 @@ impl Desk {
     ) -> Result<Option<MailDraft>, Problem> {
         let Some(job) = self.job_of(notice).await? else {
             return Ok(None);
+        };
+        // The owner of a job that no command has submitted may have no shell.
+        let translator = match job.spec.submit_line {
+            Some(_) => translator,
+            None => translator.with_wording(self.context.composer.wording()),
         };
         let event = notice.event;
         let mut news = JobMailFacts {

@@ -5,6 +5,7 @@ mod background;
 mod canned;
 mod inbox;
 mod job_mailer;
+mod newcomers;
 pub mod outbox;
 mod tickets;
 mod triage;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use turno_desk::tickets::{Audience, NewMessage, TicketTx, checks};
-use turno_model::ids::{JobSelector, TicketId};
+use turno_model::ids::{Digest, JobSelector, TicketId};
 use turno_model::job::Job;
 use turno_model::limits::{
     LABEL_BYTES_MAX, PAGE_TICKETS_MAX, TICKET_COPIES_MAX, TICKET_MESSAGES_MAX,
@@ -18,7 +18,7 @@ use turno_model::ticket::{
     TicketReply, TicketState, TicketView, Urgency,
 };
 use turno_policy::{Action, Caller, PolicySnapshot, authorize, may};
-use turno_store::TicketViewer;
+use turno_store::{DedupKey, TicketViewer};
 
 use super::approval::check_exception_request;
 use super::{Desk, read_notes, visible_ticket};
@@ -37,9 +37,54 @@ pub(super) async fn check_rate(
     if may(caller, Action::WorkAtDesk) || tickets.may_write(&caller.user.name, files).await? {
         return Ok(());
     }
-    Err(ProblemKind::TooMany.with_detail(
-        "you have written or attached a great deal in a short time; wait some minutes",
-    ))
+    Err(too_much_written())
+}
+
+pub(super) fn too_much_written() -> Problem {
+    ProblemKind::TooMany
+        .with_detail("you have written or attached a great deal in a short time; wait some minutes")
+}
+
+/// Refuses another message on a ticket that has as many as it may.
+pub(super) async fn check_not_full(
+    tickets: &mut TicketTx<'_>,
+    ticket: &Ticket,
+) -> Result<(), Problem> {
+    if tickets.is_full(ticket).await? {
+        return Err(ProblemKind::TooMany.with_detail(format!(
+            "a ticket holds at most {TICKET_MESSAGES_MAX} messages; open another"
+        )));
+    }
+    Ok(())
+}
+
+/// Returns the ticket to which a request with this idempotency key has written before.
+async fn ticket_of_key(
+    tickets: &mut TicketTx<'_>,
+    key: Option<Digest>,
+) -> Result<Option<TicketId>, Problem> {
+    let Some(key) = key else { return Ok(None) };
+    let known = tickets
+        .transaction
+        .dedup_key(&format!("request {key}"))
+        .await?;
+    Ok(known.and_then(|known| known.ticket))
+}
+
+/// Stores the idempotency key of a request that has written to this ticket.
+async fn remember_key(
+    tickets: &mut TicketTx<'_>,
+    key: Option<Digest>,
+    ticket: TicketId,
+) -> Result<(), Problem> {
+    if let Some(key) = key {
+        let name = format!("request {key}");
+        tickets
+            .transaction
+            .add_dedup_key(&name, DedupKey::for_ticket(ticket))
+            .await?;
+    }
+    Ok(())
 }
 
 /// Refuses too many people in copy.
@@ -104,11 +149,12 @@ impl Desk {
     /// Opens a ticket. Anyone may, but only the staff for someone else or about a case or a node.
     ///
     /// `reads_jobs` is false for a user who is shut out, whose ticket then gets no report on its
-    /// job.
+    /// job. A repeat with the same idempotency `key` returns the same ticket.
     pub async fn open_ticket(
         &self,
         caller: &Caller,
         reads_jobs: bool,
+        key: Option<Digest>,
         new: impl Input<NewTicket>,
     ) -> Result<TicketView, Problem> {
         let _slot = self.large_bodies.acquire(caller.user.uid).await;
@@ -163,28 +209,36 @@ impl Desk {
             files: new.attachments,
         };
 
-        self.store_new_ticket(caller, &snapshot, &mut ticket, post, report)
+        let id = self
+            .store_new_ticket(caller, key, &mut ticket, post, report)
             .await?;
-        self.ticket(caller, ticket.id).await
+        self.ticket(caller, id).await
     }
 
+    /// Stores a ticket unless its key has opened one already, and returns the id.
     async fn store_new_ticket(
         &self,
         caller: &Caller,
-        snapshot: &PolicySnapshot,
+        key: Option<Digest>,
         ticket: &mut Ticket,
         post: NewMessage,
         report: Option<NewMessage>,
-    ) -> Result<(), Problem> {
+    ) -> Result<TicketId, Problem> {
+        let snapshot = self.handle.policy();
         let from_staff = post.message.from_staff;
         let mut transaction = self.handle.store.begin().await?;
-        let mut tickets = self.ticket_tx(&mut transaction, snapshot);
+        let mut tickets = self.ticket_tx(&mut transaction, &snapshot);
+        if let Some(earlier) = ticket_of_key(&mut tickets, key).await? {
+            return Ok(earlier);
+        }
         check_rate(&mut tickets, caller, &post.files).await?;
         tickets.open(ticket, post, report, Audience::All).await?;
         if !from_staff {
             tickets.acknowledge(ticket, &[], None).await?;
         }
-        Ok(transaction.commit().await?)
+        remember_key(&mut tickets, key, ticket.id).await?;
+        transaction.commit().await?;
+        Ok(ticket.id)
     }
 
     /// Returns the report on a job: the preview that the user has seen if there is one, or else a
@@ -282,11 +336,13 @@ impl Desk {
         Ok((found.name, self.handle.store.attachment(number).await?))
     }
 
-    /// Adds a reply or an internal note to a ticket.
+    /// Adds a reply or an internal note to a ticket. A repeat with the same idempotency `key` adds
+    /// nothing.
     pub async fn reply(
         &self,
         caller: &Caller,
         id: TicketId,
+        key: Option<Digest>,
         reply: impl Input<TicketReply>,
     ) -> Result<TicketView, Problem> {
         let _slot = self.large_bodies.acquire(caller.user.uid).await;
@@ -324,11 +380,11 @@ impl Desk {
         let mut transaction = self.handle.store.begin().await?;
         let mut ticket = visible_ticket(caller, id, transaction.ticket(id).await?)?;
         let mut tickets = self.ticket_tx(&mut transaction, &snapshot);
-        if tickets.is_full(&ticket).await? {
-            return Err(ProblemKind::TooMany.with_detail(format!(
-                "a ticket holds at most {TICKET_MESSAGES_MAX} messages; open another"
-            )));
+        if ticket_of_key(&mut tickets, key).await?.is_some() {
+            drop(transaction);
+            return self.ticket(caller, id).await;
         }
+        check_not_full(&mut tickets, &ticket).await?;
         check_rate(&mut tickets, caller, &reply.attachments).await?;
         let post = NewMessage {
             message,
@@ -338,6 +394,7 @@ impl Desk {
         tickets
             .write(&mut ticket, post, new_state, Audience::All)
             .await?;
+        remember_key(&mut tickets, key, ticket.id).await?;
         transaction.commit().await?;
         self.ticket(caller, id).await
     }

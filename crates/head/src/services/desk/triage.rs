@@ -339,8 +339,8 @@ fn staff_history(before: &Ticket, after: &Ticket) -> Vec<HistoryLine> {
         .collect()
 }
 
-/// Checks and saves a changed ticket with its history, and notifies a new assignee and the
-/// webhooks.
+/// Checks and saves a changed ticket with its history, and notifies the webhooks and the people
+/// who are new on it.
 async fn save_change(
     tickets: &mut TicketTx<'_>,
     caller: &Caller,
@@ -380,6 +380,10 @@ async fn save_change(
     tickets
         .mail_notice(ticket, to_notify.into_iter().collect(), &news)
         .await?;
+    let is_newly_copied = |party: &&String| !before.includes(party) && *party != name;
+    let newly_copied = ticket.people().filter(is_newly_copied).cloned().collect();
+    let news = phrase!("ticket-copied", ticket = ticket.id, author = name);
+    tickets.mail_notice(ticket, newly_copied, &news).await?;
     tickets.publish("ticket.changed", ticket, None).await?;
     Ok(())
 }

@@ -2,6 +2,7 @@
 //! bytes on.
 
 mod helper_client;
+mod rerun;
 pub mod uploads;
 
 use bytes::Bytes;
@@ -18,6 +19,7 @@ use turno_policy::{Action, Caller, authorize};
 use turno_sys::user_semaphore::PerUserSemaphore;
 
 use self::helper_client::FileHelperClient;
+pub use self::rerun::RerunUpload;
 use super::shared::Dependencies;
 use super::shared::dialer::{Dialer, node_with_files};
 use super::shared::disk_meter::DiskMeter;

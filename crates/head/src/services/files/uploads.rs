@@ -1,11 +1,13 @@
 //! A user's uploads. The head keeps no record of them: an id is `DIRECTORY@NODE`, and names one of
 //! the caller's own directories.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::Stream;
 use jiff::Timestamp;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use turno_model::bytes::ByteString;
 use turno_model::files::{
@@ -138,7 +140,12 @@ impl Files {
                 _ => None,
             })
             .await?;
+        let mut jobs = BTreeMap::new();
+        if !uploads.is_empty() {
+            jobs = self.handle.store.jobs_in_uploads(&user.name).await?;
+        }
         for upload in &mut uploads {
+            upload.job = jobs.remove(&upload.id);
             upload.id = format!("{}@{node}", upload.id);
         }
         Ok(uploads)
@@ -203,10 +210,7 @@ impl Files {
         let user = &caller.user;
         let _slot = self.transfer_slot(user)?;
         let (name, node) = self.locate(user, id).await?;
-        let permit = timeout(SILENCE_MAX, self.writing.acquire(user.uid)).await;
-        let _permit = permit.map_err(|_| {
-            ProblemKind::TooMany.with_detail("another upload of yours is under way; let it end")
-        })?;
+        let _permit = self.writing_permit(user).await?;
         let room = self
             .admit_upload(caller, DiskAmount::file(bytes.unwrap_or(0)))
             .await?;
@@ -237,6 +241,17 @@ impl Files {
         Ok(outcome.written)
     }
 
+    /// Waits until the user writes to no other upload.
+    pub(super) async fn writing_permit(
+        &self,
+        user: &User,
+    ) -> Result<OwnedSemaphorePermit, Problem> {
+        let permit = timeout(SILENCE_MAX, self.writing.acquire(user.uid)).await;
+        permit.map_err(|_| {
+            ProblemKind::TooMany.with_detail("another upload of yours is under way; let it end")
+        })
+    }
+
     async fn nodes_for(&self, user: &User) -> Result<UsableNodes, Problem> {
         let uid = user.uid;
         self.handle
@@ -253,7 +268,11 @@ impl Files {
     }
 
     /// Returns the name of an upload's directory, and its node.
-    async fn locate(&self, user: &User, id: &str) -> Result<(String, NodeName), Problem> {
+    pub(super) async fn locate(
+        &self,
+        user: &User,
+        id: &str,
+    ) -> Result<(String, NodeName), Problem> {
         let nodes = self.nodes_for(user).await?;
         let parts = id
             .split_once('@')
@@ -268,7 +287,7 @@ impl Files {
             })
     }
 
-    async fn upload_helper(
+    pub(super) async fn upload_helper(
         &self,
         node: &NodeName,
         user: &User,
@@ -284,7 +303,7 @@ impl Files {
     }
 
     /// Makes or finds an upload's directory on a node, and returns its path.
-    async fn directory_on(
+    pub(super) async fn directory_on(
         &self,
         node: &NodeName,
         user: &User,
@@ -301,7 +320,7 @@ impl Files {
 
     /// Refuses an upload that is too large, or returns the room that the policy's limits leave, if
     /// it has any.
-    async fn admit_upload(
+    pub(super) async fn admit_upload(
         &self,
         caller: &Caller,
         wanted: DiskAmount,

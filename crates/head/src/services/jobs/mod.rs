@@ -20,6 +20,7 @@ use turno_model::problem::Problem;
 use turno_policy::{Action, Caller, authorize};
 use turno_sys::user_semaphore::PerUserSemaphore;
 
+use super::files::Files;
 use super::shared::Dependencies;
 use super::shared::dialer::Dialer;
 use super::shared::job_inspector::JobInspector;
@@ -34,6 +35,7 @@ pub struct Jobs {
     handle: Handle,
     credentials: NodeCredentials,
     dialer: Dialer,
+    files: Arc<Files>,
     inspector: JobInspector,
     lookup: JobLookup,
     refusals: RefusalLog,
@@ -53,8 +55,9 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub(super) fn new(dependencies: &Dependencies) -> Self {
+    pub(super) fn new(dependencies: &Dependencies, files: Arc<Files>) -> Self {
         Self {
+            files,
             handle: dependencies.handle.clone(),
             credentials: dependencies.credentials.clone(),
             dialer: dependencies.dialer.clone(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use turno_desk::i18n::Wording;
 use turno_model::accounting::Explanation;
 use turno_model::ids::{Attempt, JobId, JobSelector};
 use turno_model::job::Job;
@@ -18,7 +19,7 @@ use turno_model::submission::JobFilter;
 use turno_model::summary::SummaryPage;
 use turno_model::ticket::JobReport;
 use turno_model::view::{JobPage, JobView};
-use turno_policy::{Action, Caller, authorize, may};
+use turno_policy::{Action, Caller, Via, authorize, may};
 use turno_sched::PendingStatus;
 
 use super::Jobs;
@@ -271,7 +272,24 @@ impl Jobs {
         Ok(live_usage::measure(&self.dialer, &job, MEASURING_TIME_MAX).await)
     }
 
-    /// Explains why a job waits, or how it ended.
+    /// Returns how many of an array's tasks are in each state. Any other job counts as one task.
+    pub async fn count_tasks(
+        &self,
+        caller: &Caller,
+        id: JobId,
+    ) -> Result<BTreeMap<String, i64>, Problem> {
+        authorize(caller, Action::SeeCluster)?;
+        let array = self.lookup.job(id).await?.spec.id;
+        Ok(self
+            .handle
+            .store
+            .count_tasks(array)
+            .await?
+            .into_iter()
+            .collect())
+    }
+
+    /// Explains why a job waits, or how it ended. By default it does so in the caller's language.
     pub async fn why(
         &self,
         caller: &Caller,
@@ -283,9 +301,22 @@ impl Jobs {
             let owner = &job.spec.owner;
             may(caller, Action::ReadJob { owner })
         };
+        let snapshot = self.handle.policy();
+        let languages = language
+            .into_iter()
+            .chain(snapshot.language_of(&caller.user.name));
+        let wording = match caller.via {
+            Via::Portal => Wording::Portal,
+            _ => Wording::Shell,
+        };
+        let translator = self
+            .inspector
+            .translator(languages)
+            .with_policy(&snapshot.policy)
+            .with_wording(wording);
         let inspection = self
             .inspector
-            .inspect(&selector, language, may_read)
+            .inspect(&selector, translator, may_read)
             .await?;
         Ok(inspection.explanation)
     }

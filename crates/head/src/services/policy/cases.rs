@@ -99,6 +99,7 @@ fn close(
     let case = Case {
         closed: Some(format!("{by}: {reason}")),
         closed_through: state.cluster.last_id(),
+        exempt_until: verdict.exempt_until,
         ..case
     };
     state.governance.cases.insert(id, case.clone());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
-use turno_desk::i18n::translate;
+use turno_desk::i18n::{Translator, translate};
 use turno_desk::mail::jobs::OutputTails;
 use turno_desk::tickets::DeskContext;
 use turno_desk::tickets::job_report::JobFacts;
@@ -74,12 +74,17 @@ impl JobInspector {
         }
     }
 
+    /// Returns a translator for the first of these languages that is available, or else English.
+    pub fn translator<'a>(&self, languages: impl IntoIterator<Item = &'a str>) -> Translator<'_> {
+        self.context.composer.translator(languages)
+    }
+
     /// Explains why a job waits or how it ended. It gives details only if `may_read` allows that
     /// job.
     pub async fn inspect(
         &self,
         selector: &JobSelector,
-        language: Option<&str>,
+        translator: Translator<'_>,
         may_read: impl Fn(&Job) -> bool,
     ) -> Result<Inspection, Problem> {
         self.wait_for_backfill().await?;
@@ -118,7 +123,7 @@ impl JobInspector {
                 Vec::new()
             },
             clock: &self.handle.clock(),
-            translator: self.context.composer.translator(language),
+            translator,
         };
 
         let mut explanation = explainer.explain();
@@ -288,7 +293,9 @@ impl JobInspector {
             job,
             view,
             explanation,
-        } = self.inspect(selector, None, |_| true).await?;
+        } = self
+            .inspect(selector, self.translator([]), |_| true)
+            .await?;
         let script = script_of(&self.handle.store, &job).await?;
         let nodes = self.lookup.cluster_view().await?.nodes;
         let tails = self.tails(&job, REPORT_TAIL_LINES).await;

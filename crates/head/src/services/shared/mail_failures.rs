@@ -16,7 +16,8 @@ pub async fn mail_failure_warning(
     let Some(address) = composer.address_of(&handle.policy(), party) else {
         return Ok(None);
     };
-    let Some(last) = handle.store.undelivered(Some(&address)).await?.pop() else {
+    let undelivered = handle.store.undelivered(Some(&address)).await?;
+    let Some(last) = undelivered.iter().rfind(|item| !item.error.is_empty()) else {
         return Ok(None);
     };
     if Timestamp::now().duration_since(last.created).as_secs() >= AGE_MAX_S {

@@ -10,12 +10,20 @@ async fn a_ticket_is_private_and_its_notes_are_for_the_staff() {
     let lab = Lab::start().await;
     let desk = &lab.services().desk;
     let new = body(json!({"subject": "Help", "text": "My job waits."}));
-    let id = desk.open_ticket(&ann(), true, new).await.unwrap().ticket.id;
+    let id = desk
+        .open_ticket(&ann(), true, None, new)
+        .await
+        .unwrap()
+        .ticket
+        .id;
     let note = || body(json!({"text": "Again?", "internal": true}));
 
     assert_forbidden(desk.ticket(&bob(), id).await);
-    assert_forbidden(desk.reply(&ann(), id, note()).await);
-    let for_staff = desk.reply(&staff(Role::Support), id, note()).await.unwrap();
+    assert_forbidden(desk.reply(&ann(), id, None, note()).await);
+    let for_staff = desk
+        .reply(&staff(Role::Support), id, None, note())
+        .await
+        .unwrap();
     assert!(for_staff.messages.iter().any(|message| message.internal));
     let for_requester = desk.ticket(&ann(), id).await.unwrap();
     assert!(

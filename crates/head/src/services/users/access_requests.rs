@@ -1,20 +1,17 @@
-//! Requests for access, made in person, by a sponsor or by a newcomer in the portal, and their
-//! answers.
+//! Requests for access, made in person or by a sponsor, and the answers to any request.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use turno_desk::i18n::phrase;
 use turno_model::audit::{AuditEvent, AuditKind};
-use turno_model::limits::NEWCOMERS_WAITING_MAX;
 use turno_model::people::{AccessStatus, Person, PersonChange, PersonView};
 use turno_model::problem::{Problem, ProblemKind};
-use turno_model::sign_in::Credential;
 use turno_policy::{Action, Caller, PolicySnapshot, authorize, may, people};
-use turno_sys::accounts;
 
 use super::addresses::{may_confirm, track_confirmation};
-use super::{Edit, Users, check_revision, person_view};
+use super::{Edit, Users, check_revision, standing};
 use crate::event_loop::State;
+use crate::event_loop::state::access_requests::no_such_request;
 use crate::event_loop::state::people::check_people_fit;
 use crate::problems::{refuse, refused};
 use crate::services::shared::unix_users::uid_of;
@@ -86,70 +83,26 @@ impl Users {
                 person.address_given_by = (!is_proven).then(|| by.to_owned());
             }
 
-            state.add_access_request(person, by, now)
+            state.add_access_request(person, None, by, now)
         })
         .await
     }
 
-    /// Asks for access for a newcomer. Needs no caller: they have no account yet, and the portal
-    /// has checked `credential`, which is their address or outside identity.
-    pub async fn request_as_newcomer(
-        &self,
-        credential: &Credential,
-        asked: PersonChange,
-    ) -> Result<(), Problem> {
-        let outsider = credential.label().to_owned();
-        let zone = self.handle.zone.clone();
-        let (email, identities) = match credential {
-            Credential::Provider(identity) => (
-                identity.address.clone().or(asked.email.clone()),
-                vec![identity.id.clone()],
-            ),
-            Credential::Mail(_) | Credential::Cluster(_) => (Some(outsider.clone()), Vec::new()),
-        };
-        let PersonChange {
-            name,
-            full_name,
-            profile,
-            purpose,
-            sponsor,
-            language,
-            ..
-        } = asked;
-        let asked = PersonChange {
-            email,
-            full_name,
-            profile,
-            purpose,
-            sponsor,
-            language,
-            ..PersonChange::default()
-        };
-        let name = name.filter(|name| is_portable_name(name)).ok_or_else(|| {
-            refused(
-                "an account's name starts with a letter, and has up to 32 of a to z, digits, \
-                 -, _ and .",
-            )
-        })?;
-
-        let is_system_account = uid_of(&name).is_some_and(|uid| !accounts::is_ordinary(uid));
+    /// Withdraws the caller's own waiting request, or one of somebody whom the caller sponsors.
+    pub async fn withdraw_request(&self, caller: &Caller, name: String) -> Result<(), Problem> {
+        let by = caller.user.name.clone();
+        if name == by {
+            authorize(caller, Action::ActForOneself)?;
+        } else {
+            let snapshot = self.handle.policy();
+            let sponsor = snapshot
+                .person_named(&name)
+                .and_then(|person| person.sponsor.as_ref());
+            let is_sponsor = sponsor == Some(&by);
+            authorize(caller, Action::Sponsor { is_sponsor })?;
+        }
         self.handle
-            .ask(move |state, now| {
-                let snapshot = state.policy();
-                check_newcomer(snapshot, &outsider, &name, is_system_account)?;
-                let before = snapshot.person_named(&name);
-                let start = Person {
-                    name,
-                    identities,
-                    status: AccessStatus::Requested,
-                    outsider: Some(outsider.clone()),
-                    address_given_by: Some(outsider.clone()),
-                    ..before.cloned().unwrap_or_default()
-                };
-                let mut person = people::apply(start, &asked, snapshot, &zone).map_err(refused)?;
-                track_confirmation(None, &mut person, &asked, false);
-                state.add_access_request(person, &outsider, now)
-            })
+            .ask(move |state, _| state.withdraw_access_request(&name, &by))
             .await?
     }
 
@@ -216,15 +169,11 @@ struct Review {
 impl Review {
     /// Returns the person's record after the decision, or why the decision cannot be made.
     fn decided_record(&self, snapshot: &PolicySnapshot, now: Timestamp) -> Result<Person, Problem> {
-        let waiting = snapshot.person_named(&self.name).filter(|person| {
-            matches!(
-                person.status,
-                AccessStatus::Requested | AccessStatus::Confirmed
-            ) && person.sponsor == self.sponsor
-        });
+        let waiting = snapshot
+            .person_named(&self.name)
+            .filter(|person| person.is_waiting() && person.sponsor == self.sponsor);
         let Some(mut person) = waiting.cloned() else {
-            return Err(ProblemKind::NotFound
-                .with_detail("no request of that name waits; `turno user list` shows them"));
+            return Err(no_such_request());
         };
         check_revision(&person, self.revision.as_deref())?;
 
@@ -309,15 +258,6 @@ impl Review {
     }
 }
 
-/// Returns whether any Unix system would accept this as the name of an account.
-fn is_portable_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.len() <= 32
-        && name
-            .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_.".contains(c))
-}
-
 /// Refuses an approval that does not repeat the addresses which would open an existing account.
 /// Root's approval confirms the addresses of a request, so root must name them.
 fn check_links_are_named(person: &Person, approval: &PersonChange) -> Result<(), Problem> {
@@ -367,45 +307,8 @@ fn check_can_request(person: &Person, now: Timestamp) -> Result<(), Problem> {
         return Err(ProblemKind::Conflict.with_detail(format!(
             "{} is {}, so there is nothing to request; ask an admin",
             person.name,
-            person_view(person, now).standing
+            standing(person, now)
         )));
-    }
-    Ok(())
-}
-
-/// Refuses a newcomer who has asked for another name before or asks for one that is taken, or if
-/// too many requests wait. `outsider` is their address or outside identity.
-fn check_newcomer(
-    snapshot: &PolicySnapshot,
-    outsider: &str,
-    name: &str,
-    is_system_account: bool,
-) -> Result<(), Problem> {
-    let conflict = |cause| Err(ProblemKind::Conflict.with_detail(cause));
-    if let Some(person) = snapshot
-        .request_of(outsider)
-        .filter(|person| person.name != name || person.status == AccessStatus::Registered)
-    {
-        return conflict(format!(
-            "you have asked for the account {} already; write to the staff",
-            person.name
-        ));
-    }
-    let before = snapshot.person_named(name);
-    if is_system_account || before.is_some_and(|known| known.outsider.as_deref() != Some(outsider))
-    {
-        return conflict(format!(
-            "the name {name} is taken; choose another, or if it is yours run `turno \
-             login` on the cluster"
-        ));
-    }
-    let waiting = snapshot
-        .people
-        .values()
-        .filter(|person| person.outsider.is_some() && person.status == AccessStatus::Requested);
-    if before.is_none() && waiting.count() >= NEWCOMERS_WAITING_MAX {
-        return Err(ProblemKind::TooMany
-            .with_detail("too many requests wait for an answer; write to the staff"));
     }
     Ok(())
 }

@@ -3,6 +3,8 @@
 //! A method that changes a person returns their new record, as the caller may see it.
 pub mod access_requests;
 mod addresses;
+mod newcomers;
+mod publications;
 mod registration;
 mod sanctions;
 mod unix_accounts;
@@ -12,22 +14,17 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::task::JoinSet;
 use turno_desk::tickets::DeskContext;
-use turno_model::audit::{AuditEvent, AuditKind};
-use turno_model::people::{
-    AccessStatus, AccountRecord, Person, PersonView, Publication, SanctionKind,
-};
+use turno_model::people::{AccessStatus, AccountRecord, Person, PersonView, SanctionKind};
 use turno_model::problem::{Problem, ProblemKind};
-use turno_policy::{Action, Caller, Subject, authorize, may, people};
+use turno_policy::{Action, Caller, PolicySnapshot, Subject, authorize, may};
 
 use self::addresses::confirmation_warnings;
 use super::input::Input;
 use super::shared::Dependencies;
 use super::shared::disk_meter::DiskMeter;
 use super::shared::mail_failures::mail_failure_warning;
-use super::shared::unix_users::{uid_of, unix_user};
-use crate::event_loop::state::sanctions::push_bounded;
+use super::shared::unix_users::uid_of;
 use crate::event_loop::{Handle, State};
-use crate::problems::refused;
 
 /// The service for people and accounts.
 pub struct Users {
@@ -57,7 +54,9 @@ impl Users {
             .people
             .values()
             .filter(|person| may(caller, see_person(caller, &person.name, Some(person))));
-        visible.map(|person| person_view(person, now)).collect()
+        visible
+            .map(|person| person_view(person, &snapshot, now))
+            .collect()
     }
 
     /// Returns a person, with their limits and warnings about their record.
@@ -101,7 +100,7 @@ impl Users {
                 Ok(PersonView {
                     limits,
                     warnings,
-                    ..person_view(&person, now)
+                    ..person_view(&person, snapshot, now)
                 })
             })
             .await?
@@ -113,47 +112,6 @@ impl Users {
         authorize(caller, Action::EditPersonSettings { is_self })?;
         self.disk_meter.measure(name.clone()).await?;
         self.show(caller, name).await
-    }
-
-    /// Adds a publication to a person's record, unless it is there already.
-    pub async fn add_publication(
-        &self,
-        caller: &Caller,
-        name: String,
-        given: impl Input<Publication>,
-    ) -> Result<PersonView, Problem> {
-        let is_self = name == caller.user.name;
-        authorize(caller, Action::EditPersonSettings { is_self })?;
-        let given = given.await?;
-        let title = people::check_line("the title", &given.title).map_err(refused)?;
-        let title = title.ok_or_else(|| refused("give its title"))?;
-        let link = people::check_line("the link", given.link.as_deref().unwrap_or_default())
-            .map_err(refused)?;
-        let publication = Publication {
-            title,
-            link,
-            ..given
-        };
-
-        let account = unix_user(&name);
-        self.update(caller, name, move |state, Edit { name, by, .. }| {
-            let mut person = state.person_or_account(name, account.as_ref())?;
-            if person.publications.contains(&publication) {
-                return Ok(());
-            }
-
-            let parts = [
-                Some(publication.title.clone()),
-                publication.year.map(|year| year.to_string()),
-                publication.link.clone(),
-            ];
-            let detail = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-            push_bounded(&mut person.publications, publication, "publications")?;
-            state.record(AuditEvent::new(AuditKind::Publication, by, detail).with_user(name));
-            state.save_people([person]);
-            Ok(())
-        })
-        .await
     }
 
     /// Creates a fairshare account, or changes the fields that `given` sets.
@@ -212,20 +170,27 @@ struct Edit<'a> {
     now: Timestamp,
 }
 
-/// Returns a person's view, without limits and warnings.
-fn person_view(person: &Person, now: Timestamp) -> PersonView {
-    let standing = match person.active_ban(now).map(|ban| ban.kind) {
+/// Returns a person's status, unless their access is suspended, revoked or over.
+pub fn standing(person: &Person, now: Timestamp) -> String {
+    match person.active_ban(now).map(|ban| ban.kind) {
         Some(SanctionKind::Revocation) => "revoked".to_owned(),
         Some(_) => "suspended".to_owned(),
         None if person.has_expired(now) => "expired".to_owned(),
         None => person.status.to_string(),
-    };
+    }
+}
+
+/// Returns a person's view, without limits and warnings.
+fn person_view(person: &Person, snapshot: &PolicySnapshot, now: Timestamp) -> PersonView {
+    let standing = standing(person, now);
+    let lacks = snapshot.lacking(Some(person), now);
     let revision = person.revision();
     let mut person = person.clone();
     person.exceptions.retain(|exception| now < exception.until);
     PersonView {
         person,
         standing,
+        lacks,
         revision,
         limits: Vec::new(),
         warnings: Vec::new(),

@@ -193,7 +193,7 @@ impl Users {
                 person.self_linked.push(identity.clone());
                 check_people_fit(state.policy(), std::slice::from_ref(&person), now)?;
                 state.register(vec![person], &name, Some(AuditKind::UserChanged));
-                state.mail(&name, phrase!("note-linked", identity));
+                state.mail(&name, phrase!("note-linked", identity), "/account");
                 Ok(())
             })
             .await?

@@ -92,7 +92,7 @@ impl Users {
         let account = unix_user(&name);
         self.update(caller, name, move |state, Edit { name, now, .. }| {
             let person = state.person_or_account(name, account.as_ref())?;
-            check_nothing_is_withdrawn(&person, &exception, now)?;
+            check_nothing_is_withdrawn(&person, &exception, state.cluster.zone(), now)?;
             let id = if exception.max.is_empty() {
                 "matter-lifted"
             } else {
@@ -102,7 +102,7 @@ impl Users {
                 id,
                 by = exception.by,
                 rule = exception.rule,
-                until = state.date(exception.until),
+                until = state.end_time(exception.until),
                 limits = describe_limits(&exception)
             );
             state.add_exception(person, exception, now)?;

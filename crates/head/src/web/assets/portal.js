@@ -1,9 +1,9 @@
-// The portal's script adds live updates, a job's output and upload progress. Everything else works without it.
+// This script adds live updates and a job's output. Everything else works without it.
 "use strict";
 
 const REFRESH_MS = 3000;
 const OUTPUT_CHARS_MAX = 200_000;
-const SCRIPT_HEADERS = { "Turno-Script": "1" };
+const SCRIPT_HEADERS = { "Turno-Script": document.body.dataset.pageKey };
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -29,6 +29,7 @@ function replacePart(part, fresh) {
   const tables = ".table";
   const all = (selector) => [...part.querySelectorAll(selector)];
   const focus = all(controls).indexOf(document.activeElement);
+  const focusedText = document.activeElement.textContent;
   const open = all(folds).map((fold) => fold.open);
   const scrolled = all(tables).map((table) => table.scrollLeft);
   part.replaceChildren(...fresh.childNodes);
@@ -36,7 +37,7 @@ function replacePart(part, fresh) {
   all(tables).forEach((table, position) => (table.scrollLeft = scrolled[position] ?? 0));
   // Another button may have taken the place of the one that had the focus, and must not get its key press.
   const again = all(controls)[focus];
-  if (again && again.tagName !== "BUTTON") again.focus({ preventScroll: true });
+  if (again && (again.tagName !== "BUTTON" || again.textContent === focusedText)) again.focus({ preventScroll: true });
 }
 
 /** Reloads the page's data-live parts from `source`, until the page no longer asks for that. */
@@ -52,6 +53,8 @@ async function keepLive(source) {
     if (toggle.ariaPressed !== "true") continue;
     const response = await fetch(source, { headers: SCRIPT_HEADERS }).catch(() => null);
     const html = (await response?.text().catch(() => "")) ?? "";
+    // The user may no longer see this page, so what it shows must not stay as if it were current.
+    if (response?.status === 403) return location.replace(source);
     if (!response?.ok || !html) {
       errorNotice ??= showError(html);
       continue;
@@ -64,7 +67,7 @@ async function keepLive(source) {
     for (const [part, before] of shown) {
       const fresh = page.getElementById(part.id);
       if (!fresh || fresh.innerHTML === before) continue;
-      if (!selection.isCollapsed && selection.containsNode(part, true)) {
+      if (part.matches(":active") || (!selection.isCollapsed && selection.containsNode(part, true))) {
         isBehind = true;
         continue;
       }
@@ -85,7 +88,7 @@ function asTerminalText(text) {
 async function readOutput(box, signal) {
   const response = await fetch(`${box.dataset.output}&follow=true&tail_bytes=${OUTPUT_CHARS_MAX}`, { headers: SCRIPT_HEADERS, signal });
   if (!response.ok) {
-    box.dataset.empty = parse(await response.text()).querySelector("#notices .sentence")?.textContent ?? box.dataset.empty;
+    box.dataset.empty = parse(await response.text()).querySelector("#notices .cause")?.textContent ?? box.dataset.empty;
     if (response.status >= 500 || response.status === 429) throw new Error("the failure may be temporary");
     return;
   }
@@ -118,40 +121,6 @@ async function followOutput(box) {
     if (isComplete && !document.querySelector("#state [data-is-live]")) return;
   }
 }
-
-function sendWithProgress(form) {
-  const request = new XMLHttpRequest();
-  const bar = form.querySelector("progress");
-  const button = form.querySelector("button");
-  request.upload.onprogress = ({ loaded, total }) => Object.assign(bar, { max: total, value: loaded });
-  request.onloadend = () => {
-    bar.hidden = true;
-    button.disabled = false;
-    if (request.status === 204) {
-      form.reset();
-      return location.assign(request.getResponseHeader("Location"));
-    }
-    showError(request.responseText);
-    document.getElementById("notices").focus();
-  };
-  request.open("POST", form.getAttribute("action"));
-  for (const [name, value] of Object.entries(SCRIPT_HEADERS)) request.setRequestHeader(name, value);
-  request.send(new FormData(form));
-  bar.hidden = false;
-  button.disabled = true;
-}
-
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.dataset.ask && !confirm(form.dataset.ask)) return event.preventDefault();
-  if (form.enctype === "multipart/form-data") {
-    event.preventDefault();
-    return sendWithProgress(form);
-  }
-  // A double tap must not run a job twice.
-  if (form.method === "post" && event.timeStamp - form.sentAt < 10_000) return event.preventDefault();
-  form.sentAt = event.timeStamp;
-});
 
 if (document.body.dataset.refresh) keepLive(document.body.dataset.refresh);
 document.querySelectorAll("[data-output]").forEach(followOutput);

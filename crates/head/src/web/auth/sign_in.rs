@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use turno_model::problem::{Problem, ProblemKind};
+use turno_model::sign_in::Credential;
 
 use super::session;
 use crate::web::context::Context;
@@ -48,12 +49,42 @@ pub async fn redeem_link(context: Context, _: Form) -> PageResult {
     let browser = session::describe_browser(&context);
     let result = context.backend().redeem_link(link_secret, browser).await;
     let session_secret = count_invalid_link(&context, result)?;
+    link_waiting_identity(&context, &session_secret).await?;
     session::start(&context, &session_secret).await
+}
+
+/// Links the identity with which a newcomer is signed in to the account that their link has opened,
+/// if the provider has verified one of that account's addresses. The browser has then proved both.
+async fn link_waiting_identity(context: &Context, session_secret: &str) -> Result<(), Problem> {
+    let backend = context.backend();
+    let Some(Credential::Provider(identity)) = context.newcomer() else {
+        return Ok(());
+    };
+    let (Some(address), Some(session)) =
+        (&identity.address, backend.session(session_secret).await?)
+    else {
+        return Ok(());
+    };
+    let owner = backend.user_of(&Credential::Mail(address.clone()));
+    if let Some(user) = owner
+        && backend.user_of(&session.credential).as_ref() == Some(&user)
+    {
+        // The link is used up, so the user must be signed in even if this fails.
+        let notice = match backend.link_identity(user.name, identity.id.clone()).await {
+            Ok(()) => Notice::done("done-linked"),
+            Err(problem) => Notice::done("done-not-linked")
+                .partial(true)
+                .with_warnings(vec![problem.detail]),
+        };
+        context.portal.notices.put(session_secret, notice);
+    }
+    Ok(())
 }
 
 pub async fn sign_out(context: Context, _: Form) -> PageResult {
     session::end(&context).await?;
     context.remove_cookie(Cookie::Secret);
+    context.remove_cookie(Cookie::Language);
     redirect("/sign-in")
 }
 

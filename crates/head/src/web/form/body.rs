@@ -9,15 +9,17 @@ use axum::body::Body;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use multer::{Field, Multipart};
+use serde_json::Value;
 use tokio::time::timeout;
 use turno_model::ids::User;
-use turno_model::limits::{KIB, MAIL_BYTES_MAX};
+use turno_model::limits::{KIB, MAIL_BYTES_MAX, MIB};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::text;
 use turno_model::ticket::AttachmentUpload;
 
-use super::{Form, TEXT_BYTES_MAX, malformed};
-use crate::web::context::Context;
+use super::{CSRF_FIELD, Form, TEXT_BYTES_MAX, malformed};
+use crate::web::context::RequestContext;
+use crate::web::reply::Refill;
 
 /// The size limit of a form from a browser that has not signed in.
 const ANONYMOUS_BYTES_MAX: usize = 8 * KIB;
@@ -25,30 +27,89 @@ const FIELDS_MAX: usize = 10_000;
 /// The time limit for each chunk of a form with files, and for the whole of any other form.
 const READ_TIME_MAX: Duration = Duration::from_secs(60);
 const DISCARD_TIME_MAX: Duration = Duration::from_secs(20);
-/// The field that holds the CSRF token.
-const CSRF_FIELD: &str = "key";
+/// How much is buffered of a form whose files are dropped.
+const TEXT_ONLY_BYTES_MAX: usize = MIB;
 /// The field whose files are streamed and not held in memory. It must be the last of its form.
 const STREAMED_FIELD: &str = "inputs";
 
 impl Form {
     /// Reads a form. Only a user who has an account may send files.
-    pub async fn read(context: &Context, body: Body) -> Result<Self, Problem> {
-        let content_type = context.header("content-type").unwrap_or_default();
-        let boundary = multer::parse_boundary(content_type).ok();
-        let form = match (boundary, &context.user) {
+    ///
+    /// A form from one of the portal's pages of an earlier sign-in is refused with its fields.
+    pub async fn read(context: &RequestContext, body: Body) -> Result<Self, Refill> {
+        let mut form = match (boundary(context), &context.user) {
             (Some(boundary), Some(user)) => read_multipart(context, user, body, boundary).await?,
-            _ => read_urlencoded(context, body).await?,
+            _ if context.session.is_some() => read_urlencoded(body, TEXT_BYTES_MAX).await?,
+            _ => read_urlencoded(body, ANONYMOUS_BYTES_MAX).await?,
         };
-        context.check_csrf_token(form.text(CSRF_FIELD))?;
+        form.check_origin(context)?;
+        if context.check_csrf_token(form.text(CSRF_FIELD)).is_err() {
+            form.discard_unread().await;
+            let problem = ProblemKind::Conflict.with_detail(
+                "this page was from an earlier sign-in, so nothing was done; check the form, and \
+                 send it again",
+            );
+            return Err(Refill {
+                problem: (!form.is_called_off()).then_some(problem),
+                fields: form.fields_for_refill(),
+            });
+        }
+        form.idempotency_key = form.digest(&context.path_and_query());
         Ok(form)
+    }
+
+    /// Reads the text of a form whose sign-in has ended, only to give it back to the browser.
+    pub async fn read_for_refill(context: &RequestContext, body: Body) -> Result<Value, Problem> {
+        context.count_sign_in_attempt()?;
+        let form = match boundary(context) {
+            Some(boundary) => {
+                let mut form = Form::default();
+                // If the files take too long, the fields before them are still kept.
+                _ = timeout(DISCARD_TIME_MAX, form.read_text_fields(body, boundary)).await;
+                form
+            }
+            None => read_urlencoded(body, TEXT_BYTES_MAX).await?,
+        };
+        form.check_origin(context)?;
+        Ok(form.fields_for_refill())
+    }
+
+    /// Refuses a form that may come from another site. Not even its fields may be shown, because
+    /// that site would then have filled in one of the portal's forms.
+    fn check_origin(&self, context: &RequestContext) -> Result<(), Problem> {
+        if context.is_same_origin() {
+            return Ok(());
+        }
+        context.check_csrf_token(self.text(CSRF_FIELD))
+    }
+
+    /// Adds the fields of a multipart body, and drops its files.
+    async fn read_text_fields(&mut self, body: Body, boundary: String) -> multer::Result<()> {
+        let buffered = BufferedBytes::default();
+        let chunks = limit_body(body, buffered.clone(), TEXT_ONLY_BYTES_MAX);
+        let mut multipart = Multipart::new(chunks, boundary);
+        while let Some(mut field) = multipart.next_field().await? {
+            let name = field.name().unwrap_or_default().to_owned();
+            let file_name = file_name(&field);
+            if file_name.is_empty() {
+                self.add_field(&name, &field.text().await?);
+                continue;
+            }
+            self.add_field(&name, &file_name);
+            while let Some(chunk) = field.chunk().await? {
+                buffered.release(chunk.len());
+            }
+        }
+        Ok(())
     }
 }
 
-async fn read_urlencoded(context: &Context, body: Body) -> Result<Form, Problem> {
-    let bytes_max = match context.session {
-        Some(_) => TEXT_BYTES_MAX,
-        None => ANONYMOUS_BYTES_MAX,
-    };
+/// Returns the boundary of a multipart body, or `None` for any other.
+fn boundary(context: &RequestContext) -> Option<String> {
+    multer::parse_boundary(context.header("content-type")?).ok()
+}
+
+async fn read_urlencoded(body: Body, bytes_max: usize) -> Result<Form, Problem> {
     let chunks = limit_body(body, BufferedBytes::default(), bytes_max);
     let bytes = timeout(READ_TIME_MAX, chunks.map_ok(Vec::from).try_concat())
         .await
@@ -64,7 +125,7 @@ async fn read_urlencoded(context: &Context, body: Body) -> Result<Form, Problem>
 
 /// Reads a form up to its end, or up to the first of its streamed files.
 async fn read_multipart(
-    context: &Context,
+    context: &RequestContext,
     user: &User,
     body: Body,
     boundary: String,
@@ -87,6 +148,9 @@ async fn read_multipart(
         };
         let name = field.name().unwrap_or_default().to_owned();
         let file_name = file_name(&field);
+        if !file_name.is_empty() {
+            form.add_field(&name, &file_name);
+        }
         if name == STREAMED_FIELD && !file_name.is_empty() {
             form.streamed_files = Some(StreamedFiles {
                 first: Some(field),
@@ -106,7 +170,7 @@ async fn read_multipart(
             });
         }
         // The token is the first field of every form, so another site's files are not even read.
-        context.check_csrf_token(form.text(CSRF_FIELD))?;
+        form.check_origin(context)?;
     }
     Ok(form)
 }
@@ -188,7 +252,7 @@ impl StreamedFiles {
     }
 
     /// Reads and drops the remaining files, because a browser reads no response while it sends.
-    pub async fn discard(mut self) {
+    pub(super) async fn discard(mut self) {
         let read_all = async {
             while let Ok(Some((_, content))) = self.next().await {
                 let mut chunks = content.into_data_stream();

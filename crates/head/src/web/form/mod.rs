@@ -1,7 +1,7 @@
 //! A submitted form, and the accessors that turn its fields into values.
 //!
-//! A [`Form`] exists only after its CSRF token has been checked, so it comes from one of the
-//! portal's own pages.
+//! A handler gets a [`Form`] only after its CSRF token has been checked, so it comes from one of
+//! the portal's own pages.
 
 mod body;
 pub mod limits;
@@ -13,25 +13,36 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
+use turno_model::ids::Digest;
 use turno_model::limits::KIB;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::text;
 use turno_model::ticket::AttachmentUpload;
 
-pub use self::body::StreamedFiles;
+use self::body::StreamedFiles;
 use super::context::Context;
+use super::reply::{PageResult, page};
 
 /// The size limit of a form that has no files.
 const TEXT_BYTES_MAX: usize = 256 * KIB;
+/// The field that holds the CSRF token.
+const CSRF_FIELD: &str = "key";
+/// The field that holds the key of the form's page.
+const PAGE_KEY_FIELD: &str = "once";
+/// The field that holds `yes` or `no`, once the user has answered a question about the form.
+const ANSWER_FIELD: &str = "confirmed";
 
 /// The fields and files of a submitted form.
 #[derive(Default)]
 pub struct Form {
+    /// The values of each field. Those of a field for files are the names of the files.
     fields: BTreeMap<String, Vec<String>>,
     /// The files that have been read into memory.
     pub files: Vec<AttachmentUpload>,
     /// A job's input files, which have not been read yet.
     pub streamed_files: Option<StreamedFiles>,
+    /// A digest of the form's page and content. It is the same when the form is sent again.
+    pub idempotency_key: Option<Digest>,
     /// The user's upload slot, which is held for as long as the files are.
     _upload_slot: Option<OwnedSemaphorePermit>,
 }
@@ -42,9 +53,46 @@ impl Form {
         values.push(value.replace("\r\n", "\n"));
     }
 
+    /// Returns the digest for `idempotency_key`, unless the form has no page key.
+    fn digest(&self, address: &str) -> Option<Digest> {
+        self.optional(PAGE_KEY_FIELD)?;
+        let mut fields = self.fields.clone();
+        fields.remove(CSRF_FIELD);
+        let files: Vec<_> = self
+            .files
+            .iter()
+            .map(|file| Digest::of(&file.content).to_string())
+            .collect();
+        let content = json!([address, fields, files]);
+        Some(Digest::of(content.to_string().as_bytes()))
+    }
+
+    /// Reads and drops the files that the browser is still sending.
+    pub async fn discard_unread(&mut self) {
+        if let Some(unread) = self.streamed_files.take() {
+            unread.discard().await;
+        }
+    }
+
+    /// Returns the page that asks a question about the form, unless the user has answered yes.
+    pub fn ask(&self, question: &str) -> Option<PageResult> {
+        if self.text(ANSWER_FIELD) == "yes" {
+            return None;
+        }
+        let values = json!({ "question": question, "fields": self.fields_for_refill() });
+        Some(page("confirm", values))
+    }
+
+    /// Returns whether the user has answered no to a question about the form.
+    pub fn is_called_off(&self) -> bool {
+        self.text(ANSWER_FIELD) == "no"
+    }
+
     /// Returns which of a page's forms or buttons was used.
+    ///
+    /// Several forms for the same action differ in a second word, which is left out here.
     pub fn action(&self) -> &str {
-        self.text("do")
+        self.text("do").split(' ').next().unwrap_or_default()
     }
 
     /// Returns all values of a field, such as a group of checkboxes.
@@ -146,7 +194,7 @@ impl Form {
             .collect()
     }
 
-    /// Returns all fields, for filling the form in again after a refusal.
+    /// Returns the fields, for filling the form in again after a refusal.
     ///
     /// A very large form gives `null`, because its page would stay in memory until it is read.
     pub fn fields_for_refill(&self) -> Value {
@@ -154,7 +202,12 @@ impl Form {
         if bytes > TEXT_BYTES_MAX {
             return Value::Null;
         }
-        json!(self.fields)
+        let is_typed = |name: &str| ![CSRF_FIELD, ANSWER_FIELD].contains(&name);
+        self.fields
+            .iter()
+            .filter(|(name, _)| is_typed(name))
+            .map(|(name, values)| (name, values.clone()))
+            .collect()
     }
 }
 
@@ -165,13 +218,13 @@ pub fn check_no_conflict(change: &Value, shown: &Value, current: &Value) -> Resu
     let Some(change) = change.as_object() else {
         return Ok(());
     };
-    for field in change.keys() {
-        if shown[field] != current[field] {
+    for (field, wanted) in change {
+        if shown[field] != current[field] && *wanted != current[field] {
             return Err(ProblemKind::Conflict.with_detail(format!(
                 "somebody else has changed the {} to {} since this page was shown; \
                  check yours, and send it again",
                 field.replace('_', " "),
-                current[field]
+                text::shorten(&current[field].to_string(), 200)
             )));
         }
     }

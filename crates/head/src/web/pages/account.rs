@@ -1,42 +1,31 @@
-//! A user's settings: language, theme, notifications, publications, tokens and sessions.
+//! A user's settings: notifications, publications, tokens and sessions.
 
 use serde_json::json;
+use turno_model::problem::ProblemKind;
 use turno_model::routes::{self, ME};
 
+use super::publications;
 use crate::web::context::Context;
-use crate::web::cookies::Cookie;
 use crate::web::form::{Form, unknown_action};
 use crate::web::notice::Notice;
-use crate::web::reply::{PageResult, page, redirect};
+use crate::web::reply::{PageResult, page};
 
 const DAY_S: u64 = 24 * 3600;
-const PREFERENCE_LIFETIME_S: u64 = 365 * DAY_S;
-
-/// Sets the theme or the language, and returns to the page that the form was on.
-pub async fn set_preferences(context: Context, form: Form) -> PageResult {
-    if let theme @ ("auto" | "light" | "dark") = form.text("theme") {
-        context.set_cookie(Cookie::Theme, theme, PREFERENCE_LIFETIME_S);
-    }
-
-    let language = form.text("language");
-    let catalog = &context.portal.renderer.catalog;
-    if catalog.languages().any(|known| known == language) {
-        context.set_cookie(Cookie::Language, language, PREFERENCE_LIFETIME_S);
-        // This makes mail use the language too. It fails for a newcomer, who has no record.
-        let change = json!({ "language": language });
-        _ = context.api.send_json(routes::change_user(ME), change).await;
-    }
-    redirect(form.text("back"))
-}
 
 pub async fn show(context: Context) -> PageResult {
     let api = &context.api;
-    let (person, tokens, sign_ins, rules) = tokio::try_join!(
+    let (person, rules) = tokio::try_join!(
         api.call_json(routes::get_user(ME)),
-        api.call_json(routes::list_tokens()),
-        api.call_json(routes::list_sign_ins()),
         api.call_json(routes::get_rules().query("language", &context.language)),
     )?;
+    // Someone who is suspended can read only their record.
+    let (tokens, sign_ins) = match tokio::try_join!(
+        api.call_json(routes::list_tokens()),
+        api.call_json(routes::list_sign_ins()),
+    ) {
+        Err(problem) if problem.is(ProblemKind::AgainstPolicy) => Default::default(),
+        lists => lists?,
+    };
     let oidc = context.backend().config().portal.oidc.as_ref();
     let values = json!({
         "person": person,
@@ -61,15 +50,7 @@ pub async fn update(context: Context, form: Form) -> PageResult {
             let change = json!({ "mail_on": form.values("mail_on") });
             api.send_json(routes::change_user(ME), change).await?
         }
-        "publish" => {
-            let publication = json!({
-                "title": form.text("title"),
-                "link": form.optional("link"),
-                "year": form.number::<u16>("year")?,
-            });
-            api.send_json(routes::add_publication(ME), publication)
-                .await?
-        }
+        "publication" => return publications::update(&context, &form, ME).await,
         "token" => return create_token(&context, &form).await,
         _ => return revoke(&context, &form).await,
     };

@@ -113,7 +113,10 @@ pub async fn summary(context: Context) -> PageResult {
             .year();
         return redirect(&format!("{}?from={year}-01-01", context.path));
     }
-    let request = with_period(&context, routes::audit_report())?;
+    let request = match with_period(&context, routes::audit_report()) {
+        Ok(request) => request,
+        Err(problem) => return page("summary", json!({ "error": problem })),
+    };
     let report = context.api.call_json(request).await?;
     page("summary", json!({ "report": report }))
 }
@@ -129,13 +132,20 @@ async fn fetch_entries(context: &Context, paging: &[(&str, &str)]) -> Result<Aud
 /// Adds the first and last day in the browser's query to a request, as timestamps.
 fn with_period<R>(
     context: &Context,
-    mut request: ApiRequest<NoBody, R>,
+    request: ApiRequest<NoBody, R>,
 ) -> Result<ApiRequest<NoBody, R>, Problem> {
-    if let Some(day) = context.query_param("from") {
-        request = request.query("from", context.parse_time(day)?);
+    let start = context
+        .query_param("from")
+        .map(|day| context.parse_time(day))
+        .transpose()?;
+    let end = context
+        .query_param("to")
+        .map(|day| context.parse_end_of_day(day))
+        .transpose()?;
+    if end.is_some() && end <= start {
+        return Err(ProblemKind::Refused.with_detail("the period must end after it starts"));
     }
-    if let Some(day) = context.query_param("to") {
-        request = request.query("to", context.parse_end_of_day(day)?);
-    }
-    Ok(request)
+    Ok(request
+        .optional_query("from", start)
+        .optional_query("to", end))
 }

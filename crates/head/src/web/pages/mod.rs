@@ -5,14 +5,19 @@
 
 pub mod access;
 pub mod account;
+pub mod accounts;
 pub mod api_docs;
 pub mod audit;
+pub mod canned;
 pub mod cases;
 pub mod downloads;
+pub mod import;
 pub mod jobs;
 pub mod mail;
 pub mod nodes;
 pub mod people;
+pub mod policy;
+mod publications;
 pub mod rules;
 pub mod submit;
 pub mod tickets;
@@ -20,7 +25,7 @@ pub mod usage;
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use turno_model::problem::Problem;
 use turno_model::routes::{ApiRequest, NoBody};
 
@@ -31,19 +36,27 @@ const SECTION_WAIT_MAX: Duration = Duration::from_millis(700);
 /// How long the page's script waits for such a section, when it loads the page again.
 const SCRIPT_SECTION_WAIT_MAX: Duration = Duration::from_secs(10);
 
-/// Calls the API for a section that may be slow. Returns `None` if the page should go without it.
-async fn call_with_deadline<R>(
+/// Calls the API for a section that may be slow or may fail while the rest of its page is shown.
+///
+/// The result is an object with `value`, `error` or `is_late`, or `null` unless `is_shown`.
+async fn fetch_section<R>(
     context: &Context,
+    is_shown: bool,
     request: ApiRequest<NoBody, R>,
-) -> Option<Result<Value, Problem>> {
+) -> Value {
+    if !is_shown {
+        return Value::Null;
+    }
     let wait_max = if context.is_from_script() {
         SCRIPT_SECTION_WAIT_MAX
     } else {
         SECTION_WAIT_MAX
     };
-    tokio::time::timeout(wait_max, context.api.call_json(request))
-        .await
-        .ok()
+    match tokio::time::timeout(wait_max, context.api.call_json(request)).await {
+        Ok(Ok(value)) => json!({ "value": value }),
+        Ok(Err(problem)) => json!({ "error": problem }),
+        Err(_) => json!({ "is_late": true }),
+    }
 }
 
 /// Splits a result into its value and its problem, for a page that shows the problem in place.

@@ -4,23 +4,37 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes;
+use turno_model::view::ClusterView;
 use turno_slurm::hostlist;
 
+use crate::problems::refused;
 use crate::web::context::Context;
-use crate::web::form::{Form, unknown_action};
+use crate::web::form::{Form, check_no_conflict, unknown_action};
 use crate::web::notice::Notice;
 use crate::web::reply::{PageResult, page};
+
+/// The fields of a reservation whose form also sends the values that it showed.
+const TRACKED_FIELDS: [&str; 6] = ["nodes", "start", "end", "users", "accounts", "repeat_days"];
 
 pub async fn show(context: Context) -> PageResult {
     let cluster = context.api.call_json(routes::get_cluster()).await?;
     page("nodes", json!({ "cluster": cluster }))
 }
 
-/// Changes the state of nodes, or creates or deletes a reservation.
+/// Changes the state of nodes, or creates, changes or deletes a reservation.
 pub async fn update(context: Context, form: Form) -> PageResult {
+    if form.text("state") == "down" && form.has("nodes") {
+        let nodes = hostlist::fold(form.values("nodes"));
+        let question = context.translate("ask-down", &[("nodes", nodes)]);
+        if let Some(page) = form.ask(&question) {
+            return page;
+        }
+    }
+
     let response = match form.action() {
         "change" => change_state(&context, &form).await?,
         "reserve" => reserve(&context, &form).await?,
+        "edit" => edit_reservation(&context, &form).await?,
         "unreserve" => {
             let request = routes::delete_reservation(form.text("name"));
             context.api.call_json(request).await?
@@ -70,19 +84,70 @@ async fn check_no_new_drain(context: &Context, form: &Form) -> Result<(), Proble
 }
 
 async fn reserve(context: &Context, form: &Form) -> Result<Value, Problem> {
-    let nodes = hostlist::expand(&form.list("nodes").join(","))
-        .map_err(|cause| ProblemKind::Refused.with_detail(cause))?;
-    let reservation = json!({
+    let cluster = context.api.call(routes::get_cluster()).await?;
+    let reservation = typed_reservation(context, form, &cluster)?;
+    context
+        .api
+        .send_json(routes::create_reservation(), reservation)
+        .await
+}
+
+/// Saves the edited fields of a reservation. Another admin's change to other fields is kept.
+async fn edit_reservation(context: &Context, form: &Form) -> Result<Value, Problem> {
+    let name = form.text("name");
+    let cluster = context.api.call(routes::get_cluster()).await?;
+    let current = cluster.reservations.iter().find(|known| known.name == name);
+    let Some(current) = current else {
+        return Err(ProblemKind::NotFound.with_detail(format!(
+            "the reservation {name} has ended or was deleted since this page was shown"
+        )));
+    };
+
+    let typed = typed_reservation(context, form, &cluster)?;
+    let shown = form.json("shown");
+    let mut changed_fields: Vec<_> = TRACKED_FIELDS
+        .into_iter()
+        .filter(|field| form.is_changed(field))
+        .collect();
+    if form.has("maintenance") != (shown["maintenance"] == true) {
+        changed_fields.push("maintenance");
+    }
+    let change: Value = changed_fields
+        .iter()
+        .map(|field| (*field, typed[field].clone()))
+        .collect();
+
+    let mut reservation = json!(current);
+    check_no_conflict(&change, &shown, &reservation)?;
+    for field in changed_fields {
+        reservation[field] = typed[field].clone();
+    }
+    context
+        .api
+        .send_json(routes::replace_reservation(name), reservation)
+        .await
+}
+
+fn typed_reservation(
+    context: &Context,
+    form: &Form,
+    cluster: &ClusterView,
+) -> Result<Value, Problem> {
+    let nodes = if form.text("nodes").eq_ignore_ascii_case("ALL") {
+        json!(Vec::from_iter(
+            cluster.nodes.iter().map(|node| &node.config.name)
+        ))
+    } else {
+        json!(hostlist::expand(&form.list("nodes").join(",")).map_err(refused)?)
+    };
+    Ok(json!({
         "name": form.text("name"),
         "nodes": nodes,
         "start": form.time(context, "start")?.unwrap_or_else(Timestamp::now),
         "end": form.time(context, "end")?,
         "users": form.list("users"),
         "accounts": form.list("accounts"),
+        "repeat_days": form.number::<u8>("repeat_days")?,
         "maintenance": form.has("maintenance"),
-    });
-    context
-        .api
-        .send_json(routes::create_reservation(), reservation)
-        .await
+    }))
 }

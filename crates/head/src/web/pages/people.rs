@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use turno_model::people::{AccessStatus, Person};
+use turno_model::people::{AccessStatus, Person, PersonView};
 use turno_model::problem::Problem;
 use turno_model::routes::{self, ApiRequest, percent_encode};
 use turno_model::text;
 use turno_policy::Action;
 use turno_sys::accounts;
 
-use super::account;
+use super::{account, publications};
 use crate::web::context::Context;
 use crate::web::form::{Form, check_no_conflict, limits};
 use crate::web::notice::Notice;
@@ -30,12 +30,10 @@ const OTHER_FIELDS: [&str; 4] = ["accounts", "identities", "roles", "shares"];
 
 /// Lists the waiting requests for access, and one page of the users that match the query.
 pub async fn list(context: Context) -> PageResult {
-    use AccessStatus::{Confirmed, Requested};
-
     let everyone = context.api.call(routes::list_users()).await?;
     let waiting: Vec<_> = everyone
         .iter()
-        .filter(|view| matches!(view.person.status, Requested | Confirmed))
+        .filter(|view| view.person.is_waiting())
         .collect();
 
     let after = context.query_param("after").unwrap_or_default();
@@ -46,7 +44,7 @@ pub async fn list(context: Context) -> PageResult {
     let mut people: Vec<_> = everyone
         .iter()
         .filter(|view| *view.person.name > *after)
-        .filter(|view| standing.is_none_or(|standing| standing == view.standing))
+        .filter(|view| standing.is_none_or(|standing| standing == shown_standing(view)))
         .filter(|view| {
             search
                 .as_ref()
@@ -67,6 +65,15 @@ pub async fn list(context: Context) -> PageResult {
         "profiles": context.backend().policy().policy.profiles,
     });
     page("people", values)
+}
+
+/// Returns the standing that a person's badge shows. For a registered person whose jobs are
+/// refused, that is what they lack.
+fn shown_standing(view: &PersonView) -> String {
+    match view.lacks {
+        Some(lacks) if view.standing == AccessStatus::Registered.name() => format!("lacks-{lacks}"),
+        _ => view.standing.clone(),
+    }
 }
 
 /// Returns whether a field of the record contains `search`, which is already case-folded.
@@ -132,6 +139,13 @@ pub async fn update(context: Context, form: Form) -> PageResult {
     let api = &context.api;
     let name = context.path_param("name");
     let until = form.end_of_day(&context, "until")?;
+    if context.may(Action::ManagePeople)
+        && let Some(question) = question(&context, &form, name)
+        && let Some(page) = form.ask(&question)
+    {
+        return page;
+    }
+
     match form.action() {
         "confirm" => {
             api.call_json(as_shown(routes::confirm_access(name), &form))
@@ -164,9 +178,42 @@ pub async fn update(context: Context, form: Form) -> PageResult {
                 .optional_query("only", form.optional("only"));
             api.call_json(as_shown(request, &form)).await?
         }
+        "publication" => return publications::update(&context, &form, name).await,
         _ => return account::revoke(&context, &form).await,
     };
     Notice::done("done-saved").show_at(&context.path)
+}
+
+/// Returns the question to ask before a form that cancels someone's jobs or keeps them from
+/// running any, or with which admins may shut themselves out.
+fn question(context: &Context, form: &Form, name: &str) -> Option<String> {
+    let is_self = name == context.user_name() || name == routes::ME;
+    let drops_role = |role: &str| {
+        form.list("was-roles").contains(&role)
+            && !form.values("roles").iter().any(|kept| kept == role)
+    };
+    let new_end = form.end_of_day(context, "expires").ok().flatten();
+    let ends_now = form.is_changed("expires") && new_end.is_some_and(|end| end <= Timestamp::now());
+    let snapshot = context.backend().policy();
+    let sponsored = snapshot
+        .people
+        .values()
+        .filter(|person| person.sponsor.as_deref() == Some(name))
+        .count();
+
+    let id = match (form.action(), form.text("kind")) {
+        ("sanction", "suspension" | "revocation") if is_self => "ask-ban-self",
+        ("sanction", "suspension") => "ask-suspend",
+        ("sanction", "revocation") => "ask-revoke",
+        ("edit", _) if is_self && (drops_role("admin") || ends_now) => "ask-edit-self",
+        ("edit" | "approve", _) if ends_now => "ask-expire",
+        ("edit", _) if drops_role("sponsor") && sponsored > 0 => "ask-drop-sponsor",
+        _ => return None,
+    };
+    Some(context.translate(
+        id,
+        &[("name", name.to_owned()), ("count", sponsored.to_string())],
+    ))
 }
 
 /// Adds the revision that the page showed, so that the API refuses if the record has changed.

@@ -8,7 +8,8 @@ use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes::{self, ME};
 use turno_model::text;
 
-use super::call_with_deadline;
+use super::fetch_section;
+use crate::problems::refused;
 use crate::web::context::Context;
 use crate::web::form::Form;
 use crate::web::notice::Notice;
@@ -17,6 +18,7 @@ use crate::web::reply::{PageResult, download, page, redirect};
 const PERIOD_DAYS_DEFAULT: u16 = 30;
 /// The longest period whose plot has a bar for each day. A longer one has a bar for each month.
 const DAILY_BARS_MAX: i32 = 92;
+/// A period of more months than this is drawn only from the first to the last month with usage.
 const BARS_MAX: usize = 240;
 const CSV_COLUMNS: [&str; 8] = [
     "month",
@@ -40,7 +42,7 @@ pub async fn show(context: Context) -> PageResult {
         api.call_json(routes::list_shares()),
         api.call_json(routes::get_policy()),
     )?;
-    let uploads = call_with_deadline(&context, routes::list_uploads()).await;
+    let uploads = fetch_section(&context, true, routes::list_uploads()).await;
 
     let values = json!({
         "series": series,
@@ -48,7 +50,7 @@ pub async fn show(context: Context) -> PageResult {
         "shares": shares,
         "rules": policy["rules"],
         "measures_disk": !policy["disk"].is_null(),
-        "uploads": uploads.and_then(Result::ok),
+        "uploads": uploads,
     });
     page("usage", values)
 }
@@ -68,7 +70,10 @@ pub async fn update_disk(context: Context, form: Form) -> PageResult {
 
 /// Shows everyone's usage, or downloads it if the query has `csv`.
 pub async fn reports(context: Context) -> PageResult {
-    let period = Period::from_query(&context)?;
+    let period = match Period::from_query(&context) {
+        Ok(period) => period,
+        Err(problem) => return page("reports", json!({ "error": problem })),
+    };
     let filters = context.query_params(&["user", "account"]);
     if context.query_param("csv").is_some() {
         let totals = fetch_totals(&context, &period, "month,account,user", &filters).await?;
@@ -107,10 +112,13 @@ impl Period {
         let first_day = match context.query_param("from") {
             Some(text) => day_of(context.parse_time(text)?),
             None => {
-                let days = context
-                    .query_param("days")
-                    .and_then(|days| days.parse().ok());
-                let days_before = days.unwrap_or(PERIOD_DAYS_DEFAULT).saturating_sub(1);
+                let days = match context.query_param("days") {
+                    Some(days) => days.parse().map_err(|_| {
+                        refused(format!("a period has from 1 to {} days", u16::MAX))
+                    })?,
+                    None => PERIOD_DAYS_DEFAULT,
+                };
+                let days_before = days.saturating_sub(1);
                 last_day
                     .checked_sub(Span::new().days(days_before))
                     .unwrap_or(last_day)
@@ -160,9 +168,26 @@ async fn fetch_series(
     };
     let totals = fetch_totals(context, period, unit, filters).await?;
 
-    let first_label = period.first_day.strftime(label_format).to_string();
+    let mut first_day = period.first_day;
+    let mut last_day = period.last_day;
+    let is_in_period = |day: &Date| *day >= period.first_day.first_of_month();
+    if last_day
+        .series(step_back)
+        .nth(BARS_MAX)
+        .as_ref()
+        .is_some_and(is_in_period)
+    {
+        let months = totals.iter().filter_map(|total| {
+            let month = total["month"].as_str()?;
+            format!("{month}-01").parse::<Date>().ok()
+        });
+        last_day = months.clone().max().unwrap_or(last_day);
+        first_day = months.min().unwrap_or(last_day);
+    }
+
+    let first_label = first_day.strftime(label_format).to_string();
     let mut rows = Vec::new();
-    for day in period.last_day.series(step_back).take(BARS_MAX) {
+    for day in last_day.series(step_back) {
         let label = day.strftime(label_format).to_string();
         if label < first_label {
             break;

@@ -1,4 +1,4 @@
-//! The style sheet, the script and the icon, which are built into the binary.
+//! The style sheet, the scripts and the icon, which are built into the binary.
 
 use axum::extract::Path;
 use axum::http::{StatusCode, header};
@@ -11,7 +11,7 @@ struct Asset {
     content: &'static str,
 }
 
-const ASSETS: [Asset; 3] = [
+const ASSETS: [Asset; 4] = [
     Asset {
         name: "portal.css",
         content_type: "text/css; charset=utf-8",
@@ -21,6 +21,11 @@ const ASSETS: [Asset; 3] = [
         name: "portal.js",
         content_type: "text/javascript; charset=utf-8",
         content: include_str!("../assets/portal.js"),
+    },
+    Asset {
+        name: "forms.js",
+        content_type: "text/javascript; charset=utf-8",
+        content: include_str!("../assets/forms.js"),
     },
     Asset {
         name: "icon.svg",

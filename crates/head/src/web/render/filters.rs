@@ -1,24 +1,25 @@
 //! The functions and filters that templates can call.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use minijinja::value::Kwargs;
 use minijinja::{Environment, State, UndefinedBehavior, Value};
-use turno_desk::i18n::Catalog;
+use turno_desk::i18n::{Catalog, Wording};
 use turno_model::bytes::ByteString;
 use turno_model::routes::percent_encode;
+use turno_model::text;
 use turno_slurm::{hostlist, time};
 
-use super::{markup, numbers};
+use super::{lists, markup, numbers};
+use crate::web::backend::Backend;
 
 /// A function that formats an amount, given the language's decimal mark.
 type NumberFormat = fn(f64, &str) -> String;
 
 /// Adds all functions and filters, and makes missing values render as nothing.
-pub fn register(templates: &mut Environment, catalog: &Arc<Catalog>, zone: &TimeZone) {
+pub fn register(templates: &mut Environment, catalog: &Arc<Catalog>, backend: &Backend) {
     templates.set_undefined_behavior(UndefinedBehavior::Chainable);
     templates.set_formatter(|out, state, value| {
         if value.is_none() {
@@ -27,10 +28,12 @@ pub fn register(templates: &mut Environment, catalog: &Arc<Catalog>, zone: &Time
         minijinja::escape_formatter(out, state, value)
     });
 
-    templates.add_function("link", link);
+    templates.add_function("link", lists::link);
+    templates.add_function("paged", lists::paged);
     register_translation(templates, catalog.clone());
+    register_cause_filters(templates, catalog, backend);
     register_number_filters(templates, catalog);
-    register_time_filters(templates, zone);
+    register_time_filters(templates, backend.zone());
     register_text_filters(templates);
 }
 
@@ -47,6 +50,29 @@ fn register_translation(templates: &mut Environment, catalog: Arc<Catalog>) {
         }
         translate(&catalog, state, id, &values)
     });
+}
+
+/// Adds the filters that translate a text which the head has worded in English. `cause` is for one
+/// that stands alone, and `inline_cause` for one that does not start a sentence.
+fn register_cause_filters(templates: &mut Environment, catalog: &Arc<Catalog>, backend: &Backend) {
+    for (name, stands_alone) in [("cause", true), ("inline_cause", false)] {
+        let catalog = catalog.clone();
+        let backend = backend.clone();
+        templates.add_filter(name, move |state: &State, english: &Value| {
+            let english = english.as_str().unwrap_or_default();
+            let language = state.lookup("language").unwrap_or_default();
+            let snapshot = backend.policy();
+            let translator = catalog
+                .translator(language.as_str())
+                .with_wording(Wording::Portal)
+                .with_policy(&snapshot.policy);
+            if stands_alone {
+                translator.cause_as_sentence(english)
+            } else {
+                translator.cause(english)
+            }
+        });
+    }
 }
 
 fn register_number_filters(templates: &mut Environment, catalog: &Arc<Catalog>) {
@@ -70,6 +96,7 @@ fn register_number_filters(templates: &mut Environment, catalog: &Arc<Catalog>) 
 fn register_time_filters(templates: &mut Environment, zone: &TimeZone) {
     let formats = [
         ("minute", "%Y-%m-%d %H:%M", 0),
+        ("input_time", "%Y-%m-%dT%H:%M", 0),
         ("second", "%Y-%m-%d %H:%M:%S", 0),
         // The last day of an access that ends at midnight is the day before.
         ("last_day", "%Y-%m-%d", 1),
@@ -80,6 +107,12 @@ fn register_time_filters(templates: &mut Environment, zone: &TimeZone) {
             format_time(time, &zone, format, earlier_s).unwrap_or_default()
         });
     }
+    let zone = zone.clone();
+    templates.add_filter("end_time", move |time: &Value| {
+        let end = time.as_str().and_then(|time| time.parse().ok());
+        end.map(|end| text::end_time(end, &zone))
+            .unwrap_or_default()
+    });
     templates.add_filter("duration", |seconds: &Value| {
         time::short(to_float(seconds) as u64)
     });
@@ -94,6 +127,9 @@ fn register_text_filters(templates: &mut Environment) {
         Some(bytes) => bytes.to_string_lossy().into_owned(),
         None => String::new(),
     });
+    templates.add_filter("json", |value: &Value| {
+        serde_json::to_string(value).unwrap_or_default()
+    });
     templates.add_filter("hosts", |names: Vec<String>| hostlist::fold(&names));
     templates.add_filter("code", |text: &Value| {
         Value::from_safe_string(markup::code_spans(text.as_str().unwrap_or_default()))
@@ -101,35 +137,6 @@ fn register_text_filters(templates: &mut Environment) {
     templates.add_filter("markdown", |text: &Value| {
         Value::from_safe_string(markup::markdown(text.as_str().unwrap_or_default()))
     });
-}
-
-/// Returns the current page's URL with some query parameters changed. `none` removes a parameter.
-fn link(state: &State, changes: Kwargs) -> Result<String, minijinja::Error> {
-    let lookup = |name| state.lookup(name).unwrap_or_default();
-    let query = lookup("query");
-    let mut params = BTreeMap::new();
-    for name in query.try_iter()? {
-        let value = query.get_item(&name).unwrap_or_default();
-        params.insert(name.to_string(), value.to_string());
-    }
-    for name in changes.args() {
-        match changes.get::<Option<Value>>(name)? {
-            Some(value) => params.insert(name.to_owned(), value.to_string()),
-            None => params.remove(name),
-        };
-    }
-
-    let mut url = format!("{}{}", lookup("base"), lookup("path"));
-    let mut separator = '?';
-    for (name, value) in params {
-        url += &format!(
-            "{separator}{}={}",
-            percent_encode(name),
-            percent_encode(value)
-        );
-        separator = '&';
-    }
-    Ok(url)
 }
 
 /// Returns a message in the page's language, or its id if the catalog lacks it.

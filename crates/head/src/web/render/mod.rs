@@ -4,24 +4,26 @@
 
 mod assets;
 mod filters;
+mod lists;
 mod markup;
 mod numbers;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Map, Value, json};
 use turno_desk::i18n::Catalog;
-use turno_model::policy::{Measure, Requirement};
+use turno_model::audit::AuditKind;
+use turno_model::policy::Measure;
 use turno_model::ticket::TicketKind::{Access, Appeal, Error, Help, Incident, Limit, Suggestion};
-use turno_policy::{Action, Subject};
+use turno_policy::Action;
 
 pub use self::assets::serve_asset;
+use super::backend::Backend;
 use super::context::Context;
-use super::cookies::Cookie;
+use crate::services::users::standing;
 
 macro_rules! templates {
     ($($name:literal)*) => {
@@ -31,9 +33,10 @@ macro_rules! templates {
 
 /// The file name and the source of each template.
 const TEMPLATES: &[(&str, &str)] = templates!(
-    "layout" "controls" "parts" "plots" "problem" "sign-in" "link" "device" "access" "overview"
-    "jobs" "job" "submit" "usage" "rules" "account" "tickets" "new-ticket" "ticket" "people"
-    "person" "nodes" "cases" "mail" "audit" "summary" "reports" "docs"
+    "layout" "controls" "parts" "job-parts" "person-parts" "plots" "problem" "confirm" "sign-in"
+    "link" "device" "access" "overview" "jobs" "job" "array" "submit" "usage" "rules" "account"
+    "tickets" "new-ticket" "ticket" "canned" "people" "person" "import" "accounts" "policy" "nodes"
+    "cases" "mail" "audit" "summary" "reports" "docs"
 );
 
 /// The compiled templates, with the translations of their messages.
@@ -43,16 +46,17 @@ pub struct Renderer {
 }
 
 impl Renderer {
-    /// Compiles the templates, which will show times in `zone`.
-    pub fn new(zone: &TimeZone) -> Result<Self, minijinja::Error> {
+    /// Compiles the templates.
+    pub fn new(backend: &Backend) -> Result<Self, minijinja::Error> {
         let catalog = Arc::new(Catalog::of_portal());
         let ticket_kinds = vec![Help, Error, Suggestion, Incident, Access, Limit, Appeal];
 
         let mut templates = Environment::new();
-        filters::register(&mut templates, &catalog, zone);
+        filters::register(&mut templates, &catalog, backend);
         templates.add_global("assets_version", assets::version());
         templates.add_global("measures", Serde(Measure::ALL.as_slice()));
         templates.add_global("ticket_kinds", Serde(ticket_kinds));
+        templates.add_global("audit_events", Serde(Vec::from_iter(AuditKind::known())));
         for (name, source) in TEMPLATES {
             templates.add_template(name, source)?;
         }
@@ -81,10 +85,11 @@ impl Renderer {
 fn common_values(context: &Context) -> Value {
     let backend = context.backend();
     let now = Timestamp::now();
-    let zone = now
+    let abbreviation = now
         .to_zoned_datetime(backend.zone().clone())
         .strftime("%Z")
         .to_string();
+    let zone = backend.zone().iana_name().unwrap_or(&abbreviation);
     let see_sponsored = Action::SeePerson {
         is_self: false,
         is_sponsor: true,
@@ -96,19 +101,21 @@ fn common_values(context: &Context) -> Value {
         "query": context.query,
         "csrf_token": context.csrf_token(),
         "language": context.language,
-        "theme": context.cookie(Cookie::Theme),
+        "page_key": context.page_key,
+        "theme": context.theme,
         "cluster_name": backend.config().name,
         "portal_url": backend.portal_url().ok(),
         "now": now,
         "zone": zone,
         "me": context.user.as_ref().map(|user| &user.name),
         "is_signed_in": context.session.is_some(),
-        "next_step": next_step(context),
+        "obstacle": obstacle(context),
         "may": {
             "desk": context.may(Action::WorkAtDesk),
             "people": context.may(see_sponsored),
             "admin": context.may(Action::ManagePeople),
             "nodes": context.may(Action::ManageNodes),
+            "policy": context.may(Action::ReloadPolicy),
             "cases": context.may(Action::SeeCases),
             "audit": context.may(Action::ReadAudit),
             "reports": context.may(Action::ReportOnOthers),
@@ -116,27 +123,25 @@ fn common_values(context: &Context) -> Value {
     })
 }
 
-/// Returns what the user must do before they can submit a job, if anything.
-fn next_step(context: &Context) -> Option<&'static str> {
+/// Returns what keeps the user from submitting jobs, if anything does.
+///
+/// Its `kind` is a standing, such as `suspended`, or a requirement of the rules that the user lacks.
+fn obstacle(context: &Context) -> Option<Value> {
     let user = context.user.as_ref()?;
     let policy = context.backend().policy();
+    let person = policy.person(user);
     let now = Timestamp::now();
-    let subject = Subject {
-        person: policy.person(user),
-        ..Subject::default()
-    };
-    let lacks = |required| {
-        let unmet = policy.unmet_requirement(subject, now, |requirement| requirement == required);
-        unmet.is_some()
-    };
 
-    if policy.access_denial(user, now).is_some() {
-        Some("appeal")
-    } else if lacks(Requirement::Registration) {
-        Some("access")
-    } else if lacks(Requirement::Acceptance) {
-        Some("rules")
-    } else {
-        None
+    if let Some(person) = person
+        && !person.is_in_good_standing(now)
+    {
+        return Some(json!({
+            "kind": standing(person, now),
+            "is_shut_out": true,
+            "sanction": person.active_ban(now),
+            "expires": person.expires,
+        }));
     }
+    let lacks = policy.lacking(person, now)?;
+    Some(json!({ "kind": lacks, "sponsor": person.and_then(|person| person.sponsor.as_ref()) }))
 }

@@ -1,12 +1,18 @@
-//! Creates, lists, fills and removes a user's uploads.
+//! Creates, lists, fills, copies and removes a user's uploads.
+//!
+//! Beside each upload is its *input list*, a hidden file with the paths that were uploaded, each
+//! followed by a zero byte. It tells the inputs from the files that jobs have added.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::DirBuilder;
 use std::io;
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, DirBuilderExt as _};
+use cap_std::fs::{Dir, DirBuilderExt as _, MetadataExt, OpenOptions};
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
 use turno_model::bytes::ByteString;
@@ -88,6 +94,7 @@ impl Uploads {
         match operation {
             UploadOperation::Create(name) => {
                 self.create(&name)?;
+                self.add_to_input_list(&name, &[])?;
                 Ok(FileReply::Folder(self.path(&name)))
             }
             UploadOperation::Find(name) => {
@@ -102,6 +109,7 @@ impl Uploads {
                             folder: self.path(&name),
                             id: name,
                             holds: size_of_tree(&Tree::new(upload)),
+                            job: None,
                         });
                     }
                 }
@@ -112,6 +120,7 @@ impl Uploads {
                 self.open_root()?
                     .remove_dir_all(&name)
                     .map_err(|e| io_file_error("delete all of", self.path(&name).path(), e))?;
+                _ = self.open_root()?.remove_file(input_list_name(&name));
                 Ok(FileReply::Done(*written))
             }
             UploadOperation::Put(
@@ -121,30 +130,102 @@ impl Uploads {
                     bytes,
                     quota_left: room,
                 },
-            ) => {
-                let upload = Tree::new(self.open(&name)?);
-                let limit = DiskAmount {
-                    bytes: UPLOAD_BYTES_MAX,
-                    files: UPLOAD_FILES_MAX,
-                };
-                let available = limit.minus(size_of_tree(&upload)).min_each(room);
-
-                let mut unpacker = Unpacker::new(upload.root, available, OnConflict::Replace);
-                let unpacked = match path {
-                    Some(path) => unpacker.write_file(
-                        &checked_relative_path(&path)?,
-                        body,
-                        bytes,
-                        0o666,
-                        None,
-                    ),
-                    None => unpacker.unpack_archive(body),
-                };
-                *written = unpacker.written;
-                unpacked?;
-                Ok(FileReply::Done(*written))
-            }
+            ) => self.fill(&name, room, written, |unpacker| match path {
+                Some(path) => {
+                    unpacker.write_file(&checked_relative_path(&path)?, body, bytes, 0o666, None)
+                }
+                None => unpacker.unpack_archive(body),
+            }),
+            UploadOperation::CopyInputs {
+                from,
+                to,
+                quota_left,
+            } => self.fill(&to, quota_left, written, |unpacker| {
+                self.copy_inputs(&from, &to, unpacker)
+            }),
         }
+    }
+
+    /// Has `write` add inputs to an upload, within its limits and `room`.
+    fn fill(
+        &self,
+        name: &str,
+        room: DiskAmount,
+        written: &mut DiskAmount,
+        write: impl FnOnce(&mut Unpacker) -> Result<(), FileError>,
+    ) -> Result<FileReply, FileError> {
+        let upload = Tree::new(self.open(name)?);
+        let limit = DiskAmount {
+            bytes: UPLOAD_BYTES_MAX,
+            files: UPLOAD_FILES_MAX,
+        };
+        let available = limit.minus(size_of_tree(&upload)).min_each(room);
+
+        let mut unpacker = Unpacker::new(upload.root, available, OnConflict::Replace);
+        let result = write(&mut unpacker);
+        *written = unpacker.written;
+        let listed = self.add_to_input_list(name, &unpacker.paths);
+        result.and(listed)?;
+        Ok(FileReply::Done(*written))
+    }
+
+    /// Copies the inputs of the upload `from` that the upload `to` lacks. Without an input list,
+    /// everything counts as an input.
+    fn copy_inputs(&self, from: &str, to: &str, unpacker: &mut Unpacker) -> Result<(), FileError> {
+        let source = Tree::new(self.open(from)?);
+        let target = self.open(to)?;
+        let inputs = self.input_list(from)?;
+
+        source.walk(|path, entry| {
+            let is_input = inputs.as_ref().is_none_or(|inputs| inputs.contains(path));
+            if !is_input || target.symlink_metadata(path).is_ok() {
+                return Ok(true);
+            }
+            match entry {
+                TreeEntry::File(metadata) => {
+                    let file = source.root.open(path);
+                    let file = file.map_err(|error| io_file_error("read", path, error))?;
+                    let modified = metadata.modified().ok().map(|time| time.into_std());
+                    unpacker.write_file(
+                        path,
+                        file,
+                        Some(metadata.len()),
+                        metadata.mode(),
+                        modified,
+                    )?;
+                }
+                TreeEntry::Directory(_) => unpacker.write_directory(path)?,
+                TreeEntry::Link(link_target) => unpacker.write_link(path, &link_target)?,
+                TreeEntry::Other => {}
+            }
+            Ok(true)
+        })
+    }
+
+    /// Returns the paths in an upload's input list, or `None` if it has no list.
+    fn input_list(&self, name: &str) -> Result<Option<HashSet<PathBuf>>, FileError> {
+        let list = match self.open_root()?.read(input_list_name(name)) {
+            Ok(list) => list,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(io_file_error("read", &self.directory, error)),
+        };
+        let paths = list.split(|&byte| byte == 0).map(OsStr::from_bytes);
+        Ok(Some(paths.map(PathBuf::from).collect()))
+    }
+
+    fn add_to_input_list(&self, name: &str, paths: &[PathBuf]) -> Result<(), FileError> {
+        let mut entries = Vec::new();
+        for path in paths {
+            entries.extend(path.as_os_str().as_bytes());
+            entries.push(0);
+        }
+        self.open_root()?
+            .open_with(
+                input_list_name(name),
+                OpenOptions::new().append(true).create(true),
+            )
+            .and_then(|mut list| list.write_all(&entries))
+            .map_err(|error| io_file_error("write", &self.directory, error))
     }
 
     fn path(&self, name: &str) -> ByteString {
@@ -222,6 +303,10 @@ impl Uploads {
             .create_dir_with(name, cap_std::fs::DirBuilder::new().mode(0o700))
             .map_err(cannot_create)
     }
+}
+
+fn input_list_name(upload: &str) -> String {
+    format!(".{upload}.inputs")
 }
 
 /// Returns the size of as much of the tree as can be read.

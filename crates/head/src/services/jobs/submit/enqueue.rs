@@ -75,11 +75,14 @@ impl QueueEntry {
     ) -> Result<Result<Receipt, Refusal>, Problem> {
         let receipt = |id, trial| Receipt {
             id,
-            warnings: Vec::new(),
             trial,
+            ..Receipt::default()
         };
         if let Some(id) = self.earlier_submission(state)? {
-            return Ok(Ok(receipt(Some(id), None)));
+            return Ok(Ok(Receipt {
+                repeated: true,
+                ..receipt(Some(id), None)
+            }));
         }
 
         self.check_script_space(state)?;

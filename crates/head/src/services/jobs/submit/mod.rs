@@ -20,7 +20,7 @@ use turno_model::environment::Environment;
 use turno_model::ids::{Digest, JobId};
 use turno_model::job::Hold;
 use turno_model::limits::SUBMIT_LINE_BYTES_MAX;
-use turno_model::problem::Problem;
+use turno_model::problem::{Problem, ProblemKind};
 use turno_model::spec::{Isolation, MailType, Program, Spec, StepDefaults, Task};
 use turno_model::submission::Submission;
 use turno_model::text;
@@ -73,6 +73,22 @@ impl Jobs {
         let _permit = self.submissions.acquire(caller.user.uid).await;
         let receipt = self.admit(caller, account, request.await?).await;
         self.refusals.audited(caller, None, receipt).await
+    }
+
+    /// Returns the job that the caller's request with this idempotency key has made.
+    pub async fn find_submission(&self, caller: &Caller, key: Digest) -> Result<Receipt, Problem> {
+        authorize(caller, Action::Submit)?;
+        let found = self.handle.store.submissions_by_key(&[key]).await?;
+        let Some(&(id, _)) = found.get(&key) else {
+            return Err(
+                ProblemKind::NotFound.with_detail("you have submitted no job with that key")
+            );
+        };
+        Ok(Receipt {
+            id: Some(id),
+            repeated: true,
+            ..Receipt::default()
+        })
     }
 
     /// Checks a submission, and puts it in the queue.

@@ -2,54 +2,24 @@
 
 use turno_model::array::Array;
 use turno_model::bytes::ByteString;
-use turno_model::ids::{Digest, JobId};
 use turno_model::job::Job;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::request::Request;
 use turno_model::spec::{Program, Spec, Task};
 use turno_model::submission::{Resources, Submission};
-use turno_model::view::Receipt;
-use turno_policy::{Action, Caller, authorize};
-use turno_store::{BlobKind, Idempotency};
+use turno_store::BlobKind;
 use turno_sys::accounts::Account;
 
-use super::SubmitRequest;
 use crate::problems::refuse;
 use crate::services::jobs::Jobs;
 
 impl Jobs {
-    /// Submits an ended job again, as it was after its last update. Of an array, only the tasks
-    /// that this job stands for run again.
-    pub async fn rerun(
-        &self,
-        caller: &Caller,
-        account: &Account,
-        id: JobId,
-        idempotency: Option<Idempotency>,
-    ) -> Result<Receipt, Problem> {
-        let _permit = self.submissions.acquire(caller.user.uid).await;
-        let job = self.lookup.job(id).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::RerunJob { owner })?;
-
-        let submission = self.resubmission(account, &job).await?;
-        let receipt = self
-            .admit(
-                caller,
-                account,
-                SubmitRequest {
-                    submission,
-                    idempotency,
-                },
-            )
-            .await;
-        let mut receipt = self.refusals.audited(caller, None, receipt).await?;
-        receipt.warnings.splice(..0, rerun_warnings(&job));
-        Ok(receipt)
-    }
-
     /// Returns the submission that repeats a job, with its script or module.
-    async fn resubmission(&self, account: &Account, job: &Job) -> Result<Submission, Problem> {
+    pub(super) async fn resubmission(
+        &self,
+        account: &Account,
+        job: &Job,
+    ) -> Result<Submission, Problem> {
         let id = job.label();
         let task = &job.spec.task;
         if job.ended().is_none() {
@@ -94,36 +64,6 @@ impl Jobs {
         }
         Ok(submission)
     }
-}
-
-/// Returns a warning for each way in which the new job differs from the old.
-fn rerun_warnings(job: &Job) -> Vec<String> {
-    let id = job.label();
-    let mut warnings = Vec::new();
-    if job.spec.environment != Digest::of(b"") {
-        warnings.push(format!(
-            "the environment of job {id} was deleted when it ended, so the new job has only the \
-             variables of a login and those that its script sets; if it needs others, submit it \
-             with sbatch"
-        ));
-    }
-
-    if let Some(dependency) = &job.spec.dependency {
-        warnings.push(format!(
-            "the new job does not wait for the dependency {dependency}"
-        ));
-    }
-    if job
-        .spec
-        .array
-        .as_ref()
-        .is_some_and(|array| Some(&array.indices) != job.status.tasks.as_ref())
-    {
-        warnings.push(format!(
-            "only {id} runs again, and not the rest of its array"
-        ));
-    }
-    warnings
 }
 
 /// Returns a job's submission, without its program.
