@@ -86,9 +86,11 @@ pub struct Peak {
 
 impl Peak {
     pub fn sample(&mut self, cgroup: &Cgroup) {
-        let needed = needed_bytes(cgroup);
+        let needed_before = needed_bytes(cgroup);
         let charged =
             number(cgroup, Memory, ["memory.usage_in_bytes", "memory.current"]).unwrap_or(0);
+        // What the job allocates or frees between two readings must not be taken for cache.
+        let needed = needed_before.max(needed_bytes(cgroup));
         self.needed_max = self.needed_max.max(needed);
         self.cached_max = self.cached_max.max(charged.saturating_sub(needed));
     }
