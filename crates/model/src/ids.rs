@@ -213,6 +213,14 @@ impl JobSelector {
         };
         text.split(is_separator).filter(|item| !item.is_empty())
     }
+
+    /// Returns the path of the job's page in the portal. Several tasks lead to the whole array.
+    pub fn page_path(&self) -> String {
+        match &self.tasks {
+            Some(tasks) if tasks.len() > 1 => format!("/jobs/{}", self.id),
+            _ => format!("/jobs/{self}"),
+        }
+    }
 }
 
 impl fmt::Display for JobSelector {

@@ -31,7 +31,9 @@ pub fn job(job: &JobView, context: &Context, nodes: Option<&[NodeView]>) -> Vec<
     lines.extend(job_times(job, &context.clock));
     lines.extend(job_placement(job));
     lines.extend(job_resources(job));
-    if let Some(nodes) = nodes.filter(|_| !job.shares.is_empty()) {
+    if let Some(nodes) = nodes
+        && !job.shares.is_empty()
+    {
         lines.extend(job_shares(job, nodes));
     }
     if let Some(user) = &job.cancelled_by {

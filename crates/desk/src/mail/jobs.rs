@@ -377,14 +377,7 @@ impl Composer {
                 blocks.push(Block::Verbatim(tail));
             }
         }
-        // An array's own id leads to the page of the whole array.
-        let label = job.label();
-        let page = match news.event {
-            JobEvent::ArrayBegan | JobEvent::ArrayEnded => label.id.into(),
-            _ if label.tasks.as_ref().is_some_and(|tasks| tasks.len() > 1) => label.id.into(),
-            _ => label,
-        };
-        if let Some(link) = self.page(&format!("/jobs/{page}")) {
+        if let Some(link) = self.page(&id.page_path()) {
             blocks.push(link);
         }
         let help = if self.takes_replies {

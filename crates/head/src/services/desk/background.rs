@@ -35,7 +35,8 @@ impl Desk {
 
     fn start_mail_delivery(&self, tasks: &mut JoinSet<()>) -> anyhow::Result<()> {
         let transport = Arc::new(Transport::new(&self.handle.config.mail, &self.state_dir)?);
-        let (handle, context) = (self.handle.clone(), self.context.clone());
+        let handle = self.handle.clone();
+        let context = self.context.clone();
         let send = move |mut item| {
             let transport = transport.clone();
             let store = handle.store.clone();

@@ -30,12 +30,14 @@ impl Desk {
             .policy()
             .request_of(credential.label())
             .is_some_and(|person| person.status == AccessStatus::Declined);
-        let is_own = |message: &&Message| message.author == SYSTEM_ACTOR;
-        let answer = messages
-            .iter()
-            .rfind(is_own)
-            .filter(|_| is_declined)
-            .map(|message| message.id);
+        let answer = if is_declined {
+            messages
+                .iter()
+                .rfind(|message| message.author == SYSTEM_ACTOR)
+                .map(|message| message.id)
+        } else {
+            None
+        };
         messages.retain(|message| message.author != SYSTEM_ACTOR || Some(message.id) == answer);
         Ok(messages)
     }

@@ -58,6 +58,11 @@ pub(super) async fn check_not_full(
     Ok(())
 }
 
+/// Returns the name under which the store remembers a request.
+fn request_key_name(key: Digest) -> String {
+    format!("request {key}")
+}
+
 /// Returns the ticket to which a request with this idempotency key has written before.
 async fn ticket_of_key(
     tickets: &mut TicketTx<'_>,
@@ -66,7 +71,7 @@ async fn ticket_of_key(
     let Some(key) = key else { return Ok(None) };
     let known = tickets
         .transaction
-        .dedup_key(&format!("request {key}"))
+        .dedup_key(&request_key_name(key))
         .await?;
     Ok(known.and_then(|known| known.ticket))
 }
@@ -78,7 +83,7 @@ async fn remember_key(
     ticket: TicketId,
 ) -> Result<(), Problem> {
     if let Some(key) = key {
-        let name = format!("request {key}");
+        let name = request_key_name(key);
         tickets
             .transaction
             .add_dedup_key(&name, DedupKey::for_ticket(ticket))

@@ -143,5 +143,5 @@ fn obstacle(context: &Context) -> Option<Value> {
         }));
     }
     let lacks = policy.lacking(person, now)?;
-    Some(json!({ "kind": lacks, "sponsor": person.and_then(|person| person.sponsor.as_ref()) }))
+    Some(json!({ "kind": lacks }))
 }

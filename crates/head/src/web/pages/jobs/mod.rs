@@ -67,14 +67,7 @@ impl Selection {
 
     /// Returns the path of the selection's page. Several tasks are shown on their array's page.
     pub fn page(&self) -> String {
-        page_of(&self.selector)
-    }
-}
-
-fn page_of(selector: &JobSelector) -> String {
-    match &selector.tasks {
-        Some(tasks) if tasks.len() > 1 => format!("/jobs/{}", selector.id),
-        _ => format!("/jobs/{selector}"),
+        self.selector.page_path()
     }
 }
 
@@ -89,7 +82,7 @@ fn job_values(job: &JobView) -> Value {
     let size = job.size();
     let mut values = json!(job);
     values["label"] = job.label().to_string().into();
-    values["page"] = page_of(&job.label()).into();
+    values["page"] = job.label().page_path().into();
     values["task_count"] = job
         .array
         .as_ref()

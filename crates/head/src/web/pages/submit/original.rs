@@ -105,7 +105,9 @@ impl Original {
                 );
             }
             directory::refuse_inputs(form)?;
-            changes.chdir = changes.chdir.filter(|_| names_directory);
+            if !names_directory {
+                changes.chdir = None;
+            }
             request.changes = Some(changes);
             return api.send(routes::rerun_job(job.id), &request).await;
         }

@@ -110,7 +110,8 @@ pub fn keep_earlier_output(submission: &mut Submission, job: &Job) -> Vec<String
         let is_same_file = is_reused && (is_same_directory || pattern.path().is_absolute());
         if is_same_file && !has_job_id(pattern) && !pattern.path().starts_with("/dev") {
             let renamed = with_job_id(pattern.path());
-            let (old, new) = (pattern.to_string_lossy(), renamed.to_string_lossy());
+            let old = pattern.to_string_lossy();
+            let new = renamed.to_string_lossy();
             warnings.push(format!(
                 "the new job writes to {new}, where %j is its id, so that {old} is not overwritten"
             ));
