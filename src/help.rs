@@ -44,12 +44,14 @@ const GROUPS: &[(&str, &[&str])] = &[
             "report",
             "cite",
             "publication",
+            "class",
         ],
     ),
     (
         "For staff and admins",
         &[
             "account",
+            "announce",
             "policy",
             "exception",
             "case",

@@ -197,6 +197,9 @@ impl<'a> Session<'a> {
 
         let receipt = submitted.map_err(|error| submission::explain_error(self.client, error))?;
         self.invocation.warn_all(&receipt.warnings);
+        if !self.command.quiet && !self.command.json {
+            self.invocation.note_all(&receipt.notices);
+        }
         if let Some(job) = receipt.id {
             return Ok(job);
         }

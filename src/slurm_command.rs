@@ -81,6 +81,12 @@ impl Invocation {
         print::note(&self.name, message);
     }
 
+    pub fn note_all(&self, messages: &[String]) {
+        for message in messages {
+            self.note(message);
+        }
+    }
+
     pub fn warn(&self, message: &str) {
         self.note(&format!("warning: {message}"));
     }

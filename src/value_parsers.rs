@@ -27,6 +27,13 @@ pub fn end_moment(text: &str) -> anyhow::Result<Timestamp> {
         .context("write a time like 12h or 30d, or the last day, like 2030-12-31")
 }
 
+/// Parses a time that is added to a time limit, into seconds.
+pub fn added_time(text: &str) -> anyhow::Result<u64> {
+    let seconds = time::parse_limit(text.trim_start_matches('+')).map_err(Error::msg)?;
+    anyhow::ensure!(seconds > 0, "write how much time to add, like 2h");
+    Ok(seconds)
+}
+
 /// Parses a limit and its value, like `job_gpus=4`.
 pub fn limit(text: &str) -> anyhow::Result<(Measure, u64)> {
     let (name, value) = text.split_once('=').context("write it like job_gpus=4")?;

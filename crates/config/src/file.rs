@@ -17,8 +17,8 @@ use turno_model::text;
 
 use crate::value::InvalidValue;
 use crate::{
-    accounts, database_url, desk, heads, mail, nodes, partitions, portal, retention, scheduling,
-    value, webhook, worker,
+    accounts, database_url, desk, groups, heads, mail, nodes, partitions, portal, retention,
+    scheduling, value, webhook, worker,
 };
 
 const DEFAULT_NODE_PORT: u16 = 6821;
@@ -55,6 +55,7 @@ pub struct File {
     pub licenses: BTreeMap<String, Spanned<u32>>,
     pub account: Vec<accounts::AccountSection>,
     pub qos: Vec<accounts::QosSection>,
+    pub group: Vec<groups::GroupSection>,
     node: Vec<nodes::NodeSection>,
     partition: Vec<partitions::PartitionSection>,
 }
@@ -92,6 +93,8 @@ pub fn parse(source: &str, config_dir: &Path, machine: NodeConfig) -> Result<Con
     let listen = value::parse_optional("listen", &file.listen, socket_address)?;
     Ok(Config {
         file: None,
+        source: None,
+        written: crate::changes::written_settings(&toml::from_str(source)?),
         time_zone,
         scripts_mib_per_user,
         scheduling,

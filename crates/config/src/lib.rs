@@ -8,18 +8,21 @@
 //! | --- | --- |
 //! | `file` | the top-level keys, `[wasi]`, and the order in which sections are checked |
 //! | `nodes`, `partitions`, `slurm_backend` | `[[node]]`, `[[partition]]`, `[partition.slurm]` |
-//! | `scheduling`, `accounts` | `[scheduler]` and `[billing]`; `[[account]]` and `[[qos]]` |
+//! | `scheduling`, `accounts`, `groups` | `[scheduler]` and `[billing]`; `[[account]]` and `[[qos]]`; `[[group]]` |
 //! | `worker` | `[worker]` and `[gpu]` |
 //! | `mail`, `desk`, `portal`, [`webhook`], `retention` | the sections of the same names |
 //! | `heads`, [`database_url`] | the keys `heads` and `database` |
+//! | [`changes`] | what differs between two versions of the file |
 //! | `value`, `credentials`, [`email_address`] | values that several sections have |
 
 mod accounts;
+pub mod changes;
 mod credentials;
 pub mod database_url;
 mod desk;
 pub mod email_address;
 mod file;
+mod groups;
 mod heads;
 mod mail;
 mod nodes;
@@ -38,7 +41,7 @@ use std::io;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use turno_model::config::{Config, NodeConfig};
+use turno_model::config::{Config, ConfigSource, NodeConfig};
 use turno_model::limits::MIB;
 use turno_model::text;
 
@@ -83,7 +86,11 @@ pub fn load(path: Option<&Path>, machine: NodeConfig) -> Result<Config, LoadErro
             path.display()
         );
     }
-    parse(path, &bytes, machine)
+    let mut config = parse(path, &bytes, machine.clone())?;
+    config.source = std::path::absolute(path)
+        .ok()
+        .map(|path| ConfigSource { path, machine });
+    Ok(config)
 }
 
 /// As [`load`], for a file that has been read already. `path` names the file in errors, and

@@ -4,12 +4,16 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 use toml::Spanned;
-use turno_model::config::{NodeConfig, PartitionConfig};
+use turno_model::config::{
+    JobDefaults, NodeConfig, PartitionAccess, PartitionConfig, PartitionState,
+};
 use turno_model::config_error::{ConfigError, SpannedQuantity, SpannedText};
 use turno_model::ids::NodeName;
+use turno_model::limits::{HOSTLIST_NAMES_MAX, NODE_CPUS_MAX};
 use turno_slurm::time;
 
-use crate::{nodes, slurm_backend, value};
+use crate::value::InvalidValue;
+use crate::{groups, nodes, slurm_backend, value};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +28,21 @@ pub struct PartitionSection {
     priority: u32,
     #[serde(default)]
     preemptible: bool,
+    state: Option<SpannedText>,
+    #[serde(default)]
+    allow_groups: Vec<SpannedText>,
+    #[serde(default)]
+    allow_accounts: Vec<SpannedText>,
+    #[serde(default)]
+    deny_accounts: Vec<SpannedText>,
+    #[serde(default)]
+    allow_qos: Vec<SpannedText>,
+    #[serde(default)]
+    deny_qos: Vec<SpannedText>,
+    max_nodes: Option<Spanned<u32>>,
+    default_cpus_per_gpu: Option<Spanned<u32>>,
+    default_memory_per_gpu: Option<SpannedQuantity>,
+    default_memory_per_cpu: Option<SpannedQuantity>,
 }
 
 /// Returns the partitions, of which exactly one is the default. Without any section, there is one
@@ -67,6 +86,10 @@ fn check_one(
         default: section.default.as_ref().is_some_and(|flag| *flag.get_ref()),
         priority: section.priority,
         preemptible: section.preemptible,
+        state: value::parse_optional("state", &section.state, state)?.unwrap_or_default(),
+        access: access(section)?,
+        max_nodes: optional_count("max_nodes", &section.max_nodes, HOSTLIST_NAMES_MAX as u32)?,
+        defaults: job_defaults(section)?,
         slurm: None,
     };
     if let Some(slurm) = &section.slurm {
@@ -92,6 +115,59 @@ fn check_one(
         return Err(ConfigError::at(setting, cause));
     }
     Ok(partition)
+}
+
+fn state(name: &str) -> Result<PartitionState, InvalidValue> {
+    name.parse()
+        .map_err(|_| InvalidValue::new("write \"up\", \"down\", \"drain\" or \"inactive\""))
+}
+
+fn access(section: &PartitionSection) -> Result<PartitionAccess, ConfigError> {
+    let names = |key, list| value::parse_list(key, list, listed_name);
+    let group = |name: &str| refuse_all(name).and_then(groups::group_name);
+    Ok(PartitionAccess {
+        allow_groups: value::parse_list("allow_groups", &section.allow_groups, group)?,
+        allow_accounts: names("allow_accounts", &section.allow_accounts)?,
+        deny_accounts: names("deny_accounts", &section.deny_accounts)?,
+        allow_qos: names("allow_qos", &section.allow_qos)?,
+        deny_qos: names("deny_qos", &section.deny_qos)?,
+    })
+}
+
+fn listed_name(name: &str) -> Result<String, InvalidValue> {
+    refuse_all(name).and_then(value::plain_name)
+}
+
+/// Refuses Slurm's word for everyone, which as a name would shut everyone out.
+fn refuse_all(name: &str) -> Result<&str, InvalidValue> {
+    if name == "ALL" {
+        return Err(InvalidValue::new(
+            "to allow everyone, leave out the setting",
+        ));
+    }
+    Ok(name)
+}
+
+fn job_defaults(section: &PartitionSection) -> Result<JobDefaults, ConfigError> {
+    let size = |key, setting: &Option<SpannedQuantity>| {
+        let size = setting.as_ref().map(|size| value::size_mib(key, size));
+        size.transpose()
+    };
+    let cpus = &section.default_cpus_per_gpu;
+    Ok(JobDefaults {
+        cpus_per_gpu: optional_count("default_cpus_per_gpu", cpus, NODE_CPUS_MAX)?,
+        memory_mib_per_gpu: size("default_memory_per_gpu", &section.default_memory_per_gpu)?,
+        memory_mib_per_cpu: size("default_memory_per_cpu", &section.default_memory_per_cpu)?,
+    })
+}
+
+fn optional_count(
+    key: &str,
+    setting: &Option<Spanned<u32>>,
+    max: u32,
+) -> Result<Option<u32>, ConfigError> {
+    let count = setting.as_ref().map(|count| value::count(key, count, max));
+    count.transpose()
 }
 
 fn all_names(nodes: &[NodeConfig]) -> Vec<NodeName> {

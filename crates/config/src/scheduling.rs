@@ -12,7 +12,7 @@ use turno_model::text;
 use turno_slurm::gres;
 
 use crate::file::File;
-use crate::{accounts, value};
+use crate::{accounts, groups, value};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -56,6 +56,7 @@ pub fn check(
         node_timeout_s,
         node_requeue_after_s: node_requeue_after_s(file, node_timeout_s)?,
         weights: file.priority,
+        groups: groups::check(&file.group)?,
         licenses: licenses(&file.licenses)?,
         billing: billing(&file.billing, &default.billing, gpu_models)?,
         ..default

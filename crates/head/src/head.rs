@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use anyhow::Context;
 use jiff::tz::TimeZone;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use turno_desk::mail::Composer;
+use turno_desk::tickets::DeskContext;
+use turno_model::announcement::Announcements;
 use turno_model::audit::{AuditEvent, AuditKind};
-use turno_model::config::Config;
+use turno_model::config::{Config, Reconfigured};
 use turno_model::database::{RestoreRequest, RestoreResult};
-use turno_model::ids::NodeName;
+use turno_model::ids::{NodeName, User};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::view::NodeView;
 use turno_policy::PolicySnapshot;
@@ -27,13 +30,13 @@ use crate::event_loop::run::EventLoop;
 use crate::services::Services;
 use crate::services::database::restore_offline;
 use crate::services::shared::Dependencies;
+use crate::services::shared::announcements::current_announcements;
 use crate::{startup, time_zone};
 
 const CLOSE_TIME_MAX: Duration = Duration::from_secs(5);
 
 /// A started head: its settings and its services.
 pub struct Head {
-    pub config: Arc<Config>,
     pub state_dir: StateDir,
     pub zone: TimeZone,
     /// The portal's public URL. It is set once the head listens there.
@@ -106,34 +109,23 @@ impl Head {
             .index_history(&zone)
             .await
             .context("cannot index the history of jobs")?;
-        let composer = mail_composer(&store, &config, &zone).await?;
+        let desk = Arc::new(desk_context(&store, config, &zone).await?);
         let cluster_id = store.cluster_id().await?;
         startup::mark_state_folder(state, &cluster_id)?;
 
-        let config = Arc::new(config);
-        let desk = Arc::new(turno_desk::tickets::DeskContext {
-            config: config.clone(),
-            composer,
-            operator: accounts::by_uid(accounts::own_uid()).user.name,
-        });
         let blobs = Arc::new(BlobCache::new(store.clone()));
         let counters = Arc::new(JobCounters::default());
-        let (handle, inbox) = Handle::new(config.clone(), store, zone.clone());
+        let (handle, inbox) = Handle::new(desk.clone(), store, zone.clone());
 
-        let mut event_loop = EventLoop::load(
-            handle.clone(),
-            desk.clone(),
-            blobs.clone(),
-            counters.clone(),
-        )
-        .await?;
-        startup::check_configuration(&config, event_loop.cluster(), &handle.store, force).await?;
+        let mut event_loop =
+            EventLoop::load(handle.clone(), blobs.clone(), counters.clone()).await?;
+        startup::check_configuration(&desk.config, event_loop.cluster(), &handle.store, force)
+            .await?;
         record_dropped_nodes(&mut event_loop, &desk.operator);
 
         let portal_url = Arc::new(OnceLock::new());
         let dependencies = Dependencies::new(
             handle.clone(),
-            desk,
             blobs,
             counters,
             state.clone(),
@@ -146,7 +138,6 @@ impl Head {
         services.start(&mut tasks).await?;
 
         let head = Arc::new(Self {
-            config,
             state_dir: state.clone(),
             zone,
             portal_url,
@@ -154,6 +145,27 @@ impl Head {
             handle,
         });
         Ok(RunningHead { head, tasks })
+    }
+
+    /// Returns the configuration in force.
+    pub fn config(&self) -> Arc<Config> {
+        self.handle.config()
+    }
+
+    /// Returns a channel that changes whenever the configuration has been read again.
+    pub fn reconfigurations(&self) -> watch::Receiver<Arc<DeskContext>> {
+        self.handle.reconfigurations()
+    }
+
+    /// Reads the configuration file and the policy again, as on SIGHUP.
+    pub async fn reconfigure(&self) -> Result<Reconfigured, Problem> {
+        let operator = self.handle.desk().operator.clone();
+        self.services.configuration.reload(&operator, false).await
+    }
+
+    /// Returns what is announced to a user.
+    pub(crate) fn announcements_for(&self, user: &User) -> Announcements {
+        current_announcements(&self.handle, Some(user))
     }
 
     /// Restores the staged backup while no head is running.
@@ -211,7 +223,7 @@ fn record_dropped_nodes(event_loop: &mut EventLoop, operator: &str) {
     if event_loop.cluster().dropped_nodes().is_empty() {
         return;
     }
-    let nodes = startup::describe_dropped_nodes(event_loop.cluster());
+    let nodes = startup::describe_jobs_by_node(event_loop.cluster().dropped_nodes());
     tracing::warn!("--force drops these nodes and ends their jobs: {nodes}");
     event_loop.record(AuditEvent::new(
         AuditKind::NodesChanged,
@@ -250,15 +262,19 @@ impl RunningHead {
     }
 }
 
-/// Returns the composer of the head's mail. Its secret is created and stored at the first start.
-async fn mail_composer(
+/// Returns a configuration with the composer of the head's mail. That has a secret, which is created
+/// and stored at the first start.
+pub(crate) async fn desk_context(
     store: &Store,
-    config: &Config,
+    config: Config,
     zone: &TimeZone,
-) -> anyhow::Result<Composer> {
+) -> anyhow::Result<DeskContext> {
     let secret = store
         .setting_or_insert("mail_secret", turno_sys::random_hex::<32>())
         .await?;
-    let composer = Composer::new(config, zone.clone(), &secret)?;
-    Ok(composer)
+    Ok(DeskContext {
+        composer: Composer::new(&config, zone.clone(), &secret)?,
+        config: Arc::new(config),
+        operator: accounts::by_uid(accounts::own_uid()).user.name,
+    })
 }

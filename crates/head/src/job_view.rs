@@ -6,11 +6,10 @@ use turno_model::health::GpuUse;
 use turno_model::ids::StepId;
 use turno_model::job::{Allocation, Ended, Job, Reason};
 use turno_model::outcome::Usage;
-use turno_model::scheduling::Billing;
 use turno_model::spec::Program;
 use turno_model::summary::JobSummary;
 use turno_model::view::{ArrayView, EarlierRun, JobDetails, JobView, Runtime};
-use turno_policy::{Action, Caller, may};
+use turno_policy::{Caller, PolicySnapshot, may};
 use turno_sched::PendingStatus;
 use turno_slurm::{pattern, time};
 
@@ -20,14 +19,10 @@ pub fn view_for(
     job: &Job,
     pending: Option<PendingStatus>,
     config: &Config,
-    billing: &Billing,
+    snapshot: &PolicySnapshot,
 ) -> JobView {
-    let has_details = may(
-        caller,
-        Action::ReadJob {
-            owner: &job.spec.owner,
-        },
-    );
+    let has_details = may(caller, snapshot.read_job(caller, &job.spec));
+    let billing = &snapshot.scheduling.billing;
     JobView {
         billing_requested: billing.of_request(&job.spec.request),
         ..job_view(job, pending, has_details, config)

@@ -26,3 +26,4 @@ pub mod web;
 
 pub use self::head::{Head, RunningHead, is_transient};
 pub use self::policy_files::{PolicyFileError, read_policy_directory};
+pub use self::services::configuration::read_configuration_again;

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use turno_model::config::Config;
 use turno_model::limits::POLICY_FILE_BYTES_MAX;
 use turno_model::policy::{Policy, PolicyFiles};
 use turno_model::text;
@@ -25,6 +26,19 @@ pub enum PolicyFileError {
     /// The policy has a mistake. `cause` begins with the name of the file.
     #[error("{}", directory.join(cause).display())]
     Invalid { directory: PathBuf, cause: String },
+}
+
+/// Reads the configured policy, or else returns the built-in open one.
+pub fn read_configured_policy(config: &Config) -> Result<(PolicyFiles, Policy), PolicyFileError> {
+    if let Some(directory) = &config.policy {
+        return read_policy_directory(directory);
+    }
+    let files = file::default_policy_files();
+    let policy = file::parse(&files).map_err(|cause| PolicyFileError::Invalid {
+        directory: PathBuf::new(),
+        cause: cause.to_string(),
+    })?;
+    Ok((files, policy))
 }
 
 /// Reads and parses the policy in a directory. An error names the file and the line.

@@ -1,9 +1,11 @@
 //! The checks that keep a head from starting on the wrong database or the wrong configuration.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use turno_model::config::Config;
+use turno_model::ids::{JobId, NodeName};
 use turno_model::text::{count, truncated_list};
 use turno_sched::Cluster;
 use turno_store::{RESTORE_ADVICE, Store, Table};
@@ -83,7 +85,7 @@ pub async fn check_configuration(
             "the configuration drops nodes that have running jobs: {}. Nothing was changed. Put \
              the nodes back{hint}, and remove them once they are drained; or start with --force, \
              which ends those jobs",
-            describe_dropped_nodes(cluster)
+            describe_jobs_by_node(cluster.dropped_nodes())
         );
     }
 
@@ -107,10 +109,10 @@ pub async fn check_configuration(
     Ok(())
 }
 
-/// Lists the nodes that the configuration drops, like `n1 (jobs 4, 7), n2 (job 9)`.
-pub fn describe_dropped_nodes(cluster: &Cluster) -> String {
+/// Lists nodes with their jobs, like `n1 (jobs 4, 7), n2 (job 9)`.
+pub fn describe_jobs_by_node(jobs_by_node: &BTreeMap<NodeName, Vec<JobId>>) -> String {
     let mut nodes = Vec::new();
-    for (node, jobs) in cluster.dropped_nodes() {
+    for (node, jobs) in jobs_by_node {
         nodes.push(format!(
             "{node} ({} {})",
             if jobs.len() == 1 { "job" } else { "jobs" },

@@ -6,7 +6,7 @@
 //! | what a job requests | [`submission`], [`spec`], [`request`], [`mod@array`], [`constraint`], [`dependency`], [`environment`] |
 //! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`] |
 //! | usage and priority | [`scheduling`], [`accounting`], [`next_action`], [`usage_slice`], [`plot`], [`task_usage`], [`live_usage`] |
-//! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`] |
+//! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`], [`announcement`] |
 //! | messages between processes | [`link`], [`stream`], [`files`] |
 //! | people and rules | [`people`], [`policy`], [`audit`], [`sign_in`], [`login`] |
 //! | the help desk | [`ticket`], [`mail`] |
@@ -20,6 +20,7 @@
 //! derive `ToSchema` are also the descriptions in the OpenAPI document.
 
 pub mod accounting;
+pub mod announcement;
 pub mod array;
 pub mod audit;
 pub mod binding;

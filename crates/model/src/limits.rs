@@ -60,6 +60,12 @@ pub const RESTARTS_MAX: usize = 1000;
 pub const DEPENDENCIES_MAX: usize = 10_000;
 /// The `aftercorr` conditions of one dependency. Each is checked for every task.
 pub const PAIRED_DEPENDENCIES_MAX: usize = 4;
+/// The `[[group]]` sections of the configuration, and the groups of one reservation.
+pub const GROUPS_MAX: usize = 1000;
+/// The announcements that are shown at one time.
+pub const ANNOUNCEMENTS_MAX: usize = 100;
+/// The subject and the text of an announcement.
+pub const ANNOUNCEMENT_BYTES_MAX: usize = 16 * KIB;
 /// The reservations of a cluster.
 pub const RESERVATIONS_MAX: usize = 1000;
 /// The pilots that one partition has at once.
@@ -133,6 +139,10 @@ pub const POLICY_FILES_MAX: usize = 32;
 pub const POLICY_FILE_BYTES_MAX: usize = MIB;
 /// The rules of a policy, and separately its signatures.
 pub const POLICY_ITEMS_MAX: usize = 1000;
+/// The members of one class.
+pub const CLASS_MEMBERS_MAX: usize = 1000;
+/// One sponsor's classes that have not ended.
+pub const RUNNING_CLASSES_PER_SPONSOR_MAX: usize = 50;
 /// The people that a cluster has records of.
 pub const PEOPLE_MAX: usize = 100_000;
 /// One person's items of each kind: identities, accounts, sanctions, exceptions and publications.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::request::Request;
+use crate::reservation::Reservation;
 
 const DAY_S: u64 = 24 * 3600;
 /// The root of the tree of accounts. It also contains the users who are in no account.
@@ -43,6 +44,12 @@ pub struct Scheduling {
     /// How many the cluster has of each licence.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub licenses: BTreeMap<String, u64>,
+    /// The Unix groups that give their members a profile or an account.
+    #[serde(skip)]
+    pub groups: Vec<GroupConfig>,
+    /// Each user's Unix groups, of those that the configuration or a reservation names.
+    #[serde(skip)]
+    pub user_groups: BTreeMap<String, Vec<String>>,
 }
 
 impl Default for Scheduling {
@@ -61,6 +68,8 @@ impl Default for Scheduling {
             user_shares: BTreeMap::new(),
             qos: Vec::new(),
             licenses: BTreeMap::new(),
+            groups: Vec::new(),
+            user_groups: BTreeMap::new(),
         }
     }
 }
@@ -95,6 +104,41 @@ impl Scheduling {
             .flat_map(|account| self.account_and_ancestors(&account.name))
             .any(|account| accounts.contains(&account.name))
     }
+
+    /// Returns whether the user is a member of one of these Unix groups.
+    pub fn is_in_groups(&self, user: &str, groups: &[String]) -> bool {
+        self.user_groups
+            .get(user)
+            .is_some_and(|own| own.iter().any(|group| groups.contains(group)))
+    }
+
+    /// Returns whether the reservation lists the user, or one of their accounts or groups.
+    pub fn is_reserved_for(&self, user: &str, reservation: &Reservation) -> bool {
+        self.is_user_listed(user, &reservation.users, &reservation.accounts)
+            || self.is_in_groups(user, &reservation.groups)
+    }
+
+    /// Returns the account to which the user's job is charged: the one that it names if the user is
+    /// a member, or else their default.
+    pub fn charged_account(&self, user: &str, named: Option<&str>) -> Option<&AccountConfig> {
+        self.accounts_of(user)
+            .find(|account| Some(account.name.as_str()) == named)
+            .or_else(|| self.accounts_of(user).next())
+    }
+}
+
+/// What the members of a Unix group get. A person's own record comes first.
+#[derive(Clone, Debug)]
+pub struct GroupConfig {
+    pub name: String,
+    /// Their profile. With one, they also count as registered.
+    pub profile: Option<String>,
+    /// An account that they are members of.
+    pub account: Option<String>,
+    /// What they use the cluster for.
+    pub purpose: Option<String>,
+    /// The user who vouches for them.
+    pub sponsor: Option<String>,
 }
 
 /// The most points that each component adds to a job's priority.

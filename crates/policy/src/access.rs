@@ -84,8 +84,12 @@ pub enum Action<'a> {
     SeeCluster,
     /// Submit a job.
     Submit,
-    /// Read a job's script, arguments, paths and output.
-    ReadJob { owner: &'a User },
+    /// Read a job's script, arguments, paths and output. `sponsors_class` means that the job belongs
+    /// to a class of the caller's.
+    ReadJob {
+        owner: &'a User,
+        sponsors_class: bool,
+    },
     /// Cancel or signal a job.
     CancelJob { owner: &'a User },
     /// Hold, release, requeue or update a job.
@@ -100,6 +104,8 @@ pub enum Action<'a> {
     LiftAdminHold,
     /// Raise a running job's time limit.
     ExtendJob,
+    /// Grant a ticket's request for more time. `is_own` means that the caller has asked for it.
+    GrantTime { is_own: bool },
     /// Suspend or resume a running job.
     SuspendJob,
     /// Give a job a negative nice value.
@@ -112,6 +118,10 @@ pub enum Action<'a> {
     // The cluster
     /// Drain, resume and reserve nodes.
     ManageNodes,
+    /// Make the head read its configuration file again.
+    Reconfigure,
+    /// Write to all users, and end an announcement.
+    Announce,
     /// Create a token with which a machine joins the cluster.
     AdmitMachines,
     /// Connect to the head's socket as a worker.
@@ -144,6 +154,8 @@ pub enum Action<'a> {
     EditPersonSettings { is_self: bool },
     /// Request access for someone else, or confirm or decline their request, as their sponsor.
     Sponsor { is_sponsor: bool },
+    /// Create, change or end a class, and add or remove its members.
+    ManageClass { is_sponsor: bool },
     /// Add, change, approve and sanction people, grant exceptions, and change accounts.
     ManagePeople,
 
@@ -216,8 +228,11 @@ fn decide(caller: &Caller, action: Action) -> Decision {
     match action {
         // Jobs
         Action::SeeCluster | Action::Submit => Decision::Allow,
-        Action::ReadJob { owner } => allow_if(
-            is(owner) || support,
+        Action::ReadJob {
+            owner,
+            sponsors_class,
+        } => allow_if(
+            is(owner) || support || (sponsors_class && sponsor),
             "only a job's owner or an admin may read it, or the support staff",
         ),
         Action::CancelJob { owner } => allow_if(
@@ -241,6 +256,10 @@ fn decide(caller: &Caller, action: Action) -> Decision {
             "an admin holds this job, and only an admin may release it",
         ),
         Action::ExtendJob => allow_if(admin, "only an admin may raise a running job's time limit"),
+        Action::GrantTime { is_own } => allow_if(
+            admin || (support && !is_own),
+            "only an admin may grant more time, or support staff who have not asked for it",
+        ),
         Action::SuspendJob => allow_if(
             admin,
             "only an admin may suspend or resume a job; `scancel --full --signal=STOP` pauses your own",
@@ -257,6 +276,8 @@ fn decide(caller: &Caller, action: Action) -> Decision {
 
         // The cluster
         Action::ManageNodes => allow_if(admin, "only an admin may manage nodes"),
+        Action::Reconfigure => allow_if(admin, "only an admin may reload the configuration"),
+        Action::Announce => allow_if(support, "only the staff may make announcements"),
         Action::AdmitMachines => allow_if(
             caller.is_local_operator(),
             "only an admin may add a machine, on the head and as root or the head's user",
@@ -309,6 +330,11 @@ fn decide(caller: &Caller, action: Action) -> Decision {
         Action::Sponsor { is_sponsor } => allow_if(
             admin || (is_sponsor && sponsor),
             "only the sponsor or an admin may do this, on the head or with a token",
+        ),
+        Action::ManageClass { is_sponsor } => allow_if(
+            admin || (is_sponsor && sponsor),
+            "only a class's sponsor or an admin may do this, in the portal, on the head or with a \
+             token",
         ),
         Action::ManagePeople => allow_if(
             admin,

@@ -52,6 +52,7 @@ struct File {
     name: Option<SpannedText>,
     language: Option<SpannedText>,
     default_profile: Option<SpannedText>,
+    class_profile: Option<SpannedText>,
     scan_period: Option<SpannedQuantity>,
     acknowledgement: BTreeMap<SpannedText, String>,
     profiles: BTreeMap<SpannedText, String>,
@@ -150,6 +151,10 @@ fn parse_main_file(
         policy
             .acknowledgements
             .insert(value::language(code)?, sentence.trim().to_owned());
+    }
+    if let Some(profile) = &file.class_profile {
+        let known = policy.profiles.keys();
+        policy.class_profile = Some(value::one_of("class_profile", profile, known)?);
     }
     if let Some(profile) = &file.default_profile {
         let known = policy.profiles.keys();

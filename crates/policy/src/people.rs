@@ -113,6 +113,10 @@ pub fn apply(
     if let Some(expires) = &change.expires {
         person.expires = expiry(expires.trim(), zone)?;
     }
+    // Whoever is given access by name no longer depends on a class for it.
+    if change.expires.is_some() || change.profile.is_some() || change.roles.is_some() {
+        person.has_class_access = false;
+    }
     apply_lists(&mut person, change, snapshot)?;
     if change.shares.is_some() {
         person.shares = change.shares;
@@ -335,7 +339,8 @@ pub fn describe_change(before: Option<&Person>, after: &Person, zone: &TimeZone)
         .collect();
     let changes: Vec<_> = keys
         .into_iter()
-        .filter(|key| *key != "name" && before[key] != after[key])
+        .filter(|key| !["name", "awaits_welcome"].contains(&key.as_str()))
+        .filter(|key| before[key] != after[key])
         .map(|key| format!("{key}={}", after[key]))
         .collect();
     changes.join(" ")

@@ -104,6 +104,19 @@ impl PolicySnapshot {
         person: Option<&Person>,
         now: Timestamp,
     ) -> Option<&'static str> {
+        let mut groups = self.groups_of(person);
+        let is_met_by_group = match requirement {
+            Requirement::Registration => self.group_profile(person).is_some(),
+            Requirement::Purpose => groups.any(|group| group.purpose.is_some()),
+            Requirement::Sponsor => groups
+                .filter_map(|group| group.sponsor.as_ref())
+                .any(|sponsor| self.is_sponsor(sponsor, now)),
+            Requirement::Acceptance => false,
+        };
+        if is_met_by_group {
+            return None;
+        }
+
         match requirement {
             Requirement::Registration => match person.map(|person| person.status) {
                 Some(AccessStatus::Registered) => None,

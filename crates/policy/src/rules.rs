@@ -75,10 +75,9 @@ impl PolicySnapshot {
 
     /// Returns the account that the job names if its owner is a member, or else the default one.
     fn job_account<'a>(&'a self, spec: &'a Spec) -> Option<&'a str> {
-        let owner = &spec.owner.name;
-        self.account_names(owner)
-            .find(|name| Some(*name) == spec.account.as_deref())
-            .or_else(|| self.account_names(owner).next())
+        let named = spec.account.as_deref();
+        let account = self.scheduling.charged_account(&spec.owner.name, named)?;
+        Some(&account.name)
     }
 
     fn account_names<'a>(&'a self, user: &'a str) -> impl Iterator<Item = &'a str> {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use turno_model::ids::{Uid, User};
-use turno_model::people::{AccessStatus, Person, Role};
+use turno_model::people::{AccessStatus, Class, Person, Role};
 use turno_model::policy::Policy;
-use turno_model::scheduling::Scheduling;
+use turno_model::scheduling::{GroupConfig, Scheduling};
+use turno_model::spec::Spec;
 
-use crate::{Caller, Via};
+use crate::{Action, Caller, Via};
 
 /// A read-only view of the policy, the people and the accounts at one moment.
 ///
@@ -20,6 +21,8 @@ pub struct PolicySnapshot {
     pub policy: Arc<Policy>,
     /// Everyone's record, by user name.
     pub people: BTreeMap<String, Arc<Person>>,
+    /// The classes, including those that have ended, by name.
+    pub classes: BTreeMap<String, Arc<Class>>,
     /// The scheduler's settings, including the accounts and members that commands have added.
     pub scheduling: Arc<Scheduling>,
     /// The time zone in which messages give times.
@@ -31,6 +34,7 @@ impl Default for PolicySnapshot {
         Self {
             policy: Arc::default(),
             people: BTreeMap::new(),
+            classes: BTreeMap::new(),
             scheduling: Arc::default(),
             zone: TimeZone::UTC,
         }
@@ -105,12 +109,47 @@ impl PolicySnapshot {
         Caller::new(user, roles, head_user, via)
     }
 
-    /// Returns the person's profile, or else the default one. The default also replaces a profile
-    /// that the policy no longer defines, so that its people are not left without limits.
+    /// Returns the class that a job belongs to: it is in the class's account, and its owner was a
+    /// member when submitting it and still is.
+    pub fn class_of(&self, spec: &Spec) -> Option<&Class> {
+        let class = self.classes.get(spec.account.as_ref()?)?;
+        self.person(&spec.owner)?;
+        let joined = class.joined(&spec.owner.name)?;
+        (joined <= spec.submitted).then_some(class)
+    }
+
+    /// Returns the action of reading a job's script, arguments, paths and output.
+    pub fn read_job<'a>(&self, caller: &Caller, spec: &'a Spec) -> Action<'a> {
+        let class = self.class_of(spec);
+        Action::ReadJob {
+            owner: &spec.owner,
+            sponsors_class: class.is_some_and(|class| class.sponsor == caller.user.name),
+        }
+    }
+
+    /// Returns the settings of the person's Unix groups, in the order of the configuration.
+    pub fn groups_of<'a>(
+        &'a self,
+        person: Option<&'a Person>,
+    ) -> impl Iterator<Item = &'a GroupConfig> {
+        let groups = self.scheduling.groups.iter();
+        groups.filter(move |group| person.is_some_and(|it| it.groups.contains(&group.name)))
+    }
+
+    /// Returns the first profile that one of the person's groups gives, and the policy defines.
+    pub fn group_profile<'a>(&'a self, person: Option<&'a Person>) -> Option<&'a String> {
+        self.groups_of(person)
+            .filter_map(|group| group.profile.as_ref())
+            .find(|profile| self.policy.profiles.contains_key(*profile))
+    }
+
+    /// Returns the person's own profile, or else their groups', or else the default one. A profile
+    /// that the policy no longer defines is replaced too, so that its people still have limits.
     pub fn profile<'a>(&'a self, person: Option<&'a Person>) -> Option<&'a String> {
         registered(person)
             .and_then(|person| person.profile.as_ref())
             .filter(|profile| self.policy.profiles.contains_key(*profile))
+            .or_else(|| self.group_profile(person))
             .or(self.policy.default_profile.as_ref())
     }
 

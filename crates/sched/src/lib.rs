@@ -15,7 +15,7 @@
 //!
 //! | module | owns |
 //! | --- | --- |
-//! | `cluster`, `restore`, `effects` | the state, how it is built at start-up, and its output |
+//! | `cluster`, `restore`, `reconfigure`, `effects` | the state, how it is built and reconfigured, and its output |
 //! | `jobs` | live jobs: submission, dependencies, time limits, eviction and results |
 //! | `steps` | the steps that `srun` starts inside a job |
 //! | `nodes` | nodes and partitions: health, drains, reservations, outages and joining |
@@ -34,6 +34,7 @@ mod nodes;
 mod pilots;
 mod policy;
 mod queue;
+mod reconfigure;
 mod restore;
 mod scheduling;
 pub mod sim;
@@ -53,6 +54,7 @@ pub use self::nodes::reservations::ReservationError;
 pub use self::pilots::PilotGroup;
 pub use self::pilots::outlook::PilotOutlook;
 pub use self::pilots::slurm_calls::{SlurmAction, SlurmCall};
+pub use self::reconfigure::NewLayout;
 pub use self::restore::ClusterLayout;
 pub use self::scheduling::admission::Refusal;
 pub use self::scheduling::backfill::BOOKINGS_MAX;

@@ -2,7 +2,7 @@
 //!
 //! A value that may contain spaces comes last on its line, because that is how tools find its end.
 
-use turno_model::config::PartitionConfig;
+use turno_model::config::{JobDefaults, PartitionAccess, PartitionConfig};
 use turno_model::limits::{ARRAY_SIZE_MAX, LIVE_JOBS_MAX, RECENT_JOB_AGE_S};
 use turno_model::request::{Amounts, GpusPer};
 use turno_model::reservation::Reservation;
@@ -410,7 +410,18 @@ pub fn reservation(reservation: &Reservation, clock: &Clock) -> Vec<String> {
         Some(days) => flags.push(format!("EVERY_{days}_DAYS")),
         None => {}
     }
-    vec![
+    if reservation.all_nodes {
+        let is_partition = reservation.partition.is_some();
+        flags.push(
+            if is_partition {
+                "PART_NODES"
+            } else {
+                "ALL_NODES"
+            }
+            .to_owned(),
+        );
+    }
+    let mut lines = vec![
         format!("ReservationName={name} StartTime={start} EndTime={end} Duration={duration}"),
         format!(
             "Nodes={} NodeCnt={} Flags={}",
@@ -419,11 +430,61 @@ pub fn reservation(reservation: &Reservation, clock: &Clock) -> Vec<String> {
             flags.join(",")
         ),
         format!(
-            "Users={} Accounts={} State={state}",
+            "Users={} Groups={} Accounts={} State={state}",
             values::or_null(users.join(",")),
+            values::or_null(reservation.groups.join(",")),
             values::or_null(accounts.join(","))
         ),
+    ];
+    if reservation.is_partial() {
+        lines.push(format!("TRESPerNode={}", reserved_part(reservation)));
+    }
+    lines
+}
+
+/// Returns what a partial reservation asks of each node, like `cpu=4,gres/gpu=1`.
+pub fn reserved_part(reservation: &Reservation) -> String {
+    let memory = reservation.memory_mib_per_node.map(values::memory);
+    let amounts = [
+        reservation.cpus_per_node.map(|cpus| format!("cpu={cpus}")),
+        memory.map(|memory| format!("mem={memory}")),
+        reservation
+            .gpus_per_node
+            .map(|gpus| format!("gres/gpu={gpus}")),
+    ];
+    Vec::from_iter(amounts.into_iter().flatten()).join(",")
+}
+
+/// Returns the line that says who may use a partition.
+fn partition_access(access: &PartitionAccess) -> String {
+    let setting = |subject: &str, allowed: &[String], denied: &[String]| match (allowed, denied) {
+        ([], []) => format!("Allow{subject}=ALL"),
+        (_, []) => format!("Allow{subject}={}", allowed.join(",")),
+        ([], _) => format!("Deny{subject}={}", denied.join(",")),
+        _ => format!(
+            "Allow{subject}={} Deny{subject}={}",
+            allowed.join(","),
+            denied.join(",")
+        ),
+    };
+    [
+        setting("Groups", &access.allow_groups, &[]),
+        setting("Accounts", &access.allow_accounts, &access.deny_accounts),
+        setting("Qos", &access.allow_qos, &access.deny_qos),
     ]
+    .join(" ")
+}
+
+fn job_defaults(defaults: JobDefaults) -> String {
+    let settings = [
+        defaults
+            .cpus_per_gpu
+            .map(|cpus| format!("DefCpuPerGPU={cpus}")),
+        defaults
+            .memory_mib_per_gpu
+            .map(|mib| format!("DefMemPerGPU={mib}")),
+    ];
+    values::or_null(Vec::from_iter(settings.into_iter().flatten()).join(","))
 }
 
 pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<String> {
@@ -434,17 +495,22 @@ pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<Stri
     let gpus = nodes().map(|node| node.gpus.len() as u32).sum();
     let gres = squeue::gres_items(gpus, nodes().map(|node| &node.gres));
     let preempt_mode = sinfo::preempt_mode(partition);
+    let state = partition.state.to_string().to_uppercase();
+    let default_memory_mib = partition.defaults.memory_mib_per_cpu;
 
     vec![
         format!("PartitionName={}", partition.name),
-        "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL".to_owned(),
+        partition_access(&partition.access),
         format!("Default={}", if partition.default { "YES" } else { "NO" }),
         format!(
             "DefaultTime={}",
             partition.default_time_s.map_or("NONE".into(), time::long)
         ),
         format!(
-            "MaxNodes=UNLIMITED MaxTime={}",
+            "MaxNodes={} MaxTime={}",
+            partition
+                .max_nodes
+                .map_or("UNLIMITED".into(), |max| max.to_string()),
             partition.max_time_s.map_or("UNLIMITED".into(), time::long)
         ),
         format!(
@@ -455,8 +521,12 @@ pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<Stri
             "PriorityJobFactor={} PreemptMode={preempt_mode}",
             partition.priority
         ),
-        format!("State=UP TotalCPUs={cpus} TotalNodes={count}"),
-        format!("DefMemPerCPU={}", cluster.default_memory_mib_per_cpu),
+        format!("State={state} TotalCPUs={cpus} TotalNodes={count}"),
+        format!("JobDefaults={}", job_defaults(partition.defaults)),
+        format!(
+            "DefMemPerCPU={}",
+            default_memory_mib.unwrap_or(cluster.default_memory_mib_per_cpu)
+        ),
         format!("TRES={}", trackable(cpus, memory_mib, Some(count), gres)),
     ]
 }

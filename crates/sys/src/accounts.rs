@@ -172,7 +172,7 @@ fn read_entry(name: &str) -> Option<UserEntry> {
 
 /// Runs a lookup on a new thread, and abandons the thread if it hangs. While it hangs, another
 /// lookup of the same `subject` fails at once.
-fn look_up_with_timeout<T: Send + 'static>(
+pub(crate) fn look_up_with_timeout<T: Send + 'static>(
     subject: String,
     lookup: impl FnOnce() -> Option<T> + Send + 'static,
 ) -> Result<Option<T>, LookupTimeout> {

@@ -2,7 +2,7 @@
 //!
 //! | subject | modules |
 //! | --- | --- |
-//! | users | [`accounts`] looks accounts up; [`identity`] drops privileges to one |
+//! | users | [`accounts`] and [`groups`] look accounts and groups up; [`identity`] drops privileges to one |
 //! | a task's files | [`path_guard`] decides what the sandbox may reach; [`files`] and [`stdio`] open it |
 //! | turno's files | [`paths`] lays out the state directory; `directory`, `replace`, `lock_file` |
 //! | file transfers | [`archive`] packs and unpacks tar streams |
@@ -29,6 +29,7 @@ mod error;
 pub mod fd_channel;
 pub mod files;
 pub mod frame;
+pub mod groups;
 mod host;
 pub mod http_client;
 pub mod identity;

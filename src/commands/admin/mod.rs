@@ -1,6 +1,7 @@
 //! The commands for staff and admins.
 
 pub mod account;
+pub mod announce;
 pub mod audit;
 pub mod case;
 pub mod db;

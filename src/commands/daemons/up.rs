@@ -1,7 +1,9 @@
 //! `turno up`: runs a head and this machine's workers.
 
+use std::collections::HashMap;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -87,13 +89,13 @@ fn spawn_worker(name: &NodeName, state: &StateDir, level: Level) -> anyhow::Resu
 /// Starts this machine's workers, and returns once all are connected. From then on, tasks in
 /// `supervisors` restart any that exits.
 pub(super) async fn start_workers(
-    head: &Head,
+    head: &Arc<Head>,
     level: Level,
     supervisors: &mut JoinSet<()>,
 ) -> anyhow::Result<()> {
     let state = &head.state_dir;
     let joined = head.joined_nodes().await?;
-    let mut names = local_nodes(&head.config, &joined);
+    let mut names = local_nodes(&head.config(), &joined);
     if names.is_empty() {
         tracing::warn!(
             "no [[node]] is named {}, so no worker runs here; rename one, or set simulate = true",
@@ -119,10 +121,36 @@ pub(super) async fn start_workers(
         }
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
-    for (worker, name) in workers.into_iter().zip(names) {
-        supervisors.spawn(keep_running(worker, name, state.clone(), level));
-    }
+    let workers = names.into_iter().zip(workers).collect();
+    supervisors.spawn(follow_configuration(head.clone(), workers, level));
     Ok(())
+}
+
+/// Keeps a worker running for each of this machine's nodes, as those come and go with edits of the
+/// configuration.
+async fn follow_configuration(head: Arc<Head>, first: Vec<(NodeName, Child)>, level: Level) {
+    let mut reconfigurations = head.reconfigurations();
+    let state = &head.state_dir;
+    let mut tasks = JoinSet::new();
+    let mut running = HashMap::new();
+    for (name, worker) in first {
+        let task = tasks.spawn(keep_running(Ok(worker), name.clone(), state.clone(), level));
+        running.insert(name, task);
+    }
+
+    while reconfigurations.changed().await.is_ok() {
+        let joined = head.joined_nodes().await.unwrap_or_default();
+        let names = local_nodes(&head.config(), &joined);
+        for (_, task) in running.extract_if(|name, _| !names.contains(name)) {
+            task.abort();
+        }
+        for name in names {
+            running.entry(name).or_insert_with_key(|name| {
+                let worker = spawn_worker(name, state, level);
+                tasks.spawn(keep_running(worker, name.clone(), state.clone(), level))
+            });
+        }
+    }
 }
 
 async fn is_any_down(head: &Head, names: &[NodeName]) -> anyhow::Result<bool> {
@@ -133,8 +161,12 @@ async fn is_any_down(head: &Head, names: &[NodeName]) -> anyhow::Result<bool> {
 }
 
 /// Restarts a worker whenever it exits.
-async fn keep_running(first: Child, name: NodeName, state: StateDir, level: Level) {
-    let mut worker = Ok(first);
+async fn keep_running(
+    mut worker: anyhow::Result<Child>,
+    name: NodeName,
+    state: StateDir,
+    level: Level,
+) {
     loop {
         match worker {
             Ok(mut worker) => {

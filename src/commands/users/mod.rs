@@ -2,6 +2,7 @@
 //! staff too.
 
 pub mod cite;
+pub mod class;
 pub mod login;
 pub mod logout;
 pub mod publication;

@@ -42,6 +42,11 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
         "turno user add {BOB} --role sponsor; turno user add {ANN} --sponsor {BOB}"
     ))
     .ok();
+    lab.sh(&format!(
+        "turno class add course --sponsor {BOB} --ends 2999-01-01
+        printf 'user\\n{ANN}\\n' >list.csv; turno class import course list.csv"
+    ))
+    .ok();
     for (column, &kind) in table[0]
         .iter()
         .enumerate()
@@ -53,7 +58,12 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
             "root" => ("root", "sponsor"),
             role => (BOB, role),
         };
-        lab.sh(&format!("turno user set {BOB} --role {role}")).ok();
+        // The previous column may have ended the class.
+        lab.sh(&format!(
+            "turno user set {BOB} --role sponsor; turno class set course --ends 2999-01-01
+            turno user set {BOB} --role {role}"
+        ))
+        .ok();
         let http = lab.http(&lab.sh(&format!("turno token create --user {user}")).ok());
         let token = lab.json(&format!("turno token create --json --user {ANN}"))["id"]
             .as_str()
@@ -63,6 +73,8 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
             let route = row[0]
                 .replace("tokens/{id}", &format!("tokens/{token}"))
                 .replace("{name}", ANN)
+                .replace("{class}", "course")
+                .replace("{user}", "nobody")
                 .replace("{code}", "a")
                 .replace("{key}", "a");
             let answer = http.send(

@@ -2,7 +2,9 @@
 
 mod addresses;
 mod audit;
+mod classes;
 mod forbidden_uses;
 mod grants;
+mod groups;
 mod people;
 mod rules;

@@ -1,6 +1,8 @@
 //! Calls about nodes, pilots, reservations, accounting and the head's health.
 
 use turno_model::accounting::{ReportRow, ShareView};
+use turno_model::announcement::{Announced, Announcements, NewAnnouncement};
+use turno_model::config::{PartitionChange, ReconfigureRequest, Reconfigured};
 use turno_model::database::{RestoreRequest, RestoreResult};
 use turno_model::doctor::DoctorReport;
 use turno_model::joined_node::{Invitation, InvitationRequest, JoinedNodeView};
@@ -34,6 +36,34 @@ impl Client {
     /// Drains, resumes or otherwise changes the state of nodes.
     pub async fn change_nodes(&self, change: &NodeChange) -> Result<Changed, Error> {
         self.call_with(routes::change_nodes(), change, Brief).await
+    }
+
+    /// Opens, closes or drains a partition.
+    pub async fn change_partition(
+        &self,
+        name: &str,
+        change: &PartitionChange,
+    ) -> Result<Changed, Error> {
+        self.call_with(routes::change_partition(name), change, Brief)
+            .await
+    }
+
+    /// Has the head read its configuration file and its policy again.
+    pub async fn reconfigure(&self, request: &ReconfigureRequest) -> Result<Reconfigured, Error> {
+        self.post(routes::reconfigure(), request).await
+    }
+
+    /// Returns what is announced to the caller.
+    pub async fn announcements(&self) -> Result<Announcements, Error> {
+        self.get(routes::list_announcements()).await
+    }
+
+    pub async fn announce(&self, announcement: &NewAnnouncement) -> Result<Announced, Error> {
+        self.post(routes::announce(), announcement).await
+    }
+
+    pub async fn end_announcement(&self, id: u64) -> Result<(), Error> {
+        self.execute(routes::end_announcement(id), Unsent).await
     }
 
     /// Creates a join token for a node.

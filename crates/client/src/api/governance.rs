@@ -37,9 +37,10 @@ impl Client {
             .await
     }
 
-    /// Adds or updates many users at once.
-    pub async fn import(&self, import: &Import) -> Result<Imported, Error> {
-        self.post(routes::import_users(), import).await
+    /// Adds or updates many users at once, or adds them to a class.
+    pub async fn import(&self, import: &Import, class: Option<&str>) -> Result<Imported, Error> {
+        let request = class.map_or_else(routes::import_users, routes::import_class);
+        self.post(request, import).await
     }
 
     /// Warns, suspends, revokes or reinstates a user.

@@ -5,6 +5,7 @@
 
 mod attach;
 mod auth;
+mod classes;
 mod cluster;
 mod desk;
 mod files;

@@ -650,3 +650,60 @@ matter-supervisor =
 matter-over = That is over on { $nodes }.
 matter-granted = { $by } granted an exception to the rule { $rule }, until { $until }: { $limits }
 matter-lifted = { $by } lifted the whole rule { $rule }, until { $until }.
+
+## Announcements, maintenance and changes of the configuration
+
+note-announcement-subject = { $subject }
+note-announcement =
+    { $text }
+
+    Written by { $by }.
+announcement-has-more = { $subject } (to read it: turno announce --list)
+note-maintenance-subject = Maintenance from { $start }
+note-maintenance = Maintenance of { $nodes } is planned from { $start } to { $end }. A job there starts before it only if its time limit ends in time.
+note-maintenance-open-subject = Maintenance from { $start }
+note-maintenance-open = Maintenance of { $nodes } is planned from { $start } until further notice. A job there starts before it only if its time limit ends in time.
+note-maintenance-over-subject = The maintenance is over
+note-maintenance-over = The maintenance of { $nodes } is over.
+note-maintenance-off-subject = The maintenance is called off
+note-maintenance-off = The maintenance that was planned for { $start } is called off.
+note-stranded-subject = Some of your jobs can no longer start
+note-stranded =
+    The cluster’s settings have changed. Waiting jobs of yours that can no longer start: { $count }
+
+    { $jobs }
+
+    They stay in the queue. Change them with `scontrol update`, or cancel them.
+    .portal =
+        The cluster’s settings have changed. Waiting jobs of yours that can no longer start: { $count }
+
+        { $jobs }
+
+        They stay in the queue until you change or cancel them.
+wait-partition-closed = The staff have stopped the partition { $names }. Its jobs start when they open it again.
+notice-reserved = The reservation { $name } holds CPUs or GPUs for you. To use them, give --reservation={ $name }.
+ticket-asks-for-time = The ticket asks to add { $more } to the job’s time limit of { $limit }.
+matter-time-granted = { $by } raised the time limit of job { $job } to { $limit }.
+
+## Welcome mail and classes
+
+welcome-account-subject = Welcome to { $cluster }
+welcome-account = You can now use the cluster { $cluster }. Your account is { $name }.
+welcome-link = The link below signs you in, once, within { $days } days. After that, the sign-in page mails you another.
+welcome-no-link = Log in to the cluster as { $name }. There, `turno login` gives you a link to the portal.
+note-class-member-subject = You are in the class { $title }
+note-class-member = You are in the class { $title } until { $until }. Its sponsor, { $sponsor }, can read the script and the output of each job that you run in the account { $name }, and sees how much you use.
+note-class-invited-subject = { $sponsor } invites you to the class { $title }
+note-class-invited =
+    If you join the class { $title }, { $sponsor } can read the script and the output of each job that you run in the account { $name }.
+
+    To join: turno class join { $name }
+    .portal =
+        If you join the class { $title }, { $sponsor } can read the script and the output of each job that you run in the account { $name }.
+
+        To join, use the link below.
+note-class-over-subject = You are no longer in the class { $title }
+note-class-over = You are no longer in the class { $name }. Your access to the cluster goes on.
+note-class-access-over-subject = You are no longer in the class { $title }
+note-class-access-over = You are no longer in the class { $name }, so your access to the cluster has ended. This is no sanction. Your running jobs finish, your waiting jobs are cancelled, and your files stay. To go on using the cluster, open a ticket.
+notice-class = This job is in the class { $name }, so { $sponsor } can read its script and its output.

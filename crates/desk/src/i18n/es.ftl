@@ -642,3 +642,60 @@ matter-supervisor =
 matter-over = Ya no ocurre en { $nodes }.
 matter-granted = { $by } concedió una excepción a la norma { $rule }, hasta el { $until }: { $limits }
 matter-lifted = { $by } levantó por completo la norma { $rule }, hasta el { $until }.
+
+## Announcements, maintenance and changes of the configuration
+
+note-announcement-subject = { $subject }
+note-announcement =
+    { $text }
+
+    Escrito por { $by }.
+announcement-has-more = { $subject } (para leerlo: turno announce --list)
+note-maintenance-subject = Mantenimiento desde { $start }
+note-maintenance = Hay mantenimiento previsto en { $nodes } desde { $start } hasta { $end }. Allí un trabajo solo empieza antes si su límite de tiempo vence a tiempo.
+note-maintenance-open-subject = Mantenimiento desde { $start }
+note-maintenance-open = Hay mantenimiento previsto en { $nodes } desde { $start } hasta nuevo aviso. Allí un trabajo solo empieza antes si su límite de tiempo vence a tiempo.
+note-maintenance-over-subject = El mantenimiento ha terminado
+note-maintenance-over = El mantenimiento de { $nodes } ha terminado.
+note-maintenance-off-subject = El mantenimiento se ha cancelado
+note-maintenance-off = Se ha cancelado el mantenimiento previsto para { $start }.
+note-stranded-subject = Algunos de sus trabajos ya no pueden empezar
+note-stranded =
+    La configuración del clúster ha cambiado. Trabajos suyos en espera que ya no pueden empezar: { $count }
+
+    { $jobs }
+
+    Siguen en la cola. Cámbielos con `scontrol update` o cancélelos.
+    .portal =
+        La configuración del clúster ha cambiado. Trabajos suyos en espera que ya no pueden empezar: { $count }
+
+        { $jobs }
+
+        Siguen en la cola hasta que los cambie o los cancele.
+wait-partition-closed = El equipo ha detenido la partición { $names }. Sus trabajos empezarán cuando la abra de nuevo.
+notice-reserved = La reserva { $name } guarda CPU o GPU para usted. Para usarlas, indique --reservation={ $name }.
+ticket-asks-for-time = El ticket pide añadir { $more } al límite de tiempo del trabajo, que es de { $limit }.
+matter-time-granted = { $by } subió el límite de tiempo del trabajo { $job } a { $limit }.
+
+## Welcome mail and classes
+
+welcome-account-subject = Le damos la bienvenida a { $cluster }
+welcome-account = Ya puede usar el clúster { $cluster }. Su cuenta es { $name }.
+welcome-link = El enlace de abajo inicia su sesión una sola vez, en un plazo de { $days } días. Después, la página de inicio de sesión le envía otro.
+welcome-no-link = Entre en el clúster como { $name }. Allí, `turno login` le da un enlace al portal.
+note-class-member-subject = Usted está en la clase { $title }
+note-class-member = Usted está en la clase { $title } hasta { $until }. Su responsable, { $sponsor }, puede leer el script y la salida de cada trabajo que ejecute en la cuenta { $name }, y ve cuánto usa.
+note-class-invited-subject = { $sponsor } le invita a la clase { $title }
+note-class-invited =
+    Si se une a la clase { $title }, { $sponsor } podrá leer el script y la salida de cada trabajo que ejecute en la cuenta { $name }.
+
+    Para unirse: turno class join { $name }
+    .portal =
+        Si se une a la clase { $title }, { $sponsor } podrá leer el script y la salida de cada trabajo que ejecute en la cuenta { $name }.
+
+        Para unirse, use el enlace de abajo.
+note-class-over-subject = Usted ya no está en la clase { $title }
+note-class-over = Usted ya no está en la clase { $name }. Conserva su acceso al clúster.
+note-class-access-over-subject = Usted ya no está en la clase { $title }
+note-class-access-over = Usted ya no está en la clase { $name }, así que su acceso al clúster ha terminado. No es una sanción. Sus trabajos en ejecución terminan, los que esperan se cancelan y sus archivos se conservan. Para seguir usando el clúster, abra un ticket.
+notice-class = Este trabajo es de la clase { $name }, así que { $sponsor } puede leer su script y su salida.

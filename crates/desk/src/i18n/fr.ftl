@@ -638,3 +638,60 @@ matter-supervisor =
 matter-over = C’est terminé sur { $nodes }.
 matter-granted = { $by } a accordé une dérogation à la règle { $rule }, jusqu’au { $until } : { $limits }
 matter-lifted = { $by } a levé toute la règle { $rule }, jusqu’au { $until }.
+
+## Announcements, maintenance and changes of the configuration
+
+note-announcement-subject = { $subject }
+note-announcement =
+    { $text }
+
+    Écrit par { $by }.
+announcement-has-more = { $subject } (pour le lire : turno announce --list)
+note-maintenance-subject = Maintenance à partir du { $start }
+note-maintenance = Une maintenance de { $nodes } est prévue du { $start } au { $end }. Un job n’y démarre avant que si sa limite de temps expire à temps.
+note-maintenance-open-subject = Maintenance à partir du { $start }
+note-maintenance-open = Une maintenance de { $nodes } est prévue à partir du { $start }, jusqu’à nouvel ordre. Un job n’y démarre avant que si sa limite de temps expire à temps.
+note-maintenance-over-subject = La maintenance est terminée
+note-maintenance-over = La maintenance de { $nodes } est terminée.
+note-maintenance-off-subject = La maintenance est annulée
+note-maintenance-off = La maintenance prévue le { $start } est annulée.
+note-stranded-subject = Certains de vos jobs ne peuvent plus démarrer
+note-stranded =
+    Les réglages du cluster ont changé. Vos jobs en attente qui ne peuvent plus démarrer : { $count }
+
+    { $jobs }
+
+    Ils restent dans la file. Modifiez-les avec `scontrol update`, ou annulez-les.
+    .portal =
+        Les réglages du cluster ont changé. Vos jobs en attente qui ne peuvent plus démarrer : { $count }
+
+        { $jobs }
+
+        Ils restent dans la file tant que vous ne les modifiez ni ne les annulez.
+wait-partition-closed = L’équipe a arrêté la partition { $names }. Ses jobs démarreront à sa réouverture.
+notice-reserved = La réservation { $name } vous garde des CPU ou des GPU. Pour les utiliser, indiquez --reservation={ $name }.
+ticket-asks-for-time = Le ticket demande d’ajouter { $more } à la limite de temps du job, qui est de { $limit }.
+matter-time-granted = { $by } a porté la limite de temps du job { $job } à { $limit }.
+
+## Welcome mail and classes
+
+welcome-account-subject = Bienvenue sur { $cluster }
+welcome-account = Vous pouvez maintenant utiliser le cluster { $cluster }. Votre compte est { $name }.
+welcome-link = Le lien ci-dessous vous connecte une seule fois, dans les { $days } jours. Ensuite, la page de connexion vous en envoie un autre.
+welcome-no-link = Connectez-vous au cluster en tant que { $name }. `turno login` vous y donne un lien vers le portail.
+note-class-member-subject = Vous êtes dans la classe { $title }
+note-class-member = Vous êtes dans la classe { $title } jusqu’au { $until }. Son responsable, { $sponsor }, peut lire le script et la sortie de chaque job que vous lancez dans le compte { $name }, et voit votre consommation.
+note-class-invited-subject = { $sponsor } vous invite dans la classe { $title }
+note-class-invited =
+    Si vous rejoignez la classe { $title }, { $sponsor } pourra lire le script et la sortie de chaque job que vous lancez dans le compte { $name }.
+
+    Pour la rejoindre : turno class join { $name }
+    .portal =
+        Si vous rejoignez la classe { $title }, { $sponsor } pourra lire le script et la sortie de chaque job que vous lancez dans le compte { $name }.
+
+        Pour la rejoindre, suivez le lien ci-dessous.
+note-class-over-subject = Vous n’êtes plus dans la classe { $title }
+note-class-over = Vous n’êtes plus dans la classe { $name }. Vous gardez votre accès au cluster.
+note-class-access-over-subject = Vous n’êtes plus dans la classe { $title }
+note-class-access-over = Vous n’êtes plus dans la classe { $name }, et votre accès au cluster a donc pris fin. Ce n’est pas une sanction. Vos jobs en cours se terminent, ceux en attente sont annulés, et vos fichiers restent. Pour continuer à utiliser le cluster, ouvrez un ticket.
+notice-class = Ce job relève de la classe { $name }, et { $sponsor } peut donc lire son script et sa sortie.

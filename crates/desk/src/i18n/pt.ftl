@@ -650,3 +650,60 @@ matter-supervisor =
 matter-over = Isso acabou em { $nodes }.
 matter-granted = { $by } concedeu uma exceção à regra { $rule }, até { $until }: { $limits }
 matter-lifted = { $by } dispensou toda a regra { $rule }, até { $until }.
+
+## Announcements, maintenance and changes of the configuration
+
+note-announcement-subject = { $subject }
+note-announcement =
+    { $text }
+
+    Escrito por { $by }.
+announcement-has-more = { $subject } (para ler: turno announce --list)
+note-maintenance-subject = Manutenção a partir de { $start }
+note-maintenance = Há manutenção prevista em { $nodes } de { $start } até { $end }. Ali um job só começa antes se o limite de tempo dele terminar a tempo.
+note-maintenance-open-subject = Manutenção a partir de { $start }
+note-maintenance-open = Há manutenção prevista em { $nodes } a partir de { $start }, até novo aviso. Ali um job só começa antes se o limite de tempo dele terminar a tempo.
+note-maintenance-over-subject = A manutenção terminou
+note-maintenance-over = A manutenção de { $nodes } terminou.
+note-maintenance-off-subject = A manutenção foi cancelada
+note-maintenance-off = A manutenção prevista para { $start } foi cancelada.
+note-stranded-subject = Alguns dos seus jobs não podem mais começar
+note-stranded =
+    A configuração do cluster mudou. Jobs seus em espera que não podem mais começar: { $count }
+
+    { $jobs }
+
+    Eles continuam na fila. Altere-os com `scontrol update` ou cancele-os.
+    .portal =
+        A configuração do cluster mudou. Jobs seus em espera que não podem mais começar: { $count }
+
+        { $jobs }
+
+        Eles continuam na fila até que você os altere ou cancele.
+wait-partition-closed = A equipe parou a partição { $names }. Os jobs dela começam quando for reaberta.
+notice-reserved = A reserva { $name } guarda CPUs ou GPUs para você. Para usá-las, indique --reservation={ $name }.
+ticket-asks-for-time = O chamado pede para acrescentar { $more } ao limite de tempo do job, que é de { $limit }.
+matter-time-granted = { $by } aumentou o limite de tempo do job { $job } para { $limit }.
+
+## Welcome mail and classes
+
+welcome-account-subject = Boas-vindas ao { $cluster }
+welcome-account = Você já pode usar o cluster { $cluster }. Sua conta é { $name }.
+welcome-link = O link abaixo faz você entrar uma única vez, em até { $days } dias. Depois, a página de entrada envia outro.
+welcome-no-link = Entre no cluster como { $name }. Lá, `turno login` dá um link para o portal.
+note-class-member-subject = Você está na turma { $title }
+note-class-member = Você está na turma { $title } até { $until }. O responsável, { $sponsor }, pode ler o script e a saída de cada job que você executar na conta { $name }, e vê quanto você usa.
+note-class-invited-subject = { $sponsor } convida você para a turma { $title }
+note-class-invited =
+    Se você entrar na turma { $title }, { $sponsor } poderá ler o script e a saída de cada job que você executar na conta { $name }.
+
+    Para entrar: turno class join { $name }
+    .portal =
+        Se você entrar na turma { $title }, { $sponsor } poderá ler o script e a saída de cada job que você executar na conta { $name }.
+
+        Para entrar, use o link abaixo.
+note-class-over-subject = Você não está mais na turma { $title }
+note-class-over = Você não está mais na turma { $name }. Seu acesso ao cluster continua.
+note-class-access-over-subject = Você não está mais na turma { $title }
+note-class-access-over = Você não está mais na turma { $name }, por isso seu acesso ao cluster terminou. Não é uma sanção. Seus jobs em execução terminam, os que aguardam são cancelados e seus arquivos permanecem. Para continuar usando o cluster, abra um chamado.
+notice-class = Este job é da turma { $name }, por isso { $sponsor } pode ler o script e a saída dele.

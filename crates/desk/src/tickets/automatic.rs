@@ -142,6 +142,7 @@ impl TicketTx<'_> {
             AutoTicketAction::Grant(_) => {
                 // A word of thanks reopens the ticket, and must not make it a request again.
                 ticket.wish = None;
+                ticket.more_time = None;
                 TicketState::Closed
             }
             _ if ticket.state == TicketState::Closed => return Ok(()),

@@ -13,6 +13,7 @@ use turno_model::ticket::{
 };
 use turno_policy::PolicySnapshot;
 use turno_policy::limits::describe_amounts;
+use turno_slurm::time;
 use turno_store::{RateLimit, Result};
 
 use super::{DeskContext, NewMessage, TicketTx, job_report, rt};
@@ -405,6 +406,16 @@ impl TicketTx<'_> {
             if is_first && let Some(request) = &ticket.wish {
                 blocks.push(request_block(tr, request, policy));
             }
+            if is_first && let Some(request) = ticket.more_time {
+                let more = time::long(request.more_s);
+                let limit = time::long(request.present_limit_s);
+                blocks.push(Block::Text(translate!(
+                    tr,
+                    "ticket-asks-for-time",
+                    more,
+                    limit
+                )));
+            }
             blocks
         };
         self.queue_mail(ticket, topic, &recipients, options, blocks)
@@ -502,6 +513,12 @@ impl DeskContext {
         lines.push(format!("Priority: {}", ticket.priority));
         if let Some(job) = &ticket.job {
             lines.push(format!("Job: {job}"));
+        }
+        if let Some(request) = ticket.more_time {
+            lines.push(format!(
+                "Asks for more time: {}",
+                time::long(request.more_s)
+            ));
         }
         if let Some(request) = &ticket.wish {
             lines.push(format!(

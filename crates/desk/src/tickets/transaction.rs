@@ -1,6 +1,7 @@
 //! Opens tickets, adds messages to them and changes their state. The caller has checked
 //! permissions.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,7 +22,7 @@ const WRITE_LIMIT: RateLimit = RateLimit {
 
 /// Changes tickets within one database transaction, which the caller commits.
 pub struct TicketTx<'a> {
-    pub desk: &'a DeskContext,
+    pub desk: Arc<DeskContext>,
     pub transaction: &'a mut Transaction,
     pub policy: &'a PolicySnapshot,
     pub now: Timestamp,
@@ -253,6 +254,7 @@ impl TicketTx<'_> {
         target.job = target.job.take().or(source.job.clone());
         if target.requester == source.requester {
             target.wish = target.wish.take().or(source.wish.clone());
+            target.more_time = target.more_time.or(source.more_time);
         }
         target.assignee = target.assignee.take().or(source.assignee.clone());
         target.priority = target.priority.max(source.priority);

@@ -127,7 +127,14 @@ impl JobExplainer<'_> {
                 let names = diagnosis.missing_licenses.join(", ");
                 explanation.add_sentence(translate!(tr, "wait-licenses", names));
             }
+            Reason::PartitionDown | Reason::PartitionInactive => {
+                let names = self.job.request.partitions.join(", ");
+                explanation.add_sentence(translate!(tr, "wait-partition-closed", names));
+            }
             Reason::Dependency
+            | Reason::PartitionTimeLimit
+            | Reason::PartitionNodeLimit
+            | Reason::PartitionConfig
             | Reason::DependencyNeverSatisfied
             | Reason::Resources
             | Reason::Priority

@@ -18,6 +18,7 @@ use crate::services::nodes::joining::NodeListener;
 /// The services, and what the HTTP layer keeps for itself.
 pub struct App {
     pub services: Arc<Services>,
+    /// The configuration at the start, for the settings that cannot change while the head runs.
     pub config: Arc<Config>,
     /// Limits the connections that workers pass on for each user.
     pub forwarded: PerUserSemaphore,

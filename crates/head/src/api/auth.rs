@@ -120,9 +120,12 @@ impl FromRequestParts<Arc<App>> for MaybeSuspended {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let peer = parts.extensions.get::<Peer>();
         let is_read = parts.method == Method::GET;
-        app.services
+        let services = &app.services;
+        let user = services
             .auth
             .authenticate(peer, bearer(parts), is_read)
-            .await
+            .await?;
+        services.users.note_request(&user.identity.caller).await;
+        Ok(user)
     }
 }

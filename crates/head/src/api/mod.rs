@@ -10,9 +10,11 @@
 //! handlers, by subject.
 
 mod accounting;
+mod announcements;
 mod app;
 mod audit;
 mod auth;
+mod classes;
 mod control;
 mod database;
 mod desk;
@@ -50,7 +52,7 @@ pub use crate::services::auth::nodes::standby_key;
 
 /// Returns the API's router. It also begins to listen for nodes, if any are expected.
 pub async fn start(head: Arc<Head>) -> anyhow::Result<Router> {
-    let app = Arc::new(App::new(head.services.clone(), head.config.clone()));
+    let app = Arc::new(App::new(head.services.clone(), head.config()));
     let router = routes::api().with_state(app.clone());
     let for_nodes = link::routes().fallback(async || port_is_for_nodes());
     app.set_routers(router.clone(), for_nodes.with_state(app.clone()));

@@ -4,6 +4,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
+use turno_model::config::{PartitionChange, ReconfigureRequest, Reconfigured};
 use turno_model::ids::NodeName;
 use turno_model::joined_node::{Invitation, InvitationRequest, JoinedNodeView};
 use turno_model::pilot::PilotView;
@@ -46,6 +47,46 @@ pub async fn change_nodes(
         .change(&identity.caller, extract::json(body))
         .await?;
     Ok(Json(changed))
+}
+
+/// Open, close or drain a partition
+///
+/// The state lasts until it is set again, or until the partition's `state` is edited in the file.
+#[utoipa::path(
+    patch,
+    path = routes::change_partition::PATH,
+    params(("name" = String, Path)),
+    request_body = PartitionChange,
+    responses((status = 200, description = "The change is stored", body = Changed)),
+)]
+pub async fn change_partition(
+    State(app): Shared,
+    identity: Identity,
+    Path(name): Path<String>,
+    body: Body,
+) -> Result<Json<Changed>, Problem> {
+    let nodes = &app.services.nodes;
+    let changed = nodes.change_partition(&identity.caller, name, extract::json(body));
+    Ok(Json(changed.await?))
+}
+
+/// Apply the edited configuration file and policy
+///
+/// If either is wrong, nothing changes.
+#[utoipa::path(
+    post,
+    path = routes::reconfigure::PATH,
+    request_body = ReconfigureRequest,
+    responses((status = 200, description = "What has changed, or would", body = Reconfigured)),
+)]
+pub async fn reconfigure(
+    State(app): Shared,
+    identity: Identity,
+    body: Body,
+) -> Result<Json<Reconfigured>, Problem> {
+    let configuration = &app.services.configuration;
+    let done = configuration.reconfigure(&identity.caller, extract::json(body));
+    Ok(Json(done.await?))
 }
 
 /// Reserve nodes

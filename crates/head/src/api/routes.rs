@@ -19,8 +19,8 @@ use utoipa_axum::routes;
 
 use super::app::App;
 use super::{
-    accounting, audit, control, database, desk, files, jobs, link, logins, monitoring, nodes,
-    people, policy, sign_ins, streams, tickets, tokens,
+    accounting, announcements, audit, classes, control, database, desk, files, jobs, link, logins,
+    monitoring, nodes, people, policy, sign_ins, streams, tickets, tokens,
 };
 
 #[derive(OpenApi)]
@@ -99,6 +99,19 @@ fn cluster_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(monitoring::alive))
         .routes(routes!(monitoring::ready))
         .routes(routes!(nodes::change_nodes))
+        .routes(routes!(nodes::change_partition))
+        .routes(routes!(nodes::reconfigure))
+        .routes(routes!(
+            announcements::list_announcements,
+            announcements::announce
+        ))
+        .routes(routes!(announcements::end_announcement))
+        .routes(routes!(classes::list_classes, classes::add_class))
+        .routes(routes!(classes::get_class, classes::change_class))
+        .routes(routes!(classes::end_class))
+        .routes(routes!(classes::join_class))
+        .routes(routes!(classes::import_class))
+        .routes(routes!(classes::remove_class_member))
         .routes(routes!(nodes::invite, nodes::list_joined))
         .routes(routes!(nodes::revoke))
         .routes(routes!(nodes::pilots))

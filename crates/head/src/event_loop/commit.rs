@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use turno_desk::tickets::TicketTx;
+use turno_desk::tickets::{DeskContext, TicketTx};
 use turno_desk::webhook;
 use turno_model::audit::AuditEvent;
 use turno_model::ids::{Digest, JobId, NodeName, Uid};
 use turno_model::joined_node::JoinedNode;
+use turno_model::people::{Class, StoredAccount};
 use turno_model::spec::Spec;
 use turno_policy::PolicySnapshot;
 use turno_sched::Effects;
@@ -36,7 +37,6 @@ pub struct Committed {
 /// Writes change sets to the store.
 pub struct Committer {
     pub handle: Handle,
-    pub desk: Arc<turno_desk::tickets::DeskContext>,
     pub blobs: Arc<BlobCache>,
 }
 
@@ -86,7 +86,7 @@ impl Committer {
             &effects.submitted,
             &effects.notices,
             state.policy(),
-            &self.handle.config,
+            &state.desk.config,
             now,
         )
         .await?;
@@ -184,6 +184,7 @@ impl Committer {
             accounts: _,
             cases: _,
             policy: _,
+            memos: _,
         } = changes;
         let snapshot = state.policy();
         let governance = &state.governance;
@@ -205,11 +206,11 @@ impl Committer {
                 .await?;
         }
 
-        let outbox = self.outbox_items(mails, audit_events, snapshot, now);
+        let outbox = Self::outbox_items(&state.desk, mails, audit_events, snapshot, now);
         transaction.add_to_outbox(&outbox).await?;
 
         let mut ticket_tx = TicketTx {
-            desk: &self.desk,
+            desk: state.desk.clone(),
             transaction,
             policy: snapshot,
             now,
@@ -222,7 +223,7 @@ impl Committer {
 
     /// Returns the outbox's items for mails to users, and for the webhooks about audit events.
     fn outbox_items(
-        &self,
+        desk: &DeskContext,
         mails: &[UserMail],
         audit_events: &[AuditEvent],
         snapshot: &PolicySnapshot,
@@ -236,19 +237,15 @@ impl Committer {
             page,
         } in mails
         {
-            if let Some(item) = self.desk.composer.render_notice(
-                snapshot,
-                user,
-                address.as_deref(),
-                text,
-                page,
-                now,
-            ) {
+            if let Some(item) =
+                desk.composer
+                    .render_notice(snapshot, user, address.as_deref(), text, page, now)
+            {
                 outbox.push(item);
             }
         }
 
-        let config = &self.handle.config;
+        let config = &desk.config;
         if webhook::any_wants(config, "policy") {
             for event in audit_events {
                 let name = format!("policy.{}", event.kind);
@@ -333,7 +330,7 @@ async fn save_cluster_records(
     save_changed(transaction, Table::Reservations, reservations).await
 }
 
-/// Stores the changed people, accounts, cases and policy files.
+/// Stores the changed people, accounts, cases, memos and policy files.
 async fn save_governance_records(
     transaction: &mut Transaction,
     changes: &GovernanceChanges,
@@ -348,14 +345,24 @@ async fn save_governance_records(
             .await?;
     }
     for name in &changes.accounts {
+        let stored = governance.accounts.get(name).map(|account| StoredAccount {
+            parent: account.parent.clone(),
+            shares: account.shares,
+            class: snapshot.classes.get(name).map(|class| Class::clone(class)),
+        });
         transaction
-            .save_record(Table::Accounts, name, governance.accounts.get(name))
+            .save_record(Table::Accounts, name, stored.as_ref())
             .await?;
     }
 
     for id in &changes.cases {
         transaction
             .save_record(Table::Cases, &id.to_string(), governance.cases.get(id))
+            .await?;
+    }
+    for (name, memo) in &changes.memos {
+        transaction
+            .save_record(Table::Memos, name, Some(memo))
             .await?;
     }
     if let Some(files) = &changes.policy {

@@ -4,7 +4,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
+use turno_desk::tickets::DeskContext;
+use turno_model::announcement::Announcements;
 use turno_model::audit::AuditEvent;
 use turno_model::config::Config;
 use turno_model::ids::Digest;
@@ -58,16 +60,21 @@ pub struct PublishedPolicy {
 /// A cheaply cloned handle to the event loop, the store and the policy in force.
 #[derive(Clone)]
 pub struct Handle {
-    pub config: Arc<Config>,
     pub store: Store,
     pub zone: TimeZone,
     inbox: mpsc::Sender<Event>,
     published: Arc<RwLock<PublishedPolicy>>,
+    desk: watch::Sender<Arc<DeskContext>>,
+    announcements: watch::Sender<Arc<Announcements>>,
 }
 
 impl Handle {
     /// Returns a handle, and the inbox from which the event loop must read.
-    pub fn new(config: Arc<Config>, store: Store, zone: TimeZone) -> (Self, mpsc::Receiver<Event>) {
+    pub fn new(
+        desk: Arc<DeskContext>,
+        store: Store,
+        zone: TimeZone,
+    ) -> (Self, mpsc::Receiver<Event>) {
         let (inbox, events) = mpsc::channel(INBOX_EVENTS_MAX);
         let published = Arc::new(RwLock::new(PublishedPolicy {
             snapshot: Arc::default(),
@@ -75,7 +82,8 @@ impl Handle {
         }));
         (
             Self {
-                config,
+                desk: watch::Sender::new(desk),
+                announcements: watch::Sender::default(),
                 store,
                 zone,
                 inbox,
@@ -105,6 +113,35 @@ impl Handle {
         // If the loop has stopped, the event is dropped, and with it the reply that its sender
         // waits for.
         _ = self.inbox.send(event).await;
+    }
+
+    /// Returns the configuration in force.
+    pub fn config(&self) -> Arc<Config> {
+        self.desk.borrow().config.clone()
+    }
+
+    /// Returns the configuration in force, with the mail composer that is made from it.
+    pub fn desk(&self) -> Arc<DeskContext> {
+        self.desk.borrow().clone()
+    }
+
+    /// Returns a channel that changes whenever the configuration has been read again.
+    pub fn reconfigurations(&self) -> watch::Receiver<Arc<DeskContext>> {
+        self.desk.subscribe()
+    }
+
+    /// Returns all stored announcements and all maintenance, as they were last committed.
+    pub fn announcements(&self) -> Arc<Announcements> {
+        self.announcements.borrow().clone()
+    }
+
+    /// Makes a committed configuration and the announcements visible to the services.
+    pub(super) fn publish_configuration(&self, state: &State) {
+        self.announcements
+            .send_replace(Arc::new(state.announcements()));
+        if !Arc::ptr_eq(&self.desk(), &state.desk) {
+            self.desk.send_replace(state.desk.clone());
+        }
     }
 
     /// Returns the present time, with the cluster's time zone.

@@ -55,16 +55,15 @@ impl EventLoop {
     /// Reads the state from the database.
     pub async fn load(
         handle: Handle,
-        desk: Arc<turno_desk::tickets::DeskContext>,
         blobs: Arc<BlobCache>,
         counters: Arc<JobCounters>,
     ) -> turno_store::Result<Self> {
-        let state = State::load(&handle.store, &handle.config, &handle.zone).await?;
+        let state = State::load(&handle.store, handle.desk(), &handle.zone).await?;
+        handle.publish_configuration(&state);
         let now = Instant::now();
         Ok(Self {
             committer: Committer {
                 handle: handle.clone(),
-                desk,
                 blobs,
             },
             handle,
@@ -177,6 +176,9 @@ impl EventLoop {
         }
         self.counters.count(&changes.effects);
         self.handle.publish(state.policy());
+        if !changes.governance.memos.is_empty() || !changes.effects.reservations.is_empty() {
+            self.handle.publish_configuration(state);
+        }
         for (user, bytes) in committed.new_scripts {
             *state.script_bytes.entry(user).or_default() += bytes;
         }
@@ -201,9 +203,10 @@ impl EventLoop {
         self.state.links.clear();
         loop {
             tokio::time::sleep(PAUSE).await;
-            match State::load(&self.handle.store, &self.handle.config, &self.handle.zone).await {
+            match State::load(&self.handle.store, self.handle.desk(), &self.handle.zone).await {
                 Ok(mut state) => {
                     state.newest_links = std::mem::take(&mut self.state.newest_links);
+                    self.handle.publish_configuration(&state);
                     self.state = state;
                     return;
                 }

@@ -48,7 +48,7 @@ impl Audit {
         let verification = audit::verify(
             &self.handle.store,
             checkpoint,
-            &self.handle.config.retention,
+            &self.handle.config().retention,
         )
         .await?;
         audit::remember(&self.handle.store, &verification, Timestamp::now()).await;
@@ -81,7 +81,7 @@ impl Audit {
             ..AuditFilter::default()
         };
         let mut report =
-            audit::summarize(&self.handle.store, period, &self.handle.config.retention).await?;
+            audit::summarize(&self.handle.store, period, &self.handle.config().retention).await?;
 
         let everything = ReportQuery {
             from: from.unwrap_or(Timestamp::UNIX_EPOCH),

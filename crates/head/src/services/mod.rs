@@ -11,8 +11,10 @@
 //!
 //! A request's body is passed as an [`Input`](input::Input), which is read only after
 //! authorisation.
+pub mod announcements;
 pub mod audit;
 pub mod auth;
+pub mod configuration;
 pub mod database;
 pub mod desk;
 pub mod files;
@@ -31,8 +33,10 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
+use self::announcements::Announcer;
 use self::audit::Audit;
 use self::auth::Auth;
+use self::configuration::Configuration;
 use self::database::Database;
 use self::desk::Desk;
 use self::files::Files;
@@ -46,8 +50,10 @@ use self::users::Users;
 
 /// All the services of one head.
 pub struct Services {
+    pub announcer: Announcer,
     pub audit: Audit,
     pub auth: Auth,
+    pub configuration: Configuration,
     pub database: Arc<Database>,
     pub desk: Arc<Desk>,
     pub files: Arc<Files>,
@@ -64,8 +70,10 @@ impl Services {
         let users = Arc::new(Users::new(dependencies));
         let files = Arc::new(Files::new(dependencies));
         Self {
+            announcer: Announcer::new(dependencies),
             audit: Audit::new(dependencies),
             auth: Auth::new(dependencies),
+            configuration: Configuration::new(dependencies),
             database: Arc::new(Database::new(dependencies)),
             desk: Arc::new(Desk::new(dependencies, users.clone())),
             jobs: Jobs::new(dependencies, files.clone()),
@@ -81,6 +89,7 @@ impl Services {
     /// Puts the policy in force and starts the background tasks. The event loop must be running.
     pub async fn start(&self, tasks: &mut JoinSet<()>) -> anyhow::Result<()> {
         self.policies.start().await?;
+        self.configuration.start(tasks).await?;
         self.users.start(tasks);
         self.database.start(tasks);
         self.pilots.start(tasks);

@@ -51,7 +51,7 @@ impl Monitoring {
             .await?;
         let mut scrape = Scrape(Registry::with_prefix("turno"));
         let head_labels = labels([
-            ("cluster", &self.handle.config.name),
+            ("cluster", &self.handle.config().name),
             ("version", env!("CARGO_PKG_VERSION")),
         ]);
         scrape.gauge("head", "Always 1", [(head_labels, 1.0)]);
@@ -93,7 +93,7 @@ impl Monitoring {
     pub async fn doctor(&self, caller: &Caller) -> Result<DoctorReport, Problem> {
         authorize(caller, Action::CheckHead)?;
         let findings = doctor::check(
-            &self.handle.config,
+            &self.handle.config(),
             &self.state_dir,
             Some(&self.handle.store),
         )

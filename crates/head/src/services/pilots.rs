@@ -69,7 +69,7 @@ impl Pilots {
     }
 
     pub(super) fn start(self: &Arc<Self>, tasks: &mut JoinSet<()>) {
-        if self.handle.config.slurm_backends().next().is_some() {
+        if self.handle.config().slurm_backends().next().is_some() {
             tasks.spawn(self.clone().autoscale());
         }
     }
@@ -191,10 +191,10 @@ impl Pilots {
                 pin: listener.pin,
                 secret,
             },
-            heads: self.handle.config.heads.clone(),
+            heads: self.handle.config().heads.clone(),
             asked: pilot.asked,
             scratch: backend.site.scratch.clone(),
-            head_timeout_s: self.handle.config.scheduling.node_timeout_s,
+            head_timeout_s: self.handle.config().scheduling.node_timeout_s,
         }
     }
 
@@ -210,7 +210,8 @@ impl Pilots {
             owner,
             action,
         } = call;
-        let Some(backend) = slurm_backend(&self.handle.config, &group.0) else {
+        let config = self.handle.config();
+        let Some(backend) = slurm_backend(&config, &group.0) else {
             return Ok(());
         };
         let node = &backend.submit_node;

@@ -1,13 +1,14 @@
 //! Everything that the portal takes from the head without going through the API.
 //!
-//! That is the configuration, the policy, the steps of signing in, and a newcomer's request. The
-//! last two happen before there is a user that the API would accept.
+//! That is the configuration, the policy, the announcements, the steps of signing in, and a
+//! newcomer's request. The last two happen before there is a user that the API would accept.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::http::request::Parts;
 use jiff::tz::TimeZone;
+use turno_model::announcement::Announcements;
 use turno_model::config::Config;
 use turno_model::ids::User;
 use turno_model::people::PersonChange;
@@ -31,8 +32,13 @@ impl Backend {
         Self { head }
     }
 
-    pub fn config(&self) -> &Config {
-        &self.head.config
+    pub fn config(&self) -> Arc<Config> {
+        self.head.config()
+    }
+
+    /// Returns what is announced to a user, for the top of each page.
+    pub fn announcements_for(&self, user: &User) -> Announcements {
+        self.head.announcements_for(user)
     }
 
     /// Returns the time zone in which the portal shows and reads times.

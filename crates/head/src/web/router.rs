@@ -12,8 +12,8 @@ use super::auth::{device, oidc, sign_in};
 use super::handler::Access::{Public, Session, User};
 use super::handler::{get, get_post, post};
 use super::pages::{
-    access, account, accounts, api_docs, audit, canned, cases, downloads, import, jobs, mail,
-    nodes, people, policy, rules, submit, tickets, usage,
+    access, account, accounts, announcements, api_docs, audit, canned, cases, classes, downloads,
+    import, jobs, mail, nodes, people, policy, rules, submit, tickets, usage,
 };
 use super::{Portal, api_client, handler, preferences, render};
 
@@ -73,6 +73,15 @@ fn account_routes() -> Routes {
         .route("/access", get_post(Session, access::show, access::update))
         .route("/device", get_post(User, device::show, device::answer))
         .route("/usage", get_post(User, usage::show, usage::update_disk))
+        .route(
+            "/announcements",
+            get_post(User, announcements::list, announcements::update),
+        )
+        .route("/classes", get_post(User, classes::list, classes::add))
+        .route(
+            "/classes/{name}",
+            get_post(User, classes::show, classes::update),
+        )
         .route("/rules", get_post(User, rules::show, rules::accept))
         .route("/account", get_post(User, account::show, account::update))
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Endpoint, MailSecret};
 
 /// The settings of the help desk.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct DeskConfig {
     /// The help desk's mail address. Without one, replies go to the sender's address, and may reach
     /// nobody.
@@ -24,7 +24,7 @@ pub struct DeskConfig {
 }
 
 /// The mailbox from which the help desk fetches mail.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct ImapConfig {
     pub url: url::Url,
     pub ca_file: Option<PathBuf>,
@@ -35,7 +35,7 @@ pub struct ImapConfig {
 }
 
 /// The Request Tracker that tickets are synchronised with.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct RtConfig {
     pub server: Endpoint,
     pub queue: String,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Endpoint;
 
 /// How turno sends mail.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct MailConfig {
     /// The sender's address.
     pub from: String,
@@ -23,7 +23,7 @@ pub struct MailConfig {
 }
 
 /// The server that outgoing mail is sent to.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct SmtpConfig {
     pub host: String,
     pub port: u16,
@@ -48,14 +48,14 @@ pub enum SmtpSecurity {
 }
 
 /// How turno authenticates to an SMTP or IMAP server.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum MailSecret {
     Password(String),
     OAuth(Box<OAuthConfig>),
 }
 
 /// How turno gets OAuth2 access tokens for a mail server.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct OAuthConfig {
     /// The URL that issues tokens, with the client's secret.
     pub token_endpoint: Endpoint,

@@ -1,17 +1,22 @@
 //! A cluster's configuration, after `turno-config` has read and validated it.
 
+mod change;
 mod desk;
 mod mail;
 mod node;
+mod partition;
 mod portal;
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+pub use self::change::{ReconfigureRequest, Reconfigured, StrandedJob};
 pub use self::desk::{DeskConfig, ImapConfig, RtConfig};
 pub use self::mail::{MailConfig, MailSecret, OAuthConfig, SmtpConfig, SmtpSecurity};
-pub use self::node::{
-    GpuSettings, NodeConfig, PartitionConfig, RunLimits, WorkerSettings, default_guest_files_mib,
+pub use self::node::{GpuSettings, NodeConfig, RunLimits, WorkerSettings, default_guest_files_mib};
+pub use self::partition::{
+    JobDefaults, PartitionAccess, PartitionChange, PartitionConfig, PartitionState,
 };
 pub use self::portal::{CertificateFiles, OidcConfig, PortalConfig};
 use crate::database::Retention;
@@ -23,6 +28,10 @@ use crate::scheduling::{Prices, Scheduling};
 pub struct Config {
     /// The file that this was read from. None if no file was given, or if it has no settings.
     pub file: Option<PathBuf>,
+    /// Where to read the configuration again. None if no file was given.
+    pub source: Option<ConfigSource>,
+    /// The text of each setting that the file has, by a name such as `partition.gpu.max_time`.
+    pub written: BTreeMap<String, String>,
     /// The cluster's name.
     pub name: String,
     /// The cluster's time zone. None means the one stored in the database, which at first is that
@@ -60,7 +69,22 @@ pub struct Config {
     pub partitions: Vec<PartitionConfig>,
 }
 
+/// What a configuration was made from.
+#[derive(Clone)]
+pub struct ConfigSource {
+    pub path: PathBuf,
+    /// The head's machine, which is the only node if the file lists none.
+    pub machine: NodeConfig,
+}
+
 impl Config {
+    /// Returns the partition with this name.
+    pub fn partition(&self, name: &str) -> Option<&PartitionConfig> {
+        self.partitions
+            .iter()
+            .find(|partition| *partition.name == *name)
+    }
+
     /// Returns the Slurm settings of each partition that gets its nodes from Slurm.
     pub fn slurm_backends(&self) -> impl Iterator<Item = &SlurmBackend> {
         self.partitions
@@ -70,7 +94,7 @@ impl Config {
 }
 
 /// An external server that turno connects to.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Endpoint {
     pub url: url::Url,
     /// Its password, token or signing secret.
@@ -79,7 +103,7 @@ pub struct Endpoint {
 }
 
 /// A URL that is notified of events.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Webhook {
     pub server: Endpoint,
     /// The events to send. Each is one event, like `job.ended`, or a family, like `job`.

@@ -1,4 +1,4 @@
-//! The settings of nodes, their workers, and partitions.
+//! The settings of nodes and their workers.
 
 use std::path::PathBuf;
 
@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::cpu_layout::CpuLayout;
-use crate::ids::{NodeName, PartitionName};
+use crate::ids::NodeName;
 use crate::is_default;
-use crate::pilot::SlurmBackend;
 use crate::request::Amounts;
 use crate::spec::Isolation;
 
@@ -46,43 +45,6 @@ impl NodeConfig {
             features: Vec::new(),
             cpu_layout: None,
             gres: Amounts::new(),
-        }
-    }
-}
-
-/// A partition: a named set of nodes, with its time limits and priority.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct PartitionConfig {
-    pub name: PartitionName,
-    pub nodes: Vec<NodeName>,
-    /// The longest time limit that a job may request.
-    pub max_time_s: Option<u64>,
-    /// The time limit of a job that requests none.
-    pub default_time_s: Option<u64>,
-    /// Whether jobs that name no partition go here.
-    pub default: bool,
-    /// Its jobs get the partition weight in the ratio of this number to the highest of all
-    /// partitions.
-    pub priority: u32,
-    /// Whether its jobs only use idle nodes, and are requeued when other jobs need those.
-    pub preemptible: bool,
-    /// Set if its nodes are temporary ones that pilots get from Slurm.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub slurm: Option<Box<SlurmBackend>>,
-}
-
-impl PartitionConfig {
-    /// Returns a default partition that has no limits.
-    pub fn new(name: &str, nodes: Vec<NodeName>) -> Self {
-        Self {
-            name: name.into(),
-            nodes,
-            max_time_s: None,
-            default_time_s: None,
-            default: true,
-            priority: 0,
-            preemptible: false,
-            slurm: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Endpoint;
 
 /// The settings of the web portal.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct PortalConfig {
     /// The portal's public URL, without a trailing slash. None means the address that the head
     /// listens at.
@@ -35,14 +35,14 @@ impl PortalConfig {
 }
 
 /// The files with a TLS certificate chain and its private key.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct CertificateFiles {
     pub chain: PathBuf,
     pub key: PathBuf,
 }
 
 /// An OpenID Connect provider that people can sign in with.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct OidcConfig {
     /// The issuer's URL, with the client's secret.
     pub server: Endpoint,

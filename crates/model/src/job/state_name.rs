@@ -105,6 +105,16 @@ pub enum Reason {
     JobHeldDirectory,
     /// Its reservation has not begun, or is gone.
     Reservation,
+    /// Its partition is down, and starts no jobs.
+    PartitionDown,
+    /// Its partition is inactive, and starts no jobs.
+    PartitionInactive,
+    /// Its time limit is longer than its partition now allows.
+    PartitionTimeLimit,
+    /// It needs more nodes than its partition now allows.
+    PartitionNodeLimit,
+    /// Its partition is gone, or is no longer for its owner, account or QOS.
+    PartitionConfig,
     /// Other jobs hold licences that it needs.
     Licenses,
     /// A rule of the policy keeps it waiting.

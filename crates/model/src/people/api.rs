@@ -15,6 +15,9 @@ pub struct PersonView {
     pub person: Person,
     /// The status, or else `suspended`, `revoked` or `expired`.
     pub standing: String,
+    /// The profile that a Unix group gives the person. Their own `profile` comes first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group_profile: Option<String>,
     /// The first thing that the rules require and the person lacks. Their jobs are refused until
     /// they have it.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -78,7 +81,7 @@ pub struct PersonChange {
 }
 
 /// A request to add or change many people at once.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Import {
     /// The people to add, or to change if they are known. If one entry is invalid, nothing is
@@ -87,6 +90,9 @@ pub struct Import {
     /// Whether to only report what would be done.
     #[serde(default)]
     pub dry_run: bool,
+    /// Whether the people who are added get no welcome mail.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_mail: bool,
 }
 
 /// The result of importing people.
@@ -98,6 +104,21 @@ pub struct Imported {
     pub changed: Vec<String>,
     /// How many records were already as requested.
     pub unchanged: usize,
+    /// The users who were only invited to the class, because they have access without it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invited: Vec<String>,
+    /// The people whose Unix accounts were made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub accounts_made: Vec<String>,
+    /// The people who were sent a welcome mail.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub welcomed: Vec<String>,
+    /// The people who cannot work yet, because they have no Unix account.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without_account: Vec<String>,
+    /// Whether the site's command has failed to make an account. The warnings say why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_failures: bool,
     pub warnings: Vec<String>,
 }
 

@@ -5,6 +5,7 @@
 
 mod api;
 mod case;
+mod class;
 mod person;
 mod sanction;
 
@@ -16,6 +17,7 @@ pub use self::api::{
     PublicationChange, ReasonBody,
 };
 pub use self::case::{Case, CloseCaseRequest};
+pub use self::class::{Class, ClassChange, ClassMember, ClassView, MemberStanding};
 pub use self::person::{Acceptance, AccessStatus, DiskUse, Person, Publication, Role};
 pub use self::sanction::{Exception, Sanction, SanctionKind};
 
@@ -27,4 +29,14 @@ pub struct AccountRecord {
     pub parent: Option<String>,
     /// Its shares among its siblings. The default is 1.
     pub shares: Option<u32>,
+}
+
+/// An [`AccountRecord`] as it is stored, with the class that the account stands for.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StoredAccount {
+    pub parent: Option<String>,
+    pub shares: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
 }

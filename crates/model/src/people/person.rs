@@ -50,6 +50,15 @@ pub struct Person {
     /// When the person's access ends.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires: Option<Timestamp>,
+    /// Whether the person has access only through classes, so that it ends with the last of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_class_access: bool,
+    /// Whether the person gets a welcome mail as soon as their Unix account exists.
+    #[serde(skip_serializing_if = "is_default")]
+    pub awaits_welcome: bool,
+    /// Whether an import has made the Unix account, and nobody has used turno with it yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unclaimed: bool,
     /// The language that the person prefers.
     pub language: Option<String>,
     /// The mails to send about batch jobs that have no `--mail-type`.
@@ -57,6 +66,10 @@ pub struct Person {
     pub mail_on: Vec<MailType>,
     /// The accounts that the person is a member of.
     pub accounts: Vec<String>,
+    /// The person's Unix groups as the head last saw them, of those that the configuration or a
+    /// reservation names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub groups: Vec<String>,
     /// The person's shares among the members of each account. The default is 1.
     pub shares: Option<u32>,
     pub roles: Vec<Role>,
@@ -79,6 +92,9 @@ impl Person {
         let reviewed = Self {
             language: None,
             mail_on: Vec::new(),
+            groups: Vec::new(),
+            awaits_welcome: false,
+            is_unclaimed: false,
             accepted: None,
             publications: Vec::new(),
             disk: None,
@@ -149,6 +165,11 @@ impl Person {
             self.status,
             AccessStatus::Requested | AccessStatus::Confirmed
         )
+    }
+
+    /// Returns whether the person has no Unix account yet, or a new one that nobody has used.
+    pub fn is_unused(&self) -> bool {
+        self.uid.is_none() || self.is_unclaimed
     }
 
     /// Returns whether the person's access has ended.

@@ -33,6 +33,9 @@ pub struct Policy {
     pub profiles: BTreeMap<String, String>,
     /// The profile of a person who has not been given one.
     pub default_profile: Option<String>,
+    /// The profile of the people whom a class registers. Absent means `default_profile`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class_profile: Option<String>,
     pub rules: Vec<Rule>,
     /// The text of the rules that people accept, by language.
     pub texts: BTreeMap<String, String>,

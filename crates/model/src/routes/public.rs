@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{NoBody, NoContent, RawBytes, Upgrade};
 use crate::accounting::{Explanation, ReportRow, ShareView};
+use crate::announcement::{Announced, Announcements, NewAnnouncement};
 use crate::audit::{AuditPage, AuditReport, AuditStatus, Verification};
+use crate::config::{PartitionChange, ReconfigureRequest, Reconfigured};
 use crate::database::{RestoreRequest, RestoreResult};
 use crate::doctor::DoctorReport;
 use crate::files::{DiskAmount, JobFiles, StoredUpload, Upload, UploadRequest};
@@ -15,9 +17,9 @@ use crate::login::{
 };
 use crate::mail::{IngestResponse, OutboxSelection, UndeliveredItem, UnmatchedMail};
 use crate::people::{
-    AcceptRulesRequest, AccountRecord, AddressConfirmation, Case, CloseCaseRequest, Exception,
-    Import, Imported, PersonChange, PersonView, Publication, PublicationChange, ReasonBody,
-    Sanction,
+    AcceptRulesRequest, AccountRecord, AddressConfirmation, Case, ClassChange, ClassView,
+    CloseCaseRequest, Exception, Import, Imported, PersonChange, PersonView, Publication,
+    PublicationChange, ReasonBody, Sanction,
 };
 use crate::pilot::PilotView;
 use crate::plot::Samples;
@@ -81,6 +83,8 @@ define_documented_routes! {
     // The cluster
     get_cluster(): GET "/api/v1/cluster", NoBody => ClusterView;
     change_nodes(): PATCH "/api/v1/nodes", NodeChange => Changed;
+    change_partition(name): PATCH "/api/v1/partitions/{name}", PartitionChange => Changed;
+    reconfigure(): POST "/api/v1/configuration/reload", ReconfigureRequest => Reconfigured;
     list_joined_nodes(): GET "/api/v1/members", NoBody => Vec<JoinedNodeView>;
     invite_node(): POST "/api/v1/members", InvitationRequest => Invitation;
     revoke_joined_node(name): DELETE "/api/v1/members/{name}", NoBody => NoContent;
@@ -88,6 +92,9 @@ define_documented_routes! {
     create_reservation(): POST "/api/v1/reservations", Reservation => Changed;
     replace_reservation(name): PUT "/api/v1/reservations/{name}", Reservation => Changed;
     delete_reservation(name): DELETE "/api/v1/reservations/{name}", NoBody => Changed;
+    list_announcements(): GET "/api/v1/announcements", NoBody => Announcements;
+    announce(): POST "/api/v1/announcements", NewAnnouncement => Announced;
+    end_announcement(id): DELETE "/api/v1/announcements/{id}", NoBody => NoContent;
     doctor(): GET "/api/v1/checkup", NoBody => DoctorReport;
     restore_database(): POST "/api/v1/database/restore", RestoreRequest => RestoreResult;
 
@@ -116,6 +123,16 @@ define_documented_routes! {
     confirm_access(name): POST "/api/v1/access-requests/{name}/confirm", NoBody => PersonView;
     approve_access(name): POST "/api/v1/access-requests/{name}/approve", PersonChange => PersonView;
     decline_access(name): POST "/api/v1/access-requests/{name}/decline", ReasonBody => PersonView;
+
+    // Classes
+    list_classes(): GET "/api/v1/classes", NoBody => Vec<ClassView>;
+    add_class(): POST "/api/v1/classes", ClassChange => ClassView;
+    get_class(class): GET "/api/v1/classes/{class}", NoBody => ClassView;
+    change_class(class): PATCH "/api/v1/classes/{class}", ClassChange => ClassView;
+    end_class(class): POST "/api/v1/classes/{class}/end", NoBody => ClassView;
+    join_class(class): POST "/api/v1/classes/{class}/join", NoBody => ClassView;
+    import_class(class): POST "/api/v1/classes/{class}/members", Import => Imported;
+    remove_class_member(class, user): DELETE "/api/v1/classes/{class}/members/{user}", NoBody => NoContent;
 
     // The policy and the audit log
     get_policy(): GET "/api/v1/policy", NoBody => Policy;

@@ -38,6 +38,14 @@ pub fn is_plain_name(name: &str) -> bool {
             .all(|c| c.is_alphanumeric() || "-_.".contains(c))
 }
 
+/// Returns whether this can be the name of one Unix group. A directory's names may have spaces.
+pub fn is_group_name(name: &str) -> bool {
+    (1..=256).contains(&name.len())
+        && name.trim() == name
+        && !name.starts_with('-')
+        && !name.contains(|c: char| c == ',' || c == ':' || super::is_control_or_bidi(c))
+}
+
 /// Returns whether the mail address is at one of these domains, or at a subdomain of one.
 pub fn is_in_domains(address: &str, domains: &[String]) -> bool {
     domains.iter().any(|domain| {

@@ -32,12 +32,17 @@ pub fn size(bytes: usize) -> String {
 /// People give a last day, which ends at the next midnight. That is shown as the day's last minute,
 /// so that they read the date that they gave.
 pub fn end_time(end: Timestamp, zone: &TimeZone) -> String {
-    let mut local = end.to_zoned_datetime(zone.clone());
     if let Ok(before) = end.checked_sub(SignedDuration::from_secs(1))
-        && zone.to_datetime(before).date() != local.date()
+        && zone.to_datetime(before).date() != zone.to_datetime(end).date()
     {
-        local = before.to_zoned_datetime(zone.clone());
+        return minute(before, zone);
     }
+    minute(end, zone)
+}
+
+/// Formats a moment to the minute, with its time zone.
+pub fn minute(at: Timestamp, zone: &TimeZone) -> String {
+    let local = at.to_zoned_datetime(zone.clone());
     local.strftime("%Y-%m-%d %H:%M %Z").to_string()
 }
 

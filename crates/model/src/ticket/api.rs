@@ -30,7 +30,7 @@ pub struct NewTicket {
     /// The subject. The default is the job's name and state, or else the first line of the text.
     pub subject: String,
     pub text: String,
-    /// The kind. The default is `limit` if `wish` is given, and otherwise `help`.
+    /// The kind. The default is `limit` if `wish` or `more_time_s` is given, and otherwise `help`.
     pub kind: Option<TicketKind>,
     /// The job that the ticket is about.
     #[schema(value_type = Option<String>)]
@@ -41,6 +41,9 @@ pub struct NewTicket {
     pub no_report: bool,
     /// The exception that a limit request asks for.
     pub wish: Option<ExceptionRequest>,
+    /// The time to add to the limit of `job`, which must be running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more_time_s: Option<u64>,
     /// The users to copy. The staff may also give mail addresses.
     pub copied: Vec<String>,
     /// The person for whom the ticket is opened. Only the staff may set this.
@@ -114,6 +117,9 @@ pub struct Approval {
     /// When the exception expires.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
+    /// For a request for more time, the time to add in place of what was asked for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more_time_s: Option<u64>,
     /// The requester whom the admin saw. If the ticket now has another, nothing is done.
     #[serde(skip_serializing_if = "is_default")]
     pub requester: Option<String>,

@@ -14,7 +14,7 @@ pub use self::api::{
 };
 pub use self::cause::TicketCause;
 pub use self::message::{Attachment, AttachmentUpload, Message, MessageKind, Origin};
-use crate::ids::{JobSelector, TicketId};
+use crate::ids::{JobId, JobSelector, TicketId};
 use crate::is_default;
 use crate::macros::impl_variant_name;
 use crate::policy::{LimitAmounts, Measure};
@@ -43,6 +43,9 @@ pub struct Ticket {
     /// The exception that a limit request asks for.
     #[serde(skip_serializing_if = "is_default")]
     pub wish: Option<ExceptionRequest>,
+    /// The time that a limit request asks to add to a running job.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more_time: Option<TimeRequest>,
     /// Why turno opened the ticket. While it is open, the same cause opens no other ticket.
     #[serde(skip_serializing_if = "is_default")]
     #[schema(value_type = Option<String>)]
@@ -164,6 +167,17 @@ pub enum Urgency {
     Urgent,
 }
 impl_variant_name!(Urgency);
+
+/// A request for more time for a running job.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TimeRequest {
+    /// The job, or the array's task, by its own id.
+    pub job: JobId,
+    /// How much time to add.
+    pub more_s: u64,
+    /// The job's time limit when this was asked.
+    pub present_limit_s: u64,
+}
 
 /// A request for an exception to a rule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

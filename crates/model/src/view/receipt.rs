@@ -16,6 +16,9 @@ pub struct Receipt {
     pub id: Option<JobId>,
     /// The parts of the submission that were ignored or adjusted.
     pub warnings: Vec<String>,
+    /// What the submitter should know besides, such as announcements and coming maintenance.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notices: Vec<String>,
     /// Where and when the job would run. It is given only with `test_only`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trial: Option<TestOnlyResult>,

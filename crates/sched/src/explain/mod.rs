@@ -26,8 +26,8 @@ use self::queue_position::QueuePosition;
 use crate::jobs::Wait;
 use crate::jobs::dependencies::evaluate::Verdict;
 use crate::pilots::outlook;
-use crate::scheduling::admission;
 use crate::scheduling::plan::BookingKind;
+use crate::scheduling::{admission, partition_rules};
 use crate::{Cluster, PilotOutlook};
 
 /// How many of a dependency's conditions a listing evaluates. A listing of many jobs with thousands
@@ -110,7 +110,11 @@ impl Cluster {
         let is_competing = self.jobs.queued(job.id).is_some()
             && !matches!(
                 status.reason,
-                Reason::JobArrayTaskLimit | Reason::PolicyLimit | Reason::Licenses
+                Reason::JobArrayTaskLimit
+                    | Reason::PolicyLimit
+                    | Reason::Licenses
+                    | Reason::PartitionDown
+                    | Reason::PartitionInactive
             );
 
         let mut position = None;
@@ -168,6 +172,9 @@ fn reason_of_eligible_job(cluster: &Cluster, job: &Job) -> Reason {
     let spec = &job.spec;
     if cluster.jobs.is_throttled(spec) {
         return Reason::JobArrayTaskLimit;
+    }
+    if let Some(reason) = partition_rules::obstacle(cluster.topology(), spec) {
+        return reason;
     }
     if cluster.jobs_licensed(&spec.request) == 0 {
         return Reason::Licenses;

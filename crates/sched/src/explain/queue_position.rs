@@ -13,6 +13,7 @@ use turno_slurm::gres;
 use super::jobs_ahead::JobsAhead;
 use super::suggest;
 use crate::Cluster;
+use crate::nodes::capacity::Capacity;
 use crate::nodes::node::Node;
 use crate::queue::fairshare::Fairshare;
 use crate::queue::iter::Candidate;
@@ -71,8 +72,7 @@ pub struct FreeResources {
 }
 
 impl FreeResources {
-    fn add(&mut self, node: &Node, request: &Request) {
-        let free = node.free();
+    fn add(&mut self, node: &Node, free: Capacity, request: &Request) {
         self.nodes += 1;
         self.idle_nodes += u32::from(node.allocations.is_empty());
         self.cpus += free.cpus;
@@ -136,12 +136,12 @@ impl QueuePosition {
                 // A node that is in several of the partitions counts once.
                 if !is_suitable[position] {
                     is_suitable[position] = true;
-                    result.add_node(&eligibility, &cluster.nodes[position], now_ms);
+                    result.add_node(&eligibility, position, now_ms);
                 }
             }
             if result.booked_for.is_none()
                 && let Some(shares) =
-                    eligibility.place_now(now_ms, |position| cluster.nodes[position].free())
+                    eligibility.place_now(now_ms, |position| eligibility.free_now(position, now_ms))
             {
                 result.booked_for = booking_on_nodes(cluster, &shares, best.rank, now);
             }
@@ -151,7 +151,8 @@ impl QueuePosition {
     }
 
     /// Records what a suitable node has free, or else why the job cannot use it now.
-    fn add_node(&mut self, eligibility: &Eligibility, node: &Node, now: Millis) {
+    fn add_node(&mut self, eligibility: &Eligibility, position: usize, now: Millis) {
+        let node = eligibility.node(position);
         let name = node.name();
         let request = eligibility.request;
         if request.gpus.is_some()
@@ -172,7 +173,10 @@ impl QueuePosition {
                 .push((name.clone(), node.effective_drain().cloned()));
         } else if let Some(fault) = node.fault_for(&eligibility.spec.owner) {
             self.user_faults.push((name.clone(), fault.cause.clone()));
-        } else if let Some(reservation) = eligibility.blocking_reservation(node, now) {
+        } else if let Some(reservation) = eligibility
+            .blocking_reservation(node, now)
+            .or_else(|| eligibility.crowding_reservation(position, now))
+        {
             if !self
                 .reservations
                 .iter()
@@ -181,7 +185,8 @@ impl QueuePosition {
                 self.reservations.push(reservation.clone());
             }
         } else {
-            self.free.add(node, request);
+            self.free
+                .add(node, eligibility.free_now(position, now), request);
         }
     }
 }
@@ -263,7 +268,7 @@ fn booking_on_nodes(
 /// The result serves only to tell what could start now, which makes it cheaper to build.
 fn plan_for_starting_now(cluster: &Cluster, rank: Rank, now: Timestamp) -> Plan {
     let now_ms = now.as_millisecond();
-    let mut plan = Plan::new(&cluster.nodes, now_ms);
+    let mut plan = Plan::new(cluster.topology(), now_ms);
     for (booking, job) in bookings_ahead_of(cluster, rank, now) {
         if cluster.settings.backfill {
             plan.set_aside(cluster.topology(), &job.spec, booking, now_ms);

@@ -69,7 +69,7 @@ fn booking_in(cluster: &Cluster, job: &Job, partition: usize, now: Timestamp) ->
     let now_ms = now.as_millisecond();
 
     let rank = cluster.ranker().rank(job, partition, now);
-    let mut plan = Plan::new(&cluster.nodes, now_ms);
+    let mut plan = Plan::new(cluster.topology(), now_ms);
     for (booking, ahead) in bookings_ahead_of(cluster, rank, now) {
         plan.book(topology, &ahead.spec, booking, now_ms);
     }

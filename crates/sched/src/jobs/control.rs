@@ -191,6 +191,18 @@ impl Cluster {
         Ok(())
     }
 
+    /// Gives a job's present run another time limit. A later run has the limit that the job asked
+    /// for.
+    pub fn extend_run(&mut self, id: JobId, time_limit_s: u64, now: Timestamp) {
+        self.effects.changed.insert(id);
+        indexes::modify_job(self, id, now, |job| {
+            if let JobState::Running(running) = &mut job.status.state {
+                running.allocation.time_limit_s = Some(time_limit_s);
+            }
+        });
+        time_limit::send_to_nodes(&self.jobs[id], &mut self.effects);
+    }
+
     /// Checks that a pending job could run with the new `spec`. A running job always passes.
     pub fn check_update(&self, id: JobId, spec: &Spec) -> Result<(), Refusal> {
         let Some(job) = self.jobs.get(id).filter(|job| job.running().is_none()) else {
@@ -203,7 +215,10 @@ impl Cluster {
                 .evaluator(&self.jobs)
                 .validate(dependency, Some(spec.id))?;
         }
-        if spec.request != job.spec.request || spec.reservation != job.spec.reservation {
+        let old = &job.spec;
+        if (&spec.request, &spec.reservation) != (&old.request, &old.reservation)
+            || (&spec.account, &spec.qos) != (&old.account, &old.qos)
+        {
             admission::check_fits(self.topology(), spec)?;
         }
         Ok(())

@@ -86,7 +86,7 @@ pub fn modify_job(cluster: &mut Cluster, id: JobId, now: Timestamp, change: impl
     add_job(cluster, job, now);
 }
 
-fn enqueue(cluster: &mut Cluster, id: JobId) {
+pub fn enqueue(cluster: &mut Cluster, id: JobId) {
     let scorer = Scorer::new(&cluster.settings, &cluster.partitions, &cluster.nodes);
     let change = cluster
         .queue

@@ -122,7 +122,7 @@ fn node_state(node: &Node, reservations: &Reservations, now: Timestamp) -> NodeS
     let mut state = NodeState::Idle;
     for reservation in reservations
         .of_node(node)
-        .filter(|reservation| reservation.is_active(now))
+        .filter(|reservation| reservation.is_active(now) && !reservation.is_partial())
     {
         if reservation.maintenance {
             return NodeState::Maintenance;

@@ -13,8 +13,8 @@ use turno_slurm::hostlist;
 
 use super::node::Node;
 use super::{NodeTable, outage, reservations};
-use crate::Cluster;
 use crate::queue::priority::Scorer;
+use crate::{Cluster, NewLayout};
 
 impl NodeTable {
     /// Returns whether the name is taken by a node that did not join by invitation.
@@ -29,12 +29,35 @@ impl NodeTable {
             None => self.push(Node::new(config.clone())),
         };
         let node = &mut self.all[position];
-        node.config = config;
+        node.configure(config);
         node.is_dynamic = true;
-        node.is_removed = false;
-        node.is_dropped = false;
-        node.set_inventory(node.inventory.clone());
         position
+    }
+
+    /// Returns the table as it would be under another configuration. Each node keeps its position.
+    pub fn reconfigured(&self, layout: &NewLayout) -> Self {
+        let mut table = self.clone();
+        for node in table.iter_mut().filter(|node| node.pilot.is_none()) {
+            node.is_removed = true;
+        }
+        for (name, (size, _)) in &layout.joined {
+            table.add_dynamic_node(NodeConfig::new(name, size.cpus, size.memory_mib));
+        }
+        for config in layout.nodes {
+            let position = table.add_dynamic_node(config.clone());
+            table.all[position].is_dynamic = false;
+        }
+
+        for node in table.iter_mut() {
+            if node.is_removed && node.pilot.is_none() {
+                // This lets a machine join under the same name.
+                node.is_dynamic = true;
+                node.is_up &= node.is_dropped;
+                node.end_outage();
+            }
+        }
+        table.recount_cpus();
+        table
     }
 }
 
@@ -159,7 +182,5 @@ pub fn set_partitions_of_node(
         let scorer = Scorer::new(&cluster.settings, &cluster.partitions, &cluster.nodes);
         cluster.queue.rebuild_groups(scorer, &mut cluster.fairshare);
     }
-    // A pass that is under way has a plan for the nodes as they were.
-    cluster.backfill.restart();
     reservations::refresh_reservations(cluster, now);
 }

@@ -6,7 +6,7 @@
 //! | module | owns |
 //! | --- | --- |
 //! | `node`, `capacity`, `partitions` | one node, amounts of its resources, and groups of nodes |
-//! | `health`, `drain`, `reservations` | what keeps jobs off a node |
+//! | `health`, `drain`, `reservations`, `partial_reservations` | what keeps jobs off a node |
 //! | `outage`, `reconcile` | a worker that disconnects, and one that connects |
 //! | `membership` | adding and removing the machines that join by invitation |
 //! | `dropped` | nodes that left the configuration while they had jobs |
@@ -20,6 +20,7 @@ mod listing;
 pub mod membership;
 pub mod node;
 pub mod outage;
+pub mod partial_reservations;
 pub mod partitions;
 mod reconcile;
 pub mod reservations;
@@ -52,6 +53,7 @@ pub struct UnknownNode {
 /// The table of nodes. It dereferences to a slice that is indexed by position.
 ///
 /// A node keeps its position even after it is removed, so positions stay valid.
+#[derive(Clone)]
 pub struct NodeTable {
     all: Vec<Node>,
     positions: HashMap<NodeName, usize>,
@@ -229,6 +231,7 @@ impl NodeTable {
                     resources,
                     preemptibility,
                     until: allocation.deadline(),
+                    reservation: job.spec.reservation.clone(),
                 };
                 node.allocate(job.id, held);
             }

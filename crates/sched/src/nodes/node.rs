@@ -25,15 +25,18 @@ pub enum Preemptibility {
 }
 
 /// What one running job holds of one node.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct NodeAllocation {
     pub resources: Capacity,
     pub preemptibility: Preemptibility,
     /// When the job's time limit runs out.
     pub until: Option<Timestamp>,
+    /// The reservation that the job names.
+    pub reservation: Option<String>,
 }
 
 /// The runs that a node still has of jobs that the head has given up on.
+#[derive(Clone)]
 pub struct StaleRuns {
     pub runs: HashSet<RunId>,
     /// The node takes no other jobs until they are gone.
@@ -41,6 +44,7 @@ pub struct StaleRuns {
 }
 
 /// A compute node as the scheduler sees it.
+#[derive(Clone)]
 pub struct Node {
     pub config: NodeConfig,
     /// Whether it joined by invitation, and the configuration does not list it.
@@ -296,6 +300,14 @@ impl Node {
             .zip(&self.config.gpus)
             .filter(|(_, model)| wanted.eq_ignore_ascii_case(model));
         gpu_bits(matching.map(|(position, _)| position))
+    }
+
+    /// Replaces the node's settings, and keeps what was detected of its hardware.
+    pub(super) fn configure(&mut self, config: NodeConfig) {
+        self.config = config;
+        self.is_removed = false;
+        self.is_dropped = false;
+        self.set_inventory(self.inventory.clone());
     }
 
     /// Records what a job holds, replacing what it held before.

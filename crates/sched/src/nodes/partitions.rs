@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use turno_model::config::PartitionConfig;
+use turno_model::config::{PartitionConfig, PartitionState};
 use turno_model::ids::NodeName;
 use turno_model::pilot::SlurmBackend;
 use turno_model::request::Request;
@@ -102,6 +102,12 @@ impl Partitions {
             .partitions
             .iter()
             .all(|name| self.slurm_backend(name).is_some())
+    }
+
+    pub fn set_state(&mut self, name: &str, state: PartitionState) {
+        if let Some(partition) = self.0.iter_mut().find(|known| *known.config.name == *name) {
+            partition.config.state = state;
+        }
     }
 
     pub(super) fn recount_nodes_in_service(&mut self, nodes: &NodeTable) {

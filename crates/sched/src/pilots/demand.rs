@@ -69,7 +69,8 @@ pub(super) fn pending_by_user(
     for id in cluster.queue.first_jobs(partition, BUCKETS_MAX) {
         let first = &cluster.jobs[id];
         let spec = &first.spec;
-        if policy.start_blocker(spec, partition, now).is_some()
+        if !cluster.partitions[partition].config.state.starts_jobs()
+            || policy.start_blocker(spec, partition, now).is_some()
             || admission::fit_on_empty(cluster.topology(), &cluster.partitions[partition], spec)
                 .is_err()
         {

@@ -77,6 +77,7 @@ struct Poll {
 }
 
 /// The state that only a pilot's node has.
+#[derive(Clone)]
 pub struct PilotNodeState {
     /// The credential with which its worker connects.
     pub record: JoinedNode,

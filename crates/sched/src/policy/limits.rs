@@ -162,7 +162,7 @@ impl<'a> PolicyCheck<'a> {
     }
 
     /// Returns why no waiting would let the job start in any partition that it fits.
-    pub(super) fn permanent_violation(&self, spec: &Spec, now: Timestamp) -> Option<Violation> {
+    pub fn permanent_violation(&self, spec: &Spec, now: Timestamp) -> Option<Violation> {
         if !self
             .policy
             .policy

@@ -40,6 +40,7 @@ fn set_accounts(cluster: &mut Cluster, settings: Arc<Scheduling>) {
     }
 
     cluster.backfill.restart();
+    cluster.queue.forget_obstacles();
     let scorer = Scorer::new(&cluster.settings, &cluster.partitions, &cluster.nodes);
     cluster.queue.rebuild_groups(scorer, &mut cluster.fairshare);
 }

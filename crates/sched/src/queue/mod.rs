@@ -33,10 +33,10 @@ const STUCK_BUCKETS_MAX: usize = 32;
 
 /// A key that compares all that placement and priority look at. It shares a job's spec, so that a
 /// bucket copies no request.
-struct BucketKey(Arc<Spec>);
+pub struct BucketKey(Arc<Spec>);
 
 impl BucketKey {
-    fn of(spec: &Arc<Spec>) -> Self {
+    pub fn of(spec: &Arc<Spec>) -> Self {
         Self(spec.clone())
     }
 

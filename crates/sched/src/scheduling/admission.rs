@@ -1,18 +1,21 @@
 //! Refuses a job that could never run, naming the limit and what would fit.
 
+use turno_model::config::PartitionState;
 use turno_model::ids::{JobId, PartitionName, Uid};
 use turno_model::limits::{LIVE_JOBS_MAX, LIVE_JOBS_PER_USER_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeShare, Request};
 use turno_model::spec::Spec;
 use turno_model::text::{self, count};
-use turno_slurm::{gres, hostlist, time, values};
+use turno_slurm::{gres, hostlist, values};
 
 use super::eligibility::Topology;
+use super::partition_rules::{self, Exclusion};
 use super::placement;
+use crate::jobs::LiveJobs;
 use crate::jobs::dependencies::Dependencies;
-use crate::jobs::{LiveJobs, time_limit};
 use crate::nodes::node::Node;
+use crate::nodes::partial_reservations::pool_of;
 use crate::nodes::partitions::Partition;
 
 /// Why a submission or an update is refused.
@@ -93,6 +96,7 @@ pub fn check_fits(topology: Topology, spec: &Spec) -> Result<Placement, Refusal>
     let alternative = topology
         .partitions
         .iter()
+        .filter(|partition| partition.config.state == PartitionState::Up)
         .find(|partition| fit_on_empty(topology, partition, spec).is_ok());
     if let Some(partition) = alternative {
         message += &format!(", or use --partition={}", partition.config.name);
@@ -172,17 +176,8 @@ pub fn fit_on_empty(
     let request = &spec.request;
     let user = spec.owner.uid;
 
-    if let Some(max_s) = config.max_time_s
-        && !time_limit::is_allowed_in(config, request)
-    {
-        let asked = match request.time_limit_s {
-            Some(seconds) if seconds > 0 => time::long(seconds),
-            _ => "no limit".to_owned(),
-        };
-        let max = time::long(max_s);
-        return Err(Refusal::NeverFits(format!(
-            "the time limit of {name} is {max} and the job asks for {asked}; ask for --time={max} or less"
-        )));
+    if let Some(exclusion) = partition_rules::exclusion(config, topology.settings, spec, request) {
+        return Err(Refusal::NeverFits(exclusion.describe(config, spec)));
     }
     if let Some(backend) = &config.slurm
         && let Some(submit_node) = topology.nodes.named(&backend.submit_node)
@@ -198,8 +193,36 @@ pub fn fit_on_empty(
         .potential_nodes(topology.nodes)
         .filter(|node| reservation.is_none_or(|name| topology.reservations.includes(name, node)));
     let suitable = nodes.clone().filter(|node| node.suits(request, user));
-    placement::place_on_empty(request, suitable)
-        .ok_or_else(|| Refusal::NeverFits(explain_partition(partition, spec, nodes.collect())))
+    let partial = reservation
+        .and_then(|name| topology.reservations.named(name))
+        .filter(|reservation| reservation.is_partial());
+    let offers = suitable.clone().map(|node| match partial {
+        Some(reservation) => (node, pool_of(reservation, node, node.total)),
+        None => (node, node.total),
+    });
+    let limited = partition_rules::within_node_limit(config, request);
+    if let Some(shares) = placement::place(&limited, offers.clone()) {
+        return Ok(shares);
+    }
+
+    let cause = if placement::place_on_empty(request, suitable).is_none() {
+        explain_partition(partition, spec, nodes.collect())
+    } else if let Some(max) = config.max_nodes
+        && placement::place(request, offers.clone()).is_some()
+    {
+        Exclusion::NodeLimit { max }.describe(config, spec)
+    } else {
+        let largest = offers.map(|(_, pool)| pool).max_by_key(|pool| pool.cpus);
+        let pool = largest.unwrap_or_default();
+        format!(
+            "the reservation {} has cpu={},mem={},gres/gpu={} on a node; ask for no more",
+            reservation.map_or("", String::as_str),
+            pool.cpus,
+            values::memory(pool.memory_mib),
+            pool.gpus.count_ones()
+        )
+    };
+    Err(Refusal::NeverFits(cause))
 }
 
 /// Says why the job fits none of `nodes`, which are those of its reservation if it has one.

@@ -124,7 +124,7 @@ impl BackfillPass {
     fn new(cluster: &Cluster, candidates: QueueIter, now: Timestamp) -> Self {
         Self {
             candidates,
-            plan: Plan::new(&cluster.nodes, now.as_millisecond()),
+            plan: Plan::new(cluster.topology(), now.as_millisecond()),
             bookings: Bookings::default(),
             depths: vec![PartitionDepth::default(); cluster.partitions.len()],
             bookings_by_user: HashMap::new(),

@@ -72,7 +72,7 @@ impl QuickPass {
             if self.is_awaited[position] {
                 Capacity::default()
             } else {
-                cluster.nodes[position].free()
+                eligibility.free_now(position, now_ms)
             }
         };
         let Some(shares) = eligibility.place_now(now_ms, free) else {
@@ -183,8 +183,8 @@ fn handle_timer(cluster: &mut Cluster, id: JobId, now: Timestamp) {
     outage::stop_awaiting_silent_nodes(cluster, id, now);
 }
 
-/// Brings the queue's order up to date, and returns an iterator over the partitions that have a
-/// node in service.
+/// Brings the queue's order up to date, and returns an iterator over the partitions that start
+/// jobs and have a node in service.
 pub(super) fn begin_pass(cluster: &mut Cluster, now: Timestamp) -> QueueIter {
     cluster.fairshare.refresh(now);
     let scorer = Scorer::new(&cluster.settings, &cluster.partitions, &cluster.nodes);
@@ -195,7 +195,7 @@ pub(super) fn begin_pass(cluster: &mut Cluster, now: Timestamp) -> QueueIter {
     let is_open = cluster
         .partitions
         .iter()
-        .map(|partition| partition.nodes_in_service > 0)
+        .map(|partition| partition.nodes_in_service > 0 && partition.config.state.starts_jobs())
         .collect();
     QueueIter::new(cluster.ranker(), is_open, now)
 }

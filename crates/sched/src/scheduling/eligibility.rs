@@ -7,13 +7,14 @@ use turno_model::reservation::Reservation;
 use turno_model::scheduling::Scheduling;
 use turno_model::spec::Spec;
 
-use super::{HORIZON_MS, Millis, placement};
-use crate::jobs::time_limit::{self, time_limit_in};
-use crate::nodes::NodeTable;
+use super::timeline::Timeline;
+use super::{HORIZON_MS, Millis, partition_rules, placement};
+use crate::jobs::time_limit::time_limit_in;
 use crate::nodes::capacity::Capacity;
 use crate::nodes::node::Node;
 use crate::nodes::partitions::{Partition, Partitions};
 use crate::nodes::reservations::Reservations;
+use crate::nodes::{NodeTable, partial_reservations};
 
 /// A read-only view of where jobs can run: the nodes, their partitions and their reservations.
 #[derive(Clone, Copy)]
@@ -42,7 +43,10 @@ impl<'a> Topology<'a> {
             Some(_) => Some(self.usable_reservation(spec)?),
             None => None,
         };
-        if !time_limit::is_allowed_in(&partition.config, request) {
+        let config = &partition.config;
+        if !config.state.starts_jobs()
+            || partition_rules::exclusion(config, self.settings, spec, request).is_some()
+        {
             return None;
         }
         Some(Eligibility {
@@ -59,17 +63,16 @@ impl<'a> Topology<'a> {
     /// Returns the reservation that the job names, if it exists and its owner may still use it.
     pub fn usable_reservation(self, spec: &Spec) -> Option<&'a Reservation> {
         let reservation = self.reservations.named(spec.reservation.as_ref()?)?;
-        let is_allowed = spec.admitted_by_admin
-            || self.settings.is_user_listed(
-                &spec.owner.name,
-                &reservation.users,
-                &reservation.accounts,
-            );
+        let is_allowed =
+            spec.admitted_by_admin || self.settings.is_reserved_for(&spec.owner.name, reservation);
         is_allowed.then_some(reservation)
     }
 
     /// Returns what would keep the job from starting now even if no other job were running.
     pub fn obstacle(self, spec: &Spec, now: Timestamp) -> Option<Reason> {
+        if let Some(reason) = partition_rules::obstacle(self, spec) {
+            return Some(reason);
+        }
         if spec.reservation.is_some()
             && self
                 .usable_reservation(spec)
@@ -77,11 +80,11 @@ impl<'a> Topology<'a> {
         {
             return Some(Reason::Reservation);
         }
-        let usable = |position: usize| self.nodes[position].usable;
+        let now = now.as_millisecond();
         for partition in self.partitions.requested_positions(&spec.request) {
             if let Some(eligibility) = self.eligibility(spec, partition)
                 && eligibility
-                    .place_now(now.as_millisecond(), usable)
+                    .place_now(now, |position| eligibility.usable_from(position, now))
                     .is_some()
             {
                 return None;
@@ -127,7 +130,8 @@ pub struct Eligibility<'a> {
     time_cap_s: Option<u64>,
 }
 
-fn end_of(reservation: &Reservation) -> Millis {
+/// Returns when a reservation ends.
+pub fn end_of(reservation: &Reservation) -> Millis {
     reservation
         .end
         .map_or(Millis::MAX, |end| end.as_millisecond())
@@ -186,6 +190,46 @@ impl<'a> Eligibility<'a> {
         &self.topology.nodes[position]
     }
 
+    /// Returns the job's reservation, if that has only a part of each node.
+    pub fn partial_reservation(&self) -> Option<&'a Reservation> {
+        self.reservation
+            .filter(|reservation| reservation.is_partial())
+    }
+
+    /// Returns what the job could have of a node from `start` on, if no other job ran there.
+    pub fn usable_from(&self, position: usize, start: Millis) -> Capacity {
+        let node = self.node(position);
+        if !self.shares_with_reservation(node) {
+            return node.usable;
+        }
+        let timeline = Timeline::when_empty(node, self.topology, self.partial_reservation());
+        timeline.free_between(start, self.end(start))
+    }
+
+    /// Returns what the job could have of a node now, without taking what is reserved for others.
+    pub fn free_now(&self, position: usize, now: Millis) -> Capacity {
+        let node = self.node(position);
+        if !self.shares_with_reservation(node) {
+            return node.free();
+        }
+        let timeline = Timeline::of(node, self.topology, self.partial_reservation(), now);
+        let unreserved = timeline.free_between(now, self.end(now));
+        unreserved.intersection(node.free())
+    }
+
+    fn shares_with_reservation(&self, node: &Node) -> bool {
+        self.topology.reservations.partial_on(node).next().is_some()
+    }
+
+    /// Places the job on some of `nodes`, within its partition's node limit.
+    pub fn place<'n>(
+        &self,
+        nodes: impl Iterator<Item = (&'n Node, Capacity)> + Clone,
+    ) -> Option<Vec<NodeShare>> {
+        let request = partition_rules::within_node_limit(&self.partition.config, self.request);
+        placement::place(&request, nodes)
+    }
+
     /// Returns whether the node is of the kind that the job may use, whatever its state.
     pub fn suits(&self, node: &Node) -> bool {
         node.suits(self.request, self.spec.owner.uid)
@@ -208,7 +252,17 @@ impl<'a> Eligibility<'a> {
         })
     }
 
-    /// Returns another reservation of the node that the job would run into from `start`.
+    /// Returns a partial reservation that leaves the job too little of the node from `start`.
+    pub fn crowding_reservation(&self, position: usize, start: Millis) -> Option<&'a Reservation> {
+        let node = self.node(position);
+        let other = self.topology.reservations.partial_on(node).find(|other| {
+            start < end_of(other) && other.start.as_millisecond() < self.end(start)
+        })?;
+        let fits = placement::could_use(self.request, node, self.usable_from(position, start));
+        (!fits && self.reservation.is_none()).then_some(other)
+    }
+
+    /// Returns another reservation of the whole node that the job would run into from `start`.
     pub fn blocking_reservation(&self, node: &Node, start: Millis) -> Option<&'a Reservation> {
         // A job in a maintenance reservation may also overlap ordinary reservations.
         let may_overlap = |other: &Reservation| {
@@ -218,7 +272,8 @@ impl<'a> Eligibility<'a> {
         };
         self.topology.reservations.of_node(node).find(|other| {
             let begins = other.start.as_millisecond();
-            start < end_of(other)
+            !other.is_partial()
+                && start < end_of(other)
                 && begins < self.end(start)
                 && !may_overlap(other)
                 && !(begins <= start && self.may_borrow(other))
@@ -230,11 +285,7 @@ impl<'a> Eligibility<'a> {
     fn may_borrow(&self, reservation: &Reservation) -> bool {
         self.reservation.is_none()
             && !reservation.maintenance
-            && self.topology.settings.is_user_listed(
-                &self.spec.owner.name,
-                &reservation.users,
-                &reservation.accounts,
-            )
+            && (self.topology.settings).is_reserved_for(&self.spec.owner.name, reservation)
     }
 
     /// Returns the first moment from `from` on at which reservations let the job start on the node.
@@ -301,7 +352,7 @@ impl<'a> Eligibility<'a> {
         let nodes = self
             .available_now(now, free)
             .map(|(position, free)| (self.node(position), free));
-        placement::place(self.request, nodes)
+        self.place(nodes)
     }
 
     /// Returns whether the job would take no nodes but those that its `--nodelist` names.
@@ -325,9 +376,13 @@ impl<'a> Eligibility<'a> {
     pub fn awaited_nodes(&self, filter: impl Fn(usize) -> bool) -> Vec<usize> {
         let only_listed = self.needs_only_listed_nodes();
         let mandatory = self.request.mandatory_nodes();
+        let usable = |node: &Node| match self.partial_reservation() {
+            Some(reservation) => partial_reservations::pool_of(reservation, node, node.usable),
+            None => node.usable,
+        };
         let is_wanted = |node: &Node| {
             (!only_listed || mandatory.contains(node.name()))
-                && placement::could_use(self.request, node, node.usable)
+                && placement::could_use(self.request, node, usable(node))
         };
         let positions: Vec<_> = self
             .plannable_nodes()
@@ -336,8 +391,8 @@ impl<'a> Eligibility<'a> {
 
         let when_empty = positions
             .iter()
-            .map(|&position| (self.node(position), self.node(position).usable));
-        if placement::place(self.request, when_empty).is_none() {
+            .map(|&position| (self.node(position), usable(self.node(position))));
+        if self.place(when_empty).is_none() {
             return Vec::new();
         }
         positions

@@ -3,6 +3,7 @@
 //! | module | decides |
 //! | --- | --- |
 //! | `admission` | whether a new job could ever run |
+//! | `partition_rules` | whom and what a partition accepts |
 //! | `eligibility` | which nodes a job may use, when, and for how long |
 //! | `placement` | how a request is laid out on given nodes |
 //! | `dispatch` | which jobs start in order of rank, after every event |
@@ -17,6 +18,7 @@ mod dealing;
 mod dispatch;
 pub mod eligibility;
 pub mod licenses;
+pub mod partition_rules;
 pub mod placement;
 pub mod plan;
 mod preemption;

@@ -61,11 +61,19 @@ impl Booking {
     }
 }
 
+/// The planned use of a node, or of the part of it that a reservation has.
+struct Pool {
+    /// The partial reservation, or `None` for the rest of the node.
+    reservation: Option<String>,
+    timeline: Timeline,
+    /// The latest start of a booked job that waits for the pool.
+    awaited_until: Millis,
+}
+
 /// The planned use of every node. Its vectors are indexed by node position.
 pub struct Plan {
-    timelines: Vec<Timeline>,
-    /// The latest start of a booked job that waits for the node.
-    awaited_until: Vec<Millis>,
+    /// The pools of each node. The first is the part that is in no partial reservation.
+    pools: Vec<Vec<Pool>>,
     /// What is being freed on the node for jobs that preempt.
     pub(super) being_freed: Vec<Capacity>,
     /// A start from this moment on depends on a job with no time limit.
@@ -74,16 +82,51 @@ pub struct Plan {
     gap_ends: HashMap<(usize, NodeMinimum), Millis>,
 }
 
+impl Pool {
+    /// Returns what no running protected job and no booking needs from `now` to `end`.
+    fn unbooked(&self, now: Millis, end: Millis, cpus_min: u32) -> Capacity {
+        let window = self.timeline.window(now, end, cpus_min);
+        window.free.unwrap_or_default()
+    }
+}
+
 impl Plan {
     /// Returns a plan of only the running jobs.
-    pub fn new(nodes: &NodeTable, now: Millis) -> Self {
+    pub fn new(topology: Topology, now: Millis) -> Self {
+        let nodes = topology.nodes;
+        let pools_of = |node| {
+            let reservations = topology.reservations.partial_on(node).map(Some);
+            let pools = [None].into_iter().chain(reservations).map(|pool| Pool {
+                reservation: pool.map(|reservation| reservation.name.clone()),
+                timeline: Timeline::of(node, topology, pool, now),
+                awaited_until: Millis::MIN,
+            });
+            pools.collect()
+        };
         Self {
-            timelines: nodes.iter().map(|node| Timeline::of(node, now)).collect(),
-            awaited_until: vec![Millis::MIN; nodes.len()],
+            pools: nodes.iter().map(pools_of).collect(),
             being_freed: vec![Capacity::default(); nodes.len()],
             horizon: now + HORIZON_MS,
             gap_ends: HashMap::new(),
         }
+    }
+
+    /// Returns the index of the pool that the job uses on a node.
+    fn pool_index(&self, eligibility: &Eligibility, position: usize) -> usize {
+        let name = eligibility.partial_reservation().map(|own| &own.name);
+        self.pools[position]
+            .iter()
+            .position(|pool| pool.reservation.as_ref() == name)
+            .unwrap_or(0)
+    }
+
+    fn pool(&self, eligibility: &Eligibility, position: usize) -> &Pool {
+        &self.pools[position][self.pool_index(eligibility, position)]
+    }
+
+    fn pool_mut(&mut self, eligibility: &Eligibility, position: usize) -> &mut Pool {
+        let index = self.pool_index(eligibility, position);
+        &mut self.pools[position][index]
     }
 
     /// Returns until when, at the longest, one of the partition's nodes keeps `minimum` free.
@@ -101,7 +144,8 @@ impl Plan {
                 .nodes
                 .iter()
                 .filter(|&&position| topology.nodes[position].in_service())
-                .map(|&position| self.timelines[position].gap_end(minimum, now))
+                .flat_map(|&position| &self.pools[position])
+                .map(|pool| pool.timeline.gap_end(minimum, now))
                 .max()
                 .unwrap_or(now)
         };
@@ -109,12 +153,6 @@ impl Plan {
             .gap_ends
             .entry((partition, minimum))
             .or_insert_with(find)
-    }
-
-    /// Returns what no running protected job and no booking needs of a node from `now` to `end`.
-    fn unbooked(&self, position: usize, now: Millis, end: Millis, cpus_min: u32) -> Capacity {
-        let window = self.timelines[position].window(now, end, cpus_min);
-        window.free.unwrap_or_default()
     }
 
     /// Returns a function from a node's position to what the job could have there from `now` to
@@ -134,11 +172,14 @@ impl Plan {
                 .node(position)
                 .free_keeping(weakest)
                 .minus(self.being_freed[position]);
-            if free.cpus < cpus_min || (!may_overtake && self.awaited_until[position] > now) {
+            if free.cpus < cpus_min {
                 return Capacity::default();
             }
-            self.unbooked(position, now, end, cpus_min)
-                .intersection(free)
+            let pool = self.pool(eligibility, position);
+            if !may_overtake && pool.awaited_until > now {
+                return Capacity::default();
+            }
+            pool.unbooked(now, end, cpus_min).intersection(free)
         }
     }
 
@@ -155,10 +196,12 @@ impl Plan {
         let cpus_min = NodeMinimum::of(eligibility.request).cpus;
         eligibility.place_now(now, |position| {
             let free = eligibility
-                .node(position)
-                .free()
+                .free_now(position, now)
                 .minus(self.being_freed[position]);
-            free.intersection(self.unbooked(position, now, end, cpus_min))
+            free.intersection(
+                self.pool(eligibility, position)
+                    .unbooked(now, end, cpus_min),
+            )
         })
     }
 
@@ -191,10 +234,13 @@ impl Plan {
     ) -> Option<Booking> {
         let candidates: Vec<_> = eligibility
             .plannable_nodes()
-            .map(|position| NodeCandidate {
-                node: eligibility.node(position),
-                timeline: &self.timelines[position],
-                from: self.awaited_until[position].max(from),
+            .map(|position| {
+                let pool = self.pool(eligibility, position);
+                NodeCandidate {
+                    node: eligibility.node(position),
+                    timeline: &pool.timeline,
+                    from: pool.awaited_until.max(from),
+                }
             })
             .collect();
         let (start, shares) = timeline::earliest_fit(eligibility, &candidates)?;
@@ -219,7 +265,8 @@ impl Plan {
         for share in shares {
             let position = eligibility.topology.nodes.position_of(share);
             let resources = Capacity::of(share, &eligibility.node(position).config);
-            self.timelines[position].occupy(start, end, resources);
+            let pool = self.pool_mut(eligibility, position);
+            pool.timeline.occupy(start, end, resources);
         }
     }
 
@@ -233,10 +280,13 @@ impl Plan {
             return;
         };
         // A job that a reservation keeps off a node for now holds up no other job there.
-        for position in
-            eligibility.awaited_nodes(|position| eligibility.may_start_at(position, now))
-        {
-            self.awaited_until[position] = self.awaited_until[position].max(booking.start);
+        let is_open = |position| {
+            eligibility.may_start_at(position, now)
+                && eligibility.crowding_reservation(position, now).is_none()
+        };
+        for position in eligibility.awaited_nodes(is_open) {
+            let pool = self.pool_mut(&eligibility, position);
+            pool.awaited_until = pool.awaited_until.max(booking.start);
         }
     }
 

@@ -93,7 +93,7 @@ pub fn fit_by_preempting(
         let nodes = available
             .iter()
             .map(|&(position, free)| (eligibility.node(position), free));
-        placement::place(request, nodes)
+        eligibility.place(nodes)
     };
     // Computing the costs is expensive, so first check that the job fits at all.
     place_on(&available)?;

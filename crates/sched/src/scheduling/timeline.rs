@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use turno_model::request::NodeShare;
+use turno_model::reservation::Reservation;
 
-use super::eligibility::Eligibility;
-use super::placement::{self, NodeMinimum, OfferTotals};
+use super::eligibility::{Eligibility, Topology, end_of};
+use super::placement::{NodeMinimum, OfferTotals};
 use super::{HORIZON_MS, Millis};
 use crate::nodes::capacity::Capacity;
 use crate::nodes::node::{Node, NodeAllocation, Preemptibility};
+use crate::nodes::partial_reservations::{part_of, pool_of};
 
 /// How long a job that is past its time limit is planned to take to stop.
 const OVERRUN_MS: Millis = 1000;
@@ -41,21 +43,28 @@ fn planned_end(allocation: &NodeAllocation, now: Millis) -> Millis {
 }
 
 impl Timeline {
-    /// Returns the timeline of the node's running jobs.
+    /// Returns the timeline of the running jobs in a partial reservation's `pool` on the node, or
+    /// for `None` in the rest of the node.
     ///
     /// Preemptible jobs do not count, since they leave when their resources are needed.
-    pub fn of(node: &Node, now: Millis) -> Self {
+    pub fn of(node: &Node, topology: Topology, pool: Option<&Reservation>, now: Millis) -> Self {
+        let is_in_pool = |allocation: &&NodeAllocation| {
+            let mut partial = topology.reservations.partial_on(node);
+            let own = partial.find(|known| allocation.reservation.as_ref() == Some(&known.name));
+            own.map(|own| &own.name) == pool.map(|pool| &pool.name)
+        };
         let mut ends: Vec<_> = node
             .allocations
             .values()
             .filter(|allocation| allocation.preemptibility == Preemptibility::Protected)
+            .filter(is_in_pool)
             .map(|allocation| (planned_end(allocation, now), allocation.resources))
             .collect();
         ends.sort_unstable_by_key(|(end, _)| Reverse(*end));
 
         // Go back in time from when the node is empty.
         let mut segments = Vec::with_capacity(ends.len() + 1);
-        let mut free = node.usable;
+        let mut free = pool.map_or(node.usable, |pool| pool_of(pool, node, node.usable));
         for simultaneous in ends.chunk_by(|a, b| a.0 == b.0) {
             let (from, _) = simultaneous[0];
             segments.push(Segment { from, free });
@@ -68,7 +77,43 @@ impl Timeline {
             free,
         });
         segments.reverse();
-        Self(segments)
+        let mut timeline = Self(segments);
+        if pool.is_none() {
+            timeline.withhold_reserved_parts(node, topology);
+        }
+        timeline
+    }
+
+    /// Returns [`Self::of`] as if no job were running.
+    pub fn when_empty(node: &Node, topology: Topology, pool: Option<&Reservation>) -> Self {
+        let mut timeline = Self(vec![Segment {
+            from: Millis::MIN,
+            free: pool.map_or(node.usable, |pool| pool_of(pool, node, node.usable)),
+        }]);
+        if pool.is_none() {
+            timeline.withhold_reserved_parts(node, topology);
+        }
+        timeline
+    }
+
+    /// Marks the node's reserved parts as used, except during maintenance, which has the whole node.
+    fn withhold_reserved_parts(&mut self, node: &Node, topology: Topology) {
+        for reservation in topology.reservations.partial_on(node) {
+            let part = part_of(reservation, node);
+            let mut from = reservation.start.as_millisecond();
+            let end = end_of(reservation);
+            let others = topology.reservations.of_node(node);
+            for maintenance in others.filter(|other| other.maintenance) {
+                self.occupy(from, end.min(maintenance.start.as_millisecond()), part);
+                from = from.max(end_of(maintenance));
+            }
+            self.occupy(from, end, part);
+        }
+    }
+
+    /// Returns what stays free from `start` to `end`.
+    pub fn free_between(&self, start: Millis, end: Millis) -> Capacity {
+        self.window(start, end, 0).free.unwrap_or_default()
     }
 
     fn index_at(&self, moment: Millis) -> usize {
@@ -88,7 +133,11 @@ impl Timeline {
     /// Returns what the node offers from `start` to `end` to a job that needs `cpus_min` there.
     pub fn window(&self, start: Millis, end: Millis, cpus_min: u32) -> Window {
         let first = self.index_at(start);
-        let start_after = |index: usize| self.0.get(index + 1).map(|segment| segment.from);
+        let start_after = |index: usize| {
+            let next = self.0.get(index + 1).map(|segment| segment.from);
+            // A reservation with no end is followed by a segment that never comes.
+            next.filter(|from| *from < Millis::MAX)
+        };
 
         let mut free = self.0[first].free;
         for (index, segment) in self.0.iter().enumerate().skip(first) {
@@ -234,7 +283,7 @@ impl<'a> Search<'a> {
                 .iter()
                 .zip(&self.free)
                 .filter_map(|(candidate, free)| Some((candidate.node, (*free)?)));
-            if let Some(shares) = placement::place(self.eligibility.request, nodes) {
+            if let Some(shares) = self.eligibility.place(nodes) {
                 return Some((start, shares));
             }
         }

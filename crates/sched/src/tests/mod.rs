@@ -6,6 +6,8 @@ mod dependencies;
 mod drains;
 mod fairshare;
 mod outages;
+mod partial_reservations;
+mod partitions;
 mod pilots;
 mod policy;
 mod preemption;

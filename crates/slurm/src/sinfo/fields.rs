@@ -2,7 +2,7 @@
 //!
 //! For a setting of Slurm that turno lacks, a field has the text that Slurm prints by default.
 
-use turno_model::config::PartitionConfig;
+use turno_model::config::{PartitionConfig, PartitionState};
 use turno_model::health::NodeLoad;
 use turno_model::reservation::Drain;
 use turno_model::view::{NodeState, NodeView};
@@ -47,7 +47,7 @@ pub static FIELDS: &[Field<Cell>] = &[
         "PARTITION",
         Partition(|partition| partition.name.to_string()),
     ),
-    field('a', "Available", "AVAIL", Constant("up")),
+    field('a', "Available", "AVAIL", Partition(availability)),
     field(
         'l',
         "Time",
@@ -84,10 +84,10 @@ pub static FIELDS: &[Field<Cell>] = &[
         "MAX_CPUS_PER_NODE",
         Constant("UNLIMITED"),
     ),
-    field('g', "Groups", "GROUPS", Constant("all")),
+    field('g', "Groups", "GROUPS", Partition(groups)),
     field('h', "OverSubscribe", "OVERSUBSCRIBE", Constant("NO")),
     field('r', "Root", "ROOT", Constant("no")),
-    field('s', "Size", "JOB_SIZE", Constant("1-infinite")),
+    field('s', "Size", "JOB_SIZE", Partition(job_size)),
     field('S', "AllocNodes", "ALLOCNODES", Constant("all")),
     field('V', "Cluster", "CLUSTER", Constant("N/A")),
     // Sums over the nodes.
@@ -235,6 +235,28 @@ pub static FIELDS: &[Field<Cell>] = &[
         Varying(|nodes| load_range(nodes, |load| load.cpu_load_hundredths.into(), cpu_load)),
     ),
 ];
+
+fn availability(partition: &PartitionConfig) -> String {
+    match partition.state {
+        PartitionState::Inactive => "inact".to_owned(),
+        state => state.to_string(),
+    }
+}
+
+fn groups(partition: &PartitionConfig) -> String {
+    match &partition.access.allow_groups[..] {
+        [] => "all".to_owned(),
+        groups => groups.join(","),
+    }
+}
+
+fn job_size(partition: &PartitionConfig) -> String {
+    match partition.max_nodes {
+        None => "1-infinite".to_owned(),
+        Some(1) => "1".to_owned(),
+        Some(max) => format!("1-{max}"),
+    }
+}
 
 /// Returns the lowest of the nodes' values, with a `+` if some have more.
 fn least(nodes: &[&NodeView], value: fn(&NodeView) -> u64) -> String {

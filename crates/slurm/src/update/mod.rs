@@ -1,10 +1,11 @@
 //! The `Key=value` arguments of `scontrol update` and `scontrol create`.
 //!
 //! This module parses one [`Setting`]. Its submodules turn a list of them into a change of a job, a
-//! node or a reservation.
+//! node, a partition or a reservation.
 
 mod job;
 mod node;
+mod partition;
 mod reservation;
 
 use std::fmt::Display;
@@ -13,6 +14,7 @@ use turno_model::text;
 
 pub use self::job::{job_change, to_arguments};
 pub use self::node::node_change;
+pub use self::partition::partition_change;
 pub use self::reservation::reservation;
 use crate::{InputError, time};
 

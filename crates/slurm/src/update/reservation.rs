@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use turno_model::config::PartitionConfig;
 use turno_model::ids::NodeName;
 use turno_model::reservation::Reservation;
+use turno_model::text;
 use turno_model::view::ClusterView;
 
 use super::node::expand_nodes;
@@ -23,7 +23,11 @@ const KEYS: &[&str] = &[
     "PartitionName",
     "Users",
     "Accounts",
+    "Groups",
     "Flags",
+    "TRES",
+    "TRESPerNode",
+    "CoreCnt|CoreCount|CPUCnt",
 ];
 
 /// Returns the reservation that results from applying the settings to `old`, or to a new one.
@@ -33,7 +37,10 @@ pub fn reservation(
     cluster: &ClusterView,
     clock: &Clock,
 ) -> Result<Reservation, InputError> {
-    let mut new = old.cloned().unwrap_or_else(|| empty(clock.now));
+    let mut new = old.cloned().unwrap_or_else(|| Reservation {
+        start: clock.now,
+        ..Reservation::default()
+    });
     let old_duration_s =
         old.and_then(|old| Some(old.end?.duration_since(old.start).as_secs() as u64));
     // An existing reservation keeps its duration when only its start moves. 0 means no end.
@@ -41,6 +48,8 @@ pub fn reservation(
     let mut end = None;
     let mut node_count = None;
     let mut partition = None;
+    let mut totals = Amounts::default();
+    let mut per_node = Amounts::default();
 
     for setting in settings {
         let moment = || setting.parse(|text| time::parse_moment(text, clock));
@@ -54,7 +63,16 @@ pub fn reservation(
                 ));
             }
             "Duration" => duration_s = Some(setting.duration_s(old_duration_s)?),
-            "Nodes" => setting.edit_list(&mut new.nodes, |list| expand_nodes(cluster, list))?,
+            "Nodes" => {
+                setting.edit_list(&mut new.nodes, |list| expand_nodes(cluster, list))?;
+                let (sign, list) = setting.split_sign();
+                new.all_nodes = sign != Some(Sign::Minus) && list.eq_ignore_ascii_case("all");
+                new.partition = None;
+            }
+            "TRES" => totals = setting.parse(Amounts::parse)?,
+            "TRESPerNode" => per_node = setting.parse(Amounts::parse)?,
+            "CoreCnt" => totals.cpus = Some(setting.parse(values::parse_count)?),
+            "Groups" => setting.edit_list(&mut new.groups, |list| Ok(values::owned_items(list)))?,
             "NodeCnt" => node_count = Some(setting.parse(values::parse_count)? as usize),
             "PartitionName" => partition = Some(find_partition(cluster, setting)?),
             "Users" => setting.edit_list(&mut new.users, |list| Ok(values::owned_items(list)))?,
@@ -76,27 +94,86 @@ pub fn reservation(
             ));
         }
     };
-    choose_nodes(&mut new, partition, node_count, cluster)?;
+    if new.nodes.is_empty() && (totals != Amounts::default() || per_node != Amounts::default()) {
+        node_count.get_or_insert(1);
+    }
+    per_node.apply(&mut new, 1)?;
+    let wants_gpus = totals.gpus.or(new.gpus_per_node) > Some(0);
+    choose_nodes(&mut new, partition, node_count, wants_gpus, cluster)?;
+    let nodes = new.nodes.len().max(1) as u32;
+    totals.apply(&mut new, nodes)?;
     if new.name.is_empty() {
         new.name = unused_name(&new, cluster);
     }
     Ok(new)
 }
 
+/// The value of `TRES` or `TRESPerNode`.
+#[derive(Default, PartialEq)]
+struct Amounts {
+    cpus: Option<u32>,
+    gpus: Option<u32>,
+    memory_mib: Option<u64>,
+}
+
+impl Amounts {
+    /// Parses a list like `cpu=4,mem=16G,gres/gpu=1`. Slurm also takes `gres/gpu:1`.
+    fn parse(list: &str) -> Result<Self, InputError> {
+        let invalid = || InputError::new("write it like cpu=4,mem=16G,gres/gpu=1");
+        let mut amounts = Self::default();
+        for item in values::items(list) {
+            let (name, amount) = item.rsplit_once(['=', ':']).ok_or_else(invalid)?;
+            match name.to_lowercase().as_str() {
+                "cpu" => amounts.cpus = Some(values::parse_count(amount)?),
+                "gres/gpu" | "gpu" => amounts.gpus = Some(values::parse_count(amount)?),
+                "mem" => amounts.memory_mib = Some(values::parse_memory_mib(amount)?),
+                _ => return Err(invalid()),
+            }
+        }
+        Ok(amounts)
+    }
+
+    /// Divides the amounts evenly among `nodes`, and gives the reservation that part of each.
+    fn apply(&self, reservation: &mut Reservation, nodes: u32) -> Result<(), InputError> {
+        if *self == Self::default() {
+            return Ok(());
+        }
+        let mut counts = self.cpus.into_iter().chain(self.gpus);
+        if counts.any(|count| count % nodes != 0) {
+            return Err(InputError::new(format!(
+                "the CPUs and GPUs cannot be divided evenly among {nodes} nodes; use TRESPerNode="
+            )));
+        }
+        reservation.cpus_per_node = self.cpus.map(|cpus| cpus / nodes);
+        reservation.gpus_per_node = self.gpus.map(|gpus| gpus / nodes);
+        reservation.memory_mib_per_node = self.memory_mib.map(|mib| mib / u64::from(nodes));
+        Ok(())
+    }
+}
+
 /// Applies `PartitionName` and `NodeCnt` to the reservation's nodes. A count with neither nodes nor
-/// a partition chooses from the default partition.
+/// a partition chooses from the default partition, or from the nodes with GPUs if it wants some.
 fn choose_nodes(
     new: &mut Reservation,
     partition: Option<&PartitionConfig>,
     node_count: Option<usize>,
+    wants_gpus: bool,
     cluster: &ClusterView,
 ) -> Result<(), InputError> {
     if let Some(partition) = partition {
+        new.all_nodes |= new.nodes.is_empty();
+        new.partition = new.all_nodes.then(|| partition.name.clone());
         if new.nodes.is_empty() {
             new.nodes.clone_from(&partition.nodes);
         } else {
             new.nodes.retain(|node| partition.nodes.contains(node));
         }
+    } else if wants_gpus && new.nodes.is_empty() {
+        let with_gpus = cluster
+            .nodes
+            .iter()
+            .filter(|node| !node.config.gpus.is_empty());
+        new.nodes = with_gpus.map(|node| node.config.name.clone()).collect();
     } else if node_count.is_some()
         && new.nodes.is_empty()
         && let Some(default) = cluster
@@ -109,21 +186,10 @@ fn choose_nodes(
 
     if let Some(count) = node_count {
         keep_best_nodes(new, count, cluster)?;
+        new.all_nodes = false;
+        new.partition = None;
     }
     Ok(())
-}
-
-fn empty(start: Timestamp) -> Reservation {
-    Reservation {
-        name: String::new(),
-        start,
-        end: None,
-        nodes: Vec::new(),
-        users: Vec::new(),
-        accounts: Vec::new(),
-        maintenance: false,
-        repeat_days: None,
-    }
 }
 
 fn find_partition<'a>(
@@ -167,7 +233,15 @@ fn keep_best_nodes(
 /// Makes a name such as `ana_1` from the reservation's first user or account.
 fn unused_name(reservation: &Reservation, cluster: &ClusterView) -> String {
     let holder = reservation.users.first().or(reservation.accounts.first());
-    let stem = holder.map_or("maint", String::as_str);
+    let group = reservation
+        .groups
+        .iter()
+        .find(|name| text::is_plain_name(name));
+    let stem = match holder.or(group) {
+        Some(name) => name,
+        None if reservation.maintenance => "maint",
+        None => "reservation",
+    };
     (1..)
         .map(|number| format!("{stem}_{number}"))
         .find(|name| cluster.reservations.iter().all(|other| other.name != *name))
@@ -184,7 +258,7 @@ fn set_flags(reservation: &mut Reservation, setting: &Setting) -> Result<(), Inp
             "DAILY" => reservation.repeat_days = Some(1),
             "WEEKLY" => reservation.repeat_days = Some(7),
             // turno's reservations always behave as these flags ask.
-            "IGNORE_JOBS" | "SPEC_NODES" => {}
+            "IGNORE_JOBS" | "SPEC_NODES" | "ALL_NODES" | "PART_NODES" => {}
             _ => return Err(setting.invalid("choose from MAINT, DAILY, WEEKLY and IGNORE_JOBS")),
         }
     }

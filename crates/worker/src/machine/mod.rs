@@ -102,7 +102,7 @@ impl Machine {
         self.setup.settings.allows_setuid
     }
 
-    /// Applies the settings of a new link, if they have changed.
+    /// Applies the head's settings, if they have changed.
     pub fn configure(&mut self, setup: NodeSetup) {
         if setup != self.setup {
             self.gpus.configure(&setup);

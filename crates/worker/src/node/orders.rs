@@ -21,7 +21,7 @@ impl Node {
     /// Carries out one message from the head, without waiting.
     pub fn handle_order(&mut self, order: ToWorker) {
         match order {
-            ToWorker::Welcome { .. } => {}
+            ToWorker::Welcome { setup, .. } => self.machine.configure(*setup),
             ToWorker::Recheck { clears_gpu_faults } => {
                 self.lookups.forget_failures();
                 self.machine.health_changed = true;

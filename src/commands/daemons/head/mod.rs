@@ -6,15 +6,19 @@
 mod process;
 mod standby;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tracing::Level;
 use turno_head::{Head, RunningHead, api, web};
+use turno_model::config::Config;
 use turno_model::text;
 use turno_store::Lease;
 
 pub use self::process::{Audience, HeadProcess};
+use crate::commands::jobs::scontrol::reconfigure;
 use crate::daemon::LocationArgs;
 use crate::exit::Status;
 use crate::signals::StopSignals;
@@ -55,12 +59,17 @@ pub fn main(HeadArgs { start }: HeadArgs) -> Status {
 pub fn serve(
     StartArgs { location, force }: &StartArgs,
     audience: Audience,
-    prepare: impl AsyncFn(&Head, &mut JoinSet<()>) -> anyhow::Result<()>,
+    prepare: impl AsyncFn(&Arc<Head>, &mut JoinSet<()>) -> anyhow::Result<()>,
 ) -> Status {
-    let (mut signals, mut process) = in_own_runtime(async {
+    let (mut signals, mut hangups, mut process) = in_own_runtime(async {
+        let hangups = signal(SignalKind::hangup())?;
         let signals = StopSignals::listen()?;
         let (config, state) = location.open()?;
-        Ok((signals, HeadProcess::open(config, state, audience).await?))
+        Ok((
+            signals,
+            hangups,
+            HeadProcess::open(config, state, audience).await?,
+        ))
     })?;
     process.force = *force;
 
@@ -73,7 +82,13 @@ pub fn serve(
             };
             lease = Some(won);
         }
-        match in_own_runtime(lead(&mut process, lease.clone(), &mut signals, &prepare)) {
+        match in_own_runtime(lead(
+            &mut process,
+            lease.clone(),
+            &mut signals,
+            &mut hangups,
+            &prepare,
+        )) {
             Ok(None) => return Ok(0),
             Ok(Some(reason)) => tracing::warn!("this head starts again: {reason}"),
             Err(error) if process.was_ready && turno_head::is_transient(&error) => {
@@ -102,8 +117,10 @@ async fn lead(
     process: &mut HeadProcess,
     lease: Option<Lease>,
     signals: &mut StopSignals,
-    prepare: impl AsyncFn(&Head, &mut JoinSet<()>) -> anyhow::Result<()>,
+    hangups: &mut Signal,
+    prepare: impl AsyncFn(&Arc<Head>, &mut JoinSet<()>) -> anyhow::Result<()>,
 ) -> anyhow::Result<Option<String>> {
+    process.adopt_edits();
     let mut service = None;
     let mut tasks = JoinSet::new();
     let term = async {
@@ -121,7 +138,7 @@ async fn lead(
                 "ready, with HTTP at {url}; to use it, run: . {}",
                 script.display()
             );
-            std::future::pending().await
+            reconfigure_on_hangup(&head, hangups).await
         };
         tokio::select! {
             failed = mark_ready => failed,
@@ -135,9 +152,28 @@ async fn lead(
         if matches!(ended, Ok(None)) && running.head.has_running_jobs().await {
             tracing::info!("running jobs go on, and their results are collected at the next start");
         }
+        process.config = Config::clone(&running.head.config());
         running.stop().await;
     }
     ended
+}
+
+/// Reads the configuration again at each SIGHUP, and logs the result. It never returns.
+async fn reconfigure_on_hangup<T>(head: &Head, hangups: &mut Signal) -> T {
+    loop {
+        hangups.recv().await;
+        match head.reconfigure().await {
+            Ok(done) => {
+                for warning in &done.warnings {
+                    tracing::warn!("{}", text::printable(warning));
+                }
+                for line in reconfigure::describe(&done, false) {
+                    tracing::info!("{}", text::printable(&line));
+                }
+            }
+            Err(problem) => tracing::error!("{}", text::printable(&problem.detail)),
+        }
+    }
 }
 
 /// A running head that answers on its Unix socket.

@@ -79,6 +79,18 @@ impl HeadProcess {
         })
     }
 
+    /// Reads the configuration file again before a standby takes over, since the leader may have
+    /// applied edits meanwhile. If that is not possible, the earlier settings stay.
+    pub fn adopt_edits(&mut self) {
+        if !self.was_ready || self.config.database.is_none() || self.config.source.is_none() {
+            return;
+        }
+        match turno_head::read_configuration_again(&self.config) {
+            Ok((_, config)) => self.config = config,
+            Err(problem) => tracing::error!("this head keeps its earlier settings: {problem}"),
+        }
+    }
+
     /// Returns a listener on the head's Unix socket, which is bound on first use.
     pub fn socket(&mut self) -> anyhow::Result<tokio::net::UnixListener> {
         let path = self.state.socket();

@@ -112,6 +112,10 @@ fn print_receipt(invocation: &Invocation, command: &CommandOptions, receipt: &Re
     if command.json {
         return print::json(receipt);
     }
+    // Programs that ask for a parsable answer often read it together with standard error.
+    if !command.parsable && !command.quiet {
+        invocation.note_all(&receipt.notices);
+    }
     match receipt.id {
         Some(id) if command.parsable => print::text(&format!("{id}\n")),
         Some(id) if !command.quiet => print::text(&format!("Submitted batch job {id}\n")),

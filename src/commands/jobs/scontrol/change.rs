@@ -265,8 +265,12 @@ async fn update(
     if let Some(name) = take_setting(&mut settings, "ReservationName|Reservation") {
         return update_reservation(client, name, &settings, results).await;
     }
+    if let Some(name) = take_setting(&mut settings, "PartitionName|Partition") {
+        let change = update::partition_change(&settings).map_err(Error::msg)?;
+        return results.add(client.change_partition(name, &change).await);
+    }
     bail!(
-        "say what to update: JobId=ID, NodeName=NODES or ReservationName=NAME; partitions are set in the configuration"
+        "say what to update: JobId=ID, NodeName=NODES, PartitionName=NAME or ReservationName=NAME"
     )
 }
 

@@ -1,6 +1,7 @@
 //! `scontrol` (`turno control`): shows and changes jobs, nodes and reservations.
 
 mod change;
+pub mod reconfigure;
 mod show;
 mod write;
 
@@ -21,12 +22,15 @@ const GRAMMAR: Grammar = Grammar {
   show job [ID] | step [ID.STEP] | node [NODES] | partition [NAME] | reservation [NAME]
   show licenses [NAME] | config | hostnames [NODES] | hostlist NODES
   ping
+  reconfigure [--dry-run]                apply the edited configuration file and policy
   write batch_script ID [FILE]           the file - is standard output
   hold | uhold | release | requeue | requeuehold | suspend | resume JOBS
   update JobId=ID KEY=VALUE...          TimeLimit, Partition, Dependency, Nice, NumTasks, ...
   update NodeName=NODES State=DRAIN|DOWN|RESUME [Reason=TEXT]
+  update PartitionName=NAME State=UP|DOWN|DRAIN|INACTIVE
   create reservation [ReservationName=NAME] StartTime=WHEN Duration=TIME Nodes=NODES|ALL
-         [Users=NAMES] [Accounts=NAMES] [Flags=MAINT,DAILY,WEEKLY]
+         [Users=NAMES] [Accounts=NAMES] [Groups=NAMES] [Flags=MAINT,DAILY,WEEKLY]
+         [TRES=cpu=N,mem=SIZE,gres/gpu=N]
   update ReservationName=NAME KEY=VALUE...
   delete ReservationName=NAME",
     tables: &[
@@ -42,6 +46,10 @@ const GRAMMAR: Grammar = Grammar {
             opt(
                 "--sibling",
                 "a federation's copies of jobs, of which there are none",
+            ),
+            opt(
+                "--dry-run|test-only",
+                "with reconfigure: only say what would change",
             ),
             opt("-Q --quiet", "print no warnings"),
             ignored("-v --verbose"),
@@ -72,7 +80,7 @@ fn main(invocation: &Invocation) -> Status {
 
     let choices = || {
         format!(
-            "show, ping, write, version, {}",
+            "show, ping, write, version, reconfigure, {}",
             Change::VARIANTS.join(", ")
         )
     };
@@ -96,6 +104,12 @@ fn main(invocation: &Invocation) -> Status {
         })?;
     }
 
+    if word.len() >= 3 && is("reconfigure") {
+        return runtime::block_on(reconfigure::main(invocation, rest));
+    }
+    if arguments.has("dry-run") {
+        bail!("--dry-run is only for reconfigure, so nothing was done");
+    }
     if is("show") {
         return show::main(invocation, rest);
     }

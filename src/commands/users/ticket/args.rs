@@ -90,7 +90,8 @@ pub enum Action {
         #[arg(long)]
         share: bool,
     },
-    /// Grant a limit request, as it was asked or with the changes given here, and close it (admins)
+    /// Grant a limit request, as it was asked or with the changes given here, and close it (admins;
+    /// for more time, also staff)
     Approve(ApproveArgs),
 }
 
@@ -213,6 +214,9 @@ pub struct ApproveArgs {
     /// Lift the whole rule, even if only some of its limits were asked for
     #[arg(long, conflicts_with = "max")]
     pub whole_rule: bool,
+    /// For a request for more time: add this much instead, like 2h
+    #[arg(long, value_name = "TIME", value_parser = value_parsers::added_time)]
+    pub more_time: Option<u64>,
 }
 
 impl From<ExceptionArgs> for ExceptionRequest {
@@ -276,6 +280,9 @@ pub struct OpenArgs {
     pub cc: Vec<String>,
     #[command(flatten)]
     pub exception: ExceptionArgs,
+    /// Ask to add this much to the time limit of the running job, like 2h or 1-00:00:00
+    #[arg(long, value_name = "TIME", requires = "job", value_parser = value_parsers::added_time)]
+    pub more_time: Option<u64>,
     /// Open it for this user or address (staff)
     #[arg(long, value_name = "USER")]
     pub requester: Option<String>,

@@ -153,6 +153,7 @@ async fn approve(client: &Client, args: ApproveArgs, json: bool) -> anyhow::Resu
         max,
         whole_rule: args.whole_rule,
         until,
+        more_time_s: args.more_time,
         requester: None,
     };
     let view = client.approve_ticket(args.id, &approval).await?;

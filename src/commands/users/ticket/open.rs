@@ -49,6 +49,7 @@ pub async fn main(
         no_report: report.is_none(),
         report,
         wish: (exception != ExceptionRequest::default()).then_some(exception),
+        more_time_s: args.more_time,
         copied: args.cc,
         requester: args.requester,
         attachments,

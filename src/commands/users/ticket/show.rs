@@ -5,6 +5,7 @@ use turno_desk::tickets::quotes;
 use turno_model::text;
 use turno_model::text::{count, printable};
 use turno_model::ticket::{Message, MessageKind, Origin, Ticket, TicketView};
+use turno_slurm::time;
 use turno_slurm::time::Clock;
 
 use super::NAME;
@@ -147,6 +148,16 @@ pub fn details(view: TicketView, full: bool) -> Status {
     }
     if let Some(request) = &ticket.wish {
         add("Asks for", describe_exception_request(request, &clock.zone));
+    }
+    if let Some(request) = ticket.more_time {
+        let (more, limit) = (
+            time::long(request.more_s),
+            time::long(request.present_limit_s),
+        );
+        add(
+            "Asks for",
+            format!("{more} more than the time limit of {limit}"),
+        );
     }
     if let Some(due) = ticket.due {
         add("Answer due", clock.date(due));

@@ -1,13 +1,10 @@
 //! The command line of `turno user`.
 
-use std::path::PathBuf;
-
 use anyhow::{Error, anyhow, bail};
 use jiff::Timestamp;
 use turno_model::people::{PersonChange, Role};
 use turno_model::routes::ME;
 use turno_model::spec::MailType;
-use turno_policy::user_import::DateOrder;
 use turno_slurm::values;
 
 use crate::value_parsers;
@@ -79,17 +76,7 @@ pub enum Action {
     /// language and mail settings)
     Set(RecordArgs),
     /// Add or change the users in a CSV file; if any row is invalid, nothing is imported (admins)
-    Import {
-        /// The file. Its first row names the columns: user, full name, email, profile, purpose,
-        /// sponsor, expires, language, accounts, shares, roles
-        file: PathBuf,
-        /// Whether dates like 03/04/2030 have the day or the month first
-        #[arg(long, value_name = "ORDER")]
-        dates: Option<DateOrder>,
-        /// Show what would change, without changing anything
-        #[arg(long)]
-        dry_run: bool,
-    },
+    Import(super::import::ImportArgs),
     /// Record a warning, and mail it (admins)
     Warn(SanctionArgs),
     /// Cancel a user's jobs, and block their tokens and new jobs for a time (admins)

@@ -1,7 +1,7 @@
 //! `turno user`: shows and manages users, their access requests and their sanctions.
 
 mod args;
-mod import;
+pub mod import;
 mod show;
 
 use anyhow::ensure;
@@ -21,11 +21,7 @@ pub async fn main(UserArgs { action, json }: UserArgs) -> Status {
     let view = match action {
         Action::List if json => return print::json(&client.people().await?),
         Action::List => return show::list(client.people().await?),
-        Action::Import {
-            file,
-            dates,
-            dry_run,
-        } => return import::main(client, file, dates, dry_run, json).await,
+        Action::Import(args) => return import::main(client, args, None, json).await,
         Action::Show { name } => client.person(name.as_deref().unwrap_or(ME)).await?,
         Action::Measure { name } => {
             let name = name.as_deref().unwrap_or(ME);

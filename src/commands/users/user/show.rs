@@ -36,7 +36,7 @@ pub fn list(people: Vec<PersonView>) -> Status {
         [
             person.name,
             view.standing,
-            or_dash(person.profile),
+            or_dash(person.profile.or(view.group_profile)),
             or_dash(person.sponsor),
             joined(person.roles.iter().map(ToString::to_string)),
             or_dash(person.expires.map(|at| last_day(at, &clock))),
@@ -88,7 +88,13 @@ pub fn details(view: PersonView) -> Status {
     add("Standing", view.standing);
     add("Full name", or_dash(person.full_name));
     add("Addresses", addresses);
-    add("Profile", or_dash(person.profile));
+    let of_group = view
+        .group_profile
+        .map(|name| format!("{name} (from a group)"));
+    add("Profile", or_dash(person.profile.or(of_group)));
+    if !person.groups.is_empty() {
+        add("Groups", person.groups.join(", "));
+    }
     add("Purpose", or_dash(person.purpose));
     add("Sponsor", or_dash(person.sponsor));
     add("Expires", or_dash(expires));

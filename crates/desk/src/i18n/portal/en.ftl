@@ -784,3 +784,52 @@ event-token-revoked = Token revoked
 event-user-added = Person added
 event-user-changed = Person changed
 event-warning = Person warned
+
+## Announcements, partitions and parts of nodes
+
+announcements = Announcements
+new-announcement = Write to the users
+end-announcement = Stop showing
+audience-hint = It is mailed to everyone, unless you name some here.
+announcement-until-hint = The last day on which it is shown. Empty means a week.
+accounts-or-classes = Accounts or classes
+unix-groups = Unix groups
+done-announced = The announcement is out. Recipients: { $recipients }
+maintenance-banner = Maintenance of { $nodes }: { $start } – { $end }
+partitions = Partitions
+partition-up = Open
+partition-down = Accepts jobs, and starts none
+partition-drain = Accepts no jobs, and starts those that wait
+partition-inactive = Accepts and starts no jobs
+cpus-of-each = CPUs of each node
+gpus-of-each = GPUs of each node
+part-hint = Leave both empty to reserve whole nodes.
+reason-PartitionDown = for its partition to open
+reason-PartitionInactive = for its partition to open
+reason-PartitionTimeLimit = too long for its partition
+reason-PartitionNodeLimit = too many nodes for its partition
+reason-PartitionConfig = not allowed in its partition
+ask-more-time = Ask for more time
+time-to-add = Time to add
+
+## Classes
+
+classes = Classes
+add-class = Create a class
+class-title = Title
+class-ended = Ended
+class-reading = { $sponsor } can read the script and the output of each job that a member runs in the account { $name }.
+join-class = Join the class
+leave-class = Leave the class
+end-class = End the class
+ask-leave-class = Leave this class? If you have access only through it, that ends.
+ask-end-class = End this class now? Those who have access only through it lose that, and their waiting jobs are cancelled.
+ask-remove-member = Take { $name } out of this class?
+member-invited = Invited
+member-no_account = No Unix account yet
+member-welcomed = Has not signed in yet
+member-member = Member
+member-former = Former member
+send-welcome = Send new people a welcome mail
+import-accounts = Unix accounts to make: { $made }. People who would have none: { $missing }.
+import-class-hint = Its first row names the columns, such as `user,full name,email`.

@@ -776,3 +776,52 @@ event-token-revoked = Token revocado
 event-user-added = Persona añadida
 event-user-changed = Persona modificada
 event-warning = Persona advertida
+
+## Announcements, partitions and parts of nodes
+
+announcements = Avisos
+new-announcement = Escribir a los usuarios
+end-announcement = Dejar de mostrar
+audience-hint = Se envía a todos, salvo que indique aquí a algunos.
+announcement-until-hint = El último día en que se muestra. Vacío significa una semana.
+accounts-or-classes = Cuentas o clases
+unix-groups = Grupos Unix
+done-announced = El aviso se ha enviado. Destinatarios: { $recipients }
+maintenance-banner = Mantenimiento de { $nodes }: { $start } – { $end }
+partitions = Particiones
+partition-up = Abierta
+partition-down = Acepta trabajos y no inicia ninguno
+partition-drain = No acepta trabajos e inicia los que esperan
+partition-inactive = No acepta ni inicia trabajos
+cpus-of-each = CPU de cada nodo
+gpus-of-each = GPU de cada nodo
+part-hint = Deje ambos vacíos para reservar nodos enteros.
+reason-PartitionDown = espera a que abra su partición
+reason-PartitionInactive = espera a que abra su partición
+reason-PartitionTimeLimit = demasiado largo para su partición
+reason-PartitionNodeLimit = demasiados nodos para su partición
+reason-PartitionConfig = no se admite en su partición
+ask-more-time = Pedir más tiempo
+time-to-add = Tiempo que añadir
+
+## Classes
+
+classes = Clases
+add-class = Crear una clase
+class-title = Título
+class-ended = Terminada
+class-reading = { $sponsor } puede leer el script y la salida de cada trabajo que un miembro ejecute en la cuenta { $name }.
+join-class = Unirse a la clase
+leave-class = Salir de la clase
+end-class = Terminar la clase
+ask-leave-class = ¿Salir de esta clase? Si solo tiene acceso por ella, lo pierde.
+ask-end-class = ¿Terminar esta clase ahora? Quienes solo tienen acceso por ella lo pierden, y sus trabajos en espera se cancelan.
+ask-remove-member = ¿Quitar a { $name } de esta clase?
+member-invited = Con invitación
+member-no_account = Aún sin cuenta Unix
+member-welcomed = Aún no ha entrado
+member-member = Miembro
+member-former = Antiguo miembro
+send-welcome = Enviar un correo de bienvenida a las personas nuevas
+import-accounts = Cuentas Unix por crear: { $made }. Personas que quedarían sin una: { $missing }.
+import-class-hint = Su primera fila nombra las columnas, como `user,full name,email`.

@@ -776,3 +776,52 @@ event-token-revoked = Jeton révoqué
 event-user-added = Personne ajoutée
 event-user-changed = Personne modifiée
 event-warning = Personne avertie
+
+## Announcements, partitions and parts of nodes
+
+announcements = Annonces
+new-announcement = Écrire aux utilisateurs
+end-announcement = Ne plus afficher
+audience-hint = L’annonce part à tout le monde, sauf si vous précisez ici les destinataires.
+announcement-until-hint = Le dernier jour d’affichage. Vide : une semaine.
+accounts-or-classes = Comptes ou classes
+unix-groups = Groupes Unix
+done-announced = L’annonce est partie. Destinataires : { $recipients }
+maintenance-banner = Maintenance de { $nodes } : { $start } – { $end }
+partitions = Partitions
+partition-up = Ouverte
+partition-down = Accepte les jobs, n’en démarre aucun
+partition-drain = N’accepte aucun job, démarre ceux qui attendent
+partition-inactive = N’accepte ni ne démarre aucun job
+cpus-of-each = CPU de chaque nœud
+gpus-of-each = GPU de chaque nœud
+part-hint = Laissez les deux vides pour réserver des nœuds entiers.
+reason-PartitionDown = attend l’ouverture de sa partition
+reason-PartitionInactive = attend l’ouverture de sa partition
+reason-PartitionTimeLimit = trop long pour sa partition
+reason-PartitionNodeLimit = trop de nœuds pour sa partition
+reason-PartitionConfig = non admis dans sa partition
+ask-more-time = Demander plus de temps
+time-to-add = Temps à ajouter
+
+## Classes
+
+classes = Classes
+add-class = Créer une classe
+class-title = Titre
+class-ended = Terminée
+class-reading = { $sponsor } peut lire le script et la sortie de chaque job qu’un membre lance dans le compte { $name }.
+join-class = Rejoindre la classe
+leave-class = Quitter la classe
+end-class = Terminer la classe
+ask-leave-class = Quitter cette classe ? Si votre accès ne vient que d’elle, il prend fin.
+ask-end-class = Terminer cette classe maintenant ? Ceux dont l’accès ne vient que d’elle le perdent, et leurs jobs en attente sont annulés.
+ask-remove-member = Retirer { $name } de cette classe ?
+member-invited = Invitation envoyée
+member-no_account = Pas encore de compte Unix
+member-welcomed = Pas encore de connexion
+member-member = Membre
+member-former = Ancien membre
+send-welcome = Envoyer un courriel de bienvenue aux nouveaux
+import-accounts = Comptes Unix à créer : { $made }. Personnes qui n’en auraient pas : { $missing }.
+import-class-hint = Sa première ligne nomme les colonnes, par exemple `user,full name,email`.

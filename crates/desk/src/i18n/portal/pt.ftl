@@ -784,3 +784,52 @@ event-token-revoked = Token revogado
 event-user-added = Pessoa adicionada
 event-user-changed = Pessoa alterada
 event-warning = Pessoa advertida
+
+## Announcements, partitions and parts of nodes
+
+announcements = Avisos
+new-announcement = Escrever aos usuários
+end-announcement = Parar de mostrar
+audience-hint = É enviado a todos, a menos que você indique alguns aqui.
+announcement-until-hint = O último dia em que aparece. Vazio significa uma semana.
+accounts-or-classes = Contas ou turmas
+unix-groups = Grupos Unix
+done-announced = O aviso foi enviado. Destinatários: { $recipients }
+maintenance-banner = Manutenção de { $nodes }: { $start } – { $end }
+partitions = Partições
+partition-up = Aberta
+partition-down = Aceita jobs e não inicia nenhum
+partition-drain = Não aceita jobs e inicia os que aguardam
+partition-inactive = Não aceita nem inicia jobs
+cpus-of-each = CPUs de cada nó
+gpus-of-each = GPUs de cada nó
+part-hint = Deixe os dois vazios para reservar nós inteiros.
+reason-PartitionDown = aguarda a abertura da partição
+reason-PartitionInactive = aguarda a abertura da partição
+reason-PartitionTimeLimit = longo demais para a partição
+reason-PartitionNodeLimit = nós demais para a partição
+reason-PartitionConfig = não permitido na partição
+ask-more-time = Pedir mais tempo
+time-to-add = Tempo a acrescentar
+
+## Classes
+
+classes = Turmas
+add-class = Criar uma turma
+class-title = Título
+class-ended = Encerrada
+class-reading = { $sponsor } pode ler o script e a saída de cada job que um membro executar na conta { $name }.
+join-class = Entrar na turma
+leave-class = Sair da turma
+end-class = Encerrar a turma
+ask-leave-class = Sair desta turma? Se você só tem acesso por ela, ele termina.
+ask-end-class = Encerrar esta turma agora? Quem só tem acesso por ela o perde, e seus jobs em espera são cancelados.
+ask-remove-member = Tirar { $name } desta turma?
+member-invited = Convite enviado
+member-no_account = Ainda sem conta Unix
+member-welcomed = Ainda não entrou
+member-member = Membro
+member-former = Ex-membro
+send-welcome = Enviar um e-mail de boas-vindas às pessoas novas
+import-accounts = Contas Unix a criar: { $made }. Pessoas que ficariam sem uma: { $missing }.
+import-class-hint = A primeira linha nomeia as colunas, como `user,full name,email`.

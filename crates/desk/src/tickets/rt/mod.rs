@@ -10,6 +10,7 @@ mod push;
 mod rest;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -43,14 +44,14 @@ struct RemoteTicket {
 /// What a synchronisation needs to change local tickets.
 #[derive(Clone, Copy)]
 struct Context<'a> {
-    desk: &'a DeskContext,
+    desk: &'a Arc<DeskContext>,
     policy: &'a PolicySnapshot,
 }
 
 impl<'a> Context<'a> {
     fn tickets(self, transaction: &'a mut Transaction) -> TicketTx<'a> {
         TicketTx {
-            desk: self.desk,
+            desk: self.desk.clone(),
             transaction,
             policy: self.policy,
             now: Timestamp::now(),
@@ -162,7 +163,7 @@ impl Bridge {
     /// Synchronises the ticket that an item of the [`CHANNEL`] names.
     pub async fn deliver(
         &self,
-        desk: &DeskContext,
+        desk: &Arc<DeskContext>,
         policy: &PolicySnapshot,
         item: OutboxItem,
     ) -> Result<(), DeliveryError> {
@@ -301,7 +302,7 @@ impl Bridge {
     /// to the outbox, which retries it.
     pub async fn poll(
         &self,
-        desk: &DeskContext,
+        desk: &Arc<DeskContext>,
         policy: &PolicySnapshot,
     ) -> Result<(), DeliveryError> {
         let started = Timestamp::now();

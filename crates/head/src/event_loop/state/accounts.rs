@@ -1,6 +1,7 @@
 //! The accounts that are made by command, and how they combine with those of the configuration.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use turno_model::audit::{AuditEvent, AuditKind};
 use turno_model::limits::{ACCOUNT_DEPTH_MAX, ACCOUNTS_MAX};
@@ -18,7 +19,16 @@ impl GovernanceState {
     /// Returns the scheduling settings with all accounts and members. If two accounts have the same
     /// name, the configured one counts.
     pub(super) fn scheduling(&self, snapshot: &PolicySnapshot) -> Scheduling {
-        let mut all = self.configured.clone();
+        self.scheduling_under(&self.configured, snapshot)
+    }
+
+    /// Returns [`Self::scheduling`] for other configured settings.
+    pub(super) fn scheduling_under(
+        &self,
+        configured: &Scheduling,
+        snapshot: &PolicySnapshot,
+    ) -> Scheduling {
+        let mut all = configured.clone();
         let mut positions: HashMap<_, _> = all
             .accounts
             .iter()
@@ -30,7 +40,11 @@ impl GovernanceState {
             .iter()
             .filter(|(name, _)| !positions.contains_key(*name))
             .collect();
-        stored.sort_by_cached_key(|(name, _)| self.lineage(name).count());
+        // A user's first account is their default, which a class should be only for its students.
+        stored.sort_by_cached_key(|(name, _)| {
+            let class = snapshot.classes.get(*name);
+            (class.map(|class| class.created), self.lineage(name).count())
+        });
         for (name, AccountRecord { parent, shares }) in stored {
             let parent = parent
                 .clone()
@@ -45,14 +59,32 @@ impl GovernanceState {
         }
 
         for person in snapshot.people.values() {
-            for &position in person
-                .accounts
+            if !person.groups.is_empty() {
+                let groups = person.groups.clone();
+                all.user_groups.insert(person.name.clone(), groups);
+            }
+            let of_groups = configured
+                .groups
                 .iter()
-                .filter_map(|name| positions.get(name))
-            {
+                .filter(|group| person.groups.contains(&group.name))
+                .flat_map(|group| &group.account);
+            let accounts = person.accounts.iter().chain(of_groups);
+            for &position in accounts.filter_map(|name| positions.get(name)) {
                 all.accounts[position]
                     .users
                     .entry(person.name.clone())
+                    .or_insert(1);
+            }
+        }
+
+        for class in snapshot.classes.values() {
+            let Some(&position) = positions.get(&class.name) else {
+                continue;
+            };
+            for user in class.members.keys().filter(|it| class.joined(it).is_some()) {
+                all.accounts[position]
+                    .users
+                    .entry(user.clone())
                     .or_insert(1);
             }
         }
@@ -163,6 +195,9 @@ impl State {
             return refuse(format!("there are at most {ACCOUNTS_MAX} accounts"));
         }
         if let Some(parent) = &record.parent {
+            if self.policy().classes.contains_key(parent) {
+                return refuse(format!("{parent} is a class; choose another parent"));
+            }
             self.governance.check_parent(&name, parent, known)?;
         }
 
@@ -196,6 +231,7 @@ impl State {
 
         self.record(AuditEvent::new(AuditKind::AccountRemoved, by, &name));
         self.governance.accounts.remove(&name);
+        Arc::make_mut(&mut self.policy).classes.remove(&name);
         self.governance.changes.accounts.insert(name);
         self.refresh_accounts();
         Ok(())

@@ -100,6 +100,8 @@ pub struct GovernanceChanges {
     pub tickets: Vec<AutoTicket>,
     /// The nodes whose alerts have changed.
     pub node_alerts: BTreeSet<String>,
+    /// The new values of records in the table of memos.
+    pub memos: BTreeMap<&'static str, serde_json::Value>,
 }
 
 impl GovernanceChanges {
@@ -114,6 +116,7 @@ impl GovernanceChanges {
             mails,
             tickets,
             node_alerts,
+            memos,
         } = self;
         audit_events.is_empty()
             && people.is_empty()
@@ -124,6 +127,7 @@ impl GovernanceChanges {
             && mails.is_empty()
             && tickets.is_empty()
             && node_alerts.is_empty()
+            && memos.is_empty()
     }
 }
 

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use turno_model::ids::{JobId, RunId};
-use turno_model::people::{AccountRecord, Case, Person};
+use turno_model::people::{AccountRecord, Case, Person, StoredAccount};
 use turno_model::policy::{IdleGpu, PolicyFiles};
 use turno_model::scheduling::Scheduling;
 use turno_policy::{PolicySnapshot, file};
 use turno_store::{Store, Table};
 
+use super::announcements::{ANNOUNCEMENTS_MEMO, AnnouncementBoard};
 use super::changes::GovernanceChanges;
+use super::configuration::{PARTITION_STATES_MEMO, PartitionStates};
 use super::node_alerts::NodeAlerts;
 
 /// The key in the table of policies under which the current policy is stored a second time.
@@ -22,6 +24,8 @@ pub const POLICY_IN_FORCE: &str = "in force";
 pub struct GovernanceState {
     /// The scheduling settings and accounts of the configuration file.
     pub(super) configured: Scheduling,
+    pub(super) partition_states: PartitionStates,
+    pub(super) announcements: AnnouncementBoard,
     /// The accounts that were made by command.
     pub accounts: BTreeMap<String, AccountRecord>,
     /// All open cases, and the newest closed ones.
@@ -56,14 +60,29 @@ impl GovernanceState {
         let policy = files.map(|files| file::parse(&files)).transpose();
         let policy =
             policy.map_err(|cause| turno_store::unreadable("policies", POLICY_IN_FORCE, cause))?;
+        let partition_states = store.record(Table::Memos, PARTITION_STATES_MEMO).await?;
+        let announcements = store.record(Table::Memos, ANNOUNCEMENTS_MEMO).await?;
+        let mut accounts = BTreeMap::new();
+        let mut classes = BTreeMap::new();
+        for (name, stored) in store.records(Table::Accounts).await? {
+            let StoredAccount {
+                parent,
+                shares,
+                class,
+            } = stored;
+            classes.extend(class.map(|class| (name.clone(), Arc::new(class))));
+            accounts.insert(name, AccountRecord { parent, shares });
+        }
         let mut governance = Self {
+            partition_states: partition_states.unwrap_or_default(),
+            announcements: announcements.unwrap_or_default(),
             configured: configured.clone(),
             node_alerts: store
                 .records(Table::NodeAlerts)
                 .await?
                 .into_iter()
                 .collect(),
-            accounts: store.records(Table::Accounts).await?.into_iter().collect(),
+            accounts,
             latest_cases: cases
                 .values()
                 .map(|case| ((case.user.clone(), case.signature.clone()), case.id))
@@ -82,6 +101,7 @@ impl GovernanceState {
                 .into_iter()
                 .map(|(name, person)| (name, Arc::new(person)))
                 .collect(),
+            classes,
             ..PolicySnapshot::default()
         };
         snapshot.scheduling = Arc::new(governance.scheduling(&snapshot));

@@ -2,15 +2,19 @@
 
 pub mod access_requests;
 mod accounts;
+pub mod announcements;
 pub mod blob_uses;
 mod cases;
 pub mod changes;
+pub mod classes;
+pub mod configuration;
 mod governance;
+pub mod groups;
 pub mod joined_nodes;
 pub mod links;
 mod node_alerts;
 pub mod people;
-mod policy;
+pub mod policy;
 pub mod sanctions;
 mod usage_samples;
 
@@ -20,8 +24,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::sync::watch;
+use turno_desk::tickets::DeskContext;
 use turno_desk::webhook;
-use turno_model::config::Config;
 use turno_model::ids::{Digest, JobId, NodeName, Uid};
 use turno_policy::PolicySnapshot;
 use turno_sched::{Cluster, ClusterLayout, Effects};
@@ -36,6 +40,8 @@ use crate::blob_cache::BlobKey;
 
 /// Everything that the head holds in memory about the cluster.
 pub struct State {
+    /// The configuration in force, and the mail composer that is made from it.
+    pub desk: Arc<DeskContext>,
     /// The scheduler's jobs and nodes.
     pub cluster: Cluster,
     /// The policy with its people and accounts. The scheduler is given each new version.
@@ -63,14 +69,17 @@ impl State {
     /// Reads the state from the database.
     pub(super) async fn load(
         store: &Store,
-        config: &Config,
+        desk: Arc<DeskContext>,
         zone: &TimeZone,
     ) -> turno_store::Result<Self> {
-        let (governance, mut snapshot) = GovernanceState::load(store, &config.scheduling).await?;
+        let config = &*desk.config;
+        let (mut governance, mut snapshot) =
+            GovernanceState::load(store, &config.scheduling).await?;
         snapshot.zone = zone.clone();
         let layout = ClusterLayout {
             scheduling: (*snapshot.scheduling).clone(),
-            ..config.into()
+            partitions: governance.partition_states.apply(config),
+            nodes: config.nodes.clone(),
         };
         let stored = store.load().await?;
         let blob_uses = BlobUses::of(&stored.jobs);
@@ -79,6 +88,7 @@ impl State {
             Cluster::restore(layout, zone.clone(), stored, snapshot, Timestamp::now());
         cluster.notify_all = webhook::any_wants(config, "job");
         let mut state = Self {
+            desk,
             policy: cluster.policy().clone(),
             cluster,
             governance,

@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use turno_model::audit::{AuditEvent, AuditKind};
+use turno_model::config::PartitionConfig;
 use turno_model::link::ToWorker;
 use turno_model::people::Person;
 use turno_model::policy::{Policy, PolicyFiles};
@@ -19,14 +21,26 @@ impl State {
         &self.policy
     }
 
-    /// Puts a policy in force, and sends its signatures to the workers.
-    pub fn set_policy(&mut self, policy: Policy, files: PolicyFiles) {
+    /// Puts a policy in force, audits that, and sends its signatures to the workers. Returns false
+    /// if it is in force already.
+    pub fn put_policy_in_force(&mut self, policy: Policy, files: PolicyFiles, by: &str) -> bool {
+        let before = &self.policy().policy.version;
+        if policy.version == *before {
+            return false;
+        }
+        let mut detail = format!("{}, version {}", policy.name, policy.version);
+        if !before.is_empty() {
+            detail += &format!(", in place of {before}");
+        }
+        self.record(AuditEvent::new(AuditKind::PolicyChanged, by, detail));
+
         Arc::make_mut(&mut self.policy).policy = Arc::new(policy);
         self.cluster.set_policy(self.policy.clone());
         self.governance.changes.policy = Some(files);
         for link in self.links.values() {
             _ = link.outgoing.send(self.signatures_message());
         }
+        true
     }
 
     /// Adds or replaces people's records. Each call copies the map of people once.
@@ -35,7 +49,9 @@ impl State {
         for person in people {
             shares_changed |= match self.policy().person_named(&person.name) {
                 Some(before) => {
-                    before.accounts != person.accounts || before.shares != person.shares
+                    before.accounts != person.accounts
+                        || before.shares != person.shares
+                        || before.groups != person.groups
                 }
                 None => !person.accounts.is_empty() || person.shares.is_some(),
             };
@@ -72,56 +88,58 @@ impl State {
             self.policy().policy.signatures.clone(),
         ))
     }
+}
 
-    /// Returns warnings about names that a policy uses and this cluster lacks. They are probably
-    /// typos.
-    pub fn policy_warnings(&self, policy: &Policy) -> Vec<String> {
-        let snapshot = self.policy();
-        let partitions = self.cluster.partition_configs();
-        let mut warnings = BTreeSet::new();
-        for rule in &policy.rules {
-            let named = rule
-                .partitions
-                .iter()
-                .chain(rule.allowed_partitions.iter().flatten());
-            let partitions = named
-                .filter(|name| partitions.iter().all(|known| *known.name != ***name))
-                .map(|name| ("partition", name));
-            let accounts = rule
-                .accounts
-                .iter()
-                .filter(|name| snapshot.scheduling.account(name).is_none())
-                .map(|name| ("account", name));
-            let qos = rule.qos.iter().filter(|name| {
-                *name != DEFAULT_QOS
-                    && snapshot
-                        .scheduling
-                        .qos
-                        .iter()
-                        .all(|known| known.name != **name)
-            });
-            let all = partitions
-                .chain(accounts)
-                .chain(qos.map(|name| ("QOS", name)));
-            warnings.extend(all.map(|(kind, name)| {
-                format!(
-                    "the rule {} names the {kind} {name}, which this cluster lacks",
-                    rule.id
-                )
-            }));
-        }
-
-        let dropped = snapshot
-            .people
-            .values()
-            .filter_map(|person| person.profile.as_ref())
-            .filter(|profile| !policy.profiles.contains_key(*profile));
-        warnings.extend(dropped.map(|profile| {
+/// Returns warnings about names that a policy uses and this cluster lacks. They are probably
+/// typos.
+pub fn policy_warnings(
+    policy: &Policy,
+    snapshot: &PolicySnapshot,
+    partitions: &[PartitionConfig],
+) -> Vec<String> {
+    let mut warnings = BTreeSet::new();
+    for rule in &policy.rules {
+        let named = rule
+            .partitions
+            .iter()
+            .chain(rule.allowed_partitions.iter().flatten());
+        let partitions = named
+            .filter(|name| partitions.iter().all(|known| *known.name != ***name))
+            .map(|name| ("partition", name));
+        let accounts = rule
+            .accounts
+            .iter()
+            .filter(|name| snapshot.scheduling.account(name).is_none())
+            .map(|name| ("account", name));
+        let qos = rule.qos.iter().filter(|name| {
+            *name != DEFAULT_QOS
+                && snapshot
+                    .scheduling
+                    .qos
+                    .iter()
+                    .all(|known| known.name != **name)
+        });
+        let all = partitions
+            .chain(accounts)
+            .chain(qos.map(|name| ("QOS", name)));
+        warnings.extend(all.map(|(kind, name)| {
             format!(
-                "some users have the profile {profile}, which the policy lacks; they get its \
-                 default_profile, if any"
+                "the rule {} names the {kind} {name}, which this cluster lacks",
+                rule.id
             )
         }));
-        warnings.into_iter().collect()
     }
+
+    let dropped = snapshot
+        .people
+        .values()
+        .filter_map(|person| person.profile.as_ref())
+        .filter(|profile| !policy.profiles.contains_key(*profile));
+    warnings.extend(dropped.map(|profile| {
+        format!(
+            "some users have the profile {profile}, which the policy lacks; they get its \
+                 default_profile, if any"
+        )
+    }));
+    warnings.into_iter().collect()
 }

@@ -13,7 +13,6 @@ mod tokens;
 
 use std::sync::{Arc, OnceLock};
 
-use turno_desk::tickets::DeskContext;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_sys::user_semaphore::PerUserSemaphore;
 
@@ -27,7 +26,6 @@ use crate::event_loop::Handle;
 /// The service for authentication, tokens and sessions.
 pub struct Auth {
     handle: Handle,
-    context: Arc<DeskContext>,
     credentials: NodeCredentials,
     portal_url: Arc<OnceLock<String>>,
     accounts: AccountCache,
@@ -42,7 +40,6 @@ impl Auth {
     pub(super) fn new(dependencies: &Dependencies) -> Self {
         Self {
             handle: dependencies.handle.clone(),
-            context: dependencies.context.clone(),
             credentials: dependencies.credentials.clone(),
             portal_url: dependencies.portal_url.clone(),
             accounts: AccountCache::default(),

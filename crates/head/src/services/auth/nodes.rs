@@ -147,7 +147,7 @@ impl Auth {
     /// Makes the standby's secret, if there is a standby and it has none. Needs no caller: it is
     /// for start-up.
     pub async fn prepare_for_standby(&self) -> anyhow::Result<()> {
-        if !self.handle.config.heads.is_empty() {
+        if !self.handle.config().heads.is_empty() {
             self.handle
                 .store
                 .setting_or_insert(SECRET_SETTING, turno_sys::random_hex::<32>())

@@ -107,8 +107,8 @@ impl Auth {
             .await?;
         Ok(session.filter(|session| match session.credential {
             Credential::Cluster(_) => true,
-            Credential::Mail(_) => self.handle.config.portal.sign_in_by_mail,
-            Credential::Provider(_) => self.handle.config.portal.oidc.is_some(),
+            Credential::Mail(_) => self.handle.config().portal.sign_in_by_mail,
+            Credential::Provider(_) => self.handle.config().portal.oidc.is_some(),
         }))
     }
 
@@ -141,7 +141,7 @@ impl Auth {
         let session = new_session(
             credential,
             browser,
-            self.handle.config.portal.sign_in_lifetime_s,
+            self.handle.config().portal.sign_in_lifetime_s,
         );
         let detail = format!(
             "{}, to the portal by {}: {}",

@@ -22,6 +22,7 @@ use super::sessions::new_session;
 use crate::services::input::Input;
 
 const LINK_MINUTES: u64 = 15;
+const LINK_LIFETIME_S: u64 = 60 * LINK_MINUTES;
 
 /// The prefix by which a link's secret is recognised wherever it is quoted.
 const LINK_MARK: &str = "once-";
@@ -53,9 +54,14 @@ impl Auth {
             .with_user(&user.name);
         let mut transaction = self.handle.store.begin().await?;
         let credential = Credential::Cluster(user.clone());
-        let link = self
-            .add_link(&mut transaction, credential, &user.name)
-            .await?;
+        let link = add_link(
+            &mut transaction,
+            self.portal_url()?,
+            credential,
+            &user.name,
+            LINK_LIFETIME_S,
+        )
+        .await?;
         self.commit_with(transaction, Some(event)).await?;
         Ok(link)
     }
@@ -65,7 +71,7 @@ impl Auth {
     pub async fn mail_link(&self, asked: &str, language: &str) -> Result<(), Problem> {
         let snapshot = self.handle.policy();
         let now = Timestamp::now();
-        let settings = &self.handle.config.portal;
+        let settings = &self.handle.config().portal;
         if !settings.sign_in_by_mail {
             return Err(ProblemKind::Forbidden
                 .with_detail("this cluster sends no links by mail; run `turno login` on it"));
@@ -79,7 +85,8 @@ impl Auth {
             return Err(ProblemKind::Refused.with_detail(cause));
         };
         let address = address.to_string().to_lowercase();
-        let composer = &self.context.composer;
+        let desk = self.handle.desk();
+        let composer = &desk.composer;
         let is_known = snapshot.owner_of(&address).is_some();
         let is_welcome = is_known || (asked.contains('@') && settings.allows_newcomer(&address));
         if !is_welcome || composer.is_own(&address) {
@@ -104,7 +111,14 @@ impl Auth {
                 Vec::new(),
             ),
             None => {
-                let link = self.add_link(&mut transaction, credential, &holder).await?;
+                let link = add_link(
+                    &mut transaction,
+                    self.portal_url()?,
+                    credential,
+                    &holder,
+                    LINK_LIFETIME_S,
+                )
+                .await?;
                 let footer = Block::Footer(translate!(translator, "sign-in-unasked"));
                 note(
                     translator,
@@ -157,30 +171,30 @@ impl Auth {
         self.holder_of(credential)
             .map_or_else(|| credential.label().to_owned(), |user| user.name)
     }
+}
 
-    /// Stores a new link under `holder`, which is a user's name, an address or an identity.
-    async fn add_link(
-        &self,
-        transaction: &mut Transaction,
-        credential: Credential,
-        holder: &str,
-    ) -> Result<SignInLink, Problem> {
-        let secret = format!("{LINK_MARK}{}", random_hex::<LINK_BYTES>());
-        let link = SignInLink {
-            url: format!("{}/sign-in/{secret}", self.portal_url()?),
-            expires_in_s: 60 * LINK_MINUTES,
-        };
-        let session = new_session(credential, String::new(), link.expires_in_s);
-        transaction
-            .add_session(
-                SessionKind::Link,
-                Digest::of(secret.as_bytes()),
-                holder,
-                &session,
-            )
-            .await?;
-        Ok(link)
-    }
+/// Stores a new link under `holder`, which is a user's name, an address or an identity.
+pub async fn add_link(
+    transaction: &mut Transaction,
+    portal_url: &str,
+    credential: Credential,
+    holder: &str,
+    lifetime_s: u64,
+) -> Result<SignInLink, Problem> {
+    let secret = format!("{LINK_MARK}{}", random_hex::<LINK_BYTES>());
+    let session = new_session(credential, String::new(), lifetime_s);
+    transaction
+        .add_session(
+            SessionKind::Link,
+            Digest::of(secret.as_bytes()),
+            holder,
+            &session,
+        )
+        .await?;
+    Ok(SignInLink {
+        url: format!("{portal_url}/sign-in/{secret}"),
+        expires_in_s: lifetime_s,
+    })
 }
 
 fn spent_link() -> Problem {
@@ -215,7 +229,7 @@ async fn may_mail_link(
 }
 
 /// Returns a short mail with the subject and text of `phrase`, followed by `more`.
-fn note(translator: Translator, phrase: &Phrase, more: Vec<Block>) -> MailDraft {
+pub fn note(translator: Translator, phrase: &Phrase, more: Vec<Block>) -> MailDraft {
     let subject = translator.subject(phrase);
     let mut blocks = vec![
         Block::Title(subject.clone()),

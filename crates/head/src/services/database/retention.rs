@@ -28,14 +28,15 @@ async fn paced<T>(batch: impl Future<Output = T>) -> T {
 
 /// Prunes once in each period, until the task is aborted.
 pub(super) async fn prune_forever(handle: Handle) {
-    let retention = handle.config.retention;
-    let period = [retention.jobs, retention.audit]
-        .into_iter()
-        .flatten()
-        .fold(PERIOD, Duration::min);
+    let mut reconfigurations = handle.reconfigurations();
     // The last head may have been stopped between the jobs and their scripts.
     let mut may_have_orphans = true;
     loop {
+        let retention = handle.config().retention;
+        let period = [retention.jobs, retention.audit]
+            .into_iter()
+            .flatten()
+            .fold(PERIOD, Duration::min);
         let now = Timestamp::now();
         if let Some(before) = retention_cutoff(retention.jobs, now)
             && let Err(e) = prune_jobs(&handle, before, &mut may_have_orphans).await
@@ -60,7 +61,7 @@ pub(super) async fn prune_forever(handle: Handle) {
                 }
             }
         }
-        tokio::time::sleep(period).await;
+        _ = tokio::time::timeout(period, reconfigurations.changed()).await;
     }
 }
 

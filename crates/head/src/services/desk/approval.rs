@@ -23,7 +23,7 @@ impl Desk {
         id: TicketId,
         approval: impl Input<Approval>,
     ) -> Result<TicketView, Problem> {
-        authorize(caller, Action::ManagePeople)?;
+        authorize(caller, Action::GrantTime { is_own: false })?;
         let approval = approval.await?;
         if approval.whole_rule && !approval.max.is_empty() {
             return refuse("either lift the whole rule or give limits, but not both");
@@ -31,10 +31,29 @@ impl Desk {
 
         let approving = self.approving.lock().await;
         let ticket = visible_ticket(caller, id, self.handle.store.ticket(id).await?)?;
+        if ticket.more_time.is_none() {
+            authorize(caller, Action::ManagePeople)?;
+        }
         let requester = ticket.requester.clone().unwrap_or_default();
         if let Some(obstacle) = obstacle(id, &ticket, &requester, &approval) {
             return Err(ProblemKind::Conflict
                 .with_detail(format!("ticket {id} cannot be approved: {obstacle}")));
+        }
+
+        let is_about_rule = approval.rule.is_some()
+            || approval.until.is_some()
+            || approval.whole_rule
+            || !approval.max.is_empty();
+        match (ticket.more_time, approval.more_time_s) {
+            (Some(mut request), more_s) if !is_about_rule => {
+                request.more_s = more_s.unwrap_or(request.more_s);
+                let warnings = self.grant_time(caller, &ticket, request).await?;
+                let mut view = self.ticket(caller, id).await?;
+                view.warnings.extend(warnings);
+                return Ok(view);
+            }
+            (None, None) => {}
+            _ => return refuse("grant what the ticket asks for: more time, or an exception"),
         }
 
         let request = approved_request(ticket.wish.unwrap_or_default(), approval)?;

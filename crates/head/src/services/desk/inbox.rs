@@ -23,7 +23,7 @@ impl Desk {
         mail: impl Input<Vec<u8>>,
     ) -> Result<IngestResponse, Problem> {
         let is_mail_server =
-            self.handle.config.desk.ingest_user.as_ref() == Some(&caller.user.name);
+            self.handle.config().desk.ingest_user.as_ref() == Some(&caller.user.name);
         authorize(caller, Action::IngestMail { is_mail_server })?;
         let _slot = self.large_bodies.acquire(caller.user.uid).await;
         self.receive(mail.await?, None).await
@@ -107,14 +107,14 @@ impl Desk {
         if mail.is_automatic {
             return Ok(None);
         }
-        let Some((id, is_recipient)) = self.context.answered_job(mail) else {
+        let Some((id, is_recipient)) = self.handle.desk().answered_job(mail) else {
             return Ok(None);
         };
         let Some(job) = self.handle.store.job(id).await? else {
             return Ok(None);
         };
         let owner = job.spec.owner.name.clone();
-        let sender = self.context.participant_of(
+        let sender = self.handle.desk().participant_of(
             &self.handle.policy(),
             mail.from.as_deref().unwrap_or_default(),
         );

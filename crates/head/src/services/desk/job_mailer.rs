@@ -68,7 +68,7 @@ impl Desk {
     /// Mails one recipient's pending notices, singly or as a digest, unless it is too early.
     /// Returns how long to wait before trying again.
     async fn mail_notices(&self, pending: PendingNotices) -> Result<Duration, Problem> {
-        let burst = self.handle.config.mail.burst;
+        let burst = self.handle.config().mail.burst;
         let now = Timestamp::now();
         let snapshot = self.handle.policy();
         let name = format!(
@@ -91,7 +91,7 @@ impl Desk {
         let drafts = self.draft_mails(&pending, &snapshot, is_digest).await?;
 
         let NoticeRecipient { user, recipient } = &pending.recipient;
-        let own_address = self.context.composer.address_of(&snapshot, user);
+        let own_address = self.handle.desk().composer.address_of(&snapshot, user);
         let options = SendOptions {
             user: (own_address.as_ref() == Some(recipient)).then_some(user),
             ..SendOptions::default()
@@ -99,7 +99,8 @@ impl Desk {
         let mut transaction = self.handle.store.begin().await?;
         for (last_id, draft) in drafts {
             let item = draft.and_then(|draft| {
-                self.context
+                self.handle
+                    .desk()
                     .composer
                     .render(recipient, &draft, &options, Timestamp::now())
             });
@@ -124,7 +125,8 @@ impl Desk {
         let reader = snapshot
             .owner_of(&pending.recipient.recipient)
             .map_or(&pending.recipient.user, |person| &person.name);
-        let translator = self.context.composer.translator_for(snapshot, reader);
+        let desk = self.handle.desk();
+        let translator = desk.composer.translator_for(snapshot, reader);
         let notices = self.handle.store.notices(pending, DIGEST_LINES_MAX).await?;
         if is_digest {
             let digest = self.digest(translator, pending, notices).await?;
@@ -167,7 +169,7 @@ impl Desk {
                 _ => notice.state.clone(),
             };
             if let Some(job) = self.job_of(&notice).await? {
-                let view = owner_view(&job, &self.handle.config);
+                let view = owner_view(&job, &self.handle.config());
                 headlines.push(jobs::headline(translator, notice.event, &view, &state));
             }
         }
@@ -190,12 +192,12 @@ impl Desk {
         // The owner of a job that no command has submitted may have no shell.
         let translator = match job.spec.submit_line {
             Some(_) => translator,
-            None => translator.with_wording(self.context.composer.wording()),
+            None => translator.with_wording(self.handle.desk().composer.wording()),
         };
         let event = notice.event;
         let mut news = JobMailFacts {
             event,
-            job: owner_view(&job, &self.handle.config),
+            job: owner_view(&job, &self.handle.config()),
             outcome: None,
             dependency: job.spec.dependency.as_ref().map(ToString::to_string),
             tails: Default::default(),
@@ -220,7 +222,7 @@ impl Desk {
         ) {
             news.tails = self
                 .inspector
-                .tails(&job, self.handle.config.mail.tail_lines)
+                .tails(&job, self.handle.config().mail.tail_lines)
                 .await;
         }
 
@@ -237,7 +239,7 @@ impl Desk {
             }
         }
 
-        Ok(Some(self.context.composer.job_mail(translator, news)))
+        Ok(Some(self.handle.desk().composer.job_mail(translator, news)))
     }
 
     /// Explains how a job has ended, or that its node is silent.
@@ -259,7 +261,7 @@ impl Desk {
             unfinished_tasks: None,
             used_so_far: None,
             task_counts: Vec::new(),
-            config: &self.handle.config,
+            config: &self.handle.config(),
             nodes: self.lookup.cluster_view().await?.nodes,
             clock: &self.handle.clock(),
             translator,

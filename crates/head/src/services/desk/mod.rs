@@ -5,6 +5,7 @@ mod background;
 mod canned;
 mod inbox;
 mod job_mailer;
+mod more_time;
 mod newcomers;
 pub mod outbox;
 mod tickets;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::sync::watch;
-use turno_desk::tickets::{DeskContext, TicketTx};
+use turno_desk::tickets::TicketTx;
 use turno_model::ids::TicketId;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::ticket::Ticket;
@@ -23,6 +24,7 @@ use turno_store::Transaction;
 use turno_sys::paths::StateDir;
 use turno_sys::user_semaphore::PerUserSemaphore;
 
+pub(super) use self::background::check_channels;
 use super::shared::Dependencies;
 use super::shared::job_inspector::JobInspector;
 use super::shared::job_lookup::JobLookup;
@@ -32,7 +34,6 @@ use crate::event_loop::Handle;
 /// The service for tickets and mail.
 pub struct Desk {
     handle: Handle,
-    context: Arc<DeskContext>,
     cluster_id: String,
     state_dir: StateDir,
     inspector: JobInspector,
@@ -49,7 +50,6 @@ impl Desk {
     pub(super) fn new(dependencies: &Dependencies, users: Arc<Users>) -> Self {
         Self {
             handle: dependencies.handle.clone(),
-            context: dependencies.context.clone(),
             cluster_id: dependencies.cluster_id.clone(),
             state_dir: dependencies.state_dir.clone(),
             inspector: dependencies.inspector.clone(),
@@ -68,7 +68,7 @@ impl Desk {
         snapshot: &'a PolicySnapshot,
     ) -> TicketTx<'a> {
         TicketTx {
-            desk: &self.context,
+            desk: self.handle.desk(),
             transaction,
             policy: snapshot,
             now: Timestamp::now(),

@@ -84,10 +84,10 @@ impl Desk {
     /// would otherwise wait forever, unseen.
     pub(super) async fn give_up_on_lost_channels(&self) -> Result<(), Problem> {
         let mut channels = vec![MAIL_CHANNEL.to_owned()];
-        if self.handle.config.desk.rt.is_some() {
+        if self.handle.config().desk.rt.is_some() {
             channels.push(rt::CHANNEL.to_owned());
         }
-        channels.extend(self.handle.config.webhooks.iter().map(webhook::channel));
+        channels.extend(self.handle.config().webhooks.iter().map(webhook::channel));
         Ok(self
             .handle
             .store

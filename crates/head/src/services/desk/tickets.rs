@@ -15,9 +15,10 @@ use turno_model::routes::ME;
 use turno_model::text;
 use turno_model::ticket::{
     AttachmentUpload, JobReport, Message, NewTicket, Ticket, TicketFilter, TicketKind, TicketPage,
-    TicketReply, TicketState, TicketView, Urgency,
+    TicketReply, TicketState, TicketView, TimeRequest, Urgency,
 };
 use turno_policy::{Action, Caller, PolicySnapshot, authorize, may};
+use turno_slurm::time;
 use turno_store::{DedupKey, TicketViewer};
 
 use super::approval::check_exception_request;
@@ -111,11 +112,16 @@ fn checked_kind(
 ) -> Result<TicketKind, Problem> {
     let kind = match new.kind {
         Some(kind) => kind,
-        None if new.wish.is_some() => TicketKind::Limit,
+        None if new.wish.is_some() || new.more_time_s.is_some() => TicketKind::Limit,
         None => TicketKind::Help,
     };
     if requester != caller.user.name || matches!(kind, TicketKind::Case | TicketKind::Node) {
         authorize(caller, Action::WorkAtDesk)?;
+    }
+    if new.more_time_s.is_some()
+        && (kind != TicketKind::Limit || new.job.is_none() || new.wish.is_some())
+    {
+        return refuse("a request for more time names a job, and asks for nothing else");
     }
     if let Some(request) = &new.wish {
         check_exception_request(snapshot, requester, request, kind)?;
@@ -143,8 +149,9 @@ fn report_message(text: String, author: &str, requester: &str, job: &Job) -> Opt
     Some(NewMessage::report(text, is_internal))
 }
 
-fn initial_priority(kind: TicketKind) -> Urgency {
+fn initial_priority(kind: TicketKind, more_time: Option<TimeRequest>) -> Urgency {
     match kind {
+        _ if more_time.is_some() => Urgency::High,
         TicketKind::Incident => Urgency::High,
         _ => Urgency::Normal,
     }
@@ -179,8 +186,17 @@ impl Desk {
         let mut subject =
             Some(checks::subject(&new.subject)?).filter(|subject| !subject.is_empty());
         let mut report = None;
+        let mut more_time = None;
         if let Some(selector) = &new.job {
             let job = self.job_for_ticket(caller, selector).await?;
+            if let Some(more_s) = new.more_time_s {
+                more_time = Some(
+                    self.time_request(selector, &job, &requester, more_s)
+                        .await?,
+                );
+                let more = time::long(more_s);
+                subject.get_or_insert_with(|| format!("Job {selector}: time limit +{more}"));
+            }
             subject.get_or_insert_with(|| subject_about(selector, &job));
             if reads_jobs && !new.no_report {
                 let text = self.report_for_ticket(selector, new.report).await?;
@@ -196,7 +212,8 @@ impl Desk {
         let mut ticket = Ticket {
             subject,
             kind,
-            priority: initial_priority(kind),
+            priority: initial_priority(kind, more_time),
+            more_time,
             requester: Some(requester),
             copied,
             job: new.job,
@@ -308,8 +325,9 @@ impl Desk {
         messages.retain(|message| !message.internal || may(caller, read_notes(caller, &ticket)));
         if may(caller, Action::WorkAtDesk) {
             for party in ticket.people() {
-                let warning = mail_failure_warning(&self.handle, &self.context.composer, party);
-                if let Some(warning) = warning.await? {
+                let warning =
+                    mail_failure_warning(&self.handle, &self.handle.desk().composer, party).await?;
+                if let Some(warning) = warning {
                     warnings.push(warning);
                 }
             }
@@ -420,7 +438,9 @@ impl Desk {
                 name.trim()
             };
             let party = if name.contains('@') && snapshot.person_named(name).is_none() {
-                self.context.participant_of(snapshot, &name.to_lowercase())
+                self.handle
+                    .desk()
+                    .participant_of(snapshot, &name.to_lowercase())
             } else {
                 name.to_owned()
             };
@@ -462,8 +482,7 @@ impl Desk {
             "name one task, or the whole array",
         )?;
         let (job, _) = self.lookup.representative_job(selector).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::ReadJob { owner })?;
+        authorize(caller, self.handle.policy().read_job(caller, &job.spec))?;
         Ok(job)
     }
 }

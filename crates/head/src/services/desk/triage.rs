@@ -306,6 +306,7 @@ fn change_requester(
     ticket.copied.retain(|party| *party != requester);
     ticket.requester = Some(requester);
     ticket.wish = None;
+    ticket.more_time = None;
     Ok(HistoryLine {
         text,
         is_internal: false,

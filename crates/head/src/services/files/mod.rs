@@ -143,7 +143,7 @@ impl Files {
         };
         FileHelperClient::start(
             &self.dialer,
-            node_with_files(&self.handle.config, job, allocation),
+            node_with_files(&self.handle.config(), job, allocation),
             &job.spec.owner,
             FileOperation::Job(directory, operation),
         )

@@ -54,7 +54,9 @@ impl Files {
     /// Returns a node that sees a job's directory, if one is known.
     fn node_with_upload(&self, job: &Job) -> Option<NodeName> {
         match job.allocation() {
-            Some(allocation) => Some(node_with_files(&self.handle.config, job, allocation).clone()),
+            Some(allocation) => {
+                Some(node_with_files(&self.handle.config(), job, allocation).clone())
+            }
             None => job.spec.request.required_nodes.first().cloned(),
         }
     }

@@ -17,7 +17,7 @@ use turno_model::ids::{Digest, JobId};
 use turno_model::job::Job;
 use turno_model::policy::SignatureMatch;
 use turno_model::problem::Problem;
-use turno_policy::{Action, Caller, authorize};
+use turno_policy::{Caller, authorize};
 use turno_sys::user_semaphore::PerUserSemaphore;
 
 use super::files::Files;
@@ -77,8 +77,7 @@ impl Jobs {
     /// Returns a job, if the caller may read its script, arguments and output.
     async fn readable_job(&self, caller: &Caller, id: JobId) -> Result<Job, Problem> {
         let job = self.lookup.job(id).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::ReadJob { owner })?;
+        authorize(caller, self.handle.policy().read_job(caller, &job.spec))?;
         Ok(job)
     }
 }

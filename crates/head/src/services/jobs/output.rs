@@ -67,7 +67,8 @@ impl Jobs {
         let read = read_request(&job, &request)?;
         let follow = read.follow;
         let attempt = read.run.attempt;
-        let node = node_with_files(&self.handle.config, &job, allocation);
+        let config = self.handle.config();
+        let node = node_with_files(&config, &job, allocation);
         let dialled = self.dialer.dial(node, StreamPurpose::Read(read)).await?;
         let link_lost = Box::pin(dialled.link_lost());
         let (mut from_node, mut to_node) = tokio::io::split(TokioIo::new(dialled.connection));

@@ -58,13 +58,7 @@ type RankedJobs = BTreeMap<i64, (Job, Option<PendingStatus>)>;
 impl Jobs {
     fn view_for(&self, caller: &Caller, job: &Job, pending: Option<PendingStatus>) -> JobView {
         let policy = self.handle.policy();
-        view_for(
-            caller,
-            job,
-            pending,
-            &self.handle.config,
-            &policy.scheduling.billing,
-        )
+        view_for(caller, job, pending, &self.handle.config(), &policy)
     }
 
     /// Returns a page of live and ended jobs. With no `listing`, which stands for a filter that
@@ -170,7 +164,7 @@ impl Jobs {
         };
         let _permit = self.searches.acquire(caller.user.uid).await;
 
-        let config = self.handle.config.clone();
+        let config = self.handle.config();
         self.handle
             .ask(move |state, now| {
                 let (page, next) = state.cluster.list_jobs(&filter, paging);
@@ -238,8 +232,7 @@ impl Jobs {
             steps.extend(ended.into_iter().map(|step| (step.number, step)));
         }
 
-        let owner = &job.spec.owner;
-        if !may(caller, Action::ReadJob { owner }) {
+        if !may(caller, self.handle.policy().read_job(caller, &job.spec)) {
             for step in steps.values_mut() {
                 step.name = "step".to_owned();
                 if let Some(outcome) = &mut step.outcome {
@@ -297,10 +290,7 @@ impl Jobs {
         language: Option<&str>,
     ) -> Result<Explanation, Problem> {
         authorize(caller, Action::SeeCluster)?;
-        let may_read = |job: &Job| {
-            let owner = &job.spec.owner;
-            may(caller, Action::ReadJob { owner })
-        };
+        let may_read = |job: &Job| may(caller, self.handle.policy().read_job(caller, &job.spec));
         let snapshot = self.handle.policy();
         let languages = language
             .into_iter()
@@ -309,8 +299,9 @@ impl Jobs {
             Via::Portal => Wording::Portal,
             _ => Wording::Shell,
         };
-        let translator = self
-            .inspector
+        let desk = self.handle.desk();
+        let translator = desk
+            .composer
             .translator(languages)
             .with_policy(&snapshot.policy)
             .with_wording(wording);
@@ -328,8 +319,7 @@ impl Jobs {
         selector: &JobSelector,
     ) -> Result<JobReport, Problem> {
         let (job, _) = self.lookup.representative_job(selector).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::ReadJob { owner })?;
+        authorize(caller, self.handle.policy().read_job(caller, &job.spec))?;
         let _slot = self.readers.try_acquire(caller.user.uid).ok_or_else(|| {
             ProblemKind::TooMany.with_detail("you are reading too many outputs; close some")
         })?;

@@ -45,9 +45,10 @@ impl Jobs {
                 caller: caller.clone(),
                 selector: selector.clone(),
                 change: change.clone(),
-                config: self.handle.config.clone(),
+                config: self.handle.config(),
                 results: results.clone(),
                 missing_results: OnceLock::new(),
+                warnings: OnceLock::new(),
             });
             let round = update.clone();
             let result = self
@@ -65,7 +66,11 @@ impl Jobs {
                         .audited(caller, Some(selector.id), Err(problem))
                         .await
                 }
-                answer => answer,
+                answer => answer.map(|mut changed| {
+                    let warnings = update.warnings.get().cloned();
+                    changed.warnings.extend(warnings.unwrap_or_default());
+                    changed
+                }),
             };
         }
     }
@@ -81,6 +86,8 @@ struct Update {
     results: Vec<(JobId, JobResults)>,
     /// Set if the scheduler needs further results.
     missing_results: OnceLock<Vec<JobId>>,
+    /// The warnings about the first job that has any.
+    warnings: OnceLock<Vec<String>>,
 }
 
 impl Update {
@@ -101,6 +108,13 @@ impl Update {
         match state.cluster.check_update(job.id, &spec) {
             Err(Refusal::NeedsResults(ids)) => return Ok(self.missing_results.set(ids).is_ok()),
             checked => checked?,
+        }
+
+        if let Some(seconds) = change.time_limit_s {
+            let warnings = state.reservation_warnings(job, (seconds > 0).then_some(seconds));
+            if !warnings.is_empty() {
+                _ = self.warnings.set(warnings);
+            }
         }
 
         let id = split_selected(state, job, &self.selector, now);

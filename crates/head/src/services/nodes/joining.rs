@@ -195,8 +195,8 @@ impl Nodes {
     /// Returns whether the head must listen for nodes from its start: if there is a standby, a
     /// machine has joined or is invited, or pilots may come. Needs no caller: it is for start-up.
     pub async fn needs_listener(&self) -> Result<bool, Problem> {
-        if !self.handle.config.heads.is_empty()
-            || self.handle.config.slurm_backends().next().is_some()
+        if !self.handle.config().heads.is_empty()
+            || self.handle.config().slurm_backends().next().is_some()
         {
             return Ok(true);
         }

@@ -134,7 +134,7 @@ impl Nodes {
         let slack_s = if step == StepId::Main {
             0
         } else {
-            self.handle.config.run_limits.kill_wait_s + 1
+            self.handle.config().run_limits.kill_wait_s + 1
         };
         let job_limit_ms = allocation
             .time_limit_s
@@ -181,7 +181,7 @@ impl Nodes {
     /// Returns the lab's path of a library, or None for a job in a pilot, where that path means
     /// nothing.
     fn site_library<T: Clone>(&self, running: &Running, path: &Option<T>) -> Option<T> {
-        match slurm_backend(&self.handle.config, &running.allocation.partition) {
+        match slurm_backend(&self.handle.config(), &running.allocation.partition) {
             Some(_) => None,
             None => path.clone(),
         }
@@ -199,7 +199,7 @@ impl Nodes {
         let JobOnNode { job, running, node } = place;
         variables::add_for_step(
             &mut environment,
-            &self.handle.config.name,
+            &self.handle.config().name,
             (job, running),
             node,
             step,
@@ -213,12 +213,12 @@ impl Nodes {
             environment,
             timing: self.timing(place, step),
             memory_mib: running.allocation.shares[node as usize].memory_mib,
-            limits: self.handle.config.run_limits,
+            limits: self.handle.config().run_limits,
             resources: None,
             gpus: None,
             ranks: None,
             state_folder: None,
-            mpi_library: self.site_library(running, &self.handle.config.worker.mpi_library),
+            mpi_library: self.site_library(running, &self.handle.config().worker.mpi_library),
         }
     }
 
@@ -282,7 +282,7 @@ impl Nodes {
             gpus_per_task: gpus
                 .filter(|gpus| gpus.per == GpusPer::Task)
                 .map(|gpus| gpus.count),
-            pmix_library: self.site_library(running, &self.handle.config.worker.pmix_library),
+            pmix_library: self.site_library(running, &self.handle.config().worker.pmix_library),
         });
         let environment = step.environment.clone();
         let streams =
@@ -320,7 +320,7 @@ impl Nodes {
         let JobOnNode { job, running, node } = place;
         let request = &job.spec.request;
         let share = &running.allocation.shares[node as usize];
-        let settings = &self.handle.config.worker;
+        let settings = &self.handle.config().worker;
         let mut isolation = job.spec.isolation.union(settings.isolation);
         // The rule may be newer than the job, or an exception to it may have ended while the job
         // waited.
@@ -333,7 +333,7 @@ impl Nodes {
         if settings.prolog.is_some() || settings.epilog.is_some() {
             variables::add_for_step(
                 &mut site_variables,
-                &self.handle.config.name,
+                &self.handle.config().name,
                 (job, running),
                 node,
                 StepId::Main,

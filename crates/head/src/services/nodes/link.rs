@@ -1,6 +1,7 @@
 //! What workers ask of the head: the link over which they get orders and report, and what goes with
 //! it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
+use turno_desk::tickets::DeskContext;
 use turno_model::config::{NodeConfig, WorkerSettings};
 use turno_model::ids::{Digest, NodeName};
 use turno_model::limits::{MIB, PILOT_MESSAGE_BYTES_MAX, PILOT_REPORTS_UNREAD_MAX};
@@ -54,6 +56,8 @@ pub struct LinkPermit {
     credential: Option<NodeCredential>,
     /// One of its owner's slots, if the worker is a pilot's.
     pilot_slot: Option<OwnedSemaphorePermit>,
+    /// Changes if the configuration is read again after `node` was taken from it.
+    reconfigurations: watch::Receiver<Arc<DeskContext>>,
 }
 
 impl LinkPermit {
@@ -105,6 +109,7 @@ impl Nodes {
                 .with_detail("a node's credential is good for that node alone"));
         }
         check_protocol(&node, protocol)?;
+        let reconfigurations = self.handle.reconfigurations();
         let node = self.node_config(node).await?;
         let upgrade = upgrade?;
 
@@ -122,6 +127,7 @@ impl Nodes {
                 node,
                 credential,
                 pilot_slot,
+                reconfigurations,
             },
             upgrade,
         ))
@@ -198,13 +204,13 @@ impl Nodes {
 
     /// Returns the addresses of all heads.
     pub fn heads(&self, _worker: Worker) -> Vec<String> {
-        self.handle.config.heads.clone()
+        self.handle.config().heads.clone()
     }
 
     /// Returns how long a link may be silent. The rest of the node's time-out is for its worker to
     /// connect again.
     fn silence_max(&self) -> Duration {
-        Duration::from_secs(self.handle.config.scheduling.node_timeout_s) / 2
+        Duration::from_secs(self.handle.config().scheduling.node_timeout_s) / 2
     }
 
     /// Exchanges messages with a node's worker until either side ends the connection.
@@ -214,11 +220,15 @@ impl Nodes {
             node: config,
             credential,
             pilot_slot: _pilot_slot,
+            reconfigurations,
         } = permit;
         let id = LinkId::next();
         let node = config.name.clone();
         let (outgoing, to_send) = mpsc::unbounded_channel();
-        _ = outgoing.send(Outgoing::Message(self.welcome(config, is_pilot)));
+        let setup = self.setup(config, is_pilot);
+        _ = outgoing.send(Outgoing::Message(self.welcome(setup.clone())));
+        // The link ends when the event loop drops it, so nothing else may keep this channel open.
+        let for_settings = outgoing.downgrade();
 
         let link = Link {
             id,
@@ -237,6 +247,7 @@ impl Nodes {
         let ended = tokio::select! {
             ended = self.read_link(&connection, link, stream) => ended,
             ended = self.write_link(&connection, to_send, sink) => ended,
+            () = self.follow_settings(reconfigurations, setup, is_pilot, for_settings) => Ok(()),
         };
 
         let mut silent_for = Duration::ZERO;
@@ -261,21 +272,50 @@ impl Nodes {
             .await;
     }
 
-    /// Returns the first message of a link, which gives the worker its settings.
-    fn welcome(&self, node: NodeConfig, is_pilot: bool) -> ToWorker {
+    /// Sends the worker its settings whenever they change. Returns when the link must end: the node
+    /// is gone from the configuration, or the link's own time-out has changed.
+    async fn follow_settings(
+        &self,
+        mut reconfigurations: watch::Receiver<Arc<DeskContext>>,
+        mut sent: NodeSetup,
+        is_pilot: bool,
+        outgoing: mpsc::WeakUnboundedSender<Outgoing>,
+    ) {
+        while reconfigurations.changed().await.is_ok() {
+            let Ok(node) = self.node_config(sent.node.name.clone()).await else {
+                return;
+            };
+            let setup = self.setup(node, is_pilot);
+            if setup.silence_max_ms != sent.silence_max_ms {
+                return;
+            }
+            if setup != sent
+                && let Some(outgoing) = outgoing.upgrade()
+            {
+                _ = outgoing.send(Outgoing::Message(self.welcome(setup.clone())));
+                sent = setup;
+            }
+        }
+    }
+
+    fn setup(&self, node: NodeConfig, is_pilot: bool) -> NodeSetup {
         let settings = if is_pilot {
-            settings_for_pilots(&self.handle.config.worker)
+            settings_for_pilots(&self.handle.config().worker)
         } else {
-            self.handle.config.worker.clone()
+            self.handle.config().worker.clone()
         };
-        let setup = Box::new(NodeSetup {
+        NodeSetup {
             node,
             settings,
             silence_max_ms: self.silence_max().as_millis() as u64,
-        });
+        }
+    }
+
+    /// Returns the message that gives a worker its settings. It is the first of each link.
+    fn welcome(&self, setup: NodeSetup) -> ToWorker {
         ToWorker::Welcome {
             cluster_id: self.cluster_id.clone(),
-            setup,
+            setup: Box::new(setup),
         }
     }
 

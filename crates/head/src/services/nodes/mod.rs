@@ -7,6 +7,7 @@ mod reservations;
 use std::sync::Arc;
 
 use turno_model::audit::{AuditEvent, AuditKind};
+use turno_model::config::PartitionChange;
 use turno_model::limits::HOSTLIST_NAMES_MAX;
 use turno_model::problem::Problem;
 use turno_model::reservation::Drain;
@@ -20,6 +21,7 @@ use super::input::{Input, checked_label};
 use super::jobs::control::may_run_twice;
 use super::shared::Dependencies;
 use super::shared::dialer::Dialer;
+use super::shared::group_directory::GroupDirectory;
 use super::shared::job_lookup::JobLookup;
 use super::shared::node_credentials::NodeCredentials;
 use crate::blob_cache::BlobCache;
@@ -33,6 +35,7 @@ pub struct Nodes {
     cluster_id: String,
     credentials: NodeCredentials,
     dialer: Dialer,
+    groups: GroupDirectory,
     lookup: JobLookup,
     /// Limits the links of each user's pilots, whose workers are not trusted.
     pilot_links: PerUserSemaphore,
@@ -43,8 +46,9 @@ pub struct Nodes {
 
 impl Nodes {
     pub(super) fn new(dependencies: &Dependencies) -> Self {
-        let backends = dependencies.handle.config.slurm_backends();
-        let pilot_nodes: usize = backends
+        let config = dependencies.handle.config();
+        let pilot_nodes: usize = config
+            .slurm_backends()
             .map(|backend| (backend.pilots_per_user * backend.largest.nodes) as usize)
             .sum();
         Self {
@@ -53,6 +57,7 @@ impl Nodes {
             cluster_id: dependencies.cluster_id.clone(),
             credentials: dependencies.credentials.clone(),
             dialer: dependencies.dialer.clone(),
+            groups: dependencies.groups.clone(),
             lookup: dependencies.lookup.clone(),
             // A dead link may linger beside the one that has replaced it.
             pilot_links: PerUserSemaphore::new(3 * pilot_nodes),
@@ -64,6 +69,25 @@ impl Nodes {
     pub async fn cluster(&self, caller: &Caller) -> Result<ClusterView, Problem> {
         authorize(caller, Action::SeeCluster)?;
         self.lookup.cluster_view().await
+    }
+
+    /// Opens, closes or drains a partition.
+    pub async fn change_partition(
+        &self,
+        caller: &Caller,
+        name: String,
+        change: impl Input<PartitionChange>,
+    ) -> Result<Changed, Problem> {
+        authorize(caller, Action::ManageNodes)?;
+        let change = change.await?;
+        let by = caller.user.name.clone();
+        self.handle
+            .ask(move |state, _| state.set_partition_state(&name, change.state, &by))
+            .await??;
+        Ok(Changed {
+            count: 1,
+            warnings: Vec::new(),
+        })
     }
 
     /// Drains nodes, sets them down, or returns them to service.

@@ -1,7 +1,7 @@
 //! Makes, replaces and deletes reservations.
 
 use turno_model::audit::{AuditEvent, AuditKind};
-use turno_model::limits::FILTER_ITEMS_MAX;
+use turno_model::limits::{FILTER_ITEMS_MAX, GROUPS_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::reservation::Reservation;
 use turno_model::text;
@@ -20,6 +20,21 @@ fn no_such_reservation(name: &str) -> Problem {
         "there is no reservation {:?}; `sinfo -T` lists them",
         text::shorten(name, 80)
     ))
+}
+
+/// Checks the CPUs, GPUs and memory of a reservation that has only a part of each node.
+fn check_part(reservation: &Reservation) -> Result<(), Problem> {
+    let memory_mib = reservation.memory_mib_per_node;
+    let is_empty = reservation.cpus_per_node == Some(0)
+        || memory_mib == Some(0)
+        || (reservation.gpus_per_node == Some(0) && reservation.cpus_per_node.is_none());
+    if is_empty || (memory_mib.is_some() && !reservation.is_partial()) {
+        return refuse("to reserve a part of a node, give its CPUs or GPUs, and more than 0");
+    }
+    if reservation.is_partial() && reservation.maintenance {
+        return refuse("maintenance takes whole nodes; leave out the CPUs and GPUs");
+    }
+    Ok(())
 }
 
 impl Nodes {
@@ -61,10 +76,12 @@ impl Nodes {
         let by = caller.user.name.clone();
         self.handle
             .ask(move |state, now| {
+                let old = state.cluster.reservation(&name).cloned();
                 if !state.cluster.delete_reservation(&name, now) {
                     return Err(no_such_reservation(&name));
                 }
                 state.record(AuditEvent::new(AuditKind::ReservationDeleted, &by, &name));
+                state.announce_maintenance(old.as_ref(), None, now);
                 Ok(Changed {
                     count: 1,
                     warnings: Vec::new(),
@@ -92,22 +109,29 @@ impl Nodes {
                 .take(10)
                 .collect()
         });
+        let memberships = self.groups.look_up_existing(&reservation.groups)?;
         let overlapping = self.handle.ask(move |state, now| {
             match (state.cluster.reservation(&reservation.name), replace) {
                 (Some(Reservation { name, .. }), false) => Err(ProblemKind::Conflict.with_detail(
                     format!("there is a reservation {name} already; update or delete it"),
                 )),
                 (None, true) => Err(no_such_reservation(&reservation.name)),
-                _ => {
+                (old, _) => {
+                    let old = old.cloned();
+                    let name = reservation.name.clone();
                     let event =
                         AuditEvent::new(AuditKind::Reserved, &by, serde_json::json!(reservation));
                     let overlapping = state.cluster.reserve(reservation, now).map_err(refused)?;
                     state.record(event);
+                    state.save_memberships(&memberships);
+                    let new = state.cluster.reservation(&name).cloned();
+                    state.announce_maintenance(old.as_ref(), new.as_ref(), now);
                     Ok(overlapping)
                 }
             }
         });
         let overlapping = overlapping.await??;
+        self.groups.track_named_groups().await?;
         if !overlapping.is_empty() {
             let some: Vec<_> = overlapping
                 .iter()
@@ -133,22 +157,35 @@ impl Nodes {
             accounts,
             maintenance,
             repeat_days,
+            groups,
+            ..
         } = reservation;
         if !text::is_plain_name(name) || name.len() > 64 {
             return refuse("name the reservation with up to 64 letters, digits, -, _ and .");
         }
 
-        if nodes.is_empty() {
+        if nodes.is_empty() && !reservation.all_nodes {
             return refuse("name the nodes to reserve, or ALL");
         }
-        if users.is_empty() && accounts.is_empty() && !maintenance {
-            return refuse("say whom it is for with Users= or Accounts=, or give Flags=MAINT");
+        if let Some(partition) = &reservation.partition
+            && !(reservation.all_nodes && self.handle.config().partition(partition).is_some())
+        {
+            return refuse("a reservation's partition must exist, and needs all_nodes");
+        }
+        check_part(reservation)?;
+        if users.is_empty() && accounts.is_empty() && groups.is_empty() && !maintenance {
+            return refuse(
+                "say whom it is for with Users=, Accounts= or Groups=, or give Flags=MAINT",
+            );
         }
 
         let is_malformed = |user: &String| {
             user.len() > 256 || user.starts_with('-') || text::printable(user) != *user
         };
-        if users.len() + accounts.len() > FILTER_ITEMS_MAX || users.iter().any(is_malformed) {
+        if users.len() + accounts.len() > FILTER_ITEMS_MAX
+            || groups.len() > GROUPS_MAX
+            || users.iter().any(is_malformed)
+        {
             return refuse(format!(
                 "list up to {FILTER_ITEMS_MAX} users and accounts, each by its plain name"
             ));

@@ -16,6 +16,7 @@ use turno_policy::{Action, Caller, PolicySnapshot, authorize, file};
 use turno_store::BlobKind;
 
 use super::Policies;
+use crate::event_loop::state::policy::policy_warnings;
 use crate::problems::refused;
 use crate::services::input::Input;
 use crate::services::jobs::submit::policy_check;
@@ -52,7 +53,9 @@ impl Policies {
         let mut result = DraftResult {
             warnings: self
                 .handle
-                .ask(move |state, _| state.policy_warnings(&policy))
+                .ask(move |state, _| {
+                    policy_warnings(&policy, state.policy(), &state.cluster.partition_configs())
+                })
                 .await?,
             ..DraftResult::default()
         };

@@ -3,11 +3,9 @@
 mod cases;
 mod draft;
 
-use std::path::PathBuf;
-
 use turno_model::audit::{AuditEvent, AuditKind, SYSTEM_ACTOR};
 use turno_model::people::{AcceptRulesRequest, Acceptance, Person};
-use turno_model::policy::{Policy, PolicyFiles, Reloaded, RulesView};
+use turno_model::policy::{Policy, Reloaded, RulesView};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::text;
 use turno_policy::{Action, Caller, authorize, file};
@@ -16,7 +14,8 @@ use super::input::Input;
 use super::shared::Dependencies;
 use super::shared::usage_reports::UsageReports;
 use crate::event_loop::Handle;
-use crate::policy_files::{PolicyFileError, read_policy_directory};
+use crate::event_loop::state::policy::policy_warnings;
+use crate::policy_files::read_configured_policy;
 use crate::problems::refuse;
 
 /// Ends the refusal of a policy that cannot be read.
@@ -71,7 +70,7 @@ impl Policies {
 
     /// Reads the policy, puts it in force and audits that in the name of `by`.
     async fn load(&self, by: String) -> Result<Reloaded, Problem> {
-        let read = tokio::task::block_in_place(|| self.read_configured());
+        let read = tokio::task::block_in_place(|| read_configured_policy(&self.handle.config()));
         self.handle
             .ask(move |state, _| {
                 let (files, policy) = match read {
@@ -82,23 +81,10 @@ impl Policies {
                         return refuse(cause + OLD_POLICY_STAYS);
                     }
                 };
-                let warnings = state.policy_warnings(&policy);
+                let partitions = state.cluster.partition_configs();
+                let warnings = policy_warnings(&policy, state.policy(), &partitions);
                 let version = policy.version.clone();
-                let before = &state.policy().policy.version;
-                let changed = version != *before;
-                if changed {
-                    let replaced = if before.is_empty() {
-                        String::new()
-                    } else {
-                        format!(", in place of {before}")
-                    };
-                    state.record(AuditEvent::new(
-                        AuditKind::PolicyChanged,
-                        &by,
-                        format!("{}, version {version}{replaced}", policy.name),
-                    ));
-                    state.set_policy(policy, files);
-                }
+                let changed = state.put_policy_in_force(policy, files, &by);
                 Ok(Reloaded {
                     version,
                     changed,
@@ -106,19 +92,6 @@ impl Policies {
                 })
             })
             .await?
-    }
-
-    /// Reads the configured policy, or else returns the built-in open one.
-    fn read_configured(&self) -> Result<(PolicyFiles, Policy), PolicyFileError> {
-        if let Some(directory) = &self.handle.config.policy {
-            return read_policy_directory(directory);
-        }
-        let files = file::default_policy_files();
-        let policy = file::parse(&files).map_err(|cause| PolicyFileError::Invalid {
-            directory: PathBuf::new(),
-            cause: cause.to_string(),
-        })?;
-        Ok((files, policy))
     }
 
     /// Returns the text of the rules, in `language` or else the caller's own.

@@ -1,12 +1,10 @@
 //! Gathers what is known about a job, for `turno why`, its ticket or its mail.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use turno_desk::i18n::{Translator, translate};
 use turno_desk::mail::jobs::OutputTails;
-use turno_desk::tickets::DeskContext;
 use turno_desk::tickets::job_report::JobFacts;
 use turno_desk::{secrets, why};
 use turno_model::accounting::Explanation;
@@ -56,27 +54,15 @@ pub struct JobInspector {
     handle: Handle,
     lookup: JobLookup,
     dialer: Dialer,
-    context: Arc<DeskContext>,
 }
 
 impl JobInspector {
-    pub fn new(
-        handle: Handle,
-        lookup: JobLookup,
-        dialer: Dialer,
-        context: Arc<DeskContext>,
-    ) -> Self {
+    pub fn new(handle: Handle, lookup: JobLookup, dialer: Dialer) -> Self {
         Self {
             handle,
             lookup,
             dialer,
-            context,
         }
-    }
-
-    /// Returns a translator for the first of these languages that is available, or else English.
-    pub fn translator<'a>(&self, languages: impl IntoIterator<Item = &'a str>) -> Translator<'_> {
-        self.context.composer.translator(languages)
     }
 
     /// Explains why a job waits or how it ended. It gives details only if `may_read` allows that
@@ -91,7 +77,7 @@ impl JobInspector {
         let (job, diagnosis) = self.lookup.representative_job(selector).await?;
         let whole_array = job.spec.array.is_some() && *selector == job.spec.id.into();
         let pending = diagnosis.as_ref().map(|diagnosis| diagnosis.status.clone());
-        let view = job_view(&job, pending, may_read(&job), &self.handle.config);
+        let view = job_view(&job, pending, may_read(&job), &self.handle.config());
 
         let explainer = why::JobExplainer {
             job: &view,
@@ -116,7 +102,7 @@ impl JobInspector {
             } else {
                 None
             },
-            config: &self.handle.config,
+            config: &self.handle.config(),
             nodes: if job.allocation().is_some() || job.ended().is_some() {
                 self.lookup.cluster_view().await?.nodes
             } else {
@@ -182,7 +168,8 @@ impl JobInspector {
     /// Returns the last lines of one of a job's files. A node reads it, as the job's owner.
     async fn tail(&self, job: &Job, path: Option<&ByteString>, lines: usize) -> Option<String> {
         let path = path?.clone();
-        let node = node_with_files(&self.handle.config, job, job.allocation()?);
+        let config = self.handle.config();
+        let node = node_with_files(&config, job, job.allocation()?);
         let owner = job.spec.owner.clone();
         let guest_folders = job.spec.task.guest_folders();
         let request = ReadFile {
@@ -257,7 +244,7 @@ impl JobInspector {
             |outcome: &Outcome| outcome.ending == Ending::Exited && !outcome.succeeded();
         let is_native = matches!(job.spec.task.program, Program::Script(_) | Program::Command)
             && !job.spec.task.sandboxed;
-        if self.handle.config.worker.allows_setuid
+        if self.handle.config().worker.allows_setuid
             || !is_native
             || !job.ended().is_some_and(|ended| has_failed(&ended.outcome))
         {
@@ -279,7 +266,8 @@ impl JobInspector {
     pub fn seal_report(&self, job: &JobSelector, text: String) -> JobReport {
         JobReport {
             seal: self
-                .context
+                .handle
+                .desk()
                 .composer
                 .signer
                 .mac(&format!("report on {job}\n{text}"), 32),
@@ -294,7 +282,9 @@ impl JobInspector {
             view,
             explanation,
         } = self
-            .inspect(selector, self.translator([]), |_| true)
+            .inspect(selector, self.handle.desk().composer.translator([]), |_| {
+                true
+            })
             .await?;
         let script = script_of(&self.handle.store, &job).await?;
         let nodes = self.lookup.cluster_view().await?.nodes;
@@ -307,7 +297,7 @@ impl JobInspector {
             tails,
         };
         Ok(tokio::task::block_in_place(|| {
-            facts.text(&self.context.composer)
+            facts.text(&self.handle.desk().composer)
         }))
     }
 }

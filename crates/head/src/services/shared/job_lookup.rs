@@ -39,11 +39,11 @@ impl JobLookup {
         });
         let (nodes, partitions, reservations, licenses_held) = live.await?;
         Ok(ClusterView {
-            name: self.handle.config.name.clone(),
+            name: self.handle.config().name.clone(),
             host: turno_sys::host_name(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            default_memory_mib_per_cpu: self.handle.config.default_memory_mib_per_cpu,
-            kill_wait_s: self.handle.config.run_limits.kill_wait_s,
+            default_memory_mib_per_cpu: self.handle.config().default_memory_mib_per_cpu,
+            kill_wait_s: self.handle.config().run_limits.kill_wait_s,
             nodes,
             reservations,
             scheduling: (*self.handle.policy().scheduling).clone(),

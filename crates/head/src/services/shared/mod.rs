@@ -1,8 +1,10 @@
 //! Components that several services share. They are not reachable from a route, so the service that
 //! calls one must have authorised the request.
+pub mod announcements;
 pub mod cases;
 pub mod dialer;
 pub mod disk_meter;
+pub mod group_directory;
 pub mod job_inspector;
 pub mod job_lookup;
 pub mod live_usage;
@@ -14,12 +16,12 @@ pub mod usage_reports;
 
 use std::sync::{Arc, OnceLock};
 
-use turno_desk::tickets::DeskContext;
 use turno_sys::paths::StateDir;
 use turno_sys::user_semaphore::PerUserSemaphore;
 
 use self::dialer::Dialer;
 use self::disk_meter::DiskMeter;
+use self::group_directory::GroupDirectory;
 use self::job_inspector::JobInspector;
 use self::job_lookup::JobLookup;
 use self::node_credentials::NodeCredentials;
@@ -32,7 +34,6 @@ use crate::event_loop::counters::JobCounters;
 /// Everything from which the services are built. Each keeps only the parts that it uses.
 pub struct Dependencies {
     pub handle: Handle,
-    pub context: Arc<DeskContext>,
     pub blobs: Arc<BlobCache>,
     pub counters: Arc<JobCounters>,
     pub state_dir: StateDir,
@@ -41,6 +42,7 @@ pub struct Dependencies {
     pub credentials: NodeCredentials,
     pub dialer: Dialer,
     pub disk_meter: DiskMeter,
+    pub groups: GroupDirectory,
     pub inspector: JobInspector,
     pub lookup: JobLookup,
     pub refusals: RefusalLog,
@@ -52,7 +54,6 @@ pub struct Dependencies {
 impl Dependencies {
     pub fn new(
         handle: Handle,
-        context: Arc<DeskContext>,
         blobs: Arc<BlobCache>,
         counters: Arc<JobCounters>,
         state_dir: StateDir,
@@ -64,17 +65,12 @@ impl Dependencies {
         Self {
             credentials: NodeCredentials::new(handle.clone()),
             disk_meter: DiskMeter::new(handle.clone(), dialer.clone()),
-            inspector: JobInspector::new(
-                handle.clone(),
-                lookup.clone(),
-                dialer.clone(),
-                context.clone(),
-            ),
+            groups: GroupDirectory::new(handle.clone()),
+            inspector: JobInspector::new(handle.clone(), lookup.clone(), dialer.clone()),
             refusals: RefusalLog::new(handle.clone()),
             reports: UsageReports::new(handle.clone()),
             large_bodies: Arc::new(PerUserSemaphore::new(2)),
             handle,
-            context,
             blobs,
             counters,
             state_dir,

@@ -32,14 +32,9 @@ impl UsageReports {
 
     pub async fn run(&self, query: &ReportQuery) -> Result<Vec<ReportRow>, Problem> {
         let _exclusive = self.exclusive().await;
-        let Handle {
-            store,
-            config,
-            zone,
-            ..
-        } = &self.handle;
+        let Handle { store, zone, .. } = &self.handle;
         Ok(store
-            .usage_report(query, &config.prices, zone, Timestamp::now())
+            .usage_report(query, &self.handle.config().prices, zone, Timestamp::now())
             .await?)
     }
 }

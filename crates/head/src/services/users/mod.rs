@@ -3,17 +3,19 @@
 //! A method that changes a person returns their new record, as the caller may see it.
 pub mod access_requests;
 mod addresses;
+mod classes;
+mod import;
 mod newcomers;
 mod publications;
 mod registration;
 mod sanctions;
 mod unix_accounts;
+mod welcome;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use tokio::task::JoinSet;
-use turno_desk::tickets::DeskContext;
 use turno_model::people::{AccessStatus, AccountRecord, Person, PersonView, SanctionKind};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_policy::{Action, Caller, PolicySnapshot, Subject, authorize, may};
@@ -22,28 +24,44 @@ use self::addresses::confirmation_warnings;
 use super::input::Input;
 use super::shared::Dependencies;
 use super::shared::disk_meter::DiskMeter;
+use super::shared::group_directory::GroupDirectory;
 use super::shared::mail_failures::mail_failure_warning;
 use super::shared::unix_users::uid_of;
+use super::shared::usage_reports::UsageReports;
 use crate::event_loop::{Handle, State};
 
 /// The service for people and accounts.
 pub struct Users {
     handle: Handle,
-    context: Arc<DeskContext>,
     disk_meter: DiskMeter,
+    groups: GroupDirectory,
+    reports: UsageReports,
+    portal_url: Arc<OnceLock<String>>,
+    /// Held while accounts are made and people are welcomed, so that neither happens twice.
+    provisioning: tokio::sync::Mutex<()>,
 }
 
 impl Users {
     pub(super) fn new(dependencies: &Dependencies) -> Self {
         Self {
             handle: dependencies.handle.clone(),
-            context: dependencies.context.clone(),
             disk_meter: dependencies.disk_meter.clone(),
+            groups: dependencies.groups.clone(),
+            reports: dependencies.reports.clone(),
+            portal_url: dependencies.portal_url.clone(),
+            provisioning: Default::default(),
         }
     }
 
-    pub(super) fn start(&self, tasks: &mut JoinSet<()>) {
+    pub(super) fn start(self: &Arc<Self>, tasks: &mut JoinSet<()>) {
+        tasks.spawn(self.clone().follow_up_forever());
         tasks.spawn(self.disk_meter.clone().run());
+    }
+
+    /// Notes that the caller uses their account, and brings their Unix groups up to date.
+    pub async fn note_request(&self, caller: &Caller) {
+        self.claim_account(caller).await;
+        self.groups.refresh(&caller.user).await;
     }
 
     /// Returns the people whom the caller may see.
@@ -66,7 +84,7 @@ impl Users {
             see_person(caller, &name, self.handle.policy().person_named(&name)),
         )?;
         let mail_failure =
-            mail_failure_warning(&self.handle, &self.context.composer, &name).await?;
+            mail_failure_warning(&self.handle, &self.handle.desk().composer, &name).await?;
         let has_account = uid_of(&name).is_some();
         let is_self = name == caller.user.name;
         self.handle
@@ -185,11 +203,13 @@ fn person_view(person: &Person, snapshot: &PolicySnapshot, now: Timestamp) -> Pe
     let standing = standing(person, now);
     let lacks = snapshot.lacking(Some(person), now);
     let revision = person.revision();
+    let group_profile = snapshot.group_profile(Some(person)).cloned();
     let mut person = person.clone();
     person.exceptions.retain(|exception| now < exception.until);
     PersonView {
         person,
         standing,
+        group_profile,
         lacks,
         revision,
         limits: Vec::new(),

@@ -65,7 +65,7 @@ impl Users {
             return Ok(UnixAccount::Found(uid));
         }
 
-        let Some(program) = &self.handle.config.create_account else {
+        let Some(program) = &self.handle.config().create_account.clone() else {
             return Err(ProblemKind::Conflict.with_detail(format!(
                 "there is no Unix account {name}; make it, or set `create_account` in the \
                  configuration"
@@ -117,7 +117,7 @@ async fn create_account(program: &std::path::Path, person: &Person) -> Result<Ui
         Err(e) => format!("cannot be run to its end: {e}"),
     };
     Err(ProblemKind::Conflict.with_detail(format!(
-        "{} {cause}; fix that, and approve {name} again",
+        "{} {cause}; fix that, and try again",
         program.display()
     )))
 }

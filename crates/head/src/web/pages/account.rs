@@ -26,7 +26,8 @@ pub async fn show(context: Context) -> PageResult {
         Err(problem) if problem.is(ProblemKind::AgainstPolicy) => Default::default(),
         lists => lists?,
     };
-    let oidc = context.backend().config().portal.oidc.as_ref();
+    let config = context.backend().config();
+    let oidc = config.portal.oidc.as_ref();
     let values = json!({
         "person": person,
         "tokens": tokens,

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 use turno_model::limits::REQUEST_BYTES_MAX;
-use turno_model::people::Import;
+use turno_model::people::{Import, Imported};
 use turno_model::problem::Problem;
-use turno_model::routes;
+use turno_model::{routes, text};
 use turno_policy::user_import::{self, DateOrder};
 use turno_sys::accounts;
 
@@ -17,11 +17,18 @@ use crate::web::reply::{PageResult, page};
 pub async fn show(context: Context) -> PageResult {
     // An empty trial lets the API refuse someone who may not import.
     let nobody = Import {
-        people: Vec::new(),
         dry_run: true,
+        ..Import::default()
     };
-    context.api.send(routes::import_users(), &nobody).await?;
+    send(&context, &nobody).await?;
     page("import", json!({}))
+}
+
+/// Imports into the class that the page's query names, or else into none.
+async fn send(context: &Context, import: &Import) -> Result<Imported, Problem> {
+    let class = context.query_param("class");
+    let request = class.map_or_else(routes::import_users, routes::import_class);
+    context.api.send(request, import).await
 }
 
 pub async fn submit(context: Context, form: Form) -> PageResult {
@@ -55,8 +62,9 @@ async fn preview(context: &Context, form: &Form) -> PageResult {
     let trial = Import {
         people: list.people,
         dry_run: true,
+        no_mail: false,
     };
-    let mut result = context.api.send(routes::import_users(), &trial).await?;
+    let mut result = send(context, &trial).await?;
     result.warnings.splice(..0, list.warnings);
     page(
         "import",
@@ -69,12 +77,24 @@ async fn import(context: &Context, form: &Form) -> PageResult {
     let import = Import {
         people: serde_json::from_value(form.json("people")).map_err(|_| unknown_action())?,
         dry_run: false,
+        no_mail: !form.has("welcome"),
     };
-    let result = context.api.send(routes::import_users(), &import).await?;
+    let mut result = send(context, &import).await?;
+    let is_unfinished = !result.without_account.is_empty();
+    if is_unfinished {
+        let names = text::truncated_list(&result.without_account);
+        let warning = format!("these people have no Unix account, and cannot work yet: {names}");
+        result.warnings.insert(0, warning);
+    }
+    let next_page = match context.query_param("class") {
+        Some(class) => format!("/classes/{class}"),
+        None => "/people".to_owned(),
+    };
     Notice::done("done-imported")
         .with("added", result.added.len())
         .with("changed", result.changed.len())
         .with("unchanged", result.unchanged)
         .with_warnings(result.warnings)
-        .show_at("/people")
+        .partial(is_unfinished)
+        .show_at(&next_page)
 }

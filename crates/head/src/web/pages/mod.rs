@@ -6,10 +6,12 @@
 pub mod access;
 pub mod account;
 pub mod accounts;
+pub mod announcements;
 pub mod api_docs;
 pub mod audit;
 pub mod canned;
 pub mod cases;
+pub mod classes;
 pub mod downloads;
 pub mod import;
 pub mod jobs;

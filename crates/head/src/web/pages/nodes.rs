@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes;
-use turno_model::view::ClusterView;
-use turno_slurm::hostlist;
+use turno_slurm::{hostlist, values};
 
 use crate::problems::refused;
 use crate::web::context::Context;
@@ -14,14 +13,24 @@ use crate::web::notice::Notice;
 use crate::web::reply::{PageResult, page};
 
 /// The fields of a reservation whose form also sends the values that it showed.
-const TRACKED_FIELDS: [&str; 6] = ["nodes", "start", "end", "users", "accounts", "repeat_days"];
+const TRACKED_FIELDS: [&str; 9] = [
+    "nodes",
+    "start",
+    "end",
+    "users",
+    "accounts",
+    "groups",
+    "cpus_per_node",
+    "gpus_per_node",
+    "repeat_days",
+];
 
 pub async fn show(context: Context) -> PageResult {
     let cluster = context.api.call_json(routes::get_cluster()).await?;
     page("nodes", json!({ "cluster": cluster }))
 }
 
-/// Changes the state of nodes, or creates, changes or deletes a reservation.
+/// Changes the state of nodes or of a partition, or creates, changes or deletes a reservation.
 pub async fn update(context: Context, form: Form) -> PageResult {
     if form.text("state") == "down" && form.has("nodes") {
         let nodes = hostlist::fold(form.values("nodes"));
@@ -33,6 +42,13 @@ pub async fn update(context: Context, form: Form) -> PageResult {
 
     let response = match form.action() {
         "change" => change_state(&context, &form).await?,
+        "partition" => {
+            let request = routes::change_partition(form.text("name"));
+            context
+                .api
+                .send_json(request, form.object(&["state"]))
+                .await?
+        }
         "reserve" => reserve(&context, &form).await?,
         "edit" => edit_reservation(&context, &form).await?,
         "unreserve" => {
@@ -84,8 +100,7 @@ async fn check_no_new_drain(context: &Context, form: &Form) -> Result<(), Proble
 }
 
 async fn reserve(context: &Context, form: &Form) -> Result<Value, Problem> {
-    let cluster = context.api.call(routes::get_cluster()).await?;
-    let reservation = typed_reservation(context, form, &cluster)?;
+    let reservation = typed_reservation(context, form)?;
     context
         .api
         .send_json(routes::create_reservation(), reservation)
@@ -103,7 +118,7 @@ async fn edit_reservation(context: &Context, form: &Form) -> Result<Value, Probl
         )));
     };
 
-    let typed = typed_reservation(context, form, &cluster)?;
+    let typed = typed_reservation(context, form)?;
     let shown = form.json("shown");
     let mut changed_fields: Vec<_> = TRACKED_FIELDS
         .into_iter()
@@ -119,6 +134,9 @@ async fn edit_reservation(context: &Context, form: &Form) -> Result<Value, Probl
 
     let mut reservation = json!(current);
     check_no_conflict(&change, &shown, &reservation)?;
+    if changed_fields.contains(&"nodes") {
+        changed_fields.extend(["all_nodes", "partition"]);
+    }
     for field in changed_fields {
         reservation[field] = typed[field].clone();
     }
@@ -128,21 +146,20 @@ async fn edit_reservation(context: &Context, form: &Form) -> Result<Value, Probl
         .await
 }
 
-fn typed_reservation(
-    context: &Context,
-    form: &Form,
-    cluster: &ClusterView,
-) -> Result<Value, Problem> {
-    let nodes = if form.text("nodes").eq_ignore_ascii_case("ALL") {
-        json!(Vec::from_iter(
-            cluster.nodes.iter().map(|node| &node.config.name)
-        ))
+fn typed_reservation(context: &Context, form: &Form) -> Result<Value, Problem> {
+    let all_nodes = form.text("nodes").eq_ignore_ascii_case("ALL");
+    let nodes = if all_nodes {
+        json!([])
     } else {
         json!(hostlist::expand(&form.list("nodes").join(",")).map_err(refused)?)
     };
     Ok(json!({
         "name": form.text("name"),
         "nodes": nodes,
+        "all_nodes": all_nodes,
+        "groups": values::owned_items(form.text("groups")),
+        "cpus_per_node": form.number::<u32>("cpus_per_node")?,
+        "gpus_per_node": form.number::<u32>("gpus_per_node")?,
         "start": form.time(context, "start")?.unwrap_or_else(Timestamp::now),
         "end": form.time(context, "end")?,
         "users": form.list("users"),

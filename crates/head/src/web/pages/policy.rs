@@ -13,8 +13,11 @@ pub async fn show(context: Context) -> PageResult {
     for rule in &mut policy.rules {
         rule.message = rule.message_in(&context.language).to_owned();
     }
-    let directory = context.backend().config().policy.as_ref();
-    let directory = directory.map(|directory| directory.to_string_lossy());
+    let config = context.backend().config();
+    let directory = config
+        .policy
+        .as_ref()
+        .map(|directory| directory.to_string_lossy());
     page(
         "policy",
         json!({ "policy": policy, "directory": directory }),

@@ -7,9 +7,10 @@ use turno_model::routes::{self, ME};
 use turno_model::text;
 use turno_model::ticket::{Approval, ExceptionRequest, TicketState};
 use turno_policy::Action;
+use turno_slurm::time;
 
 use super::split_result;
-use crate::problems::refuse;
+use crate::problems::{refuse, refused};
 use crate::web::context::Context;
 use crate::web::form::{Form, check_no_conflict, limits, unknown_action};
 use crate::web::notice::Notice;
@@ -83,11 +84,18 @@ pub async fn open(context: Context, form: Form) -> PageResult {
         "report": form.json("report"),
         "no_report": form.has("job") && !form.has("report"),
         "wish": exception_request(&context, &form).await?,
+        "more_time_s": added_time_s(&form)?,
         "attachments": form.files,
     });
     let api = context.api.with_key(form.idempotency_key);
     let ticket = api.send_json(routes::open_ticket(), ticket).await?;
     Notice::done("done-ticket-opened").show_at(&format!("/tickets/{}", ticket["id"]))
+}
+
+/// Returns the time to add to a job's limit, if the form gives one.
+fn added_time_s(form: &Form) -> Result<Option<u64>, Problem> {
+    let parse = |text: &str| time::parse_limit(text.trim_start_matches('+')).map_err(refused);
+    form.optional("more_time").map(parse).transpose()
 }
 
 /// Returns the limits that a rule sets for the user.
@@ -155,8 +163,16 @@ pub async fn update(context: Context, form: Form) -> PageResult {
             let merge = json!({ "into": into, "share": form.has("share") });
             api.send_json(routes::merge_ticket(id), merge).await?
         }
-        "approve" => {
-            let approval = approval(&context, &form, id).await?;
+        action @ ("approve" | "grant-time") => {
+            let approval = if action == "approve" {
+                approval(&context, &form, id).await?
+            } else {
+                Approval {
+                    more_time_s: added_time_s(&form)?,
+                    requester: Some(form.text("requester").to_owned()),
+                    ..Approval::default()
+                }
+            };
             let ticket = api
                 .send_json(routes::approve_ticket(id), json!(approval))
                 .await?;
@@ -265,6 +281,7 @@ async fn approval(context: &Context, form: &Form, id: &str) -> Result<Approval, 
         rule,
         whole_rule: max.is_empty(),
         max,
+        more_time_s: None,
         until: form.end_of_day(context, "until")?.or(requested.until),
         requester: Some(form.text("requester").to_owned()),
     })

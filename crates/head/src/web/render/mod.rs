@@ -36,7 +36,7 @@ const TEMPLATES: &[(&str, &str)] = templates!(
     "layout" "controls" "parts" "job-parts" "person-parts" "plots" "problem" "confirm" "sign-in"
     "link" "device" "access" "overview" "jobs" "job" "array" "submit" "usage" "rules" "account"
     "tickets" "new-ticket" "ticket" "canned" "people" "person" "import" "accounts" "policy" "nodes"
-    "cases" "mail" "audit" "summary" "reports" "docs"
+    "cases" "mail" "audit" "summary" "reports" "docs" "announcements" "classes" "class"
 );
 
 /// The compiled templates, with the translations of their messages.
@@ -110,10 +110,16 @@ fn common_values(context: &Context) -> Value {
         "me": context.user.as_ref().map(|user| &user.name),
         "is_signed_in": context.session.is_some(),
         "obstacle": obstacle(context),
+        "announced": context.user.as_ref().map(|user| backend.announcements_for(user)),
+        "is_in_class": backend.policy().classes.values().any(|class| {
+            !class.has_ended && class.members.contains_key(context.user_name())
+        }),
         "may": {
             "desk": context.may(Action::WorkAtDesk),
             "people": context.may(see_sponsored),
             "admin": context.may(Action::ManagePeople),
+            "announce": context.may(Action::Announce),
+            "classes": context.may(Action::ManageClass { is_sponsor: true }),
             "nodes": context.may(Action::ManageNodes),
             "policy": context.may(Action::ReloadPolicy),
             "cases": context.may(Action::SeeCases),

@@ -62,9 +62,7 @@ pub fn reservation(node: &str, from_minute: i64, to_minute: i64) -> Reservation 
         end: Some(at_minute(to_minute)),
         nodes: vec![node.into()],
         users: vec!["ann".into()],
-        accounts: Vec::new(),
-        maintenance: false,
-        repeat_days: None,
+        ..Reservation::default()
     }
 }
 

@@ -671,6 +671,31 @@ file-archive-header = a header is too long
 file-archive-short = it is cut short
 file-archive-trailing = more follows its end
 
+## Partitions, parts of nodes and more time
+
+job-partition-groups = { $name } is only for the Unix groups { $names }; ask an admin
+job-partition-accounts = { $name } is only for the accounts { $names }; give one with --account
+job-partition-denied-account = { $name } is not for the job's account; give another with --account
+job-partition-qos = { $name } is only for the QOS { $names }; give one with --qos
+job-partition-denied-qos = { $name } is not for the QOS { $qos }; give another with --qos
+job-partition-node-limit = the node limit of { $name } is { $max } and the job needs more; ask for less
+job-partition-closed = the staff have closed { $names } to new jobs; choose another partition, or try again later
+job-reserved-part = the reservation { $name } has cpu={ $cpus },mem={ $memory },gres/gpu={ $gpus } on a node; ask for no more
+job-into-maintenance = job { $job } may now run into the maintenance { $name }, which begins { $start }
+job-into-reservation = job { $job } may now run into the reservation { $name }, which begins { $start }
+job-time-not-running = job { $job } is not running, so it cannot get more time
+job-time-stopping = job { $job } is being stopped
+job-time-unlimited = job { $job } has no time limit
+job-time-too-long = that is longer than any job may run; ask for less
+job-time-maintenance = the job would run into the maintenance of { $start }; it can have at most { $time } more
+job-time-owner = only a job's owner can ask for more time for it
+job-time-one-task = more time is for one task of an array; name it like 12_3
+job-time-amount = say how much more time the job needs
+job-time-already = job { $job } has the time limit { $time } already
+job-time-only = a request for more time names a job, and asks for nothing else
+job-time-or-exception = grant what the ticket asks for: more time, or an exception
+job-time-permission = only an admin may grant more time, or support staff who have not asked for it
+
 ## Texts of the system and of libraries
 
 os-not-permitted = Operation not permitted (os error 1)

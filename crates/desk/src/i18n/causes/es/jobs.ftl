@@ -683,6 +683,31 @@ file-archive-header = una cabecera es demasiado larga
 file-archive-short = está truncado
 file-archive-trailing = hay más datos tras su final
 
+## Partitions, parts of nodes and more time
+
+job-partition-groups = { $name } es solo para los grupos Unix { $names }; consulte a un administrador
+job-partition-accounts = { $name } es solo para las cuentas { $names }; indique una con --account
+job-partition-denied-account = { $name } no es para la cuenta del trabajo; indique otra con --account
+job-partition-qos = { $name } es solo para las QOS { $names }; indique una con --qos
+job-partition-denied-qos = { $name } no es para la QOS { $qos }; indique otra con --qos
+job-partition-node-limit = el límite de nodos de { $name } es { $max } y el trabajo necesita más; pida menos
+job-partition-closed = el equipo ha cerrado { $names } a trabajos nuevos; elija otra partición o inténtelo más tarde
+job-reserved-part = la reserva { $name } tiene cpu={ $cpus },mem={ $memory },gres/gpu={ $gpus } en un nodo; no pida más
+job-into-maintenance = el trabajo { $job } puede llegar ahora al mantenimiento { $name }, que empieza el { $start }
+job-into-reservation = el trabajo { $job } puede llegar ahora a la reserva { $name }, que empieza el { $start }
+job-time-not-running = el trabajo { $job } no se está ejecutando, así que no puede recibir más tiempo
+job-time-stopping = el trabajo { $job } se está deteniendo
+job-time-unlimited = el trabajo { $job } no tiene límite de tiempo
+job-time-too-long = es más de lo que puede durar cualquier trabajo; pida menos
+job-time-maintenance = el trabajo llegaría al mantenimiento del { $start }; puede tener como mucho { $time } más
+job-time-owner = solo el dueño de un trabajo puede pedir más tiempo para él
+job-time-one-task = el tiempo adicional es para una tarea de un array; indíquela como 12_3
+job-time-amount = diga cuánto tiempo más necesita el trabajo
+job-time-already = el trabajo { $job } ya tiene el límite de tiempo { $time }
+job-time-only = una petición de más tiempo indica un trabajo y no pide nada más
+job-time-or-exception = conceda lo que pide el ticket: más tiempo o una excepción
+job-time-permission = solo un administrador puede conceder más tiempo, o alguien de soporte que no lo haya pedido
+
 ## Texts of the system and of libraries
 
 os-not-permitted = operación no permitida (error 1 del sistema)

@@ -727,6 +727,31 @@ file-archive-header = un en-tête est trop long
 file-archive-short = le contenu est tronqué
 file-archive-trailing = des données suivent sa fin
 
+## Partitions, parts of nodes and more time
+
+job-partition-groups = { $name } est réservée aux groupes Unix { $names } ; adressez-vous à un administrateur
+job-partition-accounts = { $name } est réservée aux comptes { $names } ; indiquez-en un avec --account
+job-partition-denied-account = { $name } n’est pas pour le compte du job ; indiquez-en un autre avec --account
+job-partition-qos = { $name } est réservée aux QOS { $names } ; indiquez-en une avec --qos
+job-partition-denied-qos = { $name } n’est pas pour la QOS { $qos } ; indiquez-en une autre avec --qos
+job-partition-node-limit = la limite de nœuds de { $name } est de { $max } et le job en demande plus ; demandez moins
+job-partition-closed = l’équipe a fermé { $names } aux nouveaux jobs ; choisissez une autre partition, ou réessayez plus tard
+job-reserved-part = la réservation { $name } a cpu={ $cpus },mem={ $memory },gres/gpu={ $gpus } sur un nœud ; ne demandez pas plus
+job-into-maintenance = le job { $job } peut maintenant empiéter sur la maintenance { $name }, qui commence le { $start }
+job-into-reservation = le job { $job } peut maintenant empiéter sur la réservation { $name }, qui commence le { $start }
+job-time-not-running = le job { $job } n’est pas en cours, il ne peut donc pas recevoir plus de temps
+job-time-stopping = le job { $job } est en cours d’arrêt
+job-time-unlimited = le job { $job } n’a pas de limite de temps
+job-time-too-long = c’est plus que la durée permise à un job ; demandez moins
+job-time-maintenance = le job empiéterait sur la maintenance du { $start } ; il peut avoir au plus { $time } de plus
+job-time-owner = seul le propriétaire d’un job peut demander plus de temps pour lui
+job-time-one-task = le temps supplémentaire vaut pour une tâche d’un tableau ; indiquez-la comme 12_3
+job-time-amount = dites combien de temps il faut en plus au job
+job-time-already = le job { $job } a déjà la limite de temps { $time }
+job-time-only = une demande de temps désigne un job, et ne demande rien d’autre
+job-time-or-exception = accordez ce que demande le ticket : plus de temps, ou une exception
+job-time-permission = seul un administrateur peut accorder plus de temps, ou un membre du support qui ne l’a pas demandé
+
 ## Texts of the system and of libraries
 
 os-not-permitted = opération non permise (erreur système 1)

@@ -679,6 +679,31 @@ file-archive-header = um cabeçalho é longo demais
 file-archive-short = ele está truncado
 file-archive-trailing = há mais dados depois do fim
 
+## Partitions, parts of nodes and more time
+
+job-partition-groups = { $name } é só para os grupos Unix { $names }; fale com um administrador
+job-partition-accounts = { $name } é só para as contas { $names }; indique uma com --account
+job-partition-denied-account = { $name } não é para a conta do job; indique outra com --account
+job-partition-qos = { $name } é só para as QOS { $names }; indique uma com --qos
+job-partition-denied-qos = { $name } não é para a QOS { $qos }; indique outra com --qos
+job-partition-node-limit = o limite de nós de { $name } é { $max } e o job precisa de mais; peça menos
+job-partition-closed = a equipe fechou { $names } para novos jobs; escolha outra partição ou tente mais tarde
+job-reserved-part = a reserva { $name } tem cpu={ $cpus },mem={ $memory },gres/gpu={ $gpus } em um nó; não peça mais
+job-into-maintenance = o job { $job } agora pode avançar sobre a manutenção { $name }, que começa em { $start }
+job-into-reservation = o job { $job } agora pode avançar sobre a reserva { $name }, que começa em { $start }
+job-time-not-running = o job { $job } não está em execução, então não pode receber mais tempo
+job-time-stopping = o job { $job } está sendo parado
+job-time-unlimited = o job { $job } não tem limite de tempo
+job-time-too-long = isso é mais do que qualquer job pode durar; peça menos
+job-time-maintenance = o job avançaria sobre a manutenção de { $start }; ele pode ter no máximo { $time } a mais
+job-time-owner = só o dono de um job pode pedir mais tempo para ele
+job-time-one-task = o tempo adicional é para uma tarefa de um array; indique-a como 12_3
+job-time-amount = diga de quanto tempo a mais o job precisa
+job-time-already = o job { $job } já tem o limite de tempo { $time }
+job-time-only = um pedido de mais tempo indica um job e não pede mais nada
+job-time-or-exception = conceda o que o chamado pede: mais tempo ou uma exceção
+job-time-permission = só um administrador pode conceder mais tempo, ou alguém do suporte que não o tenha pedido
+
 ## Texts of the system and of libraries
 
 os-not-permitted = operação não permitida (erro 1 do sistema)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::sync::oneshot;
+use turno_desk::i18n::phrase;
 use turno_model::audit::{AuditEvent, AuditKind};
 use turno_model::dependency::JobResults;
 use turno_model::ids::JobId;
@@ -73,9 +74,11 @@ impl QueueEntry {
         state: &mut State,
         now: jiff::Timestamp,
     ) -> Result<Result<Receipt, Refusal>, Problem> {
+        let notices = self.notices(state, now);
         let receipt = |id, trial| Receipt {
             id,
             trial,
+            notices: notices.clone(),
             ..Receipt::default()
         };
         if let Some(id) = self.earlier_submission(state)? {
@@ -89,6 +92,7 @@ impl QueueEntry {
         validate::check_reservation(&self.spec, &self.caller, state)?;
         state.cluster.load_results(self.results.iter().cloned());
         let mut spec = self.spec.clone();
+        state.cluster.drop_closed_partitions(&mut spec.request)?;
         let tasks = spec.array.as_ref().map_or(1, |array| array.indices.len());
         self.apply_policy(state, &mut spec, tasks, now)?;
         if self.test_only {
@@ -110,6 +114,37 @@ impl QueueEntry {
             self.record_admission(state, id, size, now);
         }
         Ok(submitted.map(|id| receipt(Some(id), None)))
+    }
+
+    /// Returns what the submitter should know about this job, in their language.
+    fn notices(&self, state: &State, now: Timestamp) -> Vec<String> {
+        let spec = &self.spec;
+        let snapshot = state.policy();
+        let mut phrases = Vec::new();
+        if state.cluster.are_partitions_down(&spec.request) {
+            let names = spec.request.partitions.join(", ");
+            phrases.push(phrase!("wait-partition-closed", names));
+        }
+        if let Some(class) = snapshot.class_of(spec) {
+            phrases.push(phrase!(
+                "notice-class",
+                name = class.name,
+                sponsor = class.sponsor
+            ));
+        }
+        for reservation in state.cluster.reservations() {
+            if spec.reservation.is_none()
+                && reservation.is_partial()
+                && reservation.is_active(now)
+                && (snapshot.scheduling).is_reserved_for(&spec.owner.name, reservation)
+            {
+                phrases.push(phrase!("notice-reserved", name = reservation.name));
+            }
+        }
+
+        let composer = &state.desk.composer;
+        let translator = composer.translator_for(snapshot, &spec.owner.name);
+        phrases.iter().map(|it| translator.translate(it)).collect()
     }
 
     /// Returns the job that the same request with the same idempotency key has made before.

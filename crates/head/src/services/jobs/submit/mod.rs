@@ -35,6 +35,7 @@ use super::Jobs;
 use crate::blob_cache::BlobKey;
 use crate::problems::refuse;
 use crate::services::input::{Input, checked_label};
+use crate::services::shared::announcements::announcement_lines;
 
 /// Returns the default name of a job or a step: the file name of its program.
 pub(super) fn default_name(task: &Task) -> String {
@@ -158,10 +159,12 @@ impl Jobs {
             results: Vec::new(),
             caller: caller.clone(),
             matches,
-            script_bytes_max: self.handle.config.scripts_mib_per_user << 20,
+            script_bytes_max: self.handle.config().scripts_mib_per_user << 20,
         };
         let mut receipt = self.enqueue(entry).await?;
         receipt.warnings = warnings;
+        let announcements = announcement_lines(&self.handle, &caller.user);
+        receipt.notices.extend(announcements);
         Ok(receipt)
     }
 
@@ -223,8 +226,9 @@ impl Jobs {
             .as_ref()
             .is_some_and(|kinds| !kinds.is_empty());
         let nice = job_options.nice;
+        let gives_memory = job_options.memory.is_some();
         let clusters = job_options.clusters.as_deref().unwrap_or_default();
-        validate::check_clusters(clusters, &self.handle.config, warnings);
+        validate::check_clusters(clusters, &self.handle.config(), warnings);
         let mut spec = self.build_spec(
             submitter,
             task,
@@ -234,7 +238,7 @@ impl Jobs {
             warnings,
         )?;
 
-        let config = &self.handle.config;
+        let config = &self.handle.config();
         task::check_private_tmp(&spec.task, spec.isolation.union(config.worker.isolation))?;
         validate::check_account(&mut spec, &snapshot.scheduling, warnings)?;
         validate::check_qos(&mut spec, &snapshot.scheduling, caller, warnings)?;
@@ -244,6 +248,7 @@ impl Jobs {
         if !names_partition {
             policy_check::choose_open_partition(snapshot, &mut spec, config, now);
         }
+        request::apply_partition_defaults(&mut spec.request, gives_memory, config);
         policy_check::check_owner(snapshot, &spec, now)?;
         validate::check_mail(&mut spec, asks_for_mail, config, snapshot, warnings)?;
         Ok(spec)
@@ -279,7 +284,7 @@ impl Jobs {
             id: JobId::default(),
             owner: submitter.account.user.clone(),
             submitted: submitter.now,
-            request: request::build(&mut job_options, &self.handle.config, warnings)?.into(),
+            request: request::build(&mut job_options, &self.handle.config(), warnings)?.into(),
             name: checked_label("the job's name", job_options.name)?
                 .unwrap_or_else(|| default_name(&task)),
             environment,

@@ -40,7 +40,7 @@ impl Jobs {
         {
             let Some(address) = mail::address_of(
                 snapshot.address_of(recipient),
-                &self.handle.config.mail.domain,
+                &self.handle.config().mail.domain,
             ) else {
                 continue;
             };

@@ -96,6 +96,25 @@ fn with_defaults(
     Ok(request)
 }
 
+/// Applies the defaults of the job's first partition to what the submission has left open.
+pub fn apply_partition_defaults(request: &mut Request, gives_memory: bool, config: &Config) {
+    let first = request.partitions.first();
+    let Some(partition) = first.and_then(|name| config.partition(name)) else {
+        return;
+    };
+    let defaults = partition.defaults;
+    let has_gpus = request.gpus.is_some();
+    if has_gpus && request.cpus_per_task.is_none() {
+        request.cpus_per_gpu = request.cpus_per_gpu.or(defaults.cpus_per_gpu);
+    }
+
+    let per_gpu = defaults.memory_mib_per_gpu.filter(|_| has_gpus);
+    let per_cpu = defaults.memory_mib_per_cpu.map(Memory::MibPerCpu);
+    if !gives_memory && let Some(memory) = per_gpu.map(Memory::MibPerGpu).or(per_cpu) {
+        request.memory = memory;
+    }
+}
+
 /// Removes repeated names. With no names, it returns the default partition.
 fn partitions_or_default(given: Vec<PartitionName>, config: &Config) -> Vec<PartitionName> {
     let mut partitions = Vec::new();

@@ -174,8 +174,7 @@ pub fn check_reservation(spec: &Spec, caller: &Caller, state: &State) -> Result<
         ));
     };
     let settings = &state.policy().scheduling;
-    let listed =
-        settings.is_user_listed(&spec.owner.name, &reservation.users, &reservation.accounts);
+    let listed = settings.is_reserved_for(&spec.owner.name, reservation);
     if !may(caller, Action::UsePrivilege { listed }) {
         return refuse(format!(
             "the reservation {name} is not for {}; leave out --reservation, or ask an admin",
@@ -238,6 +237,9 @@ pub fn revise(
     let settings = &*state.policy().scheduling;
     let warnings = &mut Vec::new();
     spec.request = request::revise(&old.request, &change, config)?.into();
+    if spec.request.partitions != old.request.partitions {
+        state.cluster.drop_closed_partitions(&mut spec.request)?;
+    }
     revise_labels(&mut spec, change.name, change.comment)?;
     if change.account.is_some() {
         spec.account = checked_label("the account", change.account)?;

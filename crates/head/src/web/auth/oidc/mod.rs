@@ -99,7 +99,7 @@ fn current_flow(context: &Context) -> Option<Flow> {
 }
 
 /// Fetches the configured provider's metadata. This counts as a sign-in attempt.
-async fn discover_provider(context: &Context) -> Result<Provider<'_>, Problem> {
+async fn discover_provider(context: &Context) -> Result<Provider, Problem> {
     let backend = context.backend();
     let Some(config) = &backend.config().portal.oidc else {
         let detail = "this cluster has no sign-on provider; sign in with a link";

@@ -45,19 +45,19 @@ impl Metadata {
 }
 
 /// An OpenID Connect provider whose metadata has been fetched.
-pub struct Provider<'a> {
-    config: &'a OidcConfig,
+pub struct Provider {
+    config: OidcConfig,
     http: ProviderHttp,
     metadata: Metadata,
     client: Client,
 }
 
-impl<'a> Provider<'a> {
+impl Provider {
     /// Fetches the provider's metadata. Every sign-in does this, so its keys and URLs may change.
     ///
     /// The library's own discovery is not used. It compares issuers exactly, but the configured URL
     /// may differ from the issuer by a trailing slash.
-    pub async fn discover(config: &'a OidcConfig, redirect_url: String) -> Result<Self, OidcError> {
+    pub async fn discover(config: &OidcConfig, redirect_url: String) -> Result<Self, OidcError> {
         let http = ProviderHttp {
             ca_file: config.server.ca_file.clone(),
         };
@@ -78,7 +78,7 @@ impl<'a> Provider<'a> {
             .set_token_uri(metadata.token_endpoint.clone())
             .set_redirect_uri(RedirectUrl::new(redirect_url).map_err(OidcError::RedirectUrl)?);
         Ok(Self {
-            config,
+            config: config.clone(),
             http,
             metadata,
             client,

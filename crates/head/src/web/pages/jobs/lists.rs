@@ -41,8 +41,12 @@ pub async fn list(context: Context) -> PageResult {
         .into_iter()
         .filter(|state| *state != StateName::Requeued)
         .collect();
-    let partitions = &context.backend().config().partitions;
-    let partitions: Vec<_> = partitions.iter().map(|partition| &partition.name).collect();
+    let config = context.backend().config();
+    let partitions: Vec<_> = config
+        .partitions
+        .iter()
+        .map(|partition| &partition.name)
+        .collect();
     let values = json!({
         "results": results,
         "error": error,
