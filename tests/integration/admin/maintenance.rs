@@ -127,7 +127,7 @@ fn the_staff_grant_more_time_from_a_ticket_but_not_into_maintenance() {
         lab.wait_state(job, "RUNNING");
     }
     let ask =
-        |job, time| format!("turno ticket open --job {job} --more-time {time} -m 'It is slow.'");
+        |job, time| format!("turno ticket open --job {job} --more-time {time} --no-report -m 'It is slow.'");
     lab.sh_as(ANN, &ask(1, "2h")).ok();
     lab.sh_as(BOB, &ask(2, "5")).ok();
     assert!(

@@ -43,6 +43,7 @@ fn a_reserved_gpu_and_its_cpus_are_free_at_the_start_and_the_rest_stays_in_use()
     lab.finish_job(class);
     let small = lab.submit(by("carol", minutes(1, cpus(1))));
     assert!([second, small].iter().all(|id| lab.state(*id) != RUNNING));
+    lab.cluster.cancel(small, None, "carol", lab.now);
     lab.wait_until(at_minute(120));
     assert_eq!(lab.state(second), RUNNING);
 }
