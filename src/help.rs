@@ -59,6 +59,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "node",
             "pilot",
             "db",
+            "migrate",
             "simulate",
         ],
     ),

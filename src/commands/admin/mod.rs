@@ -7,6 +7,7 @@ pub mod db;
 pub mod desk;
 pub mod exception;
 pub mod mail;
+pub mod migrate;
 pub mod node;
 pub mod pilot;
 pub mod policy;
