@@ -71,9 +71,14 @@ impl Store {
 
         while progress.unindexed > 0 {
             let mut transaction = self.begin().await?;
-            let last = progress.unindexed;
-            progress.unindexed = (last - BATCH_JOBS).max(0);
-            let ids: Vec<_> = (progress.unindexed + 1..=last).collect();
+            // Imported ids can have gaps of millions, so a batch is of jobs and not of numbers.
+            let ids: Vec<i64> =
+                sqlx::query_scalar("SELECT id FROM jobs WHERE id <= $1 ORDER BY id DESC LIMIT $2")
+                    .bind(progress.unindexed)
+                    .bind(BATCH_JOBS)
+                    .fetch_all(&mut *transaction.sql)
+                    .await?;
+            progress.unindexed = ids.last().map_or(0, |lowest| lowest - 1);
             let ended = ended_among(&mut transaction.sql, &ids).await?;
             transaction.index_jobs(&ended, zone).await?;
             transaction

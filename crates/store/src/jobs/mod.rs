@@ -1,6 +1,7 @@
 //! Submissions, live jobs and nodes: the state that a head loads when it starts.
 
 pub(crate) mod blobs;
+mod import;
 mod plots;
 
 use std::collections::hash_map::Entry;
