@@ -2,6 +2,7 @@
 
 mod lightning;
 mod memory;
+mod migration;
 mod pilots;
 mod request_tracker;
 mod sanctions;
