@@ -12,6 +12,7 @@ use crate::support::lab::{
 };
 
 const ACCOUNTS: &str = "sacctmgr -i add qos long Priority=10 MaxWall=2-0 MaxTRESPerJob=cpu=2
+    sacctmgr -i modify qos normal,long set Flags=DenyOnLimit
     sacctmgr -i add account science Fairshare=40 GrpTRES=cpu=20
     sacctmgr -i add account optics Parent=science Fairshare=3 MaxWall=30
     sacctmgr -i add account arts Fairshare=10
@@ -20,6 +21,8 @@ const ACCOUNTS: &str = "sacctmgr -i add qos long Priority=10 MaxWall=2-0 MaxTRES
     sacctmgr -i add user left-long-ago Account=arts";
 const JOB_FIELDS: &str = "JobID%40,JobIDRaw,JobName,User,UID,Account,Partition,QOS,State,ExitCode,\
     Submit,Start,End,Elapsed,NodeList,NNodes,NCPUS,AllocTRES,WorkDir";
+/// This lists every share but that of the root account, whose fraction Slurm prints as 0.
+const SHARES: &str = "sshare -anP -o Account,User,RawShares,NormShares | grep -v '^root|'";
 const STEP_FIELDS: &str = "JobID,JobName,State,ExitCode,Elapsed,NodeList,NCPUS,NTasks,UserCPU";
 
 /// A `Site` is a Slurm cluster with accounting, together with the turno lab that it moves to.
@@ -77,7 +80,7 @@ impl Site {
         eventually("Slurm's jobs have ended", || {
             let queued = self.slurm_sh("squeue -h -o %A | sort -n | xargs");
             let open = self.slurm_sh(
-                "sacct -aXnP -S now-1day -o JobIDRaw,End | grep Unknown | cut -d'|' -f1 | xargs",
+                "sacct -aXnP -S now-1day -o JobIDRaw,End | sed -n 's/|Unknown//p' | xargs",
             );
             queued.trim() == live && open.trim() == live
         });
@@ -180,13 +183,13 @@ fn a_lab_tries_turno_beside_slurm_and_then_catches_up() {
     let mut site = Site::up(16900);
     site.slurm_sh(
         "export SBATCH_MEM_PER_NODE=100
-        as turno-ann sbatch -J 'a|b' -N2 -n4 --wrap 'srun sleep 3; srun -N1 -n1 false; exit 3'
+        as turno-ann sbatch -J solve -N2 -n4 --wrap 'srun sleep 3; srun -N1 -n1 false; exit 3'
         as turno-ann sbatch -A arts --qos=long -t 45 -p l40s --gres=gpu:1 -c2 --wrap 'sleep 2'
         as turno-bob sbatch --hold --array=1-9:2 --wrap true
         as turno-bob sbatch --wrap \"$GATE\"
         as turno-bob sbatch --hold -p debug --wrap true
         as turno-bob srun --mem=100 -n2 sleep 1
-        as turno-ann sbatch -J $'two\\nlines' -n1 : -n1 --wrap true
+        as turno-ann sbatch -J $'two|\\nlines' -n1 : -n1 --wrap true
         as turno-bob sbatch --array=1-3 --wrap 'sleep 1'
         as turno-bob scancel 3
         scontrol update PartitionName=debug MaxTime=20
@@ -199,7 +202,7 @@ fn a_lab_tries_turno_beside_slurm_and_then_catches_up() {
     });
     site.slurm_sh("scontrol hold 4; scontrol update JobId=4 StartTime=now");
     eventually("the other jobs have ended", || {
-        let ended = site.slurm_sh("sacct -aXn -S now-1day -E now+1 -s CA,CD,F | wc -l");
+        let ended = site.slurm_sh("sacct -aXn -S now-1day -E now+1 -s CA,CD,F -o JobIDRaw | wc -l");
         ended.trim() == "9"
     });
 
@@ -229,14 +232,19 @@ fn a_lab_tries_turno_beside_slurm_and_then_catches_up() {
     site.assert_same("sinfo -hN -o '%N %P %c %m %f %G %l %a'", 7);
     site.assert_same("sinfo -h -o '%P %D %N %l'", 3);
     site.assert_same("sinfo -hT | awk '{print $1, $3, $4, $NF}'", 1);
-    site.assert_same("sshare -anP -o Account,User,RawShares,NormShares", 9);
+    site.assert_same(SHARES, 8);
     site.assert_same_usage(0.0);
-    site.assert_same(&listing("1,2,3,6,9"), 7);
+    site.assert_same(&listing("1,2,6,9"), 6);
+    site.assert_same("sacct -aXnP -j 3 -o JobIDRaw,State,End,NodeList", 1);
+    assert_has(&site.lab.sh("sacct -XnPj 3 -o JobID").ok(), "3_[1-9:2]");
     site.assert_same(
         &format!("sacct -anP -j 1,6 -o {STEP_FIELDS} | grep '^[0-9]*\\.'"),
         4,
     );
-    assert_has(&site.lab.sh("sacct -nXj 7 -o JobName%20").ok(), "two?lines");
+    assert_has(
+        &site.lab.sh("sacct -nXj 7 -o JobName%20").ok(),
+        "two|?lines",
+    );
     assert_has(&site.lab.sh("seff 1").ok(), "State: FAILED (exit code 3)");
     assert_has(&site.lab.sh("turno report --by account").ok(), "optics");
     let by_user =
@@ -303,9 +311,9 @@ fn a_lab_tries_turno_beside_slurm_and_then_catches_up() {
     );
 
     site.lab.start("up");
-    site.assert_same(&listing("1,2,3,5,6,9"), 8);
+    site.assert_same(&listing("1,2,5,6,9"), 7);
     site.assert_same("sacct -aXDnP -j 4 -o JobID,State,Start,End,NodeList", 2);
-    site.assert_same("sshare -anP -o Account,User,RawShares,NormShares", 10);
+    site.assert_same(SHARES, 9);
     site.assert_same_usage(3.0);
     let both = format!(
         "sacct -aXnP -j {shared_id},{} -o JobName,Comment",

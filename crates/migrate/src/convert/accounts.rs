@@ -63,6 +63,12 @@ impl<'a> Tree<'a> {
         self.children.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Returns whether an account is `top`, or is below it.
+    fn is_within(&self, name: &str, top: &str) -> bool {
+        let parent = |account: &&Association| self.account(&account.parent);
+        std::iter::successors(self.account(name), parent).any(|account| account.account == top)
+    }
+
     /// Returns the users' associations in one account.
     pub fn members(&self, name: &str) -> &[&'a Association] {
         self.members.get(name).map_or(&[], Vec::as_slice)
@@ -215,7 +221,14 @@ fn in_order_of_defaults<'a>(
             let is_displaced = |user: &str| defaults.get(user).is_some_and(|own| *own != name);
             Vec::from_iter(members.filter(|one| is_displaced(&one.user)))
         };
-        let cost = |position: &usize| displaced_by(ready[*position]).len();
+        // No order helps a user whose default is below another of their accounts.
+        let cost = |position: &usize| {
+            let name = ready[*position];
+            let displaced = displaced_by(name).into_iter();
+            displaced
+                .filter(|one| !tree.is_within(defaults[&*one.user], name))
+                .count()
+        };
         let harmless = (0..ready.len()).find(|position| cost(position) == 0);
         let Some(position) = harmless.or_else(|| (0..ready.len()).min_by_key(cost)) else {
             return order;

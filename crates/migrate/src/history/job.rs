@@ -186,6 +186,21 @@ fn cpus(row: &Row) -> u64 {
     row.text(Field::Cpus).parse::<u32>().unwrap_or(0).into()
 }
 
+/// Returns a run's CPUs on one of its nodes. The batch step shows those on the first.
+fn cpus_on_node(run: &Run, position: usize, nodes: usize) -> u64 {
+    let total = cpus(&run.row);
+    let batch = run.steps.iter().find(|step| step_name(step) == "batch");
+    let on_first = batch.map_or(0, cpus);
+    let leaves_some_for_others = on_first + nodes as u64 - 1 <= total;
+    if nodes == 1 || on_first == 0 || !leaves_some_for_others {
+        return part(total, position, nodes);
+    }
+    match position {
+        0 => on_first,
+        _ => part(total - on_first, position - 1, nodes - 1),
+    }
+}
+
 /// Returns `None` if the run never started.
 fn allocation(run: &Run, accounts: &HashSet<&str>) -> Option<Allocation> {
     /// More than any node has. It bounds the list that a damaged record could ask for.
@@ -199,7 +214,7 @@ fn allocation(run: &Run, accounts: &HashSet<&str>) -> Option<Allocation> {
     let mut shares = Vec::new();
     for (position, node) in nodes.iter().enumerate() {
         let part_of = |total| part(total, position, nodes.len());
-        let cpus = part_of(cpus(row)) as u32;
+        let cpus = cpus_on_node(run, position, nodes.len()) as u32;
         let gpus = part_of(tres::gpus(&resources).into()).min(GPUS_PER_NODE_MAX);
         shares.push(NodeShare {
             node: NodeName::from(node.as_str()),

@@ -299,7 +299,7 @@ async fn usage_counts_once_and_leaves_that_of_turnos_own_jobs() {
         .first()
         .map(|(_, periods)| periods[3])
         .unwrap_or_default();
-    if year.since.as_second() <= now - 350 && !usage.hours.is_empty() {
+    if year.since.as_second() <= now - 350 {
         assert_eq!(year.cpu_s, 800.0);
     }
     assert_eq!(total(usage), 840.0);
