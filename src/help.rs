@@ -61,6 +61,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "node",
             "pilot",
             "db",
+            "migrate",
             "simulate",
         ],
     ),
