@@ -54,6 +54,7 @@ pub use self::nodes::reservations::ReservationError;
 pub use self::pilots::PilotGroup;
 pub use self::pilots::outlook::PilotOutlook;
 pub use self::pilots::slurm_calls::{SlurmAction, SlurmCall};
+pub use self::policy::usage::period_start;
 pub use self::reconfigure::NewLayout;
 pub use self::restore::ClusterLayout;
 pub use self::scheduling::admission::Refusal;

@@ -45,6 +45,7 @@ pub enum AuditKind {
     JobsPruned,
     LinkCreated,
     MailDropped,
+    Migrated,
     NodeInvited,
     NodeJoined,
     NodeRevoked,

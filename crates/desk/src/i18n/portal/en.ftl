@@ -753,6 +753,7 @@ event-job-suspended = Job suspended
 event-jobs-pruned = Jobs pruned
 event-link-created = Sign-in link created
 event-mail-dropped = Mail dropped
+event-migrated = Imported from Slurm
 event-node-invited = Node invited
 event-node-joined = Node joined
 event-node-revoked = Node revoked

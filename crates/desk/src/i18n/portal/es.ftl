@@ -745,6 +745,7 @@ event-job-suspended = Trabajo suspendido
 event-jobs-pruned = Trabajos purgados
 event-link-created = Enlace de inicio de sesión creado
 event-mail-dropped = Correo descartado
+event-migrated = Importado de Slurm
 event-node-invited = Nodo invitado
 event-node-joined = Nodo incorporado
 event-node-revoked = Nodo revocado

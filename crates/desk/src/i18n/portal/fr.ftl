@@ -745,6 +745,7 @@ event-job-suspended = Job suspendu
 event-jobs-pruned = Jobs purgés
 event-link-created = Lien de connexion créé
 event-mail-dropped = Courriel abandonné
+event-migrated = Importé de Slurm
 event-node-invited = Nœud invité
 event-node-joined = Nœud rattaché
 event-node-revoked = Nœud révoqué

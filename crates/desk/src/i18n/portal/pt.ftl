@@ -753,6 +753,7 @@ event-job-suspended = Job suspenso
 event-jobs-pruned = Jobs expurgados
 event-link-created = Link de entrada criado
 event-mail-dropped = E-mail descartado
+event-migrated = Importado do Slurm
 event-node-invited = Nó convidado
 event-node-joined = Nó incorporado
 event-node-revoked = Nó revogado
