@@ -24,6 +24,7 @@ pub mod array;
 pub mod audit;
 pub mod binding;
 pub mod bytes;
+pub mod committee;
 pub mod config;
 pub mod config_error;
 pub mod constraint;

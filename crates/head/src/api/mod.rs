@@ -13,6 +13,7 @@ mod accounting;
 mod app;
 mod audit;
 mod auth;
+mod committee;
 mod control;
 mod database;
 mod desk;

@@ -127,6 +127,7 @@ fn job_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(accounting::cluster_usage))
         .routes(routes!(accounting::shares))
         .routes(routes!(accounting::report))
+        .routes(routes!(super::committee::committee_report))
         .routes(routes!(jobs::rerun))
         .routes(routes!(jobs::find_submission))
         .routes(routes!(jobs::count_tasks))

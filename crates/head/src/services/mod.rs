@@ -22,6 +22,7 @@ pub mod monitoring;
 pub mod nodes;
 pub mod pilots;
 pub mod policy;
+pub mod reports;
 pub mod shared;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ use self::monitoring::Monitoring;
 use self::nodes::Nodes;
 use self::pilots::Pilots;
 use self::policy::Policies;
+use self::reports::Reports;
 use self::shared::Dependencies;
 use self::users::Users;
 
@@ -56,6 +58,7 @@ pub struct Services {
     pub nodes: Nodes,
     pub pilots: Arc<Pilots>,
     pub policies: Policies,
+    pub reports: Arc<Reports>,
     pub users: Arc<Users>,
 }
 
@@ -74,6 +77,7 @@ impl Services {
             nodes: Nodes::new(dependencies),
             pilots: Arc::new(Pilots::new(dependencies)),
             policies: Policies::new(dependencies),
+            reports: Arc::new(Reports::new(dependencies)),
             users,
         }
     }
@@ -84,6 +88,7 @@ impl Services {
         self.users.start(tasks);
         self.database.start(tasks);
         self.pilots.start(tasks);
+        self.reports.start(tasks);
         self.desk.start(tasks).await
     }
 }

@@ -13,7 +13,7 @@ use super::handler::Access::{Public, Session, User};
 use super::handler::{get, get_post, post};
 use super::pages::{
     access, account, accounts, api_docs, audit, canned, cases, downloads, import, jobs, mail,
-    nodes, people, policy, rules, submit, tickets, usage,
+    nodes, people, policy, reports, rules, submit, tickets, usage,
 };
 use super::{Portal, api_client, handler, preferences, render};
 
@@ -117,7 +117,8 @@ fn staff_routes() -> Routes {
         .route("/audit", get_post(User, audit::list, audit::verify))
         .route("/audit/export", get(User, audit::export))
         .route("/audit/summary", get(User, audit::summary))
-        .route("/reports", get(User, usage::reports))
+        .route("/reports", get(User, reports::show))
+        .route("/reports/export", get(User, reports::export))
 }
 
 /// Passes a request that matches no page to the API, unless a browser was looking for a page.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{NoBody, NoContent, RawBytes, Upgrade};
 use crate::accounting::{Explanation, ReportRow, ShareView};
 use crate::audit::{AuditPage, AuditReport, AuditStatus, Verification};
+use crate::committee::CommitteeReport;
 use crate::database::{RestoreRequest, RestoreResult};
 use crate::doctor::DoctorReport;
 use crate::files::{DiskAmount, JobFiles, StoredUpload, Upload, UploadRequest};
@@ -94,6 +95,7 @@ define_documented_routes! {
     // Accounting
     list_shares(): GET "/api/v1/shares", NoBody => Vec<ShareView>;
     usage_report(): GET "/api/v1/report", NoBody => Vec<ReportRow>;
+    committee_report(): GET "/api/v1/report/committee", NoBody => CommitteeReport;
     cluster_usage(): GET "/api/v1/cluster/usage", NoBody => ReportRow;
     put_account(name): PUT "/api/v1/accounts/{name}", AccountRecord => NoContent;
     delete_account(name): DELETE "/api/v1/accounts/{name}", NoBody => NoContent;

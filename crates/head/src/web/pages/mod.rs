@@ -18,6 +18,7 @@ pub mod nodes;
 pub mod people;
 pub mod policy;
 mod publications;
+pub mod reports;
 pub mod rules;
 pub mod submit;
 pub mod tickets;
