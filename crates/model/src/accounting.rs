@@ -10,6 +10,7 @@ use crate::job::{Reason, StateName};
 use crate::next_action::{NextAction, StepAction};
 use crate::policy::LimitAmounts;
 use crate::submission::JobChange;
+use crate::text::CsvFormat;
 
 /// A job's priority in one partition, with its components. The highest total starts first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -126,28 +127,105 @@ impl Explanation {
     }
 }
 
-/// One row of a usage report: the resources that jobs held in a period. Of `month`, `day`,
-/// `account` and `user`, only those that the report is grouped by are present.
+/// One row of a usage report: the resources that jobs held in a period. Of the fields from `year`
+/// to `user`, only those that the report is grouped by are present.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ReportRow {
+    /// The year in the head's time zone, like `2030`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub year: Option<String>,
     /// The month in the head's time zone, like `2030-01`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub month: Option<String>,
     /// The day in the head's time zone, like `2030-01-31`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub day: Option<String>,
+    /// Empty for jobs that were pruned before turno kept hours by partition.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partition: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub account: Option<String>,
+    /// The sponsor that the users have now. Empty for users who have none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sponsor: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub user: Option<String>,
     /// How many jobs ran.
     pub jobs: u64,
     pub cpu_hours: f64,
     pub gpu_hours: f64,
+    /// The part of `gpu_hours` for which the GPUs' load is known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_measured_hours: f64,
+    /// The part of `gpu_measured_hours` in which the GPUs had no load.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_idle_hours: f64,
     /// The price of the hours. Absent if no price is configured.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost: Option<f64>,
     /// The currency of `cost`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub currency: Option<String>,
+}
+
+impl ReportRow {
+    /// What a report can be grouped by, in the order of its columns.
+    pub const KEYS: [&str; 7] = [
+        "year",
+        "month",
+        "day",
+        "partition",
+        "account",
+        "sponsor",
+        "user",
+    ];
+    /// The grouping of a report that names none.
+    pub const DEFAULT_KEYS: &str = "month,account,user";
+    /// The decimals of hours in CSV. A spreadsheet adds the rows up, so it gets more than a reader.
+    pub const CSV_DECIMALS: usize = 6;
+
+    /// Returns the keys in a list with commas, in the order of their columns.
+    pub fn keys_in(list: &str) -> Vec<&'static str> {
+        let is_listed = |key: &&str| list.split(',').any(|given| given.trim() == *key);
+        Self::KEYS.into_iter().filter(is_listed).collect()
+    }
+
+    /// Returns the sum of some rows, which has no keys.
+    pub fn sum(rows: &[Self]) -> Self {
+        let mut sum = Self::default();
+        for row in rows {
+            sum.jobs += row.jobs;
+            sum.cpu_hours += row.cpu_hours;
+            sum.gpu_hours += row.gpu_hours;
+            sum.gpu_measured_hours += row.gpu_measured_hours;
+            sum.gpu_idle_hours += row.gpu_idle_hours;
+            if let Some(cost) = row.cost {
+                *sum.cost.get_or_insert(0.0) += cost;
+                sum.currency.clone_from(&row.currency);
+            }
+        }
+        sum
+    }
+
+    /// Returns the cells that `columns` name, with so many decimals for hours.
+    pub fn cells(self, columns: &[&str], format: CsvFormat, decimals: usize) -> Vec<String> {
+        let all = [
+            ("year", self.year),
+            ("month", self.month),
+            ("day", self.day),
+            ("partition", self.partition),
+            ("account", self.account),
+            ("sponsor", self.sponsor),
+            ("user", self.user),
+            ("jobs", Some(self.jobs.to_string())),
+            ("cpu_hours", Some(format.number(self.cpu_hours, decimals))),
+            ("gpu_hours", Some(format.number(self.gpu_hours, decimals))),
+            ("cost", self.cost.map(|cost| format.number(cost, 2))),
+            ("currency", self.currency),
+        ];
+        all.into_iter()
+            .filter(|(column, _)| columns.contains(column))
+            .map(|(_, cell)| cell.unwrap_or_default())
+            .collect()
+    }
 }

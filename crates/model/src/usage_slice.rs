@@ -1,5 +1,5 @@
-//! The resources that a job's runs held, split at local days or months. Times are milliseconds
-//! since 1970.
+//! The resources that a job's runs held, split at local days, months or years, and how long the job
+//! waited. Times are milliseconds since 1970.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use crate::job::Job;
+use crate::job::{Allocation, Job};
 
 /// The time from 1970 to the year 9000. Each day and month in it has an end in every time zone.
 pub const ALL_TIME: Range<i64> = 0..221_845_392_000_000;
@@ -17,9 +17,10 @@ pub const ALL_TIME: Range<i64> = 0..221_845_392_000_000;
 pub enum Granularity {
     Day,
     Month,
+    Year,
 }
 
-/// A local day or month.
+/// A local day, month or year.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CalendarPeriod {
     pub first_day: Date,
@@ -28,7 +29,31 @@ pub struct CalendarPeriod {
 }
 
 impl Granularity {
-    /// Returns the day or month that contains this time.
+    /// Returns the name of the period that contains this day, like `2030-01` for a month.
+    pub fn label(self, day: Date) -> String {
+        let format = match self {
+            Self::Day => "%Y-%m-%d",
+            Self::Month => "%Y-%m",
+            Self::Year => "%Y",
+        };
+        day.strftime(format).to_string()
+    }
+
+    /// Returns the parts into which the periods' boundaries divide a range.
+    pub fn split(self, ms: Range<i64>, zone: &TimeZone) -> impl Iterator<Item = CalendarPeriod> {
+        let mut from_ms = ms.start;
+        std::iter::from_fn(move || {
+            if from_ms >= ms.end.min(ALL_TIME.end) {
+                return None;
+            }
+            let mut period = self.period_at(from_ms, zone);
+            period.ms = from_ms..period.ms.end.min(ms.end);
+            from_ms = period.ms.end;
+            Some(period)
+        })
+    }
+
+    /// Returns the period that contains this time.
     pub fn period_at(self, at_ms: i64, zone: &TimeZone) -> CalendarPeriod {
         let at_ms = at_ms.clamp(ALL_TIME.start, ALL_TIME.end);
         let at = Timestamp::from_millisecond(at_ms).unwrap_or_default();
@@ -36,6 +61,7 @@ impl Granularity {
         let (first_day, length) = match self {
             Self::Day => (day, 1.day()),
             Self::Month => (day.first_of_month(), 1.month()),
+            Self::Year => (day.first_of_year(), 1.year()),
         };
         let midnight_ms = |day: Date| {
             zone.to_timestamp(day.at(0, 0, 0, 0))
@@ -67,6 +93,7 @@ impl Granularity {
 /// The part of one run that falls into one period.
 pub struct UsageSlice<'a> {
     pub period: CalendarPeriod,
+    pub partition: &'a str,
     /// The run's account, or an empty text if it has none.
     pub account: &'a str,
     /// Whether `account` is a configured account, and not only a label.
@@ -78,9 +105,40 @@ pub struct UsageSlice<'a> {
     pub previous_ms: i64,
     pub cpu_ms: i64,
     pub gpu_ms: i64,
+    /// `gpu_ms` if the GPUs' load was measured, and otherwise 0.
+    pub gpu_measured_ms: i64,
+    /// The part of `gpu_measured_ms` without load, by the mean load of the whole run.
+    pub gpu_idle_ms: i64,
 }
 
 impl Job {
+    /// Returns the job's first run, and how long the job had waited for it. Time in which the job
+    /// was held, or waited for a dependency or its `--begin`, does not count.
+    pub fn first_wait_ms(&self) -> Option<(&Allocation, i64)> {
+        let (first_run, _) = self.runs().next()?;
+        // A job that was requeued may have been held and released since.
+        let eligible = [self.spec.begin, self.status.released_at]
+            .into_iter()
+            .flatten()
+            .filter(|at| *at <= first_run.started)
+            .fold(self.spec.submitted, Timestamp::max);
+        let wait_ms = first_run.started.as_millisecond() - eligible.as_millisecond();
+        Some((first_run, wait_ms.max(0)))
+    }
+
+    /// Returns the mean load of the GPUs in each of [`Self::runs`], where it was measured.
+    pub fn gpu_busy_percents(&self) -> impl Iterator<Item = Option<f64>> {
+        let ended_runs = self.status.earlier_runs.iter().chain(self.ended());
+        let finished = ended_runs
+            .filter(|run| run.allocation.is_some())
+            .map(|run| run.outcome.gpu_use.clone());
+        let current = self.running().map(|running| running.gpu_use());
+        finished.chain(current).map(|gpu_use| {
+            let measured = gpu_use.filter(|gpu_use| gpu_use.samples > 0)?;
+            Some(measured.busy_percent)
+        })
+    }
+
     /// Splits the job's runs inside `within` into one slice for each period.
     ///
     /// A run that is still going counts up to `now`, and one that took no time counts at its start.
@@ -93,7 +151,7 @@ impl Job {
     ) -> Vec<UsageSlice<'_>> {
         let mut slices = Vec::new();
         let mut last_ran = Vec::new();
-        for (allocation, ended) in self.runs() {
+        for ((allocation, ended), busy_percent) in self.runs().zip(self.gpu_busy_percents()) {
             let account = allocation
                 .account
                 .as_ref()
@@ -117,13 +175,18 @@ impl Job {
                 } else {
                     earlier_run_ms
                 };
+                let gpu_ms = held_ms * i64::from(allocation.gpus());
+                let idle_share = busy_percent.map_or(0.0, |percent| 1.0 - percent / 100.0);
                 slices.push(UsageSlice {
                     period,
+                    partition: &allocation.partition,
                     account,
                     is_charged: allocation.account.is_some(),
                     previous_ms,
                     cpu_ms: held_ms * i64::from(allocation.cpus()),
-                    gpu_ms: held_ms * i64::from(allocation.gpus()),
+                    gpu_ms,
+                    gpu_measured_ms: if busy_percent.is_some() { gpu_ms } else { 0 },
+                    gpu_idle_ms: (gpu_ms as f64 * idle_share).round() as i64,
                 });
                 from_ms = to_ms;
             }

@@ -148,39 +148,40 @@ pub struct UsageQuery {
     from: Option<Timestamp>,
     #[param(value_type = Option<String>, format = DateTime)]
     to: Option<Timestamp>,
-    /// Any of `account`, `user`, and `month` or `day`, with commas. `month,account,user` by
-    /// default.
+    /// Any of `partition`, `account`, `sponsor` and `user`, and one of `year`, `month` and `day`,
+    /// with commas. `month,account,user` by default.
     by: Option<String>,
     user: Option<String>,
     account: Option<String>,
+    partition: Option<String>,
+    /// Only the users who now have one of these sponsors.
+    sponsor: Option<String>,
 }
 
 impl UsageQuery {
     fn parse(self) -> Result<ReportQuery, Problem> {
-        const KEYS: &str = "month,day,account,user";
-
-        let by: Vec<_> =
-            values::items(self.by.as_deref().unwrap_or("month,account,user")).collect();
-        if let Some(wrong) = by
-            .iter()
-            .find(|key| !values::items(KEYS).any(|known| known == **key))
-        {
+        let by = self.by.as_deref().unwrap_or(ReportRow::DEFAULT_KEYS);
+        let by: Vec<_> = values::items(by).collect();
+        if let Some(wrong) = by.iter().find(|key| !ReportRow::KEYS.contains(key)) {
             return Err(ProblemKind::Malformed.with_detail(format!(
-                "cannot sum by {:?}; choose from {KEYS}",
-                text::shorten(wrong, 80)
+                "cannot sum by {:?}; choose from {}",
+                text::shorten(wrong, 80),
+                ReportRow::KEYS.join(",")
             )));
         }
 
-        let by_time = match (by.contains(&"month"), by.contains(&"day")) {
-            (true, true) => {
-                return Err(
-                    ProblemKind::Malformed.with_detail("sum by month or by day, and not by both")
-                );
-            }
-            (true, false) => Some(Granularity::Month),
-            (false, true) => Some(Granularity::Day),
-            (false, false) => None,
-        };
+        let grains = [
+            ("year", Granularity::Year),
+            ("month", Granularity::Month),
+            ("day", Granularity::Day),
+        ];
+        let mut chosen = grains.into_iter().filter(|(key, _)| by.contains(key));
+        let by_time = chosen.next().map(|(_, grain)| grain);
+        if chosen.next().is_some() {
+            return Err(
+                ProblemKind::Malformed.with_detail("sum by only one of year, month and day")
+            );
+        }
 
         let items =
             |list: &Option<String>| values::owned_items(list.as_deref().unwrap_or_default());
@@ -189,12 +190,22 @@ impl UsageQuery {
             from,
             to,
             by_time,
+            by_partition: by.contains(&"partition"),
             by_account: by.contains(&"account"),
+            by_sponsor: by.contains(&"sponsor"),
             by_user: by.contains(&"user"),
             users: items(&self.user),
             accounts: items(&self.account),
+            partitions: items(&self.partition),
+            sponsors: items(&self.sponsor),
         };
-        check_filter_items(query.users.len() + query.accounts.len())?;
+        let filters = [
+            &query.users,
+            &query.accounts,
+            &query.partitions,
+            &query.sponsors,
+        ];
+        check_filter_items(filters.map(Vec::len).iter().sum())?;
         Ok(query)
     }
 }
@@ -239,9 +250,9 @@ pub async fn report(
 #[into_params(parameter_in = Query)]
 pub struct PeriodQuery {
     #[param(value_type = Option<String>, format = DateTime)]
-    from: Option<Timestamp>,
+    pub from: Option<Timestamp>,
     #[param(value_type = Option<String>, format = DateTime)]
-    to: Option<Timestamp>,
+    pub to: Option<Timestamp>,
 }
 
 /// Sum the CPU and GPU hours of the whole cluster

@@ -83,15 +83,10 @@ impl Audit {
         let mut report =
             audit::summarize(&self.handle.store, period, &self.handle.config.retention).await?;
 
-        let everything = ReportQuery {
-            from: from.unwrap_or(Timestamp::UNIX_EPOCH),
-            to: to.unwrap_or(Timestamp::MAX),
-            by_time: None,
-            by_account: false,
-            by_user: false,
-            users: Vec::new(),
-            accounts: Vec::new(),
-        };
+        let everything = ReportQuery::total(
+            from.unwrap_or(Timestamp::UNIX_EPOCH),
+            to.unwrap_or(Timestamp::MAX),
+        );
         let totals = self.reports.run(&everything).await?;
         report.cpu_hours = totals.first().map_or(0.0, |total| total.cpu_hours);
         report.gpu_hours = totals.first().map_or(0.0, |total| total.gpu_hours);

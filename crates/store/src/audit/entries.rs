@@ -153,6 +153,22 @@ impl Store {
         })
     }
 
+    /// Returns how many entries match a filter.
+    pub(super) async fn count_audit_entries(&self, filter: &AuditFilter) -> Result<u64> {
+        let period = self.period_conditions(filter).await?;
+
+        let mut count = 0;
+        for mut select in filter_queries(filter) {
+            select.clear_selects().expr(Expr::cust("COUNT(*)"));
+            for condition in &period {
+                select.and_where(condition.clone());
+            }
+            let row = bind_statement(&select).fetch_one(&self.readers).await?;
+            count += row.try_get::<i64, _>(0)? as u64;
+        }
+        Ok(count)
+    }
+
     /// Returns the conditions for the filter's period. A clock can be set back, so the range of
     /// entry numbers only narrows the search, and the times are compared as well.
     async fn period_conditions(&self, filter: &AuditFilter) -> Result<Vec<Expr>> {

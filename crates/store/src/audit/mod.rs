@@ -1,9 +1,10 @@
 //! The audit log: an append-only table in which each entry's hash covers the previous entry's.
 //!
-//! This module verifies and summarises the log as a whole. `entries` appends and searches, and
-//! `chain` checks the hashes and prunes.
+//! This module verifies and summarises the log as a whole. `entries` appends and searches, `chain`
+//! checks the hashes and prunes, and `decisions` finds what the committee's report shows.
 
 mod chain;
+mod decisions;
 pub(crate) mod entries;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ use turno_model::paging::{PageOrder, Paging};
 
 use self::chain::Chain;
 pub use self::chain::{PruneError, prune};
+pub use self::decisions::decisions;
 use crate::{Store, Table};
 
 const LAST_CHECK_RECORD: &str = "audit check";
@@ -40,7 +42,7 @@ const NOTABLE_EVENTS: [AuditKind; 11] = [
 ];
 
 /// Visits every matching entry, page by page, so that a long log holds no connection for long.
-async fn for_each_entry(
+pub async fn for_each_entry(
     store: &Store,
     filter: AuditFilter,
     mut visit: impl FnMut(AuditEntry),

@@ -41,6 +41,7 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
     migration!(9, "pilots", "0009_pilots.sql"),
     migration!(10, "script owners", "0010_script_owners.sql"),
     migration!(11, "outbox users", "0011_outbox_users.sql"),
+    migration!(12, "reports", "0012_reports.sql"),
 ];
 
 pub(crate) const NEWEST_FORMAT: i64 = MIGRATIONS[MIGRATIONS.len() - 1].format;

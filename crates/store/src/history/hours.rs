@@ -42,11 +42,11 @@ pub(super) enum SumSet {
 }
 
 /// Returns a date as it is stored, such as 20260131.
-fn day_number(day: Date) -> i64 {
+pub(super) fn day_number(day: Date) -> i64 {
     i64::from(day.year()) * 10_000 + i64::from(day.month()) * 100 + i64::from(day.day())
 }
 
-fn date_of(day_number: i64) -> Date {
+pub(super) fn date_of(day_number: i64) -> Date {
     let year = (day_number / 10_000) as i16;
     let month = (day_number / 100 % 100) as i8;
     let day = (day_number % 100) as i8;
@@ -65,6 +65,7 @@ struct RowKey<'a> {
     /// In the row that counts a job for a period, when that job last ran before the period.
     /// Otherwise -1. It lets a sum over several periods count each job once.
     previous_ms: i64,
+    partition: &'a str,
 }
 
 #[derive(Default)]
@@ -72,6 +73,8 @@ struct RowSums {
     jobs: i64,
     cpu_ms: i64,
     gpu_ms: i64,
+    gpu_measured_ms: i64,
+    gpu_idle_ms: i64,
 }
 
 /// Adds an ended job's usage to the rows of these levels, whose periods are of this grain.
@@ -104,20 +107,23 @@ fn add_job_to_rows<'a>(
                 } else {
                     -1
                 },
+                partition: slice.partition,
             };
             let sums = rows.entry(key).or_default();
             sums.jobs += i64::from(is_first_in_period);
             sums.cpu_ms += slice.cpu_ms;
             sums.gpu_ms += slice.gpu_ms;
+            sums.gpu_measured_ms += slice.gpu_measured_ms;
+            sums.gpu_idle_ms += slice.gpu_idle_ms;
         }
     }
 }
 
 impl Transaction {
-    /// Resets the sums to those of the pruned jobs, at the start of a rebuild.
+    /// Resets the sums of hours and of waits to those of the pruned jobs, at the start of a rebuild.
     pub(super) async fn reset_hours(&mut self) -> Result<()> {
-        const OTHER_COLUMNS: &str =
-            "first_day, user_name, uid, account, is_charged, previous_ms, jobs, cpu_ms, gpu_ms";
+        const OTHER_COLUMNS: &str = "first_day, user_name, uid, account, is_charged, previous_ms, \
+            partition_name, jobs, cpu_ms, gpu_ms, gpu_measured_ms, gpu_idle_ms";
         let pruned = SumSet::Pruned as i64;
         let sql = format!(
             "DELETE FROM hours WHERE grain < {pruned}; \
@@ -127,16 +133,18 @@ impl Transaction {
         sqlx::raw_sql(AssertSqlSafe(sql))
             .execute(&mut *self.sql)
             .await?;
-        Ok(())
+        self.reset_waits().await
     }
 
-    /// Adds the usage of ended jobs to one set of sums.
+    /// Adds the usage and the waits of ended jobs to one set of sums.
     pub(super) async fn add_hours(
         &mut self,
         set: SumSet,
         ended: &[Job],
         zone: &TimeZone,
     ) -> Result<()> {
+        self.add_waits(set, ended, zone).await?;
+
         let mut rows = BTreeMap::new();
         for job in ended {
             let daily = [Level::Day, Level::DayOfAll];
@@ -148,11 +156,14 @@ impl Transaction {
         let upsert = BulkInsert {
             table: "hours",
             columns: "grain, first_day, user_name, uid, account, is_charged, previous_ms, \
-                jobs, cpu_ms, gpu_ms",
+                partition_name, jobs, cpu_ms, gpu_ms, gpu_measured_ms, gpu_idle_ms",
             on_conflict: "\
-                ON CONFLICT (grain, first_day, user_name, uid, account, is_charged, previous_ms) \
+                ON CONFLICT (grain, first_day, user_name, uid, account, is_charged, previous_ms, \
+                partition_name) \
                 DO UPDATE SET jobs = hours.jobs + excluded.jobs, \
-                cpu_ms = hours.cpu_ms + excluded.cpu_ms, gpu_ms = hours.gpu_ms + excluded.gpu_ms",
+                cpu_ms = hours.cpu_ms + excluded.cpu_ms, gpu_ms = hours.gpu_ms + excluded.gpu_ms, \
+                gpu_measured_ms = hours.gpu_measured_ms + excluded.gpu_measured_ms, \
+                gpu_idle_ms = hours.gpu_idle_ms + excluded.gpu_idle_ms",
         };
         self.insert_rows(upsert, &rows, |query, (key, sums)| {
             query
@@ -163,9 +174,12 @@ impl Transaction {
                 .bind(key.account.to_owned())
                 .bind(i64::from(key.is_charged))
                 .bind(key.previous_ms)
+                .bind(key.partition.to_owned())
                 .bind(sums.jobs)
                 .bind(sums.cpu_ms)
                 .bind(sums.gpu_ms)
+                .bind(sums.gpu_measured_ms)
+                .bind(sums.gpu_idle_ms)
         })
         .await
     }
@@ -173,6 +187,7 @@ impl Transaction {
 
 /// A selection and grouping of the stored sums.
 pub(super) struct HoursQuery<'a> {
+    /// Whether the sums of days or those of months are read.
     pub grain: Granularity,
     /// The first days of the periods.
     pub days: Range<Date>,
@@ -180,6 +195,7 @@ pub(super) struct HoursQuery<'a> {
     /// this time.
     pub sum_start_ms: Option<i64>,
     pub by_user: bool,
+    pub by_partition: bool,
     /// The accounts to keep apart from the rest, or `None` for all.
     pub accounts: Option<&'a [String]>,
     /// The users to include, by name or uid. If empty, all are included.
@@ -203,7 +219,8 @@ impl HoursQuery<'_> {
             }
             None => Expr::col("jobs"),
         };
-        for amount in [jobs, Expr::col("cpu_ms"), Expr::col("gpu_ms")] {
+        let times = ["cpu_ms", "gpu_ms", "gpu_measured_ms", "gpu_idle_ms"].map(Expr::col);
+        for amount in [jobs].into_iter().chain(times) {
             select.expr(amount.sum().cast_as("BIGINT"));
         }
         select
@@ -211,7 +228,7 @@ impl HoursQuery<'_> {
 
     fn row_condition(&self) -> Cond {
         let level = match self.grain {
-            Granularity::Month => Level::Month,
+            Granularity::Month | Granularity::Year => Level::Month,
             Granularity::Day if self.by_user || !self.users.is_empty() => Level::Day,
             Granularity::Day => Level::DayOfAll,
         };
@@ -236,8 +253,8 @@ impl HoursQuery<'_> {
         condition.add(is_user)
     }
 
-    /// Adds the columns for the day, user, account and `is_charged`, and groups by those that are
-    /// wanted. Grouping by no more than that lets the rows be summed in their stored order.
+    /// Adds the columns for the day, user, account, `is_charged` and partition, and groups by those
+    /// that are wanted. Grouping by no more than that lets the rows be summed in their stored order.
     fn add_key_columns(&self, select: &mut SelectStatement) {
         let account = match self.accounts {
             None => Some(Expr::col("account")),
@@ -254,6 +271,7 @@ impl HoursQuery<'_> {
         let day = self.sum_start_ms.is_none().then(|| Expr::col("first_day"));
         let user = self.by_user.then(|| Expr::col("user_name"));
         let is_charged = account.is_some().then(|| Expr::col("is_charged"));
+        let partition = self.by_partition.then(|| Expr::col("partition_name"));
 
         // Each key, with what fills its column if it is not wanted.
         let keys = [
@@ -261,6 +279,7 @@ impl HoursQuery<'_> {
             (user, "CAST('' AS TEXT)"),
             (account, "CAST('' AS TEXT)"),
             (is_charged, "MIN(is_charged)"),
+            (partition, "CAST('' AS TEXT)"),
         ];
         let mut is_grouped = false;
         for (position, (key, filler)) in (1..).zip(keys) {
@@ -281,18 +300,22 @@ impl HoursQuery<'_> {
 /// The usage of one group of jobs.
 pub(super) struct Hours {
     pub first_day: Date,
-    /// The user's name. This and the account are empty unless the query asked for them.
+    /// The user's name. This, the account and the partition are empty unless the query asked for
+    /// them.
     pub user: String,
     pub account: String,
     pub is_charged: bool,
+    pub partition: String,
     pub jobs: i64,
     pub cpu_ms: i64,
     pub gpu_ms: i64,
+    pub gpu_measured_ms: i64,
+    pub gpu_idle_ms: i64,
 }
 
 /// A consistent view of the jobs and their sums, so that a job which ends during a report counts
 /// exactly once.
-pub(super) struct HoursSnapshot(sqlx::Transaction<'static, Any>);
+pub(super) struct HoursSnapshot(pub(super) sqlx::Transaction<'static, Any>);
 
 impl Store {
     pub(super) async fn hours_snapshot(&self) -> Result<HoursSnapshot> {
@@ -319,12 +342,27 @@ impl HoursSnapshot {
                 user: row.try_get(1)?,
                 account: row.try_get(2)?,
                 is_charged: row.try_get::<i64, _>(3)? != 0,
-                jobs: row.try_get(4)?,
-                cpu_ms: row.try_get(5)?,
-                gpu_ms: row.try_get(6)?,
+                partition: row.try_get(4)?,
+                jobs: row.try_get(5)?,
+                cpu_ms: row.try_get(6)?,
+                gpu_ms: row.try_get(7)?,
+                gpu_measured_ms: row.try_get(8)?,
+                gpu_idle_ms: row.try_get(9)?,
             });
         }
         Ok(sums)
+    }
+
+    /// Returns the first and the last day on which an ended job ran.
+    pub async fn days_with_usage(&mut self) -> Result<Option<(Date, Date)>> {
+        let (first, last): (i64, i64) = sqlx::query_as(
+            "SELECT COALESCE((SELECT MIN(first_day) FROM hours WHERE grain = $1), 0), \
+             COALESCE((SELECT MAX(first_day) FROM hours WHERE grain = $1), 0)",
+        )
+        .bind(Level::DayOfAll as i64)
+        .fetch_one(&mut *self.0)
+        .await?;
+        Ok((first > 0).then(|| (date_of(first), date_of(last))))
     }
 
     /// Visits the live jobs that are running or have run before.

@@ -63,17 +63,11 @@ impl Jobs {
         to: Timestamp,
     ) -> Result<ReportRow, Problem> {
         authorize(caller, Action::SeeCluster)?;
-        let query = ReportQuery {
-            from,
-            to,
-            by_time: None,
-            by_account: false,
-            by_user: false,
-            users: Vec::new(),
-            accounts: Vec::new(),
-        };
+        let query = ReportQuery::total(from, to);
         let sum = self.reports.run(&query).await?.pop().unwrap_or_default();
         Ok(ReportRow {
+            gpu_measured_hours: 0.0,
+            gpu_idle_hours: 0.0,
             cost: None,
             currency: None,
             ..sum

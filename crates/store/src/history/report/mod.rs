@@ -1,7 +1,13 @@
-//! Usage reports: the CPU and GPU hours of a period, by user, account, and month or day.
+//! Usage reports: the CPU and GPU hours of a period, by time, partition, account, sponsor and user.
 //!
 //! Whole months and days come from the stored sums. Jobs are read one by one only if they are live,
 //! or ran on a day that lies partly in the period.
+//!
+//! For the committee's report, `waits` sums how long jobs waited, and `capacity` records what the
+//! nodes offered.
+
+mod capacity;
+mod waits;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,6 +16,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use turno_model::accounting::ReportRow;
+use turno_model::committee::WaitSum;
 use turno_model::job::Job;
 use turno_model::scheduling::Prices;
 use turno_model::submission::JobFilter;
@@ -24,11 +31,45 @@ pub struct ReportQuery {
     pub from: Timestamp,
     pub to: Timestamp,
     pub by_time: Option<Granularity>,
+    pub by_partition: bool,
     pub by_account: bool,
+    pub by_sponsor: bool,
     pub by_user: bool,
-    /// The users to include. If empty, all are included, and likewise for `accounts`.
+    /// The users to include. If empty, all are included, and likewise for the other lists.
     pub users: Vec<String>,
     pub accounts: Vec<String>,
+    pub partitions: Vec<String>,
+    pub sponsors: Vec<String>,
+}
+
+impl ReportQuery {
+    /// Returns the query for one row with all usage in a period.
+    pub fn total(from: Timestamp, to: Timestamp) -> Self {
+        Self {
+            from,
+            to,
+            by_time: None,
+            by_partition: false,
+            by_account: false,
+            by_sponsor: false,
+            by_user: false,
+            users: Vec::new(),
+            accounts: Vec::new(),
+            partitions: Vec::new(),
+            sponsors: Vec::new(),
+        }
+    }
+}
+
+/// What a report needs to know besides the history.
+#[derive(Clone, Copy)]
+pub struct ReportContext<'a> {
+    pub prices: &'a Prices,
+    /// The sponsor of each user who has one.
+    pub sponsors: &'a BTreeMap<String, String>,
+    pub zone: &'a TimeZone,
+    /// The time up to which running jobs count.
+    pub now: Timestamp,
 }
 
 const MS_PER_HOUR: f64 = 3_600_000.0;
@@ -36,8 +77,10 @@ const MS_PER_HOUR: f64 = 3_600_000.0;
 /// Identifies a row of the report. A field is `None` if the query does not group by it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct RowKey {
-    first_day: Option<Date>,
+    period: Option<String>,
+    partition: Option<String>,
     account: Option<String>,
+    sponsor: Option<String>,
     user: Option<String>,
 }
 
@@ -49,6 +92,7 @@ struct ReportBuilder<'a> {
     /// A filter for the query's users.
     filter: JobFilter,
     prices: &'a Prices,
+    sponsors: &'a BTreeMap<String, String>,
     zone: &'a TimeZone,
     now: Timestamp,
     rows: BTreeMap<RowKey, ReportRow>,
@@ -62,8 +106,19 @@ fn around(outer: &Range<i64>, inner: &Range<i64>) -> Vec<Range<i64>> {
         .collect()
 }
 
+/// Returns whether a filter lets a name pass. An empty one lets all pass.
+fn passes(filter: &[String], name: &str) -> bool {
+    filter.is_empty() || filter.iter().any(|wanted| wanted == name)
+}
+
+/// Returns when a day begins.
+fn midnight_ms(day: Date, zone: &TimeZone) -> i64 {
+    zone.to_timestamp(day.at(0, 0, 0, 0))
+        .map_or(ALL_TIME.end, Timestamp::as_millisecond)
+}
+
 impl<'a> ReportBuilder<'a> {
-    fn new(query: &'a ReportQuery, prices: &'a Prices, zone: &'a TimeZone, now: Timestamp) -> Self {
+    fn new(query: &'a ReportQuery, context: ReportContext<'a>) -> Self {
         let clamped_ms = |at: Timestamp| at.as_millisecond().clamp(ALL_TIME.start, ALL_TIME.end);
         let filter = JobFilter {
             users: query.users.clone(),
@@ -73,25 +128,29 @@ impl<'a> ReportBuilder<'a> {
             query,
             period_ms: clamped_ms(query.from)..clamped_ms(query.to),
             filter,
-            prices,
-            zone,
-            now,
+            prices: context.prices,
+            sponsors: context.sponsors,
+            zone: context.zone,
+            now: context.now,
             rows: BTreeMap::new(),
         }
     }
 
     fn add(&mut self, hours: Hours) {
         let query = self.query;
-        if !query.accounts.is_empty() && !query.accounts.contains(&hours.account) {
+        let sponsor = self.sponsors.get(&hours.user).map_or("", String::as_str);
+        let is_wanted = passes(&query.accounts, &hours.account)
+            && passes(&query.partitions, &hours.partition)
+            && passes(&query.sponsors, sponsor);
+        if !is_wanted {
             return;
         }
         let price = self.prices.accounts.get(&hours.account);
         let key = RowKey {
-            first_day: query.by_time.map(|grain| match grain {
-                Granularity::Day => hours.first_day,
-                Granularity::Month => hours.first_day.first_of_month(),
-            }),
+            period: query.by_time.map(|grain| grain.label(hours.first_day)),
+            partition: query.by_partition.then_some(hours.partition),
             account: query.by_account.then_some(hours.account),
+            sponsor: query.by_sponsor.then(|| sponsor.to_owned()),
             user: query.by_user.then_some(hours.user),
         };
 
@@ -101,6 +160,8 @@ impl<'a> ReportBuilder<'a> {
         row.jobs += hours.jobs as u64;
         row.cpu_hours += cpu_hours;
         row.gpu_hours += gpu_hours;
+        row.gpu_measured_hours += hours.gpu_measured_ms as f64 / MS_PER_HOUR;
+        row.gpu_idle_hours += hours.gpu_idle_ms as f64 / MS_PER_HOUR;
         if hours.is_charged
             && let Some(price) = price
         {
@@ -130,9 +191,12 @@ impl<'a> ReportBuilder<'a> {
                 user: job.spec.owner.name.clone(),
                 account: slice.account.to_owned(),
                 is_charged: slice.is_charged,
+                partition: slice.partition.to_owned(),
                 jobs: is_first_in_row.into(),
                 cpu_ms: slice.cpu_ms,
                 gpu_ms: slice.gpu_ms,
+                gpu_measured_ms: slice.gpu_measured_ms,
+                gpu_idle_ms: slice.gpu_idle_ms,
             });
         }
     }
@@ -141,14 +205,16 @@ impl<'a> ReportBuilder<'a> {
         Granularity::Day.period_at(at_ms, self.zone).first_day
     }
 
-    /// Adds all usage in the period: of live jobs, of partial days, and of whole days.
-    async fn add_all(&mut self, mut snapshot: HoursSnapshot) -> crate::Result<()> {
+    /// Adds a live job's usage in the whole period.
+    fn add_live_job(&mut self, job: &Job) {
+        let period_ms = self.period_ms.clone();
+        self.add_job(job, &period_ms);
+    }
+
+    /// Adds the usage of all ended jobs in the period: on partial days, and on whole days.
+    async fn add_ended_jobs(&mut self, snapshot: &mut HoursSnapshot) -> crate::Result<()> {
         let query = self.query;
         let period_ms = self.period_ms.clone();
-        snapshot
-            .for_each_started(|job| self.add_job(&job, &period_ms))
-            .await?;
-
         let whole_days = Granularity::Day.whole_within(&period_ms, self.zone);
         let partial_days = match &whole_days {
             Some(whole_days) => around(&period_ms, whole_days),
@@ -161,8 +227,24 @@ impl<'a> ReportBuilder<'a> {
                 .await?;
         }
 
-        if let Some(whole_days) = whole_days {
-            self.add_stored_sums(&mut snapshot, whole_days).await?;
+        let Some(whole_days) = whole_days else {
+            return Ok(());
+        };
+        if query.by_time != Some(Granularity::Year) {
+            return self.add_stored_sums(snapshot, whole_days).await;
+        }
+
+        // No sums are stored for years, so each year that has usage is summed by itself.
+        let Some((first, last)) = snapshot.days_with_usage().await? else {
+            return Ok(());
+        };
+        for year in Granularity::Year.split(whole_days, self.zone) {
+            if year.first_day > last {
+                break;
+            }
+            if year.first_day.year() >= first.year() {
+                self.add_stored_sums(snapshot, year.ms).await?;
+            }
         }
         Ok(())
     }
@@ -185,7 +267,8 @@ impl<'a> ReportBuilder<'a> {
                 grain,
                 days: self.day_at(part.start)..self.day_at(part.end),
                 sum_start_ms: merges_periods.then(|| self.row_start_ms(part.start)),
-                by_user: query.by_user,
+                by_user: query.by_user || query.by_sponsor || !query.sponsors.is_empty(),
+                by_partition: query.by_partition || !query.partitions.is_empty(),
                 accounts: if query.by_account {
                     None
                 } else {
@@ -224,12 +307,14 @@ impl<'a> ReportBuilder<'a> {
     fn into_rows(self) -> Vec<ReportRow> {
         let mut rows = Vec::with_capacity(self.rows.len());
         for (key, mut row) in self.rows {
-            let formatted = |format| key.first_day.map(|day| day.strftime(format).to_string());
             match self.query.by_time {
-                Some(Granularity::Month) => row.month = formatted("%Y-%m"),
-                Some(Granularity::Day) => row.day = formatted("%Y-%m-%d"),
+                Some(Granularity::Year) => row.year = key.period,
+                Some(Granularity::Month) => row.month = key.period,
+                Some(Granularity::Day) => row.day = key.period,
                 None => {}
             }
+            row.partition = key.partition;
+            row.sponsor = key.sponsor;
             row.account = key.account;
             row.user = key.user;
             if row.cost.is_some() {
@@ -246,13 +331,44 @@ impl Store {
     pub async fn usage_report(
         &self,
         query: &ReportQuery,
-        prices: &Prices,
-        zone: &TimeZone,
-        now: Timestamp,
+        context: ReportContext<'_>,
     ) -> crate::Result<Vec<ReportRow>> {
-        let mut builder = ReportBuilder::new(query, prices, zone, now);
-        builder.add_all(self.hours_snapshot().await?).await?;
+        let mut builder = ReportBuilder::new(query, context);
+        let mut snapshot = self.hours_snapshot().await?;
+        snapshot
+            .for_each_started(|job| builder.add_live_job(&job))
+            .await?;
+        builder.add_ended_jobs(&mut snapshot).await?;
         Ok(builder.into_rows())
+    }
+
+    /// Returns several usage reports, and the waits of the jobs that first started on these days in
+    /// periods of this length. All are of the same moment, so their totals agree.
+    pub async fn usage_and_waits<const N: usize>(
+        &self,
+        queries: &[ReportQuery; N],
+        days: Range<Date>,
+        grain: Granularity,
+        context: ReportContext<'_>,
+    ) -> crate::Result<([Vec<ReportRow>; N], Vec<WaitSum>)> {
+        let mut builders = queries
+            .each_ref()
+            .map(|query| ReportBuilder::new(query, context));
+        let mut snapshot = self.hours_snapshot().await?;
+        let mut waits = snapshot.waits(&days, grain).await?;
+
+        let add_live_job = |job: Job| {
+            for builder in &mut builders {
+                builder.add_live_job(&job);
+            }
+            let wait = waits::wait_of(&job, context.zone);
+            waits.extend(wait.filter(|wait| days.contains(&wait.day)));
+        };
+        snapshot.for_each_started(add_live_job).await?;
+        for builder in &mut builders {
+            builder.add_ended_jobs(&mut snapshot).await?;
+        }
+        Ok((builders.map(ReportBuilder::into_rows), waits))
     }
 }
 
