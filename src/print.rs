@@ -180,11 +180,6 @@ pub fn warnings(command: &str, warnings: &[String]) {
     }
 }
 
-pub fn csv(rows: &[Vec<String>]) -> Status {
-    bytes(&turno_model::text::csv(rows))?;
-    Ok(0)
-}
-
 /// Prints a line on standard error. The message may safely quote what users wrote.
 pub fn note(command: &str, message: &str) {
     let line = printable_lines(&format!("{command}: {message}")) + "\n";

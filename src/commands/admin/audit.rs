@@ -11,7 +11,7 @@ use turno_model::audit::{
     AuditEntry, AuditEvent, AuditFilter, AuditKind, AuditReport, Checkpoint, Verification,
 };
 use turno_model::text;
-use turno_model::text::{count, printable};
+use turno_model::text::{CsvFormat, count, printable};
 use turno_slurm::time::Clock;
 
 use crate::exit::Status;
@@ -46,9 +46,15 @@ pub struct AuditArgs {
     /// Export as JSON Lines
     #[arg(long, conflicts_with_all = ["json", "csv"])]
     jsonl: bool,
-    /// Export as CSV
-    #[arg(long, conflicts_with = "json")]
-    csv: bool,
+    /// Export as CSV; with en, es, fr or pt, for a spreadsheet in that language
+    #[arg(
+        long,
+        value_name = "LANGUAGE",
+        num_args = 0..=1,
+        default_missing_value = "plain",
+        conflicts_with = "json"
+    )]
+    csv: Option<CsvFormat>,
 }
 
 #[derive(clap::Args)]
@@ -109,15 +115,15 @@ enum Format {
     Text,
     Json,
     JsonLines,
-    Csv,
+    Csv(CsvFormat),
 }
 
 impl AuditArgs {
     fn format(&self) -> Format {
         if self.json {
             Format::Json
-        } else if self.csv {
-            Format::Csv
+        } else if let Some(csv) = self.csv {
+            Format::Csv(csv)
         } else if self.jsonl {
             Format::JsonLines
         } else {
@@ -241,20 +247,20 @@ async fn export(client: &Client, mut filter: AuditFilter, format: Format) -> Sta
             "no entry matches; --user, --rule and --event take exact names, and --to is the first moment after the period",
         );
     }
-    if format == Format::Csv {
-        print::csv(&[AuditEntry::csv_header()])?;
+    if let Format::Csv(csv) = format {
+        print::bytes(&csv.header(&AuditEntry::csv_header()))?;
     }
 
     loop {
         match format {
             Format::Json => all.extend(page.entries),
-            Format::Csv => {
+            Format::Csv(csv) => {
                 let rows: Vec<_> = page
                     .entries
                     .into_iter()
                     .map(AuditEntry::into_csv_row)
                     .collect();
-                print::csv(&rows)?;
+                print::bytes(&csv.rows(&rows))?;
             }
             Format::JsonLines => {
                 let line = |entry| print::escape_json(json!(entry).to_string());

@@ -1,8 +1,9 @@
-//! `turno report`: sums CPU and GPU hours by month or day, account and user.
+//! `turno report`: sums CPU and GPU hours by time, partition, account, sponsor and user.
 
 use anyhow::anyhow;
 use turno_client::Client;
 use turno_model::accounting::ReportRow;
+use turno_model::text::CsvFormat;
 use turno_slurm::time;
 
 use crate::exit::Status;
@@ -13,8 +14,8 @@ use crate::{clock, print};
 /// An admin's report covers all users. Anyone else's covers only their own jobs.
 #[derive(clap::Args)]
 pub struct ReportArgs {
-    /// What to group by: any of account, user, and month or day
-    #[arg(long, value_name = "KEYS", default_value = "month,account,user")]
+    /// What to group by: any of partition, account, sponsor and user, and one of year, month and day
+    #[arg(long, value_name = "KEYS", default_value = ReportRow::DEFAULT_KEYS)]
     by: String,
     /// The start of the period, like 2030-01-01, 2030-01 or now-30days [default: the first job]
     #[arg(long, visible_alias = "since", value_name = "WHEN")]
@@ -28,16 +29,25 @@ pub struct ReportArgs {
     /// Only these accounts
     #[arg(long, value_name = "NAMES")]
     account: Option<String>,
+    /// Only these partitions
+    #[arg(long, value_name = "NAMES")]
+    partition: Option<String>,
+    /// Only the users of these sponsors
+    #[arg(long, value_name = "USERS")]
+    sponsor: Option<String>,
     /// Print the sums as JSON
     #[arg(long)]
     json: bool,
-    /// Print the sums as CSV
-    #[arg(long, conflicts_with = "json")]
-    csv: bool,
+    /// Print the sums as CSV; with en, es, fr or pt, for a spreadsheet in that language
+    #[arg(
+        long,
+        value_name = "LANGUAGE",
+        num_args = 0..=1,
+        default_missing_value = "plain",
+        conflicts_with = "json"
+    )]
+    csv: Option<CsvFormat>,
 }
-
-/// What the sums can be grouped by, in the order of their columns.
-const KEYS: [&str; 4] = ["month", "day", "account", "user"];
 
 pub async fn main(args: ReportArgs) -> Status {
     let query = query(&args)?;
@@ -46,8 +56,7 @@ pub async fn main(args: ReportArgs) -> Status {
         return print::json(&rows);
     }
 
-    let is_grouped_by = |key: &&str| args.by.split(',').any(|given| given.trim() == *key);
-    let mut columns: Vec<_> = KEYS.into_iter().filter(is_grouped_by).collect();
+    let mut columns = ReportRow::keys_in(&args.by);
     let key_count = columns.len();
     columns.extend(["jobs", "cpu_hours", "gpu_hours"]);
     if rows.iter().any(|row| row.cost.is_some()) {
@@ -57,18 +66,19 @@ pub async fn main(args: ReportArgs) -> Status {
         columns.push("currency");
     }
 
-    if args.csv {
-        // A spreadsheet adds the rows up, so it gets more digits.
-        let mut table = vec![print::title_row(&columns)];
-        table.extend(rows.into_iter().map(|row| cells(row, &columns, 6)));
-        return print::csv(&table);
+    if let Some(format) = args.csv {
+        let cells = |row: ReportRow| row.cells(&columns, format, ReportRow::CSV_DECIMALS);
+        let table: Vec<_> = rows.into_iter().map(cells).collect();
+        print::bytes(&[format.header(&columns), format.rows(&table)].concat())?;
+        return Ok(0);
     }
 
-    let total = (rows.len() > 1).then(|| total(&rows));
+    let cells = |row: ReportRow| row.cells(&columns, CsvFormat::Plain, 2);
+    let total = (rows.len() > 1).then(|| ReportRow::sum(&rows));
     let mut table = vec![columns.iter().map(|title| title.to_uppercase()).collect()];
-    table.extend(rows.into_iter().map(|row| cells(row, &columns, 2)));
+    table.extend(rows.into_iter().map(cells));
     if let Some(total) = total {
-        let mut last_row = cells(total, &columns, 2);
+        let mut last_row = cells(total);
         last_row[0] = "total".to_owned();
         table.push(last_row);
     }
@@ -86,40 +96,16 @@ fn query(args: &ReportArgs) -> anyhow::Result<Vec<(&'static str, String)>> {
             query.push((name, moment.to_string()));
         }
     }
-    for (name, list) in [("user", &args.user), ("account", &args.account)] {
+    let filters = [
+        ("user", &args.user),
+        ("account", &args.account),
+        ("partition", &args.partition),
+        ("sponsor", &args.sponsor),
+    ];
+    for (name, list) in filters {
         if let Some(list) = list {
             query.push((name, list.clone()));
         }
     }
     Ok(query)
-}
-
-fn total(rows: &[ReportRow]) -> ReportRow {
-    ReportRow {
-        jobs: rows.iter().map(|row| row.jobs).sum(),
-        cpu_hours: rows.iter().map(|row| row.cpu_hours).sum(),
-        gpu_hours: rows.iter().map(|row| row.gpu_hours).sum(),
-        cost: Some(rows.iter().map(|row| row.cost.unwrap_or(0.0)).sum()),
-        currency: rows.iter().find_map(|row| row.currency.clone()),
-        ..ReportRow::default()
-    }
-}
-
-/// Returns the cells of a row that `columns` name, with so many decimals for hours.
-fn cells(row: ReportRow, columns: &[&str], decimals: usize) -> Vec<String> {
-    let all = [
-        ("month", row.month),
-        ("day", row.day),
-        ("account", row.account),
-        ("user", row.user),
-        ("jobs", Some(row.jobs.to_string())),
-        ("cpu_hours", Some(format!("{:.decimals$}", row.cpu_hours))),
-        ("gpu_hours", Some(format!("{:.decimals$}", row.gpu_hours))),
-        ("cost", row.cost.map(|cost| format!("{cost:.2}"))),
-        ("currency", row.currency),
-    ];
-    all.into_iter()
-        .filter(|(column, _)| columns.contains(column))
-        .map(|(_, cell)| cell.unwrap_or_default())
-        .collect()
 }

@@ -7,9 +7,10 @@ use serde_json::json;
 use turno_model::audit::{AuditEntry, AuditPage};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes::{self, ApiRequest, NoBody};
-use turno_model::text;
+use turno_model::text::CsvFormat;
 
 use super::split_result;
+use super::usage::csv_format;
 use crate::web::context::Context;
 use crate::web::form::Form;
 use crate::web::notice::Notice;
@@ -40,14 +41,14 @@ pub async fn verify(context: Context, _: Form) -> PageResult {
 /// The file format of an export.
 #[derive(Clone, Copy)]
 enum ExportFormat {
-    Csv,
+    Csv(CsvFormat),
     JsonLines,
 }
 
 impl ExportFormat {
     fn file_name(self) -> &'static str {
         match self {
-            Self::Csv => "audit.csv",
+            Self::Csv(_) => "audit.csv",
             Self::JsonLines => "audit.jsonl",
         }
     }
@@ -55,20 +56,16 @@ impl ExportFormat {
     /// Returns what precedes the first entry.
     fn header(self) -> Vec<u8> {
         match self {
-            Self::Csv => [
-                text::UTF8_BOM.as_bytes(),
-                &text::csv(&[AuditEntry::csv_header()]),
-            ]
-            .concat(),
+            Self::Csv(format) => format.header(&AuditEntry::csv_header()),
             Self::JsonLines => Vec::new(),
         }
     }
 
     fn encode(self, entries: Vec<AuditEntry>) -> Vec<u8> {
         match self {
-            Self::Csv => {
+            Self::Csv(format) => {
                 let rows: Vec<_> = entries.into_iter().map(AuditEntry::into_csv_row).collect();
-                text::csv(&rows)
+                format.rows(&rows)
             }
             Self::JsonLines => entries
                 .iter()
@@ -85,7 +82,7 @@ impl ExportFormat {
 pub async fn export(context: Context) -> PageResult {
     let format = match context.query_param("format") {
         Some("jsonl") => ExportFormat::JsonLines,
-        _ => ExportFormat::Csv,
+        _ => ExportFormat::Csv(csv_format(&context)?),
     };
     let first = fetch_entries(&context, &[]).await?;
 

@@ -1,35 +1,26 @@
-//! Resource usage over time: a user's own, with limits and fair share, and everyone's for the
-//! staff.
+//! A user's own usage over time, with limits and fair share. The staff's reports use the same
+//! periods and plots.
 
 use jiff::civil::Date;
 use jiff::{Span, Timestamp};
 use serde_json::{Value, json};
+use turno_model::accounting::ReportRow;
 use turno_model::problem::{Problem, ProblemKind};
-use turno_model::routes::{self, ME};
-use turno_model::text;
+use turno_model::routes::{self, ApiRequest, ME, NoBody};
+use turno_model::text::CsvFormat;
 
 use super::fetch_section;
 use crate::problems::refused;
 use crate::web::context::Context;
 use crate::web::form::Form;
 use crate::web::notice::Notice;
-use crate::web::reply::{PageResult, download, page, redirect};
+use crate::web::reply::{PageResult, page, redirect};
 
 const PERIOD_DAYS_DEFAULT: u16 = 30;
 /// The longest period whose plot has a bar for each day. A longer one has a bar for each month.
 const DAILY_BARS_MAX: i32 = 92;
 /// A period of more months than this is drawn only from the first to the last month with usage.
 const BARS_MAX: usize = 240;
-const CSV_COLUMNS: [&str; 8] = [
-    "month",
-    "account",
-    "user",
-    "jobs",
-    "cpu_hours",
-    "gpu_hours",
-    "cost",
-    "currency",
-];
 
 /// Shows the user's own usage, limits, fair share and uploads.
 pub async fn show(context: Context) -> PageResult {
@@ -68,41 +59,17 @@ pub async fn update_disk(context: Context, form: Form) -> PageResult {
     redirect(&context.path)
 }
 
-/// Shows everyone's usage, or downloads it if the query has `csv`.
-pub async fn reports(context: Context) -> PageResult {
-    let period = match Period::from_query(&context) {
-        Ok(period) => period,
-        Err(problem) => return page("reports", json!({ "error": problem })),
-    };
-    let filters = context.query_params(&["user", "account"]);
-    if context.query_param("csv").is_some() {
-        let totals = fetch_totals(&context, &period, "month,account,user", &filters).await?;
-        let file_name = format!("usage-{}-{}.csv", period.first_day, period.last_day);
-        return download(&file_name, to_csv(&totals));
-    }
-
-    let (series, users, accounts) = tokio::try_join!(
-        fetch_series(&context, &period, &filters),
-        fetch_totals(&context, &period, "user", &filters),
-        fetch_totals(&context, &period, "account", &filters),
-    )?;
-    page(
-        "reports",
-        json!({ "series": series, "users": users, "accounts": accounts }),
-    )
-}
-
 /// A range of whole days in the head's time zone.
-struct Period {
-    first_day: Date,
-    last_day: Date,
-    start: Timestamp,
-    end: Timestamp,
+pub(super) struct Period {
+    pub first_day: Date,
+    pub last_day: Date,
+    pub start: Timestamp,
+    pub end: Timestamp,
 }
 
 impl Period {
     /// Reads `from`, `to` and `days` from the query. By default the period ends today.
-    fn from_query(context: &Context) -> Result<Self, Problem> {
+    pub fn from_query(context: &Context) -> Result<Self, Problem> {
         let zone = context.backend().zone();
         let day_of = |time| zone.to_datetime(time).date();
         let last_day = match context.query_param("to") {
@@ -136,18 +103,28 @@ impl Period {
     }
 }
 
-/// Fetches the usage in a period, with a row for each value of the columns in `group_by`.
-async fn fetch_totals(
+/// Returns the request for the usage in a period, with a row for each value of the columns in
+/// `group_by`.
+pub(super) fn totals_request(
+    period: &Period,
+    group_by: &str,
+    filters: &[(&str, &str)],
+) -> ApiRequest<NoBody, Vec<ReportRow>> {
+    routes::usage_report()
+        .query("by", group_by)
+        .query("from", period.start)
+        .query("to", period.end)
+        .query_pairs(filters)
+}
+
+/// Fetches the rows of a [`totals_request`] as JSON.
+pub(super) async fn fetch_totals(
     context: &Context,
     period: &Period,
     group_by: &str,
     filters: &[(&str, &str)],
 ) -> Result<Vec<Value>, Problem> {
-    let request = routes::usage_report()
-        .query("by", group_by)
-        .query("from", period.start)
-        .query("to", period.end)
-        .query_pairs(filters);
+    let request = totals_request(period, group_by, filters);
     match context.api.call_json(request).await? {
         Value::Array(rows) => Ok(rows),
         _ => Ok(Vec::new()),
@@ -155,7 +132,7 @@ async fn fetch_totals(
 }
 
 /// Fetches the data of a plot, with a row for each day or month, including those without usage.
-async fn fetch_series(
+pub(super) async fn fetch_series(
     context: &Context,
     period: &Period,
     filters: &[(&str, &str)],
@@ -208,15 +185,11 @@ async fn fetch_series(
     Ok(json!({ "rows": rows, "by": unit, "first": period.first_day, "last": period.last_day }))
 }
 
-fn to_csv(totals: &[Value]) -> Vec<u8> {
-    let mut rows = vec![CSV_COLUMNS.map(str::to_owned).to_vec()];
-    for total in totals {
-        let cells = CSV_COLUMNS.map(|column| match &total[column] {
-            Value::String(text) => text.clone(),
-            Value::Number(number) => number.to_string(),
-            _ => String::new(),
-        });
-        rows.push(cells.into());
-    }
-    [text::UTF8_BOM.as_bytes(), &text::csv(&rows)].concat()
+/// Returns the format of a download: the one that the query names in `spreadsheet`, or else the one
+/// for the page's language.
+pub(super) fn csv_format(context: &Context) -> Result<CsvFormat, Problem> {
+    let Some(name) = context.query_param("spreadsheet") else {
+        return Ok(context.language.parse().unwrap_or(CsvFormat::DecimalPoint));
+    };
+    name.parse().map_err(refused)
 }
