@@ -31,6 +31,10 @@ enum Action {
         /// Create it for another user (admins only)
         #[arg(long)]
         user: Option<String>,
+        /// Create it for a scraper such as Prometheus. It needs no Unix account, and can only read
+        /// /metrics (admins only)
+        #[arg(long, conflicts_with = "user")]
+        metrics: bool,
     },
     /// List your tokens; an admin sees everyone's
     List,
@@ -52,11 +56,13 @@ pub async fn main(TokenArgs { action, json }: TokenArgs) -> Status {
             name,
             expires,
             user,
+            metrics,
         } => {
             let request = TokenRequest {
                 name,
                 user,
                 lifetime_s: expires,
+                metrics_only: metrics,
             };
             let created = client.create_token(&request).await?;
             if json {

@@ -1,19 +1,34 @@
 //! Routes for monitoring, at the paths where such tools look, and for `turno doctor`.
 
+use std::sync::Arc;
+
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{FromRequestParts, State};
 use axum::http::header;
+use axum::http::request::Parts;
 use axum::response::IntoResponse;
 use turno_model::doctor::DoctorReport;
 use turno_model::problem::Problem;
 use turno_model::routes;
 
-use super::app::Shared;
-use crate::services::auth::authenticate::Identity;
+use super::app::{App, Shared};
+use super::auth::bearer;
+use crate::services::auth::authenticate::{Identity, MetricsReader};
+
+impl FromRequestParts<Arc<App>> for MetricsReader {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        app.services
+            .auth
+            .authenticate_metrics_reader(parts.extensions.get(), bearer(parts))
+            .await
+    }
+}
 
 /// Show metrics for Prometheus
 ///
-/// They name no user and no job, so any user's token will do.
+/// They name no user and no job. Any user's token will do, and so will one that is `metrics_only`.
 #[utoipa::path(
     get,
     path = routes::metrics::PATH,
@@ -26,8 +41,11 @@ use crate::services::auth::authenticate::Identity;
         ),
     ),
 )]
-pub async fn metrics(State(app): Shared, identity: Identity) -> Result<impl IntoResponse, Problem> {
-    let metrics = app.services.monitoring.metrics(&identity.caller).await?;
+pub async fn metrics(
+    State(app): Shared,
+    reader: MetricsReader,
+) -> Result<impl IntoResponse, Problem> {
+    let metrics = app.services.monitoring.metrics(&reader.caller).await?;
     let format = [(
         header::CONTENT_TYPE,
         "application/openmetrics-text; version=1.0.0; charset=utf-8",

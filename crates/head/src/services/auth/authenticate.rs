@@ -16,6 +16,7 @@ use turno_sys::accounts;
 use turno_sys::accounts::Account;
 
 use super::Auth;
+use super::tokens::scraper;
 use crate::event_loop::state::joined_nodes::NodeCredential;
 
 /// What the server knows about the other end of a connection. It puts this in each request.
@@ -41,6 +42,12 @@ pub struct Identity {
     pub account: Account,
     /// One of the user's open requests, if it has come over the network.
     _slot: Option<tokio::sync::OwnedSemaphorePermit>,
+}
+
+/// A user, or a scraper whose token can only read the metrics. No other route may accept this.
+pub struct MetricsReader {
+    pub caller: Caller,
+    _slot: Option<OwnedSemaphorePermit>,
 }
 
 /// An authenticated user who may be shut out. Such a user must still be able to learn why, and to
@@ -122,6 +129,31 @@ impl Auth {
         Ok(MaybeSuspended { identity, denial })
     }
 
+    /// Works out who asks for the metrics. Needs no caller: it is what makes one.
+    pub async fn authenticate_metrics_reader(
+        &self,
+        peer: Option<&Peer>,
+        token: Option<&str>,
+    ) -> Result<MetricsReader, Problem> {
+        if let (Some(Peer::Tcp(_)), Some(token)) = (peer, token) {
+            let digest = Digest::of(token.as_bytes());
+            let store = &self.handle.store;
+            if let Some(user) = store.token_user(digest, Timestamp::now()).await?
+                && user == scraper()
+            {
+                self.audit_token_use(digest, &user.name, None).await?;
+                return Ok(MetricsReader {
+                    _slot: self.request_slot(user.uid, Via::Token)?,
+                    caller: Caller::new(user, Vec::new(), accounts::own_uid(), Via::Token),
+                });
+            }
+        }
+
+        let user = self.authenticate(peer, token, true).await?;
+        let Identity { caller, _slot, .. } = user.require_access()?;
+        Ok(MetricsReader { caller, _slot })
+    }
+
     /// Returns the account behind a request, the way that it has come, and why its user is shut
     /// out if they are.
     async fn account_of_peer(
@@ -199,23 +231,38 @@ impl Auth {
         let digest = Digest::of(token.as_bytes());
         let now = Timestamp::now();
         let user = self.handle.store.token_user(digest, now).await?;
+        if user == Some(scraper()) {
+            return Err(ProblemKind::Forbidden
+                .with_detail("this token can only read /metrics; use a user's token"));
+        }
         let account = user
             .map(|user| self.accounts.of(&user))
             .transpose()?
             .flatten();
         let account =
             account.ok_or_else(|| unauthenticated("the token is unknown, expired or revoked"))?;
-        let name = &account.user.name;
         let denial = self.handle.policy().access_denial(&account.user, now);
+        self.audit_token_use(digest, &account.user.name, denial.as_ref())
+            .await?;
+        Ok((account, denial))
+    }
+
+    /// Records that a token was used or refused, unless that was recorded recently.
+    async fn audit_token_use(
+        &self,
+        digest: Digest,
+        name: &str,
+        denial: Option<&Violation>,
+    ) -> Result<(), Problem> {
         if self.audited_tokens.is_due(digest, denial.is_some()) {
-            let event = match &denial {
+            let event = match denial {
                 Some(denial) => AuditEvent::new(AuditKind::SignInRefused, name, &denial.message),
                 None => AuditEvent::new(AuditKind::SignedIn, name, "with a token"),
             };
             self.handle.record(event.with_user(name)).await?;
             self.audited_tokens.note(digest, denial.is_some());
         }
-        Ok((account, denial))
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use turno_model::audit::{AuditEvent, AuditKind};
-use turno_model::ids::{Digest, User};
+use turno_model::ids::{Digest, Uid, User};
 use turno_model::limits::{LABEL_BYTES_MAX, TIME_LIMIT_S_MAX, TOKENS_PER_USER_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::submission::TokenRequest;
@@ -17,6 +17,15 @@ use crate::problems::refused;
 use crate::services::shared::unix_users::unix_user;
 
 const LIFETIME_S_DEFAULT: u64 = 90 * 24 * 3600;
+
+/// Returns the owner of the tokens that can only read the metrics. No Unix account can have this
+/// name or this uid.
+pub(super) fn scraper() -> User {
+    User {
+        uid: Uid(u32::MAX),
+        name: "(metrics)".to_owned(),
+    }
+}
 
 impl Auth {
     /// Returns the `named` user, or else the caller, if the caller may make that user's tokens.
@@ -45,17 +54,39 @@ impl Auth {
         Ok(owner)
     }
 
+    /// Returns the owner of the token that a request asks for, if the caller may make it.
+    fn owner_of_new_token(&self, caller: &Caller, request: &TokenRequest) -> Result<User, Problem> {
+        if !request.metrics_only {
+            let owner = self.token_owner(caller, request.user.clone())?;
+            let denial = self.handle.policy().access_denial(&owner, Timestamp::now());
+            return match denial {
+                Some(denial) => Err(denial.into()),
+                None => Ok(owner),
+            };
+        }
+
+        let owner = scraper();
+        let action = Action::CreateToken {
+            owner: &owner,
+            owner_has_roles: false,
+        };
+        authorize(caller, action)?;
+        if request.user.is_some() {
+            return Err(refused(
+                "a token for the metrics belongs to no user; leave out the user",
+            ));
+        }
+        Ok(owner)
+    }
+
     /// Makes a token. Its secret is in the answer, and is not stored.
     pub async fn create_token(
         &self,
         caller: &Caller,
         request: TokenRequest,
     ) -> Result<TokenView, Problem> {
-        let owner = self.token_owner(caller, request.user)?;
+        let owner = self.owner_of_new_token(caller, &request)?;
         let snapshot = self.handle.policy();
-        if let Some(denial) = snapshot.access_denial(&owner, Timestamp::now()) {
-            return Err(denial.into());
-        }
 
         let name = request.name.unwrap_or_default();
         Problem::check_size(
