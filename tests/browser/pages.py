@@ -13,7 +13,7 @@ MARKUP = '"><img src=x onerror=alert(1)>'
 OWN = "/ /jobs /jobs?all=true /jobs/1 /jobs/2 /jobs/4 /submit /usage /rules /account /access /device /tickets /tickets/new"
 OWN += " /tickets/new?job=1 /tickets/new?rule=student-limits&measure=job_gpus /tickets/1 /submit?from=1 /nowhere"
 STAFF = f"/inbox /tickets/1 /people /people/{ANN} /people/lucas /nodes /cases /mail /audit /audit/summary /reports"
-STAFF += " /cases/1 /canned /accounts /import /policy"
+STAFF += f" /reports?days=365 /reports?user={ANN} /cases/1 /canned /accounts /import /policy"
 PUBLIC = "/sign-in /docs"
 COMMAND = re.compile(r"\b(scontrol|scancel|sacct|sinfo|turno [a-z]+ [a-z-]+ --)")
 # These quote what turno has written for a shell, or explain the API.
@@ -39,6 +39,7 @@ def fill_the_cluster():
         f'turno user warn {ANN} --reason "$MARKUP"; turno exception grant {ANN} student-limits --for 9d --max job_gpus=2 --reason x'
     )
     sh('printf "From: a@b.example\\nSubject: $MARKUP\\nAuto-Submitted: auto-replied\\n\\nAway\\n" | turno desk ingest')
+    sh('turno publication add "$MARKUP" --link "$MARKUP"', ANN)
     sh('turno desk canned hello --set "$MARKUP"; turno account add optics')
     sh(f"scontrol create reservation ReservationName=exam StartTime=now+9days Duration=120 Nodes=ALL Users={BOB}")
 
@@ -72,6 +73,13 @@ with open_browser() as browser:
             faults += [fault for path in paths.split() for fault in look(page, browser.url, path, f"{size}-{who}")]
             page.context.close()
     assert not faults, "\n".join(faults)
+
+    paper = browser.signed_in("root", viewport=NARROW, java_script_enabled=False)
+    paper.goto(f"{browser.url}/reports")
+    paper.emulate_media(media="print")
+    expect(paper.locator(".plot svg").first).to_be_visible()
+    expect(paper.locator("th", has_text="Out of service")).to_be_visible()
+    expect(paper.locator("form:visible, nav:visible")).to_have_count(0)
 
     ann.goto(f"{browser.url}/jobs")
     says(ann, MARKUP)

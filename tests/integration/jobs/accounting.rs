@@ -1,5 +1,9 @@
 //! Tests usage accounting, reports and simulated replays.
 
+mod committee;
+mod spreadsheets;
+mod usage_notes;
+
 use serde_json::{Value, json};
 
 use crate::support::lab::{CommandOutput, Lab, TURNO};

@@ -11,20 +11,27 @@ use fluent_bundle::{FluentArgs, FluentResource, FluentValue};
 use turno_model::policy::Policy;
 use turno_model::text;
 
+/// Joins the files of one language. Each directory holds one of them.
+macro_rules! source {
+    ($language:literal, $($directory:literal),+) => {
+        ($language, concat!($(include_str!(concat!($directory, "/", $language, ".ftl"))),+))
+    };
+}
+
 /// The Fluent source of mail and explanations, by language. English comes first.
 pub const BUILT_IN: [(&str, &str); 4] = [
-    ("en", include_str!("en.ftl")),
-    ("es", include_str!("es.ftl")),
-    ("fr", include_str!("fr.ftl")),
-    ("pt", include_str!("pt.ftl")),
+    source!("en", ".", "notes"),
+    source!("es", ".", "notes"),
+    source!("fr", ".", "notes"),
+    source!("pt", ".", "notes"),
 ];
 
 /// The Fluent source of the portal, by language.
 const PORTAL: [(&str, &str); 4] = [
-    ("en", include_str!("portal/en.ftl")),
-    ("es", include_str!("portal/es.ftl")),
-    ("fr", include_str!("portal/fr.ftl")),
-    ("pt", include_str!("portal/pt.ftl")),
+    source!("en", "portal", "portal/reports"),
+    source!("es", "portal", "portal/reports"),
+    source!("fr", "portal", "portal/reports"),
+    source!("pt", "portal", "portal/reports"),
 ];
 
 /// The names of the values that hold a cause in English, which is translated as it is inserted.

@@ -31,6 +31,7 @@ macro_rules! source {
             concat!(
                 include_str!(concat!($language, "/jobs.ftl")),
                 include_str!(concat!($language, "/people.ftl")),
+                include_str!(concat!($language, "/reports.ftl")),
             ),
         )
     };

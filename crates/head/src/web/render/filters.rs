@@ -76,10 +76,11 @@ fn register_cause_filters(templates: &mut Environment, catalog: &Arc<Catalog>, b
 }
 
 fn register_number_filters(templates: &mut Environment, catalog: &Arc<Catalog>) {
-    let formats: [(&str, NumberFormat); 3] = [
+    let formats: [(&str, NumberFormat); 4] = [
         ("number", numbers::format_number),
         ("bytes", numbers::format_bytes),
         ("mib", numbers::format_mib),
+        ("time_span", numbers::format_time_span),
     ];
     for (name, format) in formats {
         let catalog = catalog.clone();

@@ -1,4 +1,4 @@
-//! Formats numbers and sizes for people to read.
+//! Formats numbers, sizes and spans of time for people to read.
 
 /// The narrow no-break space that separates thousands.
 const THOUSANDS_SEPARATOR: char = '\u{202f}';
@@ -50,6 +50,19 @@ pub fn format_mib(mib: f64, decimal_mark: &str) -> String {
     format_bytes(mib * 1024.0 * 1024.0, decimal_mark)
 }
 
+/// Formats a number of seconds in seconds, minutes or hours, whose symbols all languages share.
+pub fn format_time_span(seconds: f64, decimal_mark: &str) -> String {
+    let (amount, unit) = if seconds < 60.0 {
+        (seconds, "s")
+    } else if seconds < 3600.0 {
+        (seconds / 60.0, "min")
+    } else {
+        (seconds / 3600.0, "h")
+    };
+    let amount = format_number((amount * 10.0).round() / 10.0, decimal_mark);
+    format!("{amount}\u{a0}{unit}")
+}
+
 /// Rounds an amount up to a round number, for the top of a plot's axis.
 pub fn axis_maximum(amount: f64) -> f64 {
     let magnitude = 10f64.powf(amount.max(0.01).log10().floor());
@@ -76,6 +89,10 @@ mod tests {
         let sizes = [0.0, 1536.0, 1073741824.0]
             .map(|bytes| format_bytes(bytes, ".").replace('\u{a0}', " "));
         assert_eq!(sizes, ["0 B", "1.5 KiB", "1 GiB"]);
+
+        let spans = [0.01, 90.0, 3600.0, 180_000.0]
+            .map(|seconds| format_time_span(seconds, ",").replace('\u{a0}', " "));
+        assert_eq!(spans, ["0 s", "1,5 min", "1 h", "50 h"]);
 
         assert_eq!(
             [0.0, 1.0, 3.0, 81.0].map(axis_maximum),
