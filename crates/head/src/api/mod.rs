@@ -15,6 +15,7 @@ mod app;
 mod audit;
 mod auth;
 mod classes;
+mod committee;
 mod control;
 mod database;
 mod desk;

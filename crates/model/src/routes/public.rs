@@ -7,6 +7,7 @@ use crate::accounting::{Explanation, ReportRow, ShareView};
 use crate::announcement::{Announced, Announcements, NewAnnouncement};
 use crate::audit::{AuditPage, AuditReport, AuditStatus, Verification};
 use crate::config::{PartitionChange, ReconfigureRequest, Reconfigured};
+use crate::committee::CommitteeReport;
 use crate::database::{RestoreRequest, RestoreResult};
 use crate::doctor::DoctorReport;
 use crate::files::{DiskAmount, JobFiles, StoredUpload, Upload, UploadRequest};
@@ -101,6 +102,7 @@ define_documented_routes! {
     // Accounting
     list_shares(): GET "/api/v1/shares", NoBody => Vec<ShareView>;
     usage_report(): GET "/api/v1/report", NoBody => Vec<ReportRow>;
+    committee_report(): GET "/api/v1/report/committee", NoBody => CommitteeReport;
     cluster_usage(): GET "/api/v1/cluster/usage", NoBody => ReportRow;
     put_account(name): PUT "/api/v1/accounts/{name}", AccountRecord => NoContent;
     delete_account(name): DELETE "/api/v1/accounts/{name}", NoBody => NoContent;

@@ -1,5 +1,7 @@
 //! The head's health and its figures for Prometheus. No label names a user or a job.
 
+mod live_jobs;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -16,6 +18,7 @@ use turno_policy::{Action, Caller, authorize};
 use turno_store::BacklogCounts;
 use turno_sys::paths::StateDir;
 
+use self::live_jobs::{Held, LiveJobFigures};
 use super::shared::Dependencies;
 use crate::doctor;
 use crate::event_loop::Handle;
@@ -80,6 +83,9 @@ impl Monitoring {
             "Jobs and tasks that have ended",
             self.counters.ended.clone(),
         );
+        let live_jobs = LiveJobFigures::collect(&self.handle).await?;
+        scrape.add_waits(&live_jobs, &self.counters);
+        scrape.add_accounts(&live_jobs, &self.counters);
         scrape.add_nodes(&nodes);
         scrape.add_gpus(&nodes);
         scrape.add_backlog(self.handle.store.backlog(Timestamp::now()).await?);
@@ -137,6 +143,67 @@ impl Scrape {
         }
 
         self.0.register(name, help, family);
+    }
+
+    fn add_waits(&mut self, live_jobs: &LiveJobFigures, counters: &JobCounters) {
+        let mut longest_waits = Vec::new();
+        for (partition, wait_s) in &live_jobs.longest_wait_s {
+            let partition = labels([("partition", partition)]);
+            // Prometheus misses the first increase of a series that did not begin at 0.
+            drop(counters.waits.get_or_create(&partition));
+            longest_waits.push((partition, *wait_s));
+        }
+        self.gauge(
+            "queue_longest_wait_seconds",
+            "How long the job that has waited the longest for its first start has done so",
+            longest_waits,
+        );
+        self.0.register(
+            "job_wait_seconds",
+            "How long jobs waited for their first start",
+            counters.waits.clone(),
+        );
+    }
+
+    fn add_accounts(&mut self, live_jobs: &LiveJobFigures, counters: &JobCounters) {
+        let accounts = live_jobs
+            .held_by_account
+            .iter()
+            .map(|(account, held)| (labels([("account", account)]), held));
+        let mut add_gauge = |name, help, value: fn(&Held) -> u64| {
+            let values = accounts.clone();
+            self.gauge(
+                name,
+                help,
+                values.map(|(account, held)| (account, value(held) as f64)),
+            );
+        };
+        add_gauge("account_jobs_running", "Its running jobs", |held| held.jobs);
+        add_gauge("account_cpus_held", "The CPUs that its jobs hold", |held| {
+            held.cpus
+        });
+        add_gauge("account_gpus_held", "The GPUs that its jobs hold", |held| {
+            held.gpus
+        });
+
+        let totals = [
+            (
+                "account_cpu_seconds",
+                "The CPU time that its ended jobs held",
+                &counters.cpu_seconds,
+            ),
+            (
+                "account_gpu_seconds",
+                "The GPU time that its ended jobs held",
+                &counters.gpu_seconds,
+            ),
+        ];
+        for (name, help, family) in totals {
+            for (account, _) in accounts.clone() {
+                drop(family.get_or_create(&account));
+            }
+            self.0.register(name, help, family.clone());
+        }
     }
 
     fn add_nodes(&mut self, nodes: &[NodeView]) {
