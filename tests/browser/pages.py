@@ -12,8 +12,10 @@ from harness import ANN, BOB, NARROW, WIDE, eventually, expect, open_browser, pr
 MARKUP = '"><img src=x onerror=alert(1)>'
 OWN = "/ /jobs /jobs?all=true /jobs/1 /jobs/2 /jobs/4 /submit /usage /rules /account /access /device /tickets /tickets/new"
 OWN += " /tickets/new?job=1 /tickets/new?rule=student-limits&measure=job_gpus /tickets/1 /submit?from=1 /nowhere"
+OWN += " /announcements /classes /classes/ml-2030"
 STAFF = f"/inbox /tickets/1 /people /people/{ANN} /people/lucas /nodes /cases /mail /audit /audit/summary /reports"
 STAFF += f" /reports?days=365 /reports?user={ANN} /cases/1 /canned /accounts /import /policy"
+STAFF += " /announcements /classes /classes/ml-2030"
 PUBLIC = "/sign-in /docs"
 COMMAND = re.compile(r"\b(scontrol|scancel|sacct|sinfo|turno [a-z]+ [a-z-]+ --)")
 # These quote what turno has written for a shell, or explain the API.
@@ -42,6 +44,9 @@ def fill_the_cluster():
     sh('turno publication add "$MARKUP" --link "$MARKUP"', ANN)
     sh('turno desk canned hello --set "$MARKUP"; turno account add optics')
     sh(f"scontrol create reservation ReservationName=exam StartTime=now+9days Duration=120 Nodes=ALL Users={BOB}")
+    sh('turno announce "$MARKUP" -m "$MARKUP"')
+    sh(f'turno user set {BOB} --role sponsor; turno class add ml-2030 --title "$MARKUP" --sponsor {BOB} --ends 2090-07-31')
+    sh(f'printf "user\\n{ANN}\\n" >class.csv; turno class import ml-2030 class.csv')
 
 
 def look(page, url, path, name):

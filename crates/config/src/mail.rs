@@ -30,6 +30,7 @@ pub struct Section {
     templates: Option<SpannedText>,
     burst: Option<Spanned<u32>>,
     tail_lines: Option<Spanned<u32>>,
+    usage_notes: Option<bool>,
 }
 
 impl Section {
@@ -61,6 +62,7 @@ pub fn check(section: &Section, config_dir: &Path) -> Result<MailConfig, ConfigE
         })?,
         burst: at_most("burst", &section.burst, 100)?.unwrap_or(8),
         tail_lines: at_most("tail_lines", &section.tail_lines, 200)?.unwrap_or(20) as usize,
+        usage_notes: section.usage_notes.unwrap_or(true),
         from: value::parse_optional("from", &section.from, sender)?
             .unwrap_or_else(|| "turno@localhost".to_owned()),
         domain: value::parse_optional("domain", &section.domain, domain)?

@@ -49,6 +49,6 @@ pub use self::error::{
     CorruptionError, Error, RESTORE_ADVICE, Result, explain_corruption, is_outage, unreadable,
 };
 pub use self::history::prune::PRUNE_JOBS_MAX;
-pub use self::history::report::ReportQuery;
+pub use self::history::report::{ReportContext, ReportQuery};
 pub use self::jobs::blobs::BlobKind;
 pub use self::jobs::{Idempotency, NewSubmission};

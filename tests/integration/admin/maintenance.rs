@@ -126,8 +126,9 @@ fn the_staff_grant_more_time_from_a_ticket_but_not_into_maintenance() {
     for job in [1, 2] {
         lab.wait_state(job, "RUNNING");
     }
-    let ask =
-        |job, time| format!("turno ticket open --job {job} --more-time {time} --no-report -m 'It is slow.'");
+    let ask = |job, time| {
+        format!("turno ticket open --job {job} --more-time {time} --no-report -m 'It is slow.'")
+    };
     lab.sh_as(ANN, &ask(1, "2h")).ok();
     lab.sh_as(BOB, &ask(2, "5")).ok();
     assert!(

@@ -275,8 +275,10 @@ fn a_spreadsheet_is_imported_whole_or_not_at_all() {
     assert_eq!(lab.json("turno user list --json"), json!([]));
     let imported = lab.sh("turno user import users.csv");
     assert!(
-        imported.out.ends_with("2 added, 0 changed, 0 unchanged\n")
-            && imported.err.contains("\"Sala\" is not used"),
+        imported.out.ends_with(
+            "2 added, 0 changed, 0 unchanged\n\
+             2 cannot work yet, for lack of a Unix account: ana, prof\n"
+        ) && imported.err.contains("\"Sala\" is not used"),
         "{imported:#?}"
     );
     let ana = lab.http_as_self().get("/users/ana").json();

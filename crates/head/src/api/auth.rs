@@ -55,7 +55,7 @@ impl FromRequestParts<Arc<App>> for Remote {
     }
 }
 
-fn bearer(parts: &Parts) -> Option<&str> {
+pub(super) fn bearer(parts: &Parts) -> Option<&str> {
     let (scheme, token) = parts
         .headers
         .get(header::AUTHORIZATION)?

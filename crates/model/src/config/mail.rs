@@ -20,6 +20,8 @@ pub struct MailConfig {
     pub burst: u32,
     /// How many lines from the end of a job's output a mail quotes.
     pub tail_lines: usize,
+    /// Whether users whose jobs ask for far more than they use get a monthly note.
+    pub usage_notes: bool,
 }
 
 /// The server that outgoing mail is sent to.

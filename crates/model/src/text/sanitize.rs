@@ -1,4 +1,4 @@
-//! Makes untrusted text safe to show in terminals, mail and spreadsheets.
+//! Makes untrusted text safe to show in terminals and mail.
 
 use std::borrow::Cow;
 
@@ -46,29 +46,6 @@ pub fn shorten(text: &str, bytes_max: usize) -> Cow<'_, str> {
         return text.into();
     }
     format!("{}…", &text[..text.floor_char_boundary(bytes_max)]).into()
-}
-
-/// Formats rows as CSV that is safe to open in a spreadsheet.
-pub fn csv(rows: &[Vec<String>]) -> Vec<u8> {
-    let mut writer = csv::WriterBuilder::new()
-        .flexible(true)
-        .quote_style(csv::QuoteStyle::NonNumeric)
-        .from_writer(Vec::new());
-    for row in rows {
-        let cells = row.iter().map(|cell| escape_cell(cell));
-        writer
-            .write_record(cells)
-            .expect("writing to memory cannot fail");
-    }
-    writer.into_inner().expect("writing to memory cannot fail")
-}
-
-/// Makes a cell printable, and puts an apostrophe before one that a spreadsheet would read as a
-/// formula.
-fn escape_cell(cell: &str) -> String {
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
-    let prefix = if is_formula { "'" } else { "" };
-    format!("{prefix}{}", printable(cell))
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ const ENTRIES_MAX: usize = 200;
 /// The decisions that are listed one by one.
 const LISTED: &[AuditKind] = &[
     AuditKind::PolicyChanged,
+    AuditKind::ConfigurationChanged,
     AuditKind::Warning,
     AuditKind::Suspension,
     AuditKind::Revocation,
@@ -19,6 +20,7 @@ const LISTED: &[AuditKind] = &[
     AuditKind::ExceptionGranted,
     AuditKind::ExceptionEnded,
     AuditKind::CaseClosed,
+    AuditKind::ClassEnded,
     AuditKind::Restored,
 ];
 /// The routine decisions, which are only counted.

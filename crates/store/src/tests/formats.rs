@@ -11,7 +11,7 @@ pub async fn recreate_in_format(store: &Store, format: usize, rows: &'static str
         .filter_map(|rest| rest.split(' ').next())
         .chain(["_sqlx_migrations"])
     {
-        sqlx::raw_sql(AssertSqlSafe(format!("DROP TABLE {table}")))
+        sqlx::raw_sql(AssertSqlSafe(format!("DROP TABLE IF EXISTS {table}")))
             .execute(&store.writer)
             .await
             .unwrap();

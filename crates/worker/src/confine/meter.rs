@@ -74,6 +74,22 @@ pub fn needed_bytes(cgroup: &Cgroup) -> u64 {
     keys.iter().filter_map(|key| entry(&table, key)).sum()
 }
 
+/// Returns the cgroup's page cache, together with the kernel's own memory for it.
+///
+/// This is not the whole charge less [`needed_bytes`]. The pages of a process that is exiting are
+/// still charged for a moment after they have stopped counting as needed.
+fn cached_bytes(cgroup: &Cgroup) -> u64 {
+    let table = read(cgroup, Memory, ["memory.stat"; 2]).unwrap_or_default();
+    let value = |key| entry(&table, key).unwrap_or(0);
+    if cgroup.version == Version::V1 {
+        let kernel = number(cgroup, Memory, ["memory.kmem.usage_in_bytes"; 2]).unwrap_or(0);
+        value("total_cache").saturating_sub(value("total_shmem")) + kernel
+    } else {
+        let kernel = value("slab") + value("pagetables") + value("kernel_stack") + value("sock");
+        value("file").saturating_sub(value("shmem")) + kernel
+    }
+}
+
 /// Finds the peak of the memory that a job needs.
 ///
 /// The kernel's own peak includes the page cache, which grows to any limit when a job reads much.
@@ -86,13 +102,8 @@ pub struct Peak {
 
 impl Peak {
     pub fn sample(&mut self, cgroup: &Cgroup) {
-        let needed_before = needed_bytes(cgroup);
-        let charged =
-            number(cgroup, Memory, ["memory.usage_in_bytes", "memory.current"]).unwrap_or(0);
-        // What the job allocates or frees between two readings must not be taken for cache.
-        let needed = needed_before.max(needed_bytes(cgroup));
-        self.needed_max = self.needed_max.max(needed);
-        self.cached_max = self.cached_max.max(charged.saturating_sub(needed));
+        self.needed_max = self.needed_max.max(needed_bytes(cgroup));
+        self.cached_max = self.cached_max.max(cached_bytes(cgroup));
     }
 
     /// Returns the peak. `largest_kib` is the peak of the largest process, which also counts

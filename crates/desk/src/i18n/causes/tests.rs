@@ -32,6 +32,9 @@ const NOT_IN_THE_PORTAL: &[&str] = &[
     "services/database/mod.rs",
     "services/jobs/attach.rs",
     "services/jobs/submit/step.rs",
+    // These answer `scontrol reconfigure`.
+    "event_loop/state/configuration.rs",
+    "services/configuration.rs",
 ];
 
 /// The messages of `people.ftl` whose advice can be followed only in a shell.

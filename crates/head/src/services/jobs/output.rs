@@ -14,6 +14,7 @@ use turno_model::job::Job;
 use turno_model::link::{FilePiece, ReadFile, StreamPurpose};
 use turno_model::outcome::Ending;
 use turno_model::problem::{Problem, ProblemKind};
+use turno_model::spec::Program;
 use turno_policy::Caller;
 use turno_slurm::pattern;
 use turno_sys::frame::Decoder;
@@ -135,10 +136,14 @@ fn read_request(job: &Job, request: &OutputRequest) -> Result<ReadFile, Problem>
         OutputStream::Stderr => streams.error_file(),
     };
     let Some(path) = path else {
-        return Err(ProblemKind::NotFound.with_detail(format!(
-            "job {} has no output file: its output goes to srun",
-            job.id
-        )));
+        let id = job.id;
+        // Only a batch job that was imported from Slurm lacks the name of its output file.
+        let detail = if matches!(task.program, Program::Script(_)) {
+            format!("job {id} ran in Slurm, which did not record the name of its output file")
+        } else {
+            format!("job {id} has no output file: its output goes to srun")
+        };
+        return Err(ProblemKind::NotFound.with_detail(detail));
     };
     Ok(ReadFile {
         run: job.run_id(StepId::Main),

@@ -41,7 +41,7 @@ impl LiveJobFigures {
                 .held_by_account
                 .insert(name.to_owned(), Held::default());
         }
-        for partition in &handle.config.partitions {
+        for partition in &handle.config().partitions {
             figures
                 .longest_wait_s
                 .insert(partition.name.to_string(), 0.0);

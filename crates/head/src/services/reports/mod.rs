@@ -13,7 +13,6 @@ mod usage_notes;
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
-use turno_desk::tickets::DeskContext;
 
 use super::shared::Dependencies;
 use super::shared::usage_reports::UsageReports;
@@ -22,7 +21,6 @@ use crate::event_loop::Handle;
 /// The service for the committee's report and the monthly notes.
 pub struct Reports {
     handle: Handle,
-    context: Arc<DeskContext>,
     usage: UsageReports,
 }
 
@@ -30,7 +28,6 @@ impl Reports {
     pub(super) fn new(dependencies: &Dependencies) -> Self {
         Self {
             handle: dependencies.handle.clone(),
-            context: dependencies.context.clone(),
             usage: dependencies.reports.clone(),
         }
     }

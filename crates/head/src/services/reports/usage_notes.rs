@@ -55,7 +55,7 @@ impl Reports {
 
         // The first start sends nothing, so that trying turno on an imported history mails nobody.
         let mut notes = Vec::new();
-        if last_month.is_some() && self.handle.config.mail.usage_notes {
+        if last_month.is_some() && self.handle.config().mail.usage_notes {
             let previous = Granularity::Month.period_at(month.ms.start - 1, zone);
             let since = Timestamp::from_millisecond(previous.ms.start).unwrap_or(now);
             notes = self.write_notes(since, now).await?;
@@ -76,7 +76,8 @@ impl Reports {
     ) -> Result<Vec<OutboxItem>, Problem> {
         let survey = self.survey_jobs(since, now).await?;
         let snapshot = self.handle.policy();
-        let composer = &self.context.composer;
+        let desk = self.handle.desk();
+        let composer = &desk.composer;
         let first_day = self.handle.zone.to_datetime(since).date().to_string();
 
         let mut notes = Vec::new();

@@ -39,7 +39,7 @@ impl UsageReports {
     pub async fn run(&self, query: &ReportQuery) -> Result<Vec<ReportRow>, Problem> {
         let _exclusive = self.exclusive().await;
         let context = ReportContext {
-            prices: &self.handle.config.prices,
+            prices: &self.handle.config().prices,
             sponsors: &self.sponsors(),
             zone: &self.handle.zone,
             now: Timestamp::now(),
@@ -57,7 +57,7 @@ impl UsageReports {
     ) -> Result<([Vec<ReportRow>; N], Vec<WaitSum>), Problem> {
         let _exclusive = self.exclusive().await;
         let context = ReportContext {
-            prices: &self.handle.config.prices,
+            prices: &self.handle.config().prices,
             sponsors: &self.sponsors(),
             zone: &self.handle.zone,
             now,

@@ -68,11 +68,7 @@ impl Users {
         let mut query = ReportQuery {
             by_user: true,
             accounts: vec![name.to_owned()],
-            from: class.created,
-            to: Timestamp::now(),
-            by_time: None,
-            by_account: false,
-            users: Vec::new(),
+            ..ReportQuery::total(class.created, Timestamp::now())
         };
         if !may(caller, see_members(caller, class)) {
             query.users = vec![caller.user.name.clone()];

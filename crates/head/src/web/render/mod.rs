@@ -36,7 +36,8 @@ const TEMPLATES: &[(&str, &str)] = templates!(
     "layout" "controls" "parts" "job-parts" "person-parts" "plots" "problem" "confirm" "sign-in"
     "link" "device" "access" "overview" "jobs" "job" "array" "submit" "usage" "rules" "account"
     "tickets" "new-ticket" "ticket" "canned" "people" "person" "import" "accounts" "policy" "nodes"
-    "cases" "mail" "audit" "summary" "reports" "docs" "announcements" "classes" "class"
+    "cases" "mail" "audit" "summary" "reports" "report-parts" "committee" "docs" "announcements"
+    "classes" "class"
 );
 
 /// The compiled templates, with the translations of their messages.

@@ -195,7 +195,6 @@ job-no-throttle = job { $id } is not an array, so it has no throttle
 ## Usage reports and disk space
 
 job-usage-bad-key = cannot sum by { $key }; choose from { $keys }
-job-usage-month-and-day = sum by month or by day, and not by both
 job-usage-period = the period must end after it starts
 file-disk-no-policy = the policy measures no disk space
 file-disk-no-user = there is no such user with a Unix account
@@ -604,6 +603,7 @@ file-output-cancelled = was cancelled before it started
 file-output-not-started = has not started; follow it to wait
     .portal = has not started; its page shows the output once it runs
 file-output-srun = job { $id } has no output file: its output goes to srun
+file-output-imported = job { $id } ran in Slurm, which did not record the name of its output file
 file-output-unreadable = cannot read the job's output { $path }
 file-output-device = the job's output goes to { $path }, which keeps nothing
 file-reader-start = cannot start a reader: { $text }

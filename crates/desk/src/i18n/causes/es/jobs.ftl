@@ -199,7 +199,6 @@ job-no-throttle = el trabajo { $id } no es un array, así que no tiene límite d
 ## Usage reports and disk space
 
 job-usage-bad-key = no se puede sumar por { $key }; elija entre { $keys }
-job-usage-month-and-day = sume por mes o por día, pero no por ambos
 job-usage-period = el periodo debe terminar después de empezar
 file-disk-no-policy = las normas no miden el espacio en disco
 file-disk-no-user = no existe tal usuario con cuenta Unix
@@ -616,6 +615,7 @@ file-output-cancelled = se canceló antes de empezar
 file-output-not-started = no ha empezado; sígalo para esperar
     .portal = no ha empezado; su página mostrará la salida cuando se ejecute
 file-output-srun = el trabajo { $id } no tiene archivo de salida: su salida va a srun
+file-output-imported = el trabajo { $id } se ejecutó en Slurm, que no registró el nombre de su archivo de salida
 file-output-unreadable = no se puede leer la salida del trabajo, { $path }
 file-output-device = la salida del trabajo va a { $path }, que no guarda nada
 file-reader-start = no se puede iniciar un lector: { $text }

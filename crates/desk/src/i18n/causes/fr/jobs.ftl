@@ -243,7 +243,6 @@ job-no-throttle = le job { $id } n’est pas un tableau, il n’a donc pas de li
 ## Usage reports and disk space
 
 job-usage-bad-key = impossible de totaliser par { $key } ; choisissez parmi { $keys }
-job-usage-month-and-day = totalisez par mois ou par jour, mais pas les deux
 job-usage-period = la période doit finir après son début
 file-disk-no-policy = les règles ne mesurent pas l’espace disque
 file-disk-no-user = il n’y a pas de tel utilisateur avec un compte Unix
@@ -660,6 +659,7 @@ file-output-cancelled = a été annulé avant de démarrer
 file-output-not-started = n’a pas démarré ; suivez-le pour attendre
     .portal = n’a pas démarré ; sa page montrera la sortie dès qu’il tournera
 file-output-srun = le job { $id } n’a pas de fichier de sortie : sa sortie va à srun
+file-output-imported = le job { $id } a tourné dans Slurm, qui n’a pas enregistré le nom de son fichier de sortie
 file-output-unreadable = impossible de lire la sortie du job, { $path }
 file-output-device = la sortie du job va dans { $path }, qui ne garde rien
 file-reader-start = impossible de démarrer un lecteur : { $text }

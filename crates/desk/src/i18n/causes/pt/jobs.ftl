@@ -195,7 +195,6 @@ job-no-throttle = o job { $id } não é um array, por isso não tem limite de ta
 ## Usage reports and disk space
 
 job-usage-bad-key = não é possível somar por { $key }; escolha entre { $keys }
-job-usage-month-and-day = some por mês ou por dia, mas não pelos dois
 job-usage-period = o período deve terminar depois de começar
 file-disk-no-policy = as regras não medem o espaço em disco
 file-disk-no-user = não existe esse usuário com conta Unix
@@ -612,6 +611,7 @@ file-output-cancelled = foi cancelado antes de começar
 file-output-not-started = não começou; acompanhe-o para esperar
     .portal = não começou; a página dele mostrará a saída quando ele rodar
 file-output-srun = o job { $id } não tem arquivo de saída: a saída vai para o srun
+file-output-imported = o job { $id } rodou no Slurm, que não registrou o nome do seu arquivo de saída
 file-output-unreadable = não é possível ler a saída do job, { $path }
 file-output-device = a saída do job vai para { $path }, que não guarda nada
 file-reader-start = não é possível iniciar um leitor: { $text }
