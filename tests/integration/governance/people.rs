@@ -288,7 +288,7 @@ fn a_spreadsheet_is_imported_whole_or_not_at_all() {
     );
     assert_eq!(
         lab.sh("turno user import users.csv").ok(),
-        "0 added, 0 changed, 2 unchanged\n"
+        "0 added, 0 changed, 2 unchanged\n2 cannot work yet, for lack of a Unix account: ana, prof\n"
     );
 
     lab.sh("turno user set ana --email Ana@example.org").ok();
