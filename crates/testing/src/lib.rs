@@ -55,6 +55,15 @@ pub fn assert_recorded_json<T: Serialize + DeserializeOwned>(file: &str, kind: &
     });
 }
 
+/// Runs [`assert_recorded`] on records that are stored through a JSON value, which sorts their keys.
+#[track_caller]
+pub fn assert_recorded_value<T: Serialize + DeserializeOwned>(file: &str, kind: &str) {
+    assert_recorded(file, kind, |record| {
+        let value: T = serde_json::from_str(record).expect(kind);
+        serde_json::json!(value).to_string()
+    });
+}
+
 /// Runs [`assert_recorded`] on MessagePack messages that are recorded in base64.
 #[track_caller]
 pub fn assert_recorded_message<T: Serialize + DeserializeOwned>(file: &str, kind: &str) {

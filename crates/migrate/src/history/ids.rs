@@ -143,3 +143,14 @@ impl<'a> Ids<'a> {
         Ok(transaction.reserve_job_ids(self.last_id).await?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_record_keeps_its_format() {
+        let recorded = include_str!("../../../../tests/formats/database.tsv");
+        turno_testing::assert_recorded_json::<BTreeMap<i64, Uses>>(recorded, "slurm-jobs");
+    }
+}

@@ -71,3 +71,14 @@ impl Ledger {
         (1..=self.id_ceiling.0).contains(&id.0) && !self.own_ids.iter().any(is_own)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_record_keeps_its_format() {
+        let recorded = include_str!("../../../../tests/formats/database.tsv");
+        turno_testing::assert_recorded_json::<Ledger>(recorded, "slurm-import");
+    }
+}

@@ -185,3 +185,14 @@ fn subtract(total: &mut BTreeMap<String, f64>, part: BTreeMap<String, f64>) {
         moved -= taken;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_record_keeps_its_format() {
+        let recorded = include_str!("../../../../tests/formats/database.tsv");
+        turno_testing::assert_recorded_json::<Imported>(recorded, "slurm-usage");
+    }
+}

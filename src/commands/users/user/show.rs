@@ -51,7 +51,7 @@ pub fn list(people: Vec<PersonView>) -> Status {
     )
 }
 
-/// Prints a user's standing in one line, after a change, with the warnings that they will get.
+/// Prints a user's standing in one line, after a change, with the warnings about their record.
 pub fn summary(view: &PersonView) -> Status {
     let name = &view.person.name;
     let mut text = format!("{name}: {}", view.standing);
@@ -61,7 +61,7 @@ pub fn summary(view: &PersonView) -> Status {
     text.push('\n');
     if view.standing == "registered" {
         for warning in &view.warnings {
-            text += &format!("{name} will be told: {}\n", printable(warning));
+            text += &format!("warning: {}\n", printable(warning));
         }
     }
     print::text(&text)

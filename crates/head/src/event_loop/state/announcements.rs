@@ -174,3 +174,14 @@ pub fn maintenance_phrase(reservation: &Reservation, zone: &jiff::tz::TimeZone) 
         None => phrase!("note-maintenance-open", nodes, start),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_record_keeps_its_format() {
+        let recorded = include_str!("../../../../../tests/formats/database.tsv");
+        turno_testing::assert_recorded_value::<AnnouncementBoard>(recorded, "announcements");
+    }
+}

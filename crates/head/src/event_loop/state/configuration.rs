@@ -254,3 +254,14 @@ pub fn unknown_names(config: &Config, snapshot: &PolicySnapshot) -> Vec<String> 
         })
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_record_keeps_its_format() {
+        let recorded = include_str!("../../../../../tests/formats/database.tsv");
+        turno_testing::assert_recorded_value::<PartitionStates>(recorded, "partition-states");
+    }
+}
