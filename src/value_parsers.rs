@@ -11,7 +11,17 @@ use turno_slurm::time;
 use crate::clock;
 
 /// Parses a moment in the past, as `--from` and `--since` take it.
+///
+/// Slurm's own commands read `01/07/26` as 7 January, and most of the world reads it as 1 July.
 pub fn past_moment(text: &str) -> anyhow::Result<Timestamp> {
+    let mut numbers = text.split(|letter: char| !letter.is_ascii_digit());
+    if text.contains(['/', '.'])
+        && let Some(Ok(first @ 1..=12)) = numbers.next().map(str::parse::<u32>)
+        && let Some(Ok(second @ 1..=12)) = numbers.next().map(str::parse)
+        && first != second
+    {
+        anyhow::bail!("either the day or the month could be first; write a date like 2030-01-31");
+    }
     time::parse_past_moment(text, &clock::now()).map_err(Error::msg)
 }
 

@@ -48,6 +48,25 @@ pub enum Error {
          another --state"
     )]
     OtherCluster { stored: String, found: String },
+    #[error(
+        "{} was converted from a running Slurm, and --conf would take its accounts, QOS and rules \
+         away; leave out --conf, or give another directory",
+        .0.display()
+    )]
+    WouldDropAccounts(PathBuf),
+    #[error(
+        "the last import with these files went into {}; give that as --state, or delete {} to \
+         start another database",
+        .earlier.display(),
+        .record.display()
+    )]
+    OtherState { earlier: PathBuf, record: PathBuf },
+    #[error(
+        "the database has an earlier import, but {} has no turno.toml; give the directory of that \
+         import, or first make new files with --config-only",
+        .0.display()
+    )]
+    OtherDirectory(PathBuf),
     #[error("cannot keep Slurm's history in a temporary file; check the free space")]
     Spool(#[source] io::Error),
     #[error(transparent)]

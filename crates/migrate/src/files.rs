@@ -3,8 +3,10 @@
 //! A copy of each file as it was last generated shows which changes are the admin's and which are
 //! Slurm's, so that the two can be merged.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +17,10 @@ use crate::{Conversion, Error, Result};
 pub const CONFIG_FILE: &str = "turno.toml";
 /// The directory that holds the files as they were last generated.
 const GENERATED_DIRECTORY: &str = ".generated";
+/// The file there whose presence says that the files came from a running Slurm.
+const LIVE_FILE: &str = "from-running-slurm";
+/// The file there that names the state directory of the last import.
+const STATE_FILE: &str = "state-directory";
 
 /// What happened to one file.
 #[derive(Debug, PartialEq)]
@@ -35,6 +41,13 @@ pub fn write_files(
     conversion: &Conversion,
     directory: &Path,
 ) -> Result<Vec<(PathBuf, FileOutcome)>> {
+    let live_path = directory.join(GENERATED_DIRECTORY).join(LIVE_FILE);
+    if conversion.is_live {
+        write(&live_path, b"", 0o644)?;
+    } else if live_path.exists() {
+        return Err(Error::WouldDropAccounts(directory.to_owned()));
+    }
+
     let mut outcomes = Vec::new();
     for file in &conversion.files {
         let path = directory.join(file.name);
@@ -46,6 +59,28 @@ pub fn write_files(
         outcomes.push((path, outcome));
     }
     Ok(outcomes)
+}
+
+/// Refuses a state directory other than that of the last import into `directory`, unless that one
+/// is gone.
+pub fn check_state_directory(directory: &Path, state: &Path) -> Result<()> {
+    let record = directory.join(GENERATED_DIRECTORY).join(STATE_FILE);
+    let Some(earlier) = read(&record)? else {
+        return Ok(());
+    };
+    let earlier = PathBuf::from(OsString::from_vec(earlier));
+    match earlier.canonicalize() {
+        Ok(real) if state.canonicalize().ok().as_ref() != Some(&real) => {
+            Err(Error::OtherState { earlier, record })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Records the state directory for [`check_state_directory`].
+pub fn record_state_directory(directory: &Path, state: &Path) -> Result<()> {
+    let record = directory.join(GENERATED_DIRECTORY).join(STATE_FILE);
+    write(&record, state.as_os_str().as_encoded_bytes(), 0o644)
 }
 
 /// Brings one file up to date. `generated` is what the previous run made of it.

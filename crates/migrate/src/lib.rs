@@ -26,7 +26,9 @@ mod tests;
 
 pub use self::convert::{Conversion, convert};
 pub use self::error::{Error, Result};
-pub use self::files::{CONFIG_FILE, FileOutcome, write_files};
+pub use self::files::{
+    CONFIG_FILE, FileOutcome, check_state_directory, record_state_directory, write_files,
+};
 pub use self::history::Progress;
 pub use self::notes::Notes;
 pub use self::slurm::Site;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use serde::Serialize;
 use turno_client::{Client, JobQuery};
 use turno_model::config::PartitionConfig;
@@ -218,9 +218,7 @@ async fn load_history(since: Option<&str>) -> anyhow::Result<Scenario> {
     let mut query = JobQuery::default();
     if let Some(text) = since {
         let clock = clock::now();
-        let since = time::parse_past_moment(text, &clock)
-            .map_err(Error::msg)
-            .context("--since")?;
+        let since = crate::value_parsers::past_moment(text).context("--since")?;
         let age_s = clock.now.duration_since(since).as_secs();
         query.ended_within_s = Some(age_s.clamp(0, u32::MAX.into()));
     }

@@ -1,13 +1,11 @@
 //! `turno report`: sums CPU and GPU hours by time, partition, account, sponsor and user.
 
+use crate::exit::Status;
+use crate::{print, value_parsers};
 use anyhow::anyhow;
 use turno_client::Client;
 use turno_model::accounting::ReportRow;
 use turno_model::text::CsvFormat;
-use turno_slurm::time;
-
-use crate::exit::Status;
-use crate::{clock, print};
 
 /// Sum up CPU and GPU hours
 ///
@@ -50,8 +48,8 @@ pub struct ReportArgs {
 }
 
 pub async fn main(args: ReportArgs) -> Status {
-    let query = query(&args)?;
-    let rows = Client::from_environment()?.report(&query).await?;
+    let client = Client::from_environment()?;
+    let rows = client.report(&query(&args, &args.by)?).await?;
     if args.json {
         return print::json(&rows);
     }
@@ -74,7 +72,18 @@ pub async fn main(args: ReportArgs) -> Status {
     }
 
     let cells = |row: ReportRow| row.cells(&columns, CsvFormat::Plain, 2);
-    let total = (rows.len() > 1).then(|| ReportRow::sum(&rows));
+    if rows.is_empty() {
+        print::note(
+            "report",
+            "no job matches; check the period and the names. Only an admin's report covers other \
+             users",
+        );
+    }
+    // The rows' sum would count a job twice if it ran in two periods.
+    let mut total = None;
+    if rows.len() > 1 {
+        total = client.report(&query(&args, "")?).await?.pop();
+    }
     let mut table = vec![columns.iter().map(|title| title.to_uppercase()).collect()];
     table.extend(rows.into_iter().map(cells));
     if let Some(total) = total {
@@ -86,13 +95,12 @@ pub async fn main(args: ReportArgs) -> Status {
 }
 
 /// Returns the parameters of the API's request.
-fn query(args: &ReportArgs) -> anyhow::Result<Vec<(&'static str, String)>> {
-    let clock = clock::now();
-    let mut query = vec![("by", args.by.clone())];
+fn query(args: &ReportArgs, by: &str) -> anyhow::Result<Vec<(&'static str, String)>> {
+    let mut query = vec![("by", by.to_owned())];
     for (name, text) in [("from", &args.from), ("to", &args.to)] {
         if let Some(text) = text {
-            let moment = time::parse_past_moment(text, &clock)
-                .map_err(|cause| anyhow!("--{name}: {cause}"))?;
+            let moment =
+                value_parsers::past_moment(text).map_err(|cause| anyhow!("--{name}: {cause}"))?;
             query.push((name, moment.to_string()));
         }
     }

@@ -91,7 +91,7 @@ impl Site {
     fn migrate_script(&self, options: &str) -> String {
         format!(
             "{}; TZ=America/Sao_Paulo SACCT_FORMAT=User SQUEUE_USERS=nobody \
-             exec {TURNO} migrate slurm .. --state ../state {options}",
+             exec env --default-signal=INT {TURNO} migrate slurm .. --state ../state {options}",
             self.slurm_environment()
         )
     }
@@ -415,6 +415,16 @@ fn root_imports_part_of_history_for_a_head_that_is_not_root() {
         .ok();
     assert_has(&report, "The next job id is 500000.");
     assert_has(&site.migrate("").ok(), "0 new jobs");
+    for (slip, way_out) in [
+        (
+            (".. --state ../state", ".. --state ../stat"),
+            "give that as --state",
+        ),
+        ((".. --state", "../other --state"), "has no turno.toml"),
+    ] {
+        let script = site.migrate_script("").replace(slip.0, slip.1);
+        assert_has(&site.lab.sh(&script).expect_refusal(), way_out);
+    }
     assert_has(&site.migrate("--since 2020-11-29").ok(), "and 48 new jobs");
     assert_eq!(
         site.lab.sh(&format!("find ../state ! -user {BOB}")).ok(),

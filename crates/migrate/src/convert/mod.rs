@@ -41,6 +41,8 @@ pub struct GeneratedFile {
 /// What a Slurm site becomes in turno.
 pub struct Conversion {
     pub(crate) files: Vec<GeneratedFile>,
+    /// Whether the daemons were asked. Otherwise only files were read.
+    pub(crate) is_live: bool,
     pub(crate) members: Vec<Member>,
     /// `None` if slurmctld was not asked, or did not answer.
     pub(crate) reservations: Option<Vec<Reservation>>,
@@ -121,6 +123,7 @@ pub fn convert(site: &Site, directory: &Path) -> Result<Conversion> {
     }
     Ok(Conversion {
         files,
+        is_live: site.is_live,
         members,
         reservations,
         contents,

@@ -193,7 +193,7 @@ fn billing(converter: &mut Converter, nodes: &[Node], partitions: &[Partition]) 
     in_order.sort_by_key(|partition| !partition.is_default);
 
     let mut weights = BTreeMap::new();
-    for partition in in_order {
+    for partition in &in_order {
         let list = partition.ranking.get("TRESBillingWeights");
         let models = gpu_models(nodes, partition);
         for (resource, amount) in tres::items(list.unwrap_or_default()) {
@@ -214,17 +214,58 @@ fn billing(converter: &mut Converter, nodes: &[Node], partitions: &[Partition]) 
                 );
             }
         }
+        for (key, weight) in unnamed_weights(partition, &BTreeSet::new()) {
+            weights.entry(key).or_insert(weight);
+        }
+    }
+    weights.entry("cpu".to_owned()).or_insert(1.0);
+    weights.entry("gpu".to_owned()).or_insert(0.0);
+
+    for partition in in_order {
+        for (key, weight) in unnamed_weights(partition, &gpu_models(nodes, partition)) {
+            let common = weights.get(&key).unwrap_or(&weights["gpu"]);
+            if *common != weight {
+                let list = partition.ranking.get("TRESBillingWeights");
+                converter.notes.not_carried(
+                    partition.subject("TRESBillingWeights", list.unwrap_or("(none)")),
+                    format!(
+                        "turno has one [billing] for all partitions, in which {key} weighs \
+                         {common}. In this partition it weighed {weight}."
+                    ),
+                );
+            }
+        }
     }
 
-    // Without weights, Slurm bills only CPUs.
-    let cpu_weight = if weights.is_empty() { 1.0 } else { 0.0 };
-    weights.entry("cpu".to_owned()).or_insert(cpu_weight);
-    weights.entry("gpu".to_owned()).or_insert(0.0);
     let mut table = Table::new("[billing]");
     for (key, weight) in weights {
         table.set(&key, weight);
     }
     table
+}
+
+/// Returns what Slurm bills in a partition for the CPUs, the memory and these models of GPU, where
+/// its weights do not name them. Without any weights, Slurm bills only CPUs.
+fn unnamed_weights(partition: &Partition, models: &BTreeSet<String>) -> Vec<(String, f64)> {
+    let list = partition.ranking.get("TRESBillingWeights");
+    let named: Vec<_> = tres::items(list.unwrap_or_default())
+        .map(|(resource, _)| resource.to_lowercase())
+        .collect();
+    let lacks = |resource: &str| !named.iter().any(|name| name == resource);
+
+    let mut weights = Vec::new();
+    if lacks("cpu") {
+        weights.push(("cpu".to_owned(), if named.is_empty() { 1.0 } else { 0.0 }));
+    }
+    if lacks("mem") {
+        weights.push(("memory_gib".to_owned(), 0.0));
+    }
+    for model in models {
+        if lacks("gres/gpu") && lacks(&format!("gres/gpu:{model}")) {
+            weights.push((format!("gpu_models.{}", quoted(model)), 0.0));
+        }
+    }
+    weights
 }
 
 /// Returns the models of a partition's GPUs, in lower case.

@@ -51,9 +51,14 @@ pub struct Summary {
     pub next_job_id: JobId,
 }
 
-/// Refuses a database into which another Slurm cluster has been imported.
-pub async fn check_cluster(store: &Store, site: &Site) -> Result<()> {
-    Ledger::load(store, &site.name()).await.map(drop)
+/// Refuses a database into which another Slurm cluster has been imported, or this one with files
+/// that are not in `directory`.
+pub async fn check_cluster(store: &Store, site: &Site, directory: &Path) -> Result<()> {
+    let ledger = Ledger::load(store, &site.name()).await?;
+    if !ledger.members.is_empty() && !directory.join(crate::CONFIG_FILE).exists() {
+        return Err(crate::Error::OtherDirectory(directory.to_owned()));
+    }
+    Ok(())
 }
 
 impl Import<'_> {

@@ -176,6 +176,22 @@ fn tiers_outweigh_other_points_and_decide_preemption() {
 }
 
 #[test]
+fn a_partition_without_billing_weights_bills_only_cpus_or_is_reported() {
+    let conversion = converted(&site(&format!(
+        "{NODES}NodeName=g1 CPUs=8 RealMemory=8000 Gres=gpu:A100:4\n\
+         PartitionName=gpu Nodes=g1 TRESBillingWeights=Mem=0.25G,GRES/gpu=8\n\
+         PartitionName=main Nodes=n[1-4] Default=YES\n\
+         PartitionName=all Nodes=ALL"
+    )));
+    let billing = conversion.config().scheduling.billing;
+    assert_eq!((billing.cpu, billing.memory_gib), (1.0, 0.0));
+    assert_eq!(billing.gpu_models["a100"], 8.0);
+    conversion.assert_note("Mem=0.25G (partition gpu)", "one [billing]");
+    conversion.assert_note("GRES/gpu=8 (partition gpu)", "cpu weighs 1");
+    conversion.assert_note("(none) (partition all)", "weighs 8");
+}
+
+#[test]
 fn several_prologs_become_one_script_that_runs_them_as_slurm_does() {
     let directory = tempfile::tempdir().unwrap();
     let path = |name: &str| directory.path().join(name);

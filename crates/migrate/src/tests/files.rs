@@ -27,6 +27,17 @@ fn edit(path: &Path, old: &str, new: &str) -> String {
 }
 
 #[test]
+fn files_from_a_running_slurm_are_not_replaced_by_those_of_its_slurm_conf() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut conversion = converted(&site("NodeName=n1\nPartitionName=p Nodes=n1"));
+    conversion.is_live = true;
+    write_files(&conversion, directory.path()).unwrap();
+    conversion.is_live = false;
+    let refusal = write_files(&conversion, directory.path()).unwrap_err();
+    assert!(refusal.to_string().contains("leave out --conf"));
+}
+
+#[test]
 fn edits_are_merged_with_slurms_changes_and_survive_a_conflict() {
     let directory = tempfile::tempdir().unwrap();
     let directory = directory.path();

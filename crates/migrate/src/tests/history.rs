@@ -309,6 +309,11 @@ async fn usage_counts_once_and_leaves_that_of_turnos_own_jobs() {
 async fn a_database_takes_only_one_cluster() {
     let lab = Lab::new().await;
     lab.import(&["JobIDRaw=1"]).await;
-    let other = crate::check_cluster(&lab.store, &site("ClusterName=other")).await;
+    let other = crate::check_cluster(
+        &lab.store,
+        &site("ClusterName=other"),
+        std::path::Path::new("."),
+    )
+    .await;
     assert!(matches!(other, Err(Error::OtherCluster { .. })));
 }

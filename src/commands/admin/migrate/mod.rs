@@ -45,7 +45,7 @@ struct SlurmArgs {
     state: Option<PathBuf>,
     /// Import only the jobs that ended on this day or later, like 2025-01-31 [default: all, or as
     /// in the previous run]
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = parse_day)]
     since: Option<Date>,
     /// Give turno's next job at least this id, to keep clear of the ids that Slurm goes on to use
     #[arg(long, value_name = "ID")]
@@ -58,9 +58,18 @@ struct SlurmArgs {
     conf: Option<PathBuf>,
 }
 
+fn parse_day(text: &str) -> anyhow::Result<Date> {
+    text.parse().context("write a day like 2025-01-31")
+}
+
 pub fn main(MigrateArgs { source }: MigrateArgs) -> Status {
     let Source::Slurm(args) = source;
     let directory = std::path::absolute(&args.directory)?;
+    anyhow::ensure!(
+        !directory.is_file(),
+        "{} is a file; give a directory for turno's files, and a slurm.conf with --conf",
+        directory.display()
+    );
     if let Some(conf) = &args.conf {
         return convert_only(&Site::from_files(conf)?, &directory);
     }
@@ -87,11 +96,13 @@ async fn migrate(args: &SlurmArgs, site: &Site, commands: &Commands, directory: 
         url = load_config(directory)?.database;
     }
     let state = StateDir::locate(args.state.as_deref())?;
+    turno_migrate::check_state_directory(directory, state.path())?;
     let database = Database::open(&state, url.as_deref()).await?;
 
     let work = async {
-        turno_migrate::check_cluster(&database.store, site).await?;
+        turno_migrate::check_cluster(&database.store, site, directory).await?;
         let files = turno_migrate::write_files(&conversion, directory)?;
+        turno_migrate::record_state_directory(directory, &std::path::absolute(state.path())?)?;
         let target = Target {
             config: load_config(directory)?,
             database: &database,

@@ -50,7 +50,8 @@ impl ProgressDisplay {
     }
 }
 
-/// Prints the notes and then what was done, and writes the same to the report's file.
+/// Prints the notes and then what was done, and writes the same to the report's file. The status
+/// is 1 if a file could not be updated.
 pub fn report(
     directory: &Path,
     conversion: &Conversion,
@@ -60,10 +61,18 @@ pub fn report(
     let path = directory.join(REPORT_FILE);
     let mut lines = vec![format!("Converted {}.", conversion.contents)];
     lines.extend(files.iter().map(|(path, outcome)| file_line(path, outcome)));
+    let has_conflict = files
+        .iter()
+        .any(|(_, outcome)| matches!(outcome, FileOutcome::Conflict(_)));
     if let Some((summary, state)) = import {
         lines.extend(import_lines(summary));
+        let start = if has_conflict {
+            "Once the files are complete, start"
+        } else {
+            "Start"
+        };
         lines.push(format!(
-            "Start the head: turno head --config {} --state {}",
+            "{start} the head: turno head --config {} --state {}",
             directory.join(CONFIG_FILE).display(),
             state.path().display()
         ));
@@ -71,7 +80,8 @@ pub fn report(
     let report = conversion.notes.report() + &lines.join("\n") + "\n";
 
     turno_sys::replace_file(&path, report.as_bytes(), 0o640)?;
-    print::text(&format!("{report}This report is in {}.\n", path.display()))
+    print::text(&format!("{report}This report is in {}.\n", path.display()))?;
+    Ok(has_conflict.into())
 }
 
 fn file_line(path: &Path, outcome: &FileOutcome) -> String {
@@ -86,7 +96,7 @@ fn file_line(path: &Path, outcome: &FileOutcome) -> String {
             old.display()
         ),
         FileOutcome::Conflict(new) => format!(
-            "Did NOT update {path}, because it has edits that do not merge with Slurm's settings. \
+            "Did NOT update {path}, because what it says does not merge with Slurm's settings. \
              Copy what you need from {}, and then delete that file.",
             new.display()
         ),

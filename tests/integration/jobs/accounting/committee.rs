@@ -82,7 +82,7 @@ fn hours_are_summed_by_year_partition_and_sponsor() {
          2024   cpu        prof        1       6.00       0.00\n\
          2024   gpu                    1       6.00       3.00\n\
          2024   gpu        prof        1      10.00      20.00\n\
-         total                         4      30.00      23.00\n"
+         total                         3      30.00      23.00\n"
     );
     let rows = lab.json("turno report --json --by user --sponsor prof --partition gpu");
     assert_eq!(
@@ -94,6 +94,10 @@ fn hours_are_summed_by_year_partition_and_sponsor() {
         refusal.contains("only one of year, month and day"),
         "{refusal}"
     );
+    for command in ["report --from 01/07/2024", "audit --to 01.07.24"] {
+        let refusal = lab.sh(&format!("turno {command}")).expect_refusal();
+        assert!(refusal.contains("the day or the month"), "{refusal}");
+    }
 }
 
 #[test]
