@@ -21,7 +21,7 @@ fn stored_records_keep_their_format() {
     assert_recorded_json::<turno_model::pilot::Pilot>(DATABASE, "pilot");
     assert_recorded_json::<turno_model::stored::UserUsage>(DATABASE, "ledger");
     assert_recorded_json::<turno_model::people::Person>(DATABASE, "person");
-    assert_recorded_json::<turno_model::people::AccountRecord>(DATABASE, "account");
+    assert_recorded_json::<turno_model::people::StoredAccount>(DATABASE, "account");
     assert_recorded_json::<turno_model::people::Case>(DATABASE, "case");
     assert_recorded_json::<turno_model::sign_in::Session>(DATABASE, "session");
     assert_recorded_json::<turno_model::ticket::Ticket>(DATABASE, "ticket");

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use turno_model::ids::{Uid, User};
+use turno_model::job::Job;
 use turno_model::people::{AccessStatus, Class, Person, Role};
 use turno_model::policy::Policy;
 use turno_model::scheduling::{GroupConfig, Scheduling};
@@ -116,6 +117,13 @@ impl PolicySnapshot {
         self.person(&spec.owner)?;
         let joined = class.joined(&spec.owner.name)?;
         (joined <= spec.submitted).then_some(class)
+    }
+
+    /// Returns when a job of a class ended. If its output file has changed since, the file may hold
+    /// something else, which the class's sponsor must not see.
+    pub fn class_job_end(&self, job: &Job) -> Option<Timestamp> {
+        self.class_of(&job.spec)?;
+        Some(job.ended()?.at)
     }
 
     /// Returns the action of reading a job's script, arguments, paths and output.

@@ -178,12 +178,58 @@ fn a_sponsor_gains_nothing_over_someone_who_has_access_without_the_class() {
     .ok();
     assert_eq!(lab.sh_as(BOB, "turno logs 2").ok(), "homework\n");
     lab.sh_as(BOB, "turno logs 1").expect_refusal();
+
+    // A job that names no account is not in the class, even if it reuses a class job's file.
+    lab.sh_as(ANN, "sbatch -W -t 5 -o slurm-2.out --wrap 'echo thesis'")
+        .ok();
+    lab.sh_as(BOB, "turno logs 3").expect_refusal();
+    let refusal = lab.sh_as(BOB, "turno logs 2").expect_refusal();
+    assert!(refusal.contains("has changed since"), "{refusal}");
+    let others = "turno why 2; turno ticket open Look -m Look --job 2 --yes";
+    assert!(!lab.sh_as(BOB, others).ok().contains("thesis"));
+    assert_eq!(lab.sh_as(ANN, "turno logs 2").ok(), "thesis\n");
+
     lab.sh_as(BOB, "turno class end ml").ok();
     assert_eq!(
         lab.json(&format!("turno user show {ANN} --json"))["revision"],
         before["revision"]
     );
     lab.sh_as(ANN, "sbatch -t 5 --wrap true").ok();
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn under_an_open_policy_a_unix_user_without_a_record_is_only_invited() {
+    let lab = Lab::up("");
+    lab.sh(&format!("turno user add {BOB} --role sponsor")).ok();
+    lab.write(
+        "list.csv",
+        format!("Utilizador;E-mail\n{ANN};x@example.org"),
+    );
+    let ends = last_day(&lab, "+90 days");
+    let import = format!("turno class add ml --ends {ends}; turno class import ml list.csv");
+    assert!(lab.sh_as(BOB, &import).ok().contains("1 invited"));
+    assert!(lab.sh_as(BOB, "turno class show ml").ok().contains(ANN));
+
+    let homework = "turno class join ml; sbatch -W -A ml --wrap 'echo homework'";
+    lab.sh_as(ANN, homework).ok();
+    assert_eq!(lab.sh_as(BOB, "turno logs 1").ok(), "homework\n");
+
+    // What turno itself writes as a job ends is no later change.
+    let failures = [
+        "-t 0:01 --wrap 'sleep 600'",
+        "--mem=20M --wrap 'tail /dev/zero'",
+        "--wrap 'scancel $SLURM_JOB_ID; sleep 600'",
+    ];
+    for (id, options) in (2..).zip(failures) {
+        lab.sh_as(ANN, &format!("! sbatch -W -A ml {options}")).ok();
+        assert_eq!(
+            lab.sh_as(BOB, &format!("turno logs {id}")).ok(),
+            lab.read(&format!("slurm-{id}.out"))
+        );
+    }
+    lab.sh_as(BOB, "turno class end ml").ok();
+    lab.sh_as(ANN, "sbatch --wrap true").ok();
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::ByteString;
@@ -57,6 +58,9 @@ pub struct ReadFile {
     /// Whether to keep reading until the head closes its side, which it does when the run has
     /// ended.
     pub follow: bool,
+    /// If set, a file that was written, renamed or replaced after this moment is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unchanged_since: Option<Timestamp>,
 }
 
 /// One message of a file's transfer.

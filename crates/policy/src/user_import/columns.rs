@@ -42,7 +42,7 @@ const TITLES: [(Column, &str); 13] = [
     (
         Column::User,
         "user username userid login loginname netid unixname unixaccount usuario nomedeusuario \
-         nombredeusuario utilisateur nomdutilisateur identifiant",
+         utilizador nomedeutilizador nombredeusuario utilisateur nomdutilisateur identifiant",
     ),
     (
         Column::FullName,

@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io;
 use std::io::Write;
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use anyhow::{Context, ensure};
+use jiff::Timestamp;
 use nix::poll::{PollFd, PollFlags, poll};
 use turno_model::link::{FilePiece, ReadFile};
 use turno_model::stream::CHUNK_BYTES_MAX;
@@ -49,6 +50,15 @@ fn copy(read: &ReadFile, pieces: &mut impl Write) -> anyhow::Result<()> {
         "the job's output goes to {}, which keeps nothing",
         read.path
     );
+    if let Some(end) = read.unchanged_since {
+        let metadata = file.metadata()?;
+        let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into()?)?;
+        ensure!(
+            changed <= end,
+            "{} has changed since the job ended, so only its owner may read it",
+            read.path
+        );
+    }
     frame::send(&mut *pieces, &FilePiece::Opened)?;
 
     let mut buffer = vec![0; CHUNK_BYTES_MAX];

@@ -95,7 +95,7 @@ fn hours_are_summed_by_year_partition_and_sponsor() {
         "{refusal}"
     );
     for command in ["report --from 01/07/2024", "audit --to 01.07.24"] {
-        let refusal = lab.sh(&format!("turno {command}")).expect_refusal();
+        let refusal = lab.sh(&format!("! turno {command} 2>&1")).ok();
         assert!(refusal.contains("the day or the month"), "{refusal}");
     }
 }

@@ -65,7 +65,10 @@ impl Jobs {
         }
 
         let allocation = job.allocation().ok_or_else(|| not_started(id, &job))?;
-        let read = read_request(&job, &request)?;
+        let mut read = read_request(&job, &request)?;
+        if caller.user != job.spec.owner {
+            read.unchanged_since = self.handle.policy().class_job_end(&job);
+        }
         let follow = read.follow;
         let attempt = read.run.attempt;
         let config = self.handle.config();
@@ -154,6 +157,7 @@ fn read_request(job: &Job, request: &OutputRequest) -> Result<ReadFile, Problem>
         offset: request.offset,
         tail_bytes: request.tail_bytes,
         follow: request.follow && job.ended().is_none(),
+        unchanged_since: None,
     })
 }
 

@@ -181,6 +181,7 @@ impl JobInspector {
             offset: 0,
             tail_bytes: Some(TAIL_BYTES as u64),
             follow: false,
+            unchanged_since: self.handle.policy().class_job_end(job),
         };
         let read = async {
             let dialled = self

@@ -246,13 +246,15 @@ impl Importer<'_> {
         let is_admin = may(&self.plan.caller, Action::ManagePeople);
         check_class_row(class, &name, uid, &row)?;
         let before = self.snapshot.person_named(&name);
-        let is_newcomer = before.is_none_or(|person| match person.status {
-            AccessStatus::Registered => false,
-            AccessStatus::Enrolled => {
-                self.snapshot.lacking(Some(person), self.now) == Some(Requirement::Registration)
-            }
-            _ => true,
-        });
+        let must_register =
+            self.snapshot.lacking(before, self.now) == Some(Requirement::Registration);
+        let is_newcomer = match before.map(|person| person.status) {
+            Some(AccessStatus::Registered) => false,
+            Some(AccessStatus::Enrolled) => must_register,
+            Some(_) => true,
+            // Under an open policy, a Unix account alone gives access.
+            None => uid.is_none() || must_register || is_admin,
+        };
         if !is_admin && before.is_some_and(|person| person.status == AccessStatus::Declined) {
             return refuse(format!(
                 "a request of {name} was declined; ask an admin, or take them off the list"

@@ -606,6 +606,7 @@ file-output-srun = job { $id } has no output file: its output goes to srun
 file-output-imported = job { $id } ran in Slurm, which did not record the name of its output file
 file-output-unreadable = cannot read the job's output { $path }
 file-output-device = the job's output goes to { $path }, which keeps nothing
+file-output-changed = { $path } has changed since the job ended, so only its owner may read it
 file-reader-start = cannot start a reader: { $text }
 node-lost = the node is lost
 node-read-failed = the node could not read on

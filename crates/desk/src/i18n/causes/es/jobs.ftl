@@ -618,6 +618,7 @@ file-output-srun = el trabajo { $id } no tiene archivo de salida: su salida va a
 file-output-imported = el trabajo { $id } se ejecutó en Slurm, que no registró el nombre de su archivo de salida
 file-output-unreadable = no se puede leer la salida del trabajo, { $path }
 file-output-device = la salida del trabajo va a { $path }, que no guarda nada
+file-output-changed = { $path } cambió después de que terminó el trabajo, así que solo su propietario puede leerlo
 file-reader-start = no se puede iniciar un lector: { $text }
 node-lost = se perdió el nodo
 node-read-failed = el nodo no pudo seguir leyendo

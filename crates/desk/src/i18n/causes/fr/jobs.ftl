@@ -662,6 +662,7 @@ file-output-srun = le job { $id } n’a pas de fichier de sortie : sa sortie va
 file-output-imported = le job { $id } a tourné dans Slurm, qui n’a pas enregistré le nom de son fichier de sortie
 file-output-unreadable = impossible de lire la sortie du job, { $path }
 file-output-device = la sortie du job va dans { $path }, qui ne garde rien
+file-output-changed = { $path } a changé depuis la fin du job, donc seul son propriétaire peut le lire
 file-reader-start = impossible de démarrer un lecteur : { $text }
 node-lost = le nœud est perdu
 node-read-failed = le nœud n’a pas pu poursuivre la lecture

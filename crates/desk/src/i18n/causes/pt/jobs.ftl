@@ -614,6 +614,7 @@ file-output-srun = o job { $id } não tem arquivo de saída: a saída vai para o
 file-output-imported = o job { $id } rodou no Slurm, que não registrou o nome do seu arquivo de saída
 file-output-unreadable = não é possível ler a saída do job, { $path }
 file-output-device = a saída do job vai para { $path }, que não guarda nada
+file-output-changed = { $path } mudou depois que o job terminou, então só o seu dono pode lê-lo
 file-reader-start = não é possível iniciar um leitor: { $text }
 node-lost = o nó foi perdido
 node-read-failed = o nó não conseguiu continuar a leitura

@@ -240,7 +240,11 @@ impl Jobs {
 
         let config = &self.handle.config();
         task::check_private_tmp(&spec.task, spec.isolation.union(config.worker.isolation))?;
-        validate::check_account(&mut spec, &snapshot.scheduling, warnings)?;
+        if spec.account.is_none() {
+            spec.account = validate::default_account(&spec.owner, snapshot);
+        } else {
+            validate::check_account(&spec, &snapshot.scheduling, warnings)?;
+        }
         validate::check_qos(&mut spec, &snapshot.scheduling, caller, warnings)?;
         validate::check_nice(nice, caller)?;
         validate::check_warning(&spec, warnings)?;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use turno_desk::mail;
 use turno_model::config::Config;
+use turno_model::ids::User;
 use turno_model::job::Job;
 use turno_model::limits::MAIL_RECIPIENTS_MAX;
 use turno_model::policy::Violation;
@@ -20,9 +21,25 @@ use crate::event_loop::State;
 use crate::problems::{refuse, refused};
 use crate::services::input::checked_label;
 
-/// Checks that the owner is in the job's account, or fills in their default account.
+/// Returns the account of a job that names none.
+///
+/// A class's sponsor reads the jobs in its account. So a class is the default only of those who
+/// have access through classes alone.
+pub fn default_account(owner: &User, snapshot: &PolicySnapshot) -> Option<String> {
+    let is_student = snapshot
+        .person(owner)
+        .is_some_and(|person| person.has_class_access);
+    snapshot
+        .scheduling
+        .accounts_of(&owner.name)
+        .map(|account| &account.name)
+        .find(|name| is_student || !snapshot.classes.contains_key(*name))
+        .cloned()
+}
+
+/// Checks that the owner is in the job's account, if it names one.
 pub fn check_account(
-    spec: &mut Spec,
+    spec: &Spec,
     settings: &Scheduling,
     warnings: &mut Vec<String>,
 ) -> Result<(), Problem> {
@@ -32,7 +49,6 @@ pub fn check_account(
         .map(|account| account.name.as_str())
         .collect();
     let Some(name) = &spec.account else {
-        spec.account = memberships.first().map(ToString::to_string);
         return Ok(());
     };
     match (settings.account(name), memberships.first()) {
@@ -243,7 +259,7 @@ pub fn revise(
     revise_labels(&mut spec, change.name, change.comment)?;
     if change.account.is_some() {
         spec.account = checked_label("the account", change.account)?;
-        check_account(&mut spec, settings, &mut Vec::new())?;
+        check_account(&spec, settings, &mut Vec::new())?;
     }
 
     if change.qos.is_some() {
