@@ -217,7 +217,7 @@ fn under_an_open_policy_a_unix_user_without_a_record_is_only_invited() {
 
     // What turno itself writes as a job ends is no later change.
     let failures = [
-        "-t 0:01 --wrap 'sleep 600'",
+        "-t 1s --wrap 'sleep 600'",
         "--mem=20M --wrap 'tail /dev/zero'",
         "--wrap 'scancel $SLURM_JOB_ID; sleep 600'",
     ];
