@@ -67,8 +67,10 @@ fn a_newcomer_asks_is_confirmed_and_approved_and_accepts_the_rules() {
     assert!(
         lab.wait_mail_about("acesso foi aprovado")
             .starts_with("ann@example.org")
-            && lab.ticket(1)["state"] == "closed"
     );
+    eventually("the request's ticket is closed", || {
+        lab.ticket(1)["state"] == "closed"
+    });
 
     lab.assert_refused_by_rule(ANN, "", "true", "acceptance");
     assert!(

@@ -109,7 +109,7 @@ fn listings_go_down_and_days_are_summed(settings: &str) {
     assert!(
         http.get("/report?by=day,month")
             .expect_problem(400)
-            .contains("not by both")
+            .contains("only one of year, month and day")
     );
 }
 
