@@ -89,7 +89,8 @@ pub fn describe(old: &Settings, new: &Settings) -> Vec<String> {
         if is_among(name, &SECRET) {
             lines.push(format!("{name}: changed"));
         } else {
-            let (before, after) = (shown(old.get(name)), shown(new.get(name)));
+            let before = shown(old.get(name));
+            let after = shown(new.get(name));
             lines.push(format!("{name}: {before} -> {after}"));
         }
     }

@@ -57,6 +57,7 @@ pub async fn new_postgres_url() -> String {
     format!("{server}/{name}")
 }
 
+/// Runs each of these tests on SQLite and on PostgreSQL.
 macro_rules! on_both {
     ($($test:ident),* $(,)?) => {
         mod sqlite {
@@ -76,6 +77,7 @@ macro_rules! on_both {
         }
     };
 }
+pub(crate) use on_both;
 
 on_both!(
     live_jobs_come_back_and_ended_ones_are_history,

@@ -131,7 +131,8 @@ impl State {
     /// Returns a warning for each reservation that a running job would reach with this time limit.
     pub fn reservation_warnings(&self, job: &Job, limit_s: Option<u64>) -> Vec<String> {
         let warn = |reservation: &Reservation| {
-            let (label, name) = (job.label(), &reservation.name);
+            let label = job.label();
+            let name = &reservation.name;
             let start = text::minute(reservation.start, self.cluster.zone());
             if reservation.maintenance {
                 format!("job {label} may now run into the maintenance {name}, which begins {start}")

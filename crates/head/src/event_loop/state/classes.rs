@@ -160,7 +160,9 @@ impl State {
         let Some(person) = self.policy().person_named(user) else {
             return;
         };
-        let (name, title, sponsor) = (&class.name, &class.title, &class.sponsor);
+        let name = &class.name;
+        let title = &class.title;
+        let sponsor = &class.sponsor;
         let was_member = before.is_some_and(|before| before.joined(user).is_some());
         let is_member = class.joined(user).is_some();
         let has_new_sponsor = before.is_some_and(|before| before.sponsor != *sponsor);

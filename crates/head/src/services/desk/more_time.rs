@@ -97,7 +97,8 @@ impl Desk {
         let granted = self.handle.ask(move |state, now| {
             let (job, present_s) = running_job(state, request.job)?;
             let limit_s = request.present_limit_s.saturating_add(request.more_s);
-            let (label, limit) = (job.label(), time::long(limit_s.max(present_s)));
+            let label = job.label();
+            let limit = time::long(limit_s.max(present_s));
             if limit_s <= present_s {
                 return refuse(format!("job {label} has the time limit {limit} already"));
             }

@@ -203,7 +203,10 @@ impl Series {
 
     /// Adds a run that has ended, and returns the CPU seconds that it used.
     fn add_run(&mut self, run: &Ended) -> u64 {
-        let Some(allocation) = run.allocation.as_ref().filter(|_| !run.never_began) else {
+        if run.never_began {
+            return 0;
+        }
+        let Some(allocation) = &run.allocation else {
             return 0;
         };
         self.may_need_more_time |= run.outcome.ending == Ending::TimeLimit;

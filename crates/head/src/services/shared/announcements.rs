@@ -40,7 +40,8 @@ pub fn current_announcements(handle: &Handle, reader: Option<&User>) -> Announce
 /// Returns a line for each thing that is announced to the user, in their language.
 pub fn announcement_lines(handle: &Handle, user: &User) -> Vec<String> {
     let current = current_announcements(handle, Some(user));
-    let (desk, snapshot) = (handle.desk(), handle.policy());
+    let desk = handle.desk();
+    let snapshot = handle.policy();
     let translator = desk.composer.translator_for(&snapshot, &user.name);
 
     let mut lines = Vec::new();

@@ -89,7 +89,8 @@ impl Users {
 
     /// Mails a person how to begin.
     async fn welcome(&self, person: &Person) -> Result<(), Problem> {
-        let (desk, snapshot) = (self.handle.desk(), self.handle.policy());
+        let desk = self.handle.desk();
+        let snapshot = self.handle.policy();
         let name = person.name.clone();
         let tr = desk.composer.translator_for(&snapshot, &name);
         let mut transaction = self.handle.store.begin().await?;
@@ -97,7 +98,9 @@ impl Users {
         let mut blocks = Vec::new();
         for class in snapshot.classes.values() {
             if class.joined(&name).is_some() {
-                let (name, title, sponsor) = (&class.name, &class.title, &class.sponsor);
+                let name = &class.name;
+                let title = &class.title;
+                let sponsor = &class.sponsor;
                 let until = turno_model::text::end_time(class.ends, &self.handle.zone);
                 let text = translate!(tr, "note-class-member", name, title, sponsor, until);
                 blocks.push(Block::Text(text));

@@ -325,27 +325,7 @@ async fn capacity_follows_each_change_and_is_estimated_before_the_first(store: S
     assert_eq!(hours().await, [[160.0, 38.0, 0.0], later[0], later[1]]);
 }
 
-macro_rules! on_both {
-    ($($test:ident),* $(,)?) => {
-        mod sqlite {
-            $(#[tokio::test]
-            async fn $test() {
-                let directory = tempfile::tempdir().unwrap();
-                let file = directory.path().join("turno.db");
-                super::$test(crate::Store::open_sqlite(&file).await.unwrap()).await;
-            })*
-        }
-        mod postgres {
-            $(#[tokio::test]
-            #[ignore = "needs PostgreSQL"]
-            async fn $test() {
-                super::$test(super::new_postgres().await).await;
-            })*
-        }
-    };
-}
-
-on_both!(
+crate::tests::on_both!(
     any_period_is_summed_right,
     waits_and_partitions_outlast_pruning_and_a_rebuild,
     an_upgrade_from_format_11_keeps_every_sum,
