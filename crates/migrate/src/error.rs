@@ -33,6 +33,10 @@ pub enum Error {
     PrivateData(String),
     #[error("cannot find slurm.conf; set SLURM_CONF to its path")]
     NoConfFile,
+    #[error("correct or unset SLURM_CONF, which names {}", .path.display())]
+    WrongConfVariable { path: PathBuf, source: io::Error },
+    #[error("{} is the configuration of slurmdbd; give slurm.conf", .0.display())]
+    AccountingConfFile(PathBuf),
     #[error("cannot read {}", .path.display())]
     Unreadable { path: PathBuf, source: io::Error },
     /// A line of one of Slurm's files is invalid. `place` is the file and the line's number.

@@ -42,7 +42,31 @@ impl From<toml::de::Error> for ConfigError {
     fn from(error: toml::de::Error) -> Self {
         Self {
             span: error.span().unwrap_or_default(),
-            cause: error.message().to_owned(),
+            cause: reword_type_error(error.message()).unwrap_or(error.message().to_owned()),
         }
     }
+}
+
+/// Says in the words of a TOML file what to write in place of a value of the wrong type. The parser
+/// names Rust's types.
+fn reword_type_error(message: &str) -> Option<String> {
+    let types = message.strip_prefix("invalid type: ")?;
+    let (found, expected) = types.rsplit_once(", expected ")?;
+    let advice = match expected {
+        "a sequence" if found == "map" => {
+            "this table can repeat, so write its name in double brackets, like [[name]]"
+        }
+        "a sequence" => "write a list here, in brackets, like [\"a\", \"b\"]",
+        "a string" => "write a text here, in quotes",
+        "a boolean" => "write true or false here, without quotes",
+        "f64" => "write a number here, without quotes",
+        "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" => {
+            "write a whole number here, without quotes"
+        }
+        _ if expected.starts_with("struct ") => {
+            "this is a single table, so write its name in single brackets, like [name]"
+        }
+        _ => return None,
+    };
+    Some(advice.to_owned())
 }

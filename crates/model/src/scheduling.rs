@@ -105,6 +105,14 @@ impl Scheduling {
             .any(|account| accounts.contains(&account.name))
     }
 
+    /// Returns false if the QOS with this name is only for other users.
+    pub fn may_request_qos(&self, user: &str, name: &str) -> bool {
+        let qos = self.qos.iter().find(|qos| qos.name == name);
+        qos.is_none_or(|qos| {
+            qos.is_for_all() || self.is_user_listed(user, &qos.users, &qos.accounts)
+        })
+    }
+
     /// Returns whether the user is a member of one of these Unix groups.
     pub fn is_in_groups(&self, user: &str, groups: &[String]) -> bool {
         self.user_groups

@@ -233,7 +233,8 @@ fn decide(caller: &Caller, action: Action) -> Decision {
             sponsors_class,
         } => allow_if(
             is(owner) || support || (sponsors_class && sponsor),
-            "only a job's owner or an admin may read it, or the support staff",
+            "only a job's owner or an admin may read it, or the support staff, or the sponsor of its \
+             class",
         ),
         Action::CancelJob { owner } => allow_if(
             is(owner) || admin,

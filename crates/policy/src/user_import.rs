@@ -42,7 +42,7 @@ pub struct UserList {
 pub enum ImportError {
     #[error("this is a spreadsheet in its own format; save it as CSV")]
     NotCsv,
-    #[error("no row names the columns; add one like user,email,profile,purpose,sponsor,expires")]
+    #[error("no row names the columns; add one like user,full name,email")]
     NoHeader,
     #[error("line {line}: two columns give the {column}; delete one")]
     DuplicateColumn { line: u64, column: Column },

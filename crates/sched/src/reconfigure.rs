@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::Timestamp;
 use turno_model::config::{NodeConfig, PartitionConfig, PartitionState, StrandedJob};
 use turno_model::ids::{JobId, NodeName, PartitionName};
+use turno_model::job::Job;
 use turno_model::joined_node::NodeSize;
+use turno_model::spec::Spec;
 use turno_policy::PolicySnapshot;
 
 use crate::Cluster;
@@ -69,6 +71,23 @@ impl Cluster {
         self.find_stranded(self.policy_check(), None, now)
     }
 
+    /// Returns the waiting jobs whose reservation has ended or was deleted since the effects were
+    /// last taken.
+    pub fn stranded_by_removed_reservations(&self) -> Vec<StrandedJob> {
+        let mut stranded = Vec::new();
+        for (name, reservation) in &self.effects.reservations {
+            if reservation.is_some() {
+                continue;
+            }
+            for job in self.jobs.iter() {
+                if job.running().is_none() && job.spec.reservation.as_ref() == Some(name) {
+                    stranded.push(stranded_job(job, reservation_is_gone(name)));
+                }
+            }
+        }
+        stranded
+    }
+
     fn find_stranded(
         &self,
         after: PolicyCheck,
@@ -79,6 +98,9 @@ impl Cluster {
         let mut stranded = Vec::new();
         for job in self.jobs.iter().filter(|job| job.running().is_none()) {
             let why_never = |check: PolicyCheck| {
+                if let Some(cause) = reservation_obstacle(check.topology, &job.spec) {
+                    return Some(cause);
+                }
                 if let Err(refusal) = admission::check_fits(check.topology, &job.spec) {
                     return Some(refusal.to_string());
                 }
@@ -88,11 +110,7 @@ impl Cluster {
                 why_never(after).filter(|_| before.and_then(why_never).is_none())
             });
             if let Some(cause) = cause {
-                stranded.push(StrandedJob {
-                    job: job.label().to_string(),
-                    user: job.spec.owner.name.clone(),
-                    cause: cause.clone(),
-                });
+                stranded.push(stranded_job(job, cause.clone()));
             }
         }
         stranded
@@ -127,6 +145,36 @@ impl Cluster {
         self.backfill = BackfillState::new();
         drain::availability_changed(self);
     }
+}
+
+fn stranded_job(job: &Job, cause: String) -> StrandedJob {
+    StrandedJob {
+        job: job.label().to_string(),
+        user: job.spec.owner.name.clone(),
+        cause,
+    }
+}
+
+fn reservation_is_gone(name: &str) -> String {
+    format!(
+        "the reservation {name} is over or was deleted; clear the job's ReservationName, or cancel \
+         it"
+    )
+}
+
+/// Returns why the job cannot use the reservation that it names, if it cannot.
+fn reservation_obstacle(topology: Topology, spec: &Spec) -> Option<String> {
+    let name = spec.reservation.as_ref()?;
+    if topology.reservations.named(name).is_none() {
+        return Some(reservation_is_gone(name));
+    }
+    if topology.usable_reservation(spec).is_some() {
+        return None;
+    }
+    Some(format!(
+        "the reservation {name} is not for {}; leave out --reservation, or ask an admin",
+        spec.owner.name
+    ))
 }
 
 /// Returns the layout's partitions, with the nodes of joined machines and of pilots in them.

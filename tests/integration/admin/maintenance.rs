@@ -1,7 +1,7 @@
 //! Tests maintenance windows, announcements, and requests for more time.
 
 use crate::support::joined_nodes::{join, start_head};
-use crate::support::lab::{ANN, BOB, Lab, TWO_NODES};
+use crate::support::lab::{ANN, BOB, Lab, TWO_NODES, current_user};
 
 const IN_AN_HOUR: &str = "scontrol create reservation ReservationName=power StartTime=now+1hour Duration=60 Nodes=ALL Flags=MAINT";
 
@@ -131,6 +131,8 @@ fn the_staff_grant_more_time_from_a_ticket_but_not_into_maintenance() {
     };
     lab.sh_as(ANN, &ask(1, "2h")).ok();
     lab.sh_as(BOB, &ask(2, "5")).ok();
+    let repeated = lab.sh_as(ANN, &ask(1, "3h")).expect_refusal();
+    assert!(repeated.contains("ticket 1 asks for more"), "{repeated}");
     assert!(
         lab.sh_as(BOB, "turno ticket approve 2")
             .expect_refusal()
@@ -156,6 +158,8 @@ fn the_staff_grant_more_time_from_a_ticket_but_not_into_maintenance() {
     );
     assert_eq!(lab.sh("squeue -h -j 1 -o %l").ok(), "50:00\n");
     assert_eq!(lab.ticket(1)["state"], "closed");
+    let again = lab.sh_as(BOB, "turno ticket approve 1").expect_refusal();
+    assert!(again.contains("it is closed"), "{again}");
 
     lab.write("go", "");
     lab.wait_ended(2);
@@ -164,6 +168,43 @@ fn the_staff_grant_more_time_from_a_ticket_but_not_into_maintenance() {
             .expect_refusal()
             .contains("is not running")
     );
+}
+
+#[test]
+fn the_owners_are_told_when_their_reservation_shrinks_ends_or_is_deleted() {
+    let lab = Lab::up(TWO_NODES);
+    let user = current_user();
+    let address = "owner@example.org";
+    lab.sh(&format!("turno user add {user} --email {address}"))
+        .ok();
+    let reserve = |name: &str, when: &str| {
+        let settings = format!("ReservationName={name} Users={user} Nodes=ALL {when}");
+        lab.sh(&format!("scontrol create reservation {settings}"))
+            .ok();
+    };
+    reserve("talk", "StartTime=now+1hour Duration=60");
+    let wide = lab.submit("--reservation=talk -N2 -t 5 --wrap true");
+    let narrow = lab.submit("--reservation=talk -t 5 --wrap true");
+
+    let shrunk = lab.sh("scontrol update ReservationName=talk Nodes=n1");
+    assert!(
+        shrunk.err.contains(&format!("told: {wide}\n")),
+        "{shrunk:?}"
+    );
+    lab.wait_mail_about("can no longer start");
+    let deleted = lab.sh("scontrol delete ReservationName=talk");
+    let both = format!("told: {wide}, {narrow}\n");
+    assert!(deleted.err.contains(&both), "{deleted:?}");
+    lab.wait_mail_to(address, &format!("{narrow}: the reservation talk is over"));
+    lab.sh(&format!("scontrol update JobId={narrow} ReservationName="))
+        .ok();
+    assert_eq!(lab.wait_ended(narrow)["state"], "COMPLETED");
+
+    reserve("brief", "StartTime=now Duration=60");
+    let held = lab.submit("--reservation=brief -H -t 5 --wrap true");
+    lab.sh("scontrol update ReservationName=brief EndTime=now+2")
+        .ok();
+    lab.wait_mail_to(address, &format!("{held}: the reservation brief is over"));
 }
 
 #[test]

@@ -71,6 +71,15 @@ fn an_edit_while_the_head_is_stopped_is_audited_and_told_too() {
 }
 
 #[test]
+fn a_dry_run_tells_of_a_missing_program_and_of_another_default_partition() {
+    let lab = Lab::up(&with_partition("").replace("'main'", "'gpu'"));
+    lab.configure(&format!("create_account = 'missing'\n{TWO_NODES}"));
+    let trial = lab.sh("scontrol reconfigure --dry-run 2>&1").ok();
+    assert!(trial.contains("default partition: gpu -> main"), "{trial}");
+    assert!(trial.contains("is no executable file"), "{trial}");
+}
+
+#[test]
 fn a_wrong_file_leaves_the_old_one_in_force() {
     let lab = Lab::up(&with_partition("max_time = '4h'"));
     let job = lab.submit("-w n2 --wrap \"$GATE\"");
@@ -78,6 +87,10 @@ fn a_wrong_file_leaves_the_old_one_in_force() {
     let good = with_partition("max_time = '1h'");
     let cases = [
         (good.replace("max_time", "max_tme"), "turno.toml:11"),
+        (
+            good.replace("[[partition]]", "[partition]"),
+            "double brackets",
+        ),
         (good.replace("n[1-2]", "n1"), "running jobs: n2 (job 1)"),
         (
             format!("time_zone = 'Asia/Tokyo'\n{good}"),
@@ -104,7 +117,7 @@ fn a_wrong_file_leaves_the_old_one_in_force() {
     );
 
     assert_eq!(max_time(&lab), "4:00:00\n");
-    assert_eq!(lab.audit_events("--event configuration-refused").len(), 5);
+    assert_eq!(lab.audit_events("--event configuration-refused").len(), 6);
     lab.write("go", "");
     assert_eq!(lab.wait_ended(job)["state"], "COMPLETED");
 }

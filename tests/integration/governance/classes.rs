@@ -1,6 +1,6 @@
 //! Tests importing people so that they can work, and a sponsor's class from its start to its end.
 
-use crate::support::lab::{ANN, BOB, Lab, OnDrop};
+use crate::support::lab::{ANN, BOB, Lab, OnDrop, TWO_NODES};
 
 const SETTINGS: &str =
     "create_account = 'work/create'\n[portal]\nurl = 'http://127.0.0.1'\nsign_in_by_mail = true\n";
@@ -228,8 +228,42 @@ fn under_an_open_policy_a_unix_user_without_a_record_is_only_invited() {
             lab.read(&format!("slurm-{id}.out"))
         );
     }
+    let twin = format!("turno class add ML --ends {ends}");
+    let refusal = lab.sh_as(BOB, &twin).expect_refusal();
+    assert!(refusal.contains("account ml already"), "{refusal}");
     lab.sh_as(BOB, "turno class end ml").ok();
     lab.sh_as(ANN, "sbatch --wrap true").ok();
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn a_private_job_that_shares_the_file_of_a_running_class_job_stays_private() {
+    let lab = Lab::up(TWO_NODES);
+    lab.sh(&format!("turno user add {BOB} --role sponsor")).ok();
+    lab.write("list.csv", format!("user\n{ANN}"));
+    let ends = last_day(&lab, "+90 days");
+    let import = format!("turno class add ml --ends {ends}; turno class import ml list.csv");
+    lab.sh_as(BOB, &import).ok();
+    let homework = "turno class join ml; sbatch -A ml -o out --wrap \"echo homework; $GATE\"";
+    lab.sh_as(ANN, homework).ok();
+    lab.wait_output("cat out || true", "homework");
+    assert_eq!(lab.sh_as(BOB, "turno logs 1").ok(), "homework\n");
+    assert!(lab.sh_as(ANN, "turno user show").ok().contains(" ml\n"));
+
+    let thesis = "sbatch -W -o out --open-mode=append --wrap 'echo thesis'";
+    std::thread::scope(|scope| {
+        let follower = scope.spawn(|| lab.sh_as(BOB, "turno logs -f 1 > followed"));
+        lab.wait_output("cat followed || true", "homework");
+        lab.sh_as(ANN, thesis).ok();
+        follower.join().unwrap().expect_refusal();
+    });
+    assert_eq!(lab.read("followed"), "homework\n");
+
+    lab.write("go", "");
+    lab.wait_ended(1);
+    let refusal = lab.sh_as(BOB, "turno logs 1").expect_refusal();
+    assert!(refusal.contains("a job outside the class"), "{refusal}");
+    assert_eq!(lab.sh_as(ANN, "turno logs 1").ok(), "homework\nthesis\n");
 }
 
 #[test]
@@ -262,6 +296,9 @@ fn an_import_that_fails_halfway_or_has_a_wrong_address_is_repeated() {
         "{repeated}"
     );
     assert!(open_link(&lab, &welcome_link(&lab, "first@example.org")).contains(first));
+    let mut stranger = lab.browser();
+    stranger.open(&mistaken);
+    assert_eq!(stranger.user(), None);
     assert!(!open_link(&lab, &mistaken).contains(first));
 
     lab.sh_as(first, "turno user show").ok();

@@ -244,6 +244,18 @@ fn what_does_not_fit_yet_waits_and_keeps_nobody_else_waiting() {
 
 #[test]
 #[ignore = "needs root and two users"]
+fn a_record_lists_the_limits_of_only_those_qos_that_its_user_may_request() {
+    let rule = "qos = ['urgent']\nmax = { job_time = '10m' }";
+    let qos = format!("qos = [{{ name = 'urgent', priority = 1, users = ['{ANN}'] }}]");
+    let lab = Lab::with_rule(&qos, rule);
+    for (user, is_listed) in [(ANN, true), (BOB, false)] {
+        let record = lab.sh_as(user, "turno user show").ok();
+        assert_eq!(record.contains("(rule it)"), is_listed, "{record}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and two users"]
 fn an_account_has_a_limit_for_all_below_it_together_and_a_qos_its_own() {
     let rules = "accounts = ['physics']\ntogether = true\nmax = { running_jobs = 2 }\n\
         [[rule]]\nid = 'urgent'\nmessage = 'Urgent is short.'\nqos = ['urgent']\nmax = { job_time = '10m', job_nodes = 1, queued = 2 }";

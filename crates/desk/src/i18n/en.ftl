@@ -54,6 +54,7 @@ next-terminal = Its last output went to srun's terminal; look there for the erro
     .portal = Its last output went to the terminal that started it. Look there for the error.
 next-output = Look for the error at the end of its output: { $command }
     .portal = Look for the error at the end of its output. Then fix it and submit the job again.
+next-slurm-output = It ran in Slurm, which did not record the name of its output file. Look in { $directory }.
 why-reservation = It was stopped when its reservation { $name } ended.
 next-reservation = Submit it earlier in the reservation, or without --reservation.
     .portal = Submit it earlier in the reservation, or without the reservation.

@@ -54,6 +54,7 @@ next-terminal = Sus últimos mensajes fueron a la terminal de srun; busque allí
     .portal = Sus últimos mensajes fueron a la terminal desde la que se inició. Busque allí el fallo.
 next-output = Busque el fallo al final de su salida: { $command }
     .portal = Busque el fallo al final de su salida. Después corríjalo y envíe el trabajo de nuevo.
+next-slurm-output = Se ejecutó en Slurm, que no registró el nombre de su archivo de salida. Busque en { $directory }.
 why-reservation = Se detuvo al terminar su reserva { $name }.
 next-reservation = Envíelo antes dentro de la reserva, o sin --reservation.
     .portal = Envíelo antes dentro de la reserva, o sin la reserva.

@@ -54,6 +54,7 @@ next-terminal = Ses derniers messages sont dans le terminal de srun ; cherchez-
     .portal = Ses derniers messages sont dans le terminal qui l’a lancé. Cherchez-y l’erreur.
 next-output = Cherchez l’erreur à la fin de sa sortie : { $command }
     .portal = Cherchez l’erreur à la fin de sa sortie. Corrigez-la ensuite et soumettez le job de nouveau.
+next-slurm-output = Il a tourné sous Slurm, qui n’a pas enregistré le nom de son fichier de sortie. Cherchez dans { $directory }.
 why-reservation = Il a été arrêté à la fin de sa réservation { $name }.
 next-reservation = Soumettez-le plus tôt dans la réservation, ou sans --reservation.
     .portal = Soumettez-le plus tôt dans la réservation, ou sans la réservation.

@@ -54,6 +54,7 @@ next-terminal = As últimas mensagens foram para o terminal do srun; procure a f
     .portal = As últimas mensagens foram para o terminal que o iniciou. Procure a falha lá.
 next-output = Procure a falha no fim da saída: { $command }
     .portal = Procure a falha no fim da saída. Depois corrija-a e submeta o job de novo.
+next-slurm-output = Ele rodou no Slurm, que não registrou o nome do arquivo de saída. Procure em { $directory }.
 why-reservation = Foi interrompido quando a reserva { $name } acabou.
 next-reservation = Submeta mais cedo dentro da reserva, ou sem --reservation.
     .portal = Submeta mais cedo dentro da reserva, ou sem a reserva.

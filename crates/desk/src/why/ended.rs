@@ -197,6 +197,13 @@ impl JobExplainer<'_> {
             return;
         }
         let details = self.job.details.as_ref();
+        if let Some(details) = details
+            && details.output.is_none()
+        {
+            let directory = details.chdir.to_string();
+            explanation.add_next_step(translate!(self.translator, "next-slurm-output", directory));
+            return;
+        }
         let has_error_file = details.is_some_and(|details| details.error != details.output);
         let option = if has_error_file { "-e " } else { "" };
         let command = format!("turno logs {option}{}", self.id());

@@ -167,6 +167,8 @@ impl EventLoop {
         self.schedule(now);
 
         let state = &mut self.state;
+        let stranded = state.cluster.stranded_by_removed_reservations();
+        state.tell_owners_of(&stranded);
         let changes = state.take_changes();
         let committed = self.committer.commit(&changes, state, now).await?;
         self.handle.store.check_leading().await?;

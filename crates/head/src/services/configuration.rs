@@ -1,5 +1,6 @@
 //! Reads the configuration file again while the head runs.
 
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use tokio::task::{JoinSet, block_in_place};
@@ -94,6 +95,7 @@ impl Configuration {
             .map_err(|error| refused(text::error_chain(&error)))?;
         let in_file = |error: anyhow::Error| refused(format!("{file}: {error:#}"));
         check_channels(&config, &self.state_dir).map_err(in_file)?;
+        let missing_program = block_in_place(|| missing_program_warning(&config));
         let names = groups_of_config(&config).cloned().collect();
         let (memberships, unknown_groups) = self.groups.look_up(names)?;
 
@@ -114,8 +116,24 @@ impl Configuration {
         answer.file = file;
         let warnings = unknown_groups.iter().map(|name| unknown_group(name));
         answer.warnings.extend(warnings);
+        answer.warnings.extend(missing_program);
         Ok(answer)
     }
+}
+
+/// Returns a warning if the head cannot run the program that makes Unix accounts.
+fn missing_program_warning(config: &Config) -> Option<String> {
+    let program = config.create_account.as_ref()?;
+    let is_executable = program
+        .metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    if is_executable {
+        return None;
+    }
+    Some(format!(
+        "create_account names {}, which is no executable file on the head",
+        program.display()
+    ))
 }
 
 /// Reads the file from which `old` was made, and returns its name and its configuration.

@@ -67,6 +67,9 @@ impl Site {
             gres: optional_lines("gres.conf")?,
             ..Self::default()
         };
+        if site.conf.global.get("StorageType").is_some() && site.conf.nodes.is_empty() {
+            return Err(Error::AccountingConfFile(slurm_conf.to_owned()));
+        }
         for line in optional_lines("cgroup.conf")? {
             site.cgroup.extend(line);
         }
@@ -80,6 +83,12 @@ impl Site {
 
     /// Reads the cluster that Slurm's commands reach. It does without slurmctld if that is down.
     pub fn from_commands(commands: &Commands) -> Result<Self> {
+        // Slurm's commands would wait a minute for a file that is not there.
+        if let Some(path) = conf_file_of_environment()
+            && let Err(source) = path.metadata()
+        {
+            return Err(Error::WrongConfVariable { path, source });
+        }
         let controller = Controller::read(commands)?;
         let mut site = Self::from_files(&find_conf_file(controller.as_ref())?)?;
         site.is_live = true;
@@ -137,8 +146,8 @@ impl Site {
 }
 
 fn find_conf_file(controller: Option<&Controller>) -> Result<PathBuf> {
-    if let Some(path) = std::env::var_os("SLURM_CONF").filter(|path| !path.is_empty()) {
-        return Ok(path.into());
+    if let Some(path) = conf_file_of_environment() {
+        return Ok(path);
     }
     let of_controller = controller.and_then(|controller| controller.conf_file.clone());
     of_controller
@@ -146,4 +155,9 @@ fn find_conf_file(controller: Option<&Controller>) -> Result<PathBuf> {
         .chain(USUAL_CONF_FILES.map(PathBuf::from))
         .find(|path| path.exists())
         .ok_or(Error::NoConfFile)
+}
+
+fn conf_file_of_environment() -> Option<PathBuf> {
+    let value = std::env::var_os("SLURM_CONF")?;
+    (!value.is_empty()).then(|| value.into())
 }

@@ -76,3 +76,12 @@ fn a_file_that_was_there_before_the_first_run_is_left_alone() {
     assert!(matches!(run(directory.path(), 1), FileOutcome::Conflict(_)));
     assert_eq!(fs::read_to_string(path).unwrap(), "name = 'mine'\n");
 }
+
+#[test]
+fn the_configuration_of_slurmdbd_is_refused() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("slurmdbd.conf");
+    fs::write(&path, "DbdHost=db\nStorageType=accounting_storage/mysql\n").unwrap();
+    let error = crate::Site::from_files(&path).err().unwrap();
+    assert!(error.to_string().ends_with("give slurm.conf"), "{error}");
+}

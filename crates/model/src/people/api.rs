@@ -18,6 +18,10 @@ pub struct PersonView {
     /// The profile that a Unix group gives the person. Their own `profile` comes first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group_profile: Option<String>,
+    /// All the person's accounts, with the default first. Besides those of their own record, they
+    /// can come from the configuration, Unix groups and classes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub member_of: Vec<String>,
     /// The first thing that the rules require and the person lacks. Their jobs are refused until
     /// they have it.
     #[serde(default, skip_serializing_if = "is_default")]

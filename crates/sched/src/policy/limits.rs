@@ -350,6 +350,13 @@ impl<'a> PolicyCheck<'a> {
         let mut views = Vec::new();
         for rule in &policy.policy.rules {
             // Look for any job of this person's that the rule would cover.
+            let qos = rule
+                .qos
+                .iter()
+                .find(|qos| policy.scheduling.may_request_qos(&person.name, qos));
+            if qos.is_none() && !rule.qos.is_empty() {
+                continue;
+            }
             let accounts = policy
                 .scheduling
                 .accounts_of(&person.name)
@@ -358,7 +365,7 @@ impl<'a> PolicyCheck<'a> {
             let mut subjects = accounts.map(|account| Subject {
                 person: Some(person),
                 account,
-                qos: rule.qos.first().map(String::as_str),
+                qos: qos.map(String::as_str),
                 partition: rule.partitions.first().map(String::as_str),
             });
             let Some(subject) = subjects.find(|subject| policy.covers(rule, subject)) else {

@@ -113,7 +113,11 @@ impl Row {
         if self.live.is_some() {
             return self.task_cell(context, PeakMemory, Max);
         }
-        self.usage_cell(|usage| context.units.measured(usage.peak_memory_kib))
+        // Slurm may not have measured the memory of a job that was imported from it.
+        self.usage_cell(|usage| match usage.peak_memory_kib {
+            0 => String::new(),
+            kib => context.units.measured(kib),
+        })
     }
 
     /// Returns the text that Slurm prints for a step when it has no plugin to measure something.

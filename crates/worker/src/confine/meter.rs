@@ -65,22 +65,28 @@ pub fn cpu_ms(cgroup: &Cgroup) -> Option<(u64, u64)> {
 
 /// Returns the cgroup's memory without the page cache.
 pub fn needed_bytes(cgroup: &Cgroup) -> u64 {
-    let table = read(cgroup, Memory, ["memory.stat"; 2]).unwrap_or_default();
+    needed_bytes_in(cgroup, &memory_table(cgroup))
+}
+
+fn memory_table(cgroup: &Cgroup) -> String {
+    read(cgroup, Memory, ["memory.stat"; 2]).unwrap_or_default()
+}
+
+fn needed_bytes_in(cgroup: &Cgroup, table: &str) -> u64 {
     let keys = if cgroup.version == Version::V1 {
         ["total_rss", "total_shmem"]
     } else {
         ["anon", "shmem"]
     };
-    keys.iter().filter_map(|key| entry(&table, key)).sum()
+    keys.iter().filter_map(|key| entry(table, key)).sum()
 }
 
 /// Returns the cgroup's page cache, together with the kernel's own memory for it.
 ///
 /// This is not the whole charge less [`needed_bytes`]. The pages of a process that is exiting are
 /// still charged for a moment after they have stopped counting as needed.
-fn cached_bytes(cgroup: &Cgroup) -> u64 {
-    let table = read(cgroup, Memory, ["memory.stat"; 2]).unwrap_or_default();
-    let value = |key| entry(&table, key).unwrap_or(0);
+fn cached_bytes_in(cgroup: &Cgroup, table: &str) -> u64 {
+    let value = |key| entry(table, key).unwrap_or(0);
     if cgroup.version == Version::V1 {
         let kernel = number(cgroup, Memory, ["memory.kmem.usage_in_bytes"; 2]).unwrap_or(0);
         value("total_cache").saturating_sub(value("total_shmem")) + kernel
@@ -102,8 +108,9 @@ pub struct Peak {
 
 impl Peak {
     pub fn sample(&mut self, cgroup: &Cgroup) {
-        self.needed_max = self.needed_max.max(needed_bytes(cgroup));
-        self.cached_max = self.cached_max.max(cached_bytes(cgroup));
+        let table = memory_table(cgroup);
+        self.needed_max = self.needed_max.max(needed_bytes_in(cgroup, &table));
+        self.cached_max = self.cached_max.max(cached_bytes_in(cgroup, &table));
     }
 
     /// Returns the peak. `largest_kib` is the peak of the largest process, which also counts

@@ -34,6 +34,10 @@ pub struct OutputWatch {
     began: Instant,
     pub check_at: Option<Instant>,
     child: Option<Pid>,
+    /// Whether the child appends the last line.
+    is_appending: bool,
+    /// When the last line had been appended.
+    pub appended_at: Option<Instant>,
     pub fault: Option<OutputFault>,
 }
 
@@ -56,6 +60,8 @@ impl OutputWatch {
             checked_files,
             began,
             child: None,
+            is_appending: false,
+            appended_at: None,
             fault: None,
         }
     }
@@ -81,6 +87,7 @@ impl OutputWatch {
         if last_line.is_none() && self.checked_files.is_empty() {
             return false;
         }
+        self.is_appending = last_line.is_some();
         self.start_child(last_line)
     }
 
@@ -128,6 +135,9 @@ impl OutputWatch {
         let is_child = self.child.take_if(|child| *child == pid).is_some();
         if is_child {
             self.fault = self.fault.or(output_check::fault_of(outcome.exit_code));
+            if self.is_appending {
+                self.appended_at = Some(Instant::now());
+            }
         }
         is_child
     }

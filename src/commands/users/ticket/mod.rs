@@ -163,7 +163,9 @@ async fn approve(client: &Client, args: ApproveArgs, json: bool) -> anyhow::Resu
         .iter()
         .rfind(|message| message.kind == MessageKind::Text);
     if !json && let Some(message) = granted {
-        print::text(&format!("{}\n", printable(&message.text)))?;
+        // The message is in the requester's language, which may not be the reader's.
+        let text = printable(&message.text);
+        print::text(&format!("Approved. The requester is told: {text}\n"))?;
     }
     Ok(view)
 }

@@ -100,7 +100,7 @@ pub fn details(view: PersonView) -> Status {
     add("Expires", or_dash(expires));
     add("Language", or_dash(person.language));
     add("Mail", joined(mail_types));
-    add("Accounts", joined(person.accounts.into_iter()));
+    add("Accounts", joined(view.member_of.into_iter()));
     add("Shares", or_dash(person.shares));
     add(
         "Roles",

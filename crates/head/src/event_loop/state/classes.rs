@@ -42,7 +42,9 @@ impl State {
     pub fn add_class(&mut self, class: Class, by: &str, now: Timestamp) -> Result<(), Problem> {
         let snapshot = self.policy();
         let name = &class.name;
-        if snapshot.scheduling.account(name).is_some() {
+        // Students would confuse two names that differ only in case.
+        let mut accounts = snapshot.scheduling.accounts.iter().map(|it| &it.name);
+        if let Some(name) = accounts.find(|other| other.eq_ignore_ascii_case(name)) {
             return Err(ProblemKind::Conflict.with_detail(format!(
                 "there is a class or an account {name} already; choose another name"
             )));

@@ -108,6 +108,12 @@ impl State {
             ..Reconfigured::default()
         };
         answer.warnings.extend(unknown_names(&config, &snapshot));
+        let old_default = default_partition(&self.desk.config);
+        let new_default = default_partition(&config);
+        if new_default != old_default {
+            let change = format!("the default partition: {old_default} -> {new_default}");
+            answer.changes.push(change);
+        }
         let old_version = &self.policy().policy.version;
         if new.policy.version != *old_version {
             let change = format!(
@@ -224,6 +230,12 @@ impl State {
         self.record(AuditEvent::new(AuditKind::PartitionChanged, by, detail));
         Ok(())
     }
+}
+
+/// Returns the name of the default partition. It can change without an edit of `default`.
+fn default_partition(config: &Config) -> &str {
+    let default = config.partitions.iter().find(|partition| partition.default);
+    default.map_or("", |partition| &partition.name)
 }
 
 /// Returns warnings about the accounts, QOS and profiles that the configuration names and the

@@ -135,35 +135,37 @@ impl Auth {
     /// Returns whom a link would sign in. That does not use it up, since mail scanners open links.
     /// Needs no caller: it takes the link's secret.
     pub async fn link_holder(&self, secret: &str) -> Result<String, Problem> {
-        let link = self
-            .handle
-            .store
-            .session(
-                SessionKind::Link,
-                Digest::of(secret.as_bytes()),
-                Timestamp::now(),
-            )
-            .await?;
-        Ok(self.holder_name(&link.ok_or_else(spent_link)?.credential))
+        let credential = self.link_credential(Digest::of(secret.as_bytes())).await?;
+        Ok(self.holder_name(&credential))
+    }
+
+    /// Returns what a link proves, unless the link is spent. So is one to an address that has been
+    /// taken off its record, such as a mistyped one, unless that address could ask for a new link.
+    async fn link_credential(&self, digest: Digest) -> Result<Credential, Problem> {
+        let store = &self.handle.store;
+        let link = store.session(SessionKind::Link, digest, Timestamp::now());
+        let credential = link.await?.ok_or_else(spent_link)?.credential;
+        if let Credential::Mail(address) = &credential
+            && self.handle.policy().owner_of(address).is_none()
+            && !self.handle.config().portal.allows_newcomer(address)
+        {
+            return Err(spent_link());
+        }
+        Ok(credential)
     }
 
     /// Uses up a link, and returns the secret of the new session. Needs no caller: it takes the
     /// link's secret.
     pub async fn redeem_link(&self, secret: &str, browser: String) -> Result<String, Problem> {
         let digest = Digest::of(secret.as_bytes());
-        let link = self
-            .handle
-            .store
-            .session(SessionKind::Link, digest, Timestamp::now())
-            .await?
-            .ok_or_else(spent_link)?;
-        let user = self.holder_of(&link.credential);
+        let credential = self.link_credential(digest).await?;
+        let user = self.holder_of(&credential);
         let mut transaction = self.handle.store.begin().await?;
         transaction
             .take_session(SessionKind::Link, digest, Timestamp::now())
             .await?
             .ok_or_else(spent_link)?;
-        self.open_session(transaction, link.credential, user, browser)
+        self.open_session(transaction, credential, user, browser)
             .await
     }
 

@@ -31,7 +31,8 @@ impl Desk {
 
         let approving = self.approving.lock().await;
         let ticket = visible_ticket(caller, id, self.handle.store.ticket(id).await?)?;
-        if ticket.more_time.is_none() {
+        // A closed ticket may have asked for more time. Whoever may grant that is told it is closed.
+        if ticket.more_time.is_none() && ticket.state != TicketState::Closed {
             authorize(caller, Action::ManagePeople)?;
         }
         let requester = ticket.requester.clone().unwrap_or_default();

@@ -1,16 +1,19 @@
 //! Tickets that ask for more time for a running job, and granting that.
 
+use jiff::Timestamp;
 use turno_desk::i18n::phrase;
 use turno_desk::tickets::{AutoTicket, AutoTicketAction};
 use turno_model::audit::{AuditEvent, AuditKind};
 use turno_model::ids::{JobId, JobSelector};
 use turno_model::job::Job;
-use turno_model::limits::TIME_LIMIT_S_MAX;
+use turno_model::limits::{PAGE_TICKETS_MAX, TIME_LIMIT_S_MAX};
+use turno_model::paging::Paging;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::text;
-use turno_model::ticket::{Ticket, TimeRequest};
+use turno_model::ticket::{Ticket, TicketFilter, TicketKind, TimeRequest};
 use turno_policy::{Action, Caller, authorize};
 use turno_slurm::time;
+use turno_store::TicketViewer;
 
 use super::Desk;
 use crate::event_loop::State;
@@ -81,6 +84,34 @@ impl Desk {
             })
         });
         checked.await?
+    }
+
+    /// Refuses a request for more time while the requester has an earlier one for the same job.
+    pub(super) async fn check_first_time_request(
+        &self,
+        requester: &str,
+        job: JobId,
+    ) -> Result<(), Problem> {
+        let filter = TicketFilter {
+            kind: Some(TicketKind::Limit),
+            ..TicketFilter::default()
+        };
+        let viewer = TicketViewer::Own(requester);
+        let paging = Paging::oldest(0, PAGE_TICKETS_MAX);
+        let store = &self.handle.store;
+        let open = store
+            .tickets(&filter, viewer, paging, Timestamp::now())
+            .await?;
+        for ticket in open.tickets {
+            if ticket.more_time.is_some_and(|request| request.job == job) {
+                return Err(ProblemKind::Conflict.with_detail(format!(
+                    "ticket {} asks for more time for this job already; reply there to change the \
+                     amount",
+                    ticket.id
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Raises the time limit of the job's present run, and closes the ticket. Returns warnings.

@@ -253,6 +253,12 @@ impl Desk {
         if let Some(earlier) = ticket_of_key(&mut tickets, key).await? {
             return Ok(earlier);
         }
+        if let Some(request) = ticket.more_time
+            && let Some(requester) = &ticket.requester
+        {
+            self.check_first_time_request(requester, request.job)
+                .await?;
+        }
         check_rate(&mut tickets, caller, &post.files).await?;
         tickets.open(ticket, post, report, Audience::All).await?;
         if !from_staff {

@@ -21,6 +21,7 @@ use turno_sys::frame::Decoder;
 use utoipa::ToSchema;
 
 use super::Jobs;
+use crate::services::shared::class_output::ClassOutputGuard;
 use crate::services::shared::dialer::node_with_files;
 
 /// One of a job's two output files.
@@ -66,8 +67,13 @@ impl Jobs {
 
         let allocation = job.allocation().ok_or_else(|| not_started(id, &job))?;
         let mut read = read_request(&job, &request)?;
+        let mut guard = None;
         if caller.user != job.spec.owner {
             read.unchanged_since = self.handle.policy().class_job_end(&job);
+            guard = ClassOutputGuard::new(&self.handle, &job, &read.path);
+        }
+        if let Some(guard) = &mut guard {
+            guard.check().await?;
         }
         let follow = read.follow;
         let attempt = read.run.attempt;
@@ -99,6 +105,7 @@ impl Jobs {
         let reader = OutputReader {
             decoder,
             from_node,
+            guard,
             _slot: slot,
             _end_signal: end_signal,
             link_lost,
@@ -165,6 +172,7 @@ fn read_request(job: &Job, request: &OutputRequest) -> Result<ReadFile, Problem>
 struct OutputReader {
     decoder: Decoder,
     from_node: ReadHalf<TokioIo<Upgraded>>,
+    guard: Option<ClassOutputGuard>,
     _slot: OwnedSemaphorePermit,
     _end_signal: AbortOnDrop,
     link_lost: BoxFuture<'static, ()>,
@@ -177,7 +185,12 @@ impl OutputReader {
             () = &mut self.link_lost => return Err(io::Error::other("the node is lost")),
         };
         match piece {
-            FilePiece::Data(bytes) => Ok(Some((bytes.0, self))),
+            FilePiece::Data(bytes) => {
+                if let Some(guard) = &mut self.guard {
+                    guard.check().await.map_err(io::Error::other)?;
+                }
+                Ok(Some((bytes.0, self)))
+            }
             FilePiece::End => Ok(None),
             FilePiece::Opened | FilePiece::Failed(_) => {
                 Err(io::Error::other("the node could not read on"))

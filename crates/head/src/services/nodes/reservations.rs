@@ -1,6 +1,9 @@
 //! Makes, replaces and deletes reservations.
 
+use std::collections::HashSet;
+
 use turno_model::audit::{AuditEvent, AuditKind};
+use turno_model::config::StrandedJob;
 use turno_model::limits::{FILTER_ITEMS_MAX, GROUPS_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::reservation::Reservation;
@@ -19,6 +22,17 @@ fn no_such_reservation(name: &str) -> Problem {
     ProblemKind::NotFound.with_detail(format!(
         "there is no reservation {:?}; `sinfo -T` lists them",
         text::shorten(name, 80)
+    ))
+}
+
+fn stranded_warning(stranded: &[StrandedJob]) -> Option<String> {
+    if stranded.is_empty() {
+        return None;
+    }
+    let jobs: Vec<_> = stranded.iter().map(|it| &it.job).collect();
+    Some(format!(
+        "these waiting jobs can no longer start, and their owners are told: {}",
+        text::truncated_list(&jobs)
     ))
 }
 
@@ -82,9 +96,11 @@ impl Nodes {
                 }
                 state.record(AuditEvent::new(AuditKind::ReservationDeleted, &by, &name));
                 state.announce_maintenance(old.as_ref(), None, now);
+                // The event loop tells their owners, as it does when a reservation ends.
+                let stranded = state.cluster.stranded_by_removed_reservations();
                 Ok(Changed {
                     count: 1,
-                    warnings: Vec::new(),
+                    warnings: stranded_warning(&stranded).into_iter().collect(),
                 })
             })
             .await?
@@ -110,7 +126,7 @@ impl Nodes {
                 .collect()
         });
         let memberships = self.groups.look_up_existing(&reservation.groups)?;
-        let overlapping = self.handle.ask(move |state, now| {
+        let saved = self.handle.ask(move |state, now| {
             match (state.cluster.reservation(&reservation.name), replace) {
                 (Some(Reservation { name, .. }), false) => Err(ProblemKind::Conflict.with_detail(
                     format!("there is a reservation {name} already; update or delete it"),
@@ -121,16 +137,22 @@ impl Nodes {
                     let name = reservation.name.clone();
                     let event =
                         AuditEvent::new(AuditKind::Reserved, &by, serde_json::json!(reservation));
+                    let earlier = state.cluster.stranded_jobs(now);
                     let overlapping = state.cluster.reserve(reservation, now).map_err(refused)?;
                     state.record(event);
                     state.save_memberships(&memberships);
                     let new = state.cluster.reservation(&name).cloned();
                     state.announce_maintenance(old.as_ref(), new.as_ref(), now);
-                    Ok(overlapping)
+                    let earlier: HashSet<_> = earlier.into_iter().map(|it| it.job).collect();
+                    let mut stranded = state.cluster.stranded_jobs(now);
+                    stranded.retain(|it| !earlier.contains(&it.job));
+                    state.tell_owners_of(&stranded);
+                    Ok((overlapping, stranded))
                 }
             }
         });
-        let overlapping = overlapping.await??;
+        let (overlapping, stranded) = saved.await??;
+        warnings.extend(stranded_warning(&stranded));
         self.groups.track_named_groups().await?;
         if !overlapping.is_empty() {
             let some: Vec<_> = overlapping

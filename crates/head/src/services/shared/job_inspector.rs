@@ -21,6 +21,7 @@ use turno_model::view::JobView;
 use turno_slurm::pattern;
 use turno_sys::frame::Decoder;
 
+use super::class_output::ClassOutputGuard;
 use super::dialer::{Dialer, node_with_files};
 use super::job_lookup::{JobLookup, script_of};
 use super::live_usage;
@@ -168,6 +169,7 @@ impl JobInspector {
     /// Returns the last lines of one of a job's files. A node reads it, as the job's owner.
     async fn tail(&self, job: &Job, path: Option<&ByteString>, lines: usize) -> Option<String> {
         let path = path?.clone();
+        let guard = ClassOutputGuard::new(&self.handle, job, &path);
         let config = self.handle.config();
         let node = node_with_files(&config, job, job.allocation()?);
         let owner = job.spec.owner.clone();
@@ -203,6 +205,9 @@ impl JobInspector {
             }
         };
         let end = tokio::time::timeout(TAIL_TIME_MAX, read).await.ok()??;
+        if let Some(mut guard) = guard {
+            guard.check().await.ok()?;
+        }
         tokio::task::spawn_blocking(move || secrets::tail(&end, end.len() >= TAIL_BYTES, lines))
             .await
             .ok()?

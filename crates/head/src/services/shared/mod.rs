@@ -2,6 +2,7 @@
 //! calls one must have authorised the request.
 pub mod announcements;
 pub mod cases;
+pub mod class_output;
 pub mod dialer;
 pub mod disk_meter;
 pub mod group_directory;

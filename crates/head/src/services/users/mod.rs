@@ -204,12 +204,15 @@ fn person_view(person: &Person, snapshot: &PolicySnapshot, now: Timestamp) -> Pe
     let lacks = snapshot.lacking(Some(person), now);
     let revision = person.revision();
     let group_profile = snapshot.group_profile(Some(person)).cloned();
+    let accounts = snapshot.scheduling.accounts_of(&person.name);
+    let member_of = accounts.map(|account| account.name.clone()).collect();
     let mut person = person.clone();
     person.exceptions.retain(|exception| now < exception.until);
     PersonView {
         person,
         standing,
         group_profile,
+        member_of,
         lacks,
         revision,
         limits: Vec::new(),

@@ -76,7 +76,10 @@ impl Run {
             Finished::now(self.id, outcome)
         };
         finished.ran_ms = Some((ended - self.began).as_millis() as u64);
-        finished.at = Timestamp::now() - ended.elapsed();
+        // The recorded end must not be earlier than the last write to the run's output, since a
+        // later change hides that file from a class's sponsor. So the clock is read last.
+        let since_last_write = self.output.appended_at.unwrap_or(ended).elapsed();
+        finished.at = Timestamp::now() - since_last_write;
         finished.is_undisturbed = !self.was_signalled;
         finished.leaves_process = self.leaves_process;
         if self.is_stalled || self.leaves_process {

@@ -147,7 +147,7 @@ rule-sanction-none = { $name } is neither suspended nor revoked
 
 ## Permissions
 
-permission-read-job = only a job's owner or an admin may read it, or the support staff
+permission-read-job = only a job's owner or an admin may read it, or the support staff, or the sponsor of its class
 permission-cancel-job = only a job's owner or an admin may cancel or signal it
 permission-change-job = only a job's owner or an admin may change it
 permission-rerun-job = only a job's owner may run it again
@@ -319,7 +319,7 @@ access-create-unfinished = cannot be run to its end: { $text }
 
 import-line = line { $count }: { $text }
 import-not-csv = this is a spreadsheet in its own format; save it as CSV
-import-no-header = no row names the columns; add one like user,email,profile,purpose,sponsor,expires
+import-no-header = no row names the columns; add one like user,full name,email
 import-two-columns = two columns give the { $column }; delete one
 import-no-rows = no row follows the names of the columns on line { $line }
 import-mixed-dates = line { $line } has { $date } and line { $other_line } has { $other_date }; write all dates alike, best like 2030-12-31
@@ -357,6 +357,8 @@ reservation-unknown-user = the head knows no user { $name }
 reservation-exists = there is a reservation { $name } already; update or delete it
     .portal = there is a reservation { $name } already; choose another name, or delete it first
 reservation-running-jobs = { $text_jobs } may still be on these nodes then ({ $ids }); they are left to run
+reservation-strands = these waiting jobs can no longer start, and their owners are told: { $ids }
+reservation-gone-for-job = the reservation { $name } is over or was deleted; clear the job's ReservationName, or cancel it
 reservation-bad-name = name the reservation with up to 64 letters, digits, -, _ and .
 reservation-needs-nodes = name the nodes to reserve, or ALL
 reservation-needs-people = say whom it is for with Users=, Accounts= or Groups=, or give Flags=MAINT
@@ -406,6 +408,7 @@ ticket-cannot-approve = ticket { $id } cannot be approved: { $text }
 ticket-asks-access = it asks for access; answer that with `turno user approve { $name }`
     .portal = it asks for access; answer that on the page of { $name } under “People”
 ticket-is-closed = it is closed; reopen it first
+ticket-time-asked-already = ticket { $id } asks for more time for this job already; reply there to change the amount
 ticket-other-requester = its requester is now { $name }; read it again
 ticket-no-limit-request = it is no limit request; `turno ticket set { $id } --kind limit` makes it one
     .portal = it is no limit request; set its “Kind” to “Limit request” first
@@ -646,3 +649,4 @@ class-system-account = { $name } is an account of the system; give that person a
 class-other-columns = the row of { $name } sets what the class decides; keep only the columns user, full name, email, language and purpose
 import-no-command = turno makes no Unix accounts here; an admin must make them, or set `create_account` and repeat this
 import-no-accounts = these people have no Unix account, and cannot work yet: { $names }
+class-output-shared = a job outside the class has also written to { $path }, so only its owner may read it

@@ -182,7 +182,7 @@ rule-sanction-none = el acceso de { $name } no está suspendido ni revocado
 
 ## Permissions
 
-permission-read-job = solo el dueño de un trabajo, un administrador o el equipo de soporte pueden verlo
+permission-read-job = solo el dueño de un trabajo, un administrador, el equipo de soporte o el responsable de su clase pueden verlo
 permission-cancel-job = solo el dueño de un trabajo o un administrador pueden cancelarlo o enviarle una señal
 permission-change-job = solo el dueño de un trabajo o un administrador pueden cambiarlo
 permission-rerun-job = solo el dueño de un trabajo puede ejecutarlo de nuevo
@@ -379,7 +379,7 @@ access-create-unfinished = no se puede ejecutar hasta el final: { $text }
 
 import-line = línea { $count }: { $text }
 import-not-csv = esto es una hoja de cálculo en su propio formato; guárdela como CSV
-import-no-header = ninguna fila nombra las columnas; añada una como user,email,profile,purpose,sponsor,expires
+import-no-header = ninguna fila nombra las columnas; añada una como user,full name,email
 import-two-columns = dos columnas dan el campo { $column }; elimine una
 import-no-rows = ninguna fila sigue a los nombres de las columnas de la línea { $line }
 import-mixed-dates = la línea { $line } tiene { $date } y la línea { $other_line } tiene { $other_date }; escriba todas las fechas igual, mejor como 2030-12-31
@@ -417,6 +417,8 @@ reservation-unknown-user = el head no conoce al usuario { $name }
 reservation-exists = ya existe una reserva { $name }; modifíquela o elimínela
     .portal = ya existe una reserva { $name }; elija otro nombre, o elimínela primero
 reservation-running-jobs = puede que entonces aún haya { $text_jobs } en estos nodos ({ $ids }); su ejecución no se interrumpe
+reservation-strands = estos trabajos en espera ya no pueden empezar, y se avisa a sus dueños: { $ids }
+reservation-gone-for-job = la reserva { $name } ha terminado o se ha eliminado; borre el ReservationName del trabajo o cancélelo
 reservation-bad-name = dé a la reserva un nombre de hasta 64 letras, dígitos, -, _ y .
 reservation-needs-nodes = indique los nodos que quiere reservar, o ALL
 reservation-needs-people = diga para quién es con Users=, Accounts= o Groups=, o indique Flags=MAINT
@@ -466,6 +468,7 @@ ticket-cannot-approve = no se puede aprobar el ticket { $id }: { $text }
 ticket-asks-access = es una solicitud de acceso; respóndala con `turno user approve { $name }`
     .portal = es una solicitud de acceso; respóndala en la página de { $name } en «Personas»
 ticket-is-closed = está cerrado; reábralo primero
+ticket-time-asked-already = el ticket { $id } ya pide más tiempo para este trabajo; responda allí para cambiar la cantidad
 ticket-other-requester = su solicitante es ahora { $name }; léalo de nuevo
 ticket-no-limit-request = no es una solicitud de límite; `turno ticket set { $id } --kind limit` lo convierte en una
     .portal = no es una solicitud de límite; cambie antes su «Tipo» a «Solicitud de límite»
@@ -725,3 +728,4 @@ class-system-account = { $name } es una cuenta del sistema; dé otro nombre a es
 class-other-columns = la fila de { $name } fija lo que decide la clase; deje solo las columnas user, full name, email, language y purpose
 import-no-command = turno no crea cuentas Unix aquí; un administrador debe crearlas, o definir `create_account` y repetir esto
 import-no-accounts = estas personas no tienen cuenta Unix y aún no pueden trabajar: { $names }
+class-output-shared = un trabajo ajeno a la clase también ha escrito en { $path }, así que solo su dueño puede leerlo

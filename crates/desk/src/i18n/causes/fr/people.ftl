@@ -182,7 +182,7 @@ rule-sanction-none = l’accès de { $name } n’est ni suspendu ni révoqué
 
 ## Permissions
 
-permission-read-job = seuls le propriétaire d’un job, un administrateur ou l’équipe d’assistance peuvent le consulter
+permission-read-job = seuls le propriétaire d’un job, un administrateur, l’équipe d’assistance ou le responsable de son cours peuvent le consulter
 permission-cancel-job = seuls le propriétaire d’un job ou un administrateur peuvent l’annuler ou lui envoyer un signal
 permission-change-job = seuls le propriétaire d’un job ou un administrateur peuvent le modifier
 permission-rerun-job = seul le propriétaire d’un job peut le relancer
@@ -377,7 +377,7 @@ access-create-unfinished = ne peut pas être exécuté jusqu’au bout : { $tex
 
 import-line = ligne { $count } : { $text }
 import-not-csv = ceci est un classeur dans son propre format ; enregistrez-le en CSV
-import-no-header = aucune ligne ne nomme les colonnes ; ajoutez-en une comme user,email,profile,purpose,sponsor,expires
+import-no-header = aucune ligne ne nomme les colonnes ; ajoutez-en une comme user,full name,email
 import-two-columns = deux colonnes donnent le champ { $column } ; supprimez-en une
 import-no-rows = aucune ligne ne suit les noms des colonnes de la ligne { $line }
 import-mixed-dates = la ligne { $line } contient { $date } et la ligne { $other_line } contient { $other_date } ; écrivez toutes les dates de la même façon, de préférence comme 2030-12-31
@@ -415,6 +415,8 @@ reservation-unknown-user = le head ne connaît pas l’utilisateur { $name }
 reservation-exists = il y a déjà une réservation { $name } ; modifiez-la ou supprimez-la
     .portal = il y a déjà une réservation { $name } ; choisissez un autre nom, ou supprimez-la d’abord
 reservation-running-jobs = il pourrait alors rester { $text_jobs } sur ces nœuds ({ $ids }) ; leur exécution n’est pas interrompue
+reservation-strands = ces jobs en attente ne peuvent plus démarrer, et leurs propriétaires en sont informés : { $ids }
+reservation-gone-for-job = la réservation { $name } est terminée ou a été supprimée ; videz le ReservationName du job, ou annulez-le
 reservation-bad-name = donnez à la réservation un nom d’au plus 64 lettres, chiffres, -, _ et .
 reservation-needs-nodes = indiquez les nœuds à réserver, ou ALL
 reservation-needs-people = dites pour qui elle est avec Users=, Accounts= ou Groups=, ou indiquez Flags=MAINT
@@ -464,6 +466,7 @@ ticket-cannot-approve = le ticket { $id } ne peut pas être approuvé : { $text
 ticket-asks-access = c’est une demande d’accès ; répondez-y avec `turno user approve { $name }`
     .portal = c’est une demande d’accès ; répondez-y sur la page de { $name } dans « Personnes »
 ticket-is-closed = il est fermé ; rouvrez-le d’abord
+ticket-time-asked-already = le ticket { $id } demande déjà plus de temps pour ce job ; répondez-y pour changer la durée
 ticket-other-requester = son demandeur est maintenant { $name } ; relisez-le
 ticket-no-limit-request = ce n’est pas une demande de limite ; `turno ticket set { $id } --kind limit` en fait une
     .portal = ce n’est pas une demande de limite ; mettez d’abord son « Type » à « Demande de limite »
@@ -724,3 +727,4 @@ class-system-account = { $name } est un compte du système ; donnez un autre no
 class-other-columns = la ligne de { $name } fixe ce que décide la classe ; ne gardez que les colonnes user, full name, email, language et purpose
 import-no-command = turno ne crée pas de comptes Unix ici ; un administrateur doit les créer, ou définir `create_account` et recommencer
 import-no-accounts = ces personnes n’ont pas de compte Unix, et ne peuvent pas encore travailler : { $names }
+class-output-shared = un job extérieur au cours a aussi écrit dans { $path } ; seul son propriétaire peut donc le lire

@@ -184,7 +184,7 @@ rule-sanction-none = o acesso de { $name } não está suspenso nem revogado
 
 ## Permissions
 
-permission-read-job = só o dono de um job, um administrador ou a equipe de suporte podem vê-lo
+permission-read-job = só o dono de um job, um administrador, a equipe de suporte ou o responsável pela turma dele podem vê-lo
 permission-cancel-job = só o dono de um job ou um administrador podem cancelá-lo ou enviar-lhe um sinal
 permission-change-job = só o dono de um job ou um administrador podem alterá-lo
 permission-rerun-job = só o dono de um job pode executá-lo de novo
@@ -381,7 +381,7 @@ access-create-unfinished = não pode ser executado até o fim: { $text }
 
 import-line = linha { $count }: { $text }
 import-not-csv = isto é uma planilha em formato próprio; salve-a como CSV
-import-no-header = nenhuma linha dá nome às colunas; adicione uma como user,email,profile,purpose,sponsor,expires
+import-no-header = nenhuma linha dá nome às colunas; adicione uma como user,full name,email
 import-two-columns = duas colunas dão o campo { $column }; exclua uma
 import-no-rows = nenhuma linha vem depois dos nomes das colunas, na linha { $line }
 import-mixed-dates = a linha { $line } tem { $date } e a linha { $other_line } tem { $other_date }; escreva todas as datas do mesmo jeito, de preferência como 2030-12-31
@@ -419,6 +419,8 @@ reservation-unknown-user = o head não conhece o usuário { $name }
 reservation-exists = já existe uma reserva { $name }; altere-a ou exclua-a
     .portal = já existe uma reserva { $name }; escolha outro nome, ou exclua-a primeiro
 reservation-running-jobs = ainda pode haver { $text_jobs } nestes nós nessa hora ({ $ids }); a execução não é interrompida
+reservation-strands = estes jobs em espera não podem mais começar, e seus donos são avisados: { $ids }
+reservation-gone-for-job = a reserva { $name } terminou ou foi excluída; limpe o ReservationName do job ou cancele-o
 reservation-bad-name = dê à reserva um nome de até 64 letras, dígitos, -, _ e .
 reservation-needs-nodes = informe os nós a reservar, ou ALL
 reservation-needs-people = diga para quem ela é com Users=, Accounts= ou Groups=, ou informe Flags=MAINT
@@ -468,6 +470,7 @@ ticket-cannot-approve = o chamado { $id } não pode ser aprovado: { $text }
 ticket-asks-access = é um pedido de acesso; responda com `turno user approve { $name }`
     .portal = é um pedido de acesso; responda na página de { $name } em “Pessoas”
 ticket-is-closed = ele está fechado; reabra-o primeiro
+ticket-time-asked-already = o chamado { $id } já pede mais tempo para este job; responda nele para mudar a quantidade
 ticket-other-requester = o solicitante agora é { $name }; leia-o de novo
 ticket-no-limit-request = não é um pedido de limite; `turno ticket set { $id } --kind limit` o transforma em um
     .portal = não é um pedido de limite; mude antes o “Tipo” para “Pedido de limite”
@@ -727,3 +730,4 @@ class-system-account = { $name } é uma conta do sistema; dê outro nome a essa 
 class-other-columns = a linha de { $name } define o que a turma decide; mantenha só as colunas user, full name, email, language e purpose
 import-no-command = o turno não cria contas Unix aqui; um administrador deve criá-las, ou definir `create_account` e repetir isto
 import-no-accounts = estas pessoas não têm conta Unix e ainda não podem trabalhar: { $names }
+class-output-shared = um job de fora da turma também escreveu em { $path }, então só o dono pode lê-lo
