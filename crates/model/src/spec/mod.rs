@@ -6,6 +6,7 @@
 mod mail_type;
 mod streams;
 mod task;
+mod view;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use utoipa::ToSchema;
 pub use self::mail_type::MailType;
 pub use self::streams::{KeepEarlier, OpenMode, Streams};
 pub use self::task::{Mount, Program, SoftLimits, Task, is_wasm};
+pub use self::view::View;
 use crate::array::Array;
 use crate::binding::{GpuBind, SocketOrder};
 use crate::bytes::ByteString;

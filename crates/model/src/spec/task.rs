@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Streams;
+use super::{Streams, View};
 use crate::bytes::ByteString;
 use crate::ids::Digest;
 use crate::is_default;
@@ -30,6 +30,9 @@ pub struct Task {
     /// modules.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sandboxed: bool,
+    /// What a native task sees of its node. `None` means everything.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub view: Option<Box<View>>,
 }
 
 impl Task {
@@ -45,6 +48,7 @@ impl Task {
             mounts: Vec::new(),
             soft_limits: SoftLimits::default(),
             sandboxed: false,
+            view: None,
         }
     }
 
@@ -67,8 +71,19 @@ impl Task {
         !self.streams.attached && self.program != Program::Nothing
     }
 
-    /// Returns the directories that the task's WASI guests can write.
+    /// Returns whether the task runs in the sandbox for native programs.
+    pub fn is_contained(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| view.is_contained)
+    }
+
+    /// Returns the directories out of which no link may be followed on the task's behalf: those
+    /// that its WASI guests can write, and all that it sees if it is contained.
     pub fn guest_folders(&self) -> Vec<ByteString> {
+        if let Some(view) = &self.view
+            && view.is_contained
+        {
+            return view.mounts.iter().map(|mount| mount.host.clone()).collect();
+        }
         let mut writable: Vec<_> = self
             .mounts
             .iter()

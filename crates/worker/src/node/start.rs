@@ -196,6 +196,8 @@ impl Node {
             plan,
             module,
             commands: self.options.state.commands(),
+            image: None,
+            socket_directory: None,
         });
         self.hand_over(assignment)
     }

@@ -83,6 +83,25 @@ pub struct Assignment {
     pub module: Option<CompileResult>,
     /// The directory of `srun` and the other commands, for a job that brings no `PATH`.
     pub commands: PathBuf,
+    /// The image that the run's view names, unless the run shares its job's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<UnpackedImage>,
+    /// The directory with the socket through which a contained job reaches the head. Only a main
+    /// run has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub socket_directory: Option<PathBuf>,
+}
+
+/// An image in the node's cache.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnpackedImage {
+    /// The directory with the files of all layers. Everyone may read and write each of them, so it
+    /// must be used only as the lower layer of an overlay.
+    pub root: PathBuf,
+    /// The cache keeps the image while any process has a shared lock on this file.
+    pub lock_file: PathBuf,
+    /// The image's variables, each as `NAME=VALUE`.
+    pub environment: Vec<String>,
 }
 
 /// A report from a supervisor to the worker.

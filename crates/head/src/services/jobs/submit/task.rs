@@ -80,6 +80,7 @@ pub fn prepare(
         soft_limits: given.soft_limits.take().unwrap_or_default(),
         mounts: checked_mounts(mounts, &submit_dir)?,
         sandboxed: false,
+        view: None,
     };
     Ok(Prepared {
         task,

@@ -144,6 +144,7 @@ fn task_submission(task: Task, request: &Request) -> Submission {
         program: _,
         login_environment: _,
         sandboxed: _,
+        view: _,
     } = task;
     let mut argv = argv.into_iter();
     Submission {
