@@ -3,7 +3,7 @@
 //!
 //! | subject | modules |
 //! | --- | --- |
-//! | what a job requests | [`submission`], [`spec`], [`request`], [`mod@array`], [`constraint`], [`dependency`], [`environment`] |
+//! | what a job requests | [`submission`], [`spec`], [`request`], [`mod@array`], [`constraint`], [`dependency`], [`environment`], [`image`] |
 //! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`] |
 //! | usage and priority | [`scheduling`], [`accounting`], [`next_action`], [`usage_slice`], [`plot`], [`task_usage`], [`live_usage`] |
 //! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`], [`announcement`] |
@@ -38,6 +38,7 @@ pub mod files;
 mod gpu_options;
 pub mod health;
 pub mod ids;
+pub mod image;
 pub mod interned;
 pub mod job;
 pub mod joined_node;
