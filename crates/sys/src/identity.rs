@@ -16,6 +16,7 @@ use turno_model::environment::Environment;
 use turno_model::ids::{Uid, User};
 
 use crate::accounts;
+use crate::sandbox::privileges;
 
 /// The uid and the gid of the user `nobody`.
 const NOBODY_ID: u32 = 65_534;
@@ -132,7 +133,12 @@ impl UnixIdentity {
     pub fn assume(&self) -> Result<(), IdentityError> {
         let parent = unistd::getppid();
 
-        if accounts::is_root() {
+        if privileges::has_dropped_all() {
+            // In a sandbox, even root can be no other user.
+            if self.user.uid != accounts::own_uid() {
+                return Err(IdentityError::NotRoot);
+            }
+        } else if accounts::is_root() {
             replace_session_keyring().map_err(IdentityError::Keyring)?;
             // A worker in a container may lack the permission to raise this limit.
             _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
@@ -153,6 +159,18 @@ impl UnixIdentity {
             return Err(IdentityError::ParentGone);
         }
         Ok(())
+    }
+
+    /// Makes this process open files as the user, while it keeps its permitted capabilities. The
+    /// user can neither signal nor trace it. This does nothing if the worker is not root.
+    pub fn assume_for_files(&self) -> nix::Result<()> {
+        if !accounts::is_root() {
+            return Ok(());
+        }
+        let groups: Vec<_> = self.groups.iter().copied().map(Gid::from_raw).collect();
+        unistd::setgroups(&groups)?;
+        unistd::setegid(self.gid.into())?;
+        unistd::seteuid(self.user.uid.0.into())
     }
 
     /// Sets the groups, the gid and the uid. The uid comes last, since the others need root.

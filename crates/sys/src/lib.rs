@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | users | [`accounts`] and [`groups`] look accounts and groups up; [`identity`] drops privileges to one |
 //! | a task's files | [`path_guard`] decides what the sandbox may reach; [`files`] and [`stdio`] open it |
+//! | isolation | [`sandbox`] gives a process another view of the machine |
 //! | turno's files | [`paths`] lays out the state directory; `directory`, `replace`, `lock_file` |
 //! | file transfers | [`archive`] packs and unpacks tar streams |
 //! | local messages | [`frame`] encodes them; [`socket`] and [`fd_channel`] carry them |
@@ -42,6 +43,7 @@ mod random;
 pub mod rate_limit;
 mod replace;
 mod rusage;
+pub mod sandbox;
 pub mod socket;
 pub mod stdio;
 pub mod terminal;

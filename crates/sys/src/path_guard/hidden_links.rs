@@ -28,6 +28,8 @@ const CACHE_TIME_FACTOR: u32 = 50;
 #[derive(Default)]
 pub struct HiddenLinks {
     targets: HashSet<FileId>,
+    /// The real paths of those targets to which a symbolic link leads.
+    pub target_paths: Vec<PathBuf>,
     /// The targets that do not exist yet, as a directory and the first name that is missing in it.
     missing_targets: HashSet<(FileId, OsString)>,
     /// The directories and links on the way to the targets.
@@ -89,7 +91,9 @@ impl HiddenLinks {
                 if !is_users_data || trace(home).traversed.contains(&id) {
                     return;
                 }
-                self.targets.insert(id);
+                if self.targets.insert(id) {
+                    self.target_paths.extend(link.canonicalize());
+                }
             }
             TraceEnd::Missing { parent, name } => {
                 self.missing_targets.insert((parent, name));

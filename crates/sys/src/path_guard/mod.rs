@@ -129,6 +129,13 @@ impl Guard {
         guard
     }
 
+    /// Returns the real paths to which hidden entries of the owner's homes have symbolic links.
+    pub fn linked_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.hidden_links
+            .iter()
+            .flat_map(|links| &links.target_paths)
+    }
+
     /// Keeps the path, and every directory and link on the way to it, from being renamed or removed.
     pub fn pin(&mut self, path: &Path) {
         self.pinned_paths.push(path.to_owned());
@@ -193,7 +200,7 @@ impl Guard {
 
     /// Returns whether the directory is a home of the task's owner, or the home of the other
     /// account that owns it.
-    fn is_home(&self, directory: &Metadata) -> bool {
+    pub fn is_home(&self, directory: &Metadata) -> bool {
         let id = FileId::of(directory);
         if self.homes.contains(&id) {
             return true;

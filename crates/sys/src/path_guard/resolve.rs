@@ -49,6 +49,11 @@ pub struct ResolvedPath {
 }
 
 impl ResolvedPath {
+    /// Returns a descriptor that refers to the file or directory that the path names.
+    pub fn open_path(&self) -> io::Result<File> {
+        self.handle.as_ref().ok_or(Errno::ENOENT)?.try_clone()
+    }
+
     /// Returns a descriptor of the directory that the path names.
     pub fn open_directory(&self) -> io::Result<File> {
         let (Some(handle), Some(metadata)) = (&self.handle, &self.metadata) else {
