@@ -102,6 +102,7 @@ pub fn job_view(
         requeue: spec.requeue,
         restarts: job.restarts(),
         runtime: runtime(job),
+        contained: spec.task.is_contained(),
         details: has_details.then(|| details(job)),
     }
 }
@@ -270,6 +271,7 @@ fn details(job: &Job) -> JobDetails {
     let spec = &job.spec;
     let task = &job.spec.task;
     let streams = pattern::resolve(task, job, StepId::Main);
+    let view = task.view.as_deref();
     JobDetails {
         argv: task.argv.clone().into(),
         chdir: task.chdir.clone(),
@@ -278,7 +280,10 @@ fn details(job: &Job) -> JobDetails {
         input: streams.input,
         output: streams.output,
         index_widths: pattern::index_widths(job),
-        mounts: task.mounts.clone(),
+        mounts: task.all_mounts().to_vec(),
+        container_image: task.image().map(str::to_owned),
+        container_workdir: view.and_then(|view| view.workdir.clone()),
+        container_mount_home: view.is_some_and(|view| view.mounts_home),
         comment: spec.comment.clone(),
         submit_line: spec.submit_line.as_deref().cloned(),
         mail_on: spec.mail_on.clone(),

@@ -4,9 +4,13 @@
 //! find who may do something, search for its variant in `decide`, which lists the actions in the
 //! same order as the enum. An admin has every other role too.
 
-use turno_model::ids::{Uid, User};
+use std::sync::Arc;
+
+use turno_model::ids::{JobId, Uid, User};
+use turno_model::job::Job;
 use turno_model::people::Role;
 use turno_model::problem::{Problem, ProblemKind};
+use turno_model::spec::{Spec, View};
 
 /// An authenticated user, with the roles that apply to this request.
 #[derive(Clone, Debug)]
@@ -16,6 +20,33 @@ pub struct Caller {
     /// Whether this is root or the head's own user, whom no policy can lock out.
     is_operator: bool,
     roles: Vec<Role>,
+    /// The contained job that the request comes from, if it comes from one.
+    job: Option<ContainedJob>,
+}
+
+/// A contained job that makes a request.
+#[derive(Clone, Debug)]
+pub struct ContainedJob {
+    pub id: JobId,
+    pub spec: Arc<Spec>,
+}
+
+impl ContainedJob {
+    /// The refusal of all that no contained job may do.
+    pub const DENIAL: &str = "a contained job may not do this; do it from outside the job";
+
+    /// Returns `None` unless the job is contained.
+    pub fn of(job: &Job) -> Option<Self> {
+        job.spec.task.is_contained().then(|| Self {
+            id: job.id,
+            spec: job.spec.clone(),
+        })
+    }
+
+    pub fn view(&self) -> &View {
+        let view = self.spec.task.view.as_deref();
+        view.expect("a contained job has a view")
+    }
 }
 
 /// How the caller was authenticated.
@@ -43,10 +74,66 @@ impl Caller {
             via,
             is_operator,
             roles,
+            job: None,
         };
         match via {
             Via::Socket | Via::Token | Via::Portal => caller,
             Via::LoginNode | Via::ComputeNode => caller.without_privileges(),
+        }
+    }
+
+    /// Creates the caller for a contained job. It has no privileges, whoever its owner is.
+    pub fn in_job(job: ContainedJob) -> Self {
+        Self {
+            user: job.spec.owner.clone(),
+            via: Via::ComputeNode,
+            is_operator: false,
+            roles: Vec::new(),
+            job: Some(job),
+        }
+    }
+
+    /// Returns the contained job that the request comes from, if it comes from one.
+    pub fn contained_job(&self) -> Option<&ContainedJob> {
+        self.job.as_ref()
+    }
+
+    /// Returns whether the caller is a contained job, and this one has the same owner and view.
+    pub fn shares_view_with(&self, spec: &Spec) -> bool {
+        self.job
+            .as_ref()
+            .is_some_and(|own| own.spec.owner == spec.owner && own.spec.task.view == spec.task.view)
+    }
+
+    /// Returns the action of waiting for a job's end.
+    pub fn wait_for_job(&self, spec: &Spec) -> Action<'static> {
+        Action::WaitForJob {
+            shares_view: self.shares_view_with(spec),
+        }
+    }
+
+    /// Returns the action of cancelling or signalling a job.
+    pub fn cancel_job<'a>(&self, spec: &'a Spec) -> Action<'a> {
+        Action::CancelJob {
+            owner: &spec.owner,
+            shares_view: self.shares_view_with(spec),
+        }
+    }
+
+    /// Returns the action of holding, releasing, requeueing or updating a job.
+    pub fn change_job<'a>(&self, spec: &'a Spec) -> Action<'a> {
+        Action::ChangeJob {
+            owner: &spec.owner,
+            shares_view: self.shares_view_with(spec),
+        }
+    }
+
+    /// Returns the action of starting a step in a job, or attaching to it.
+    pub fn enter_job<'a>(&self, job: &'a Job) -> Action<'a> {
+        let is_own = |own: &ContainedJob| own.id == job.id || Some(own.id) == job.spec.parent;
+        Action::EnterJob {
+            owner: &job.spec.owner,
+            is_own_job: self.job.as_ref().is_some_and(is_own),
         }
     }
 
@@ -77,6 +164,7 @@ impl Caller {
 /// Something that a caller asks to do, with the facts that the decision depends on.
 ///
 /// An `owner` is a name together with a uid, since a new account may get the uid of a deleted one.
+/// `shares_view` is [`Caller::shares_view_with`].
 #[derive(Clone, Copy, Debug)]
 pub enum Action<'a> {
     // Jobs
@@ -89,15 +177,19 @@ pub enum Action<'a> {
     ReadJob {
         owner: &'a User,
         sponsors_class: bool,
+        shares_view: bool,
     },
+    /// Wait for a job's end.
+    WaitForJob { shares_view: bool },
     /// Cancel or signal a job.
-    CancelJob { owner: &'a User },
+    CancelJob { owner: &'a User, shares_view: bool },
     /// Hold, release, requeue or update a job.
-    ChangeJob { owner: &'a User },
+    ChangeJob { owner: &'a User, shares_view: bool },
     /// Submit a job again, as a new one.
     RerunJob { owner: &'a User },
-    /// Start a step in a job or attach to its input. Both act as the job's owner.
-    EnterJob { owner: &'a User },
+    /// Start a step in a job or attach to its input. Both act as the job's owner. `is_own_job` means
+    /// that the caller is a contained job, and is this job or has submitted it.
+    EnterJob { owner: &'a User, is_own_job: bool },
     /// List or download anything in a job's directory, which may be its owner's home.
     FetchFiles { owner: &'a User },
     /// Release a job that an admin has held.
@@ -219,6 +311,12 @@ fn allow_if(condition: bool, denial: &'static str) -> Decision {
 
 /// The table of permissions. It is one `match`, so that the compiler reports a missing action.
 fn decide(caller: &Caller, action: Action) -> Decision {
+    if caller.job.is_some()
+        && let denial @ Decision::Deny(_) = decide_in_contained_job(action)
+    {
+        return denial;
+    }
+
     let is = |owner: &User| caller.user == *owner;
     let admin = caller.is_admin();
     let sponsor = caller.acts_as(Role::Sponsor);
@@ -231,20 +329,22 @@ fn decide(caller: &Caller, action: Action) -> Decision {
         Action::ReadJob {
             owner,
             sponsors_class,
+            ..
         } => allow_if(
             is(owner) || support || (sponsors_class && sponsor),
             "only a job's owner or an admin may read it, or the support staff",
         ),
-        Action::CancelJob { owner } => allow_if(
+        Action::WaitForJob { .. } => Decision::Allow,
+        Action::CancelJob { owner, .. } => allow_if(
             is(owner) || admin,
             "only a job's owner or an admin may cancel or signal it",
         ),
-        Action::ChangeJob { owner } => allow_if(
+        Action::ChangeJob { owner, .. } => allow_if(
             is(owner) || admin,
             "only a job's owner or an admin may change it",
         ),
         Action::RerunJob { owner } => allow_if(is(owner), "only a job's owner may run it again"),
-        Action::EnterJob { owner } => allow_if(
+        Action::EnterJob { owner, .. } => allow_if(
             is(owner),
             "only a job's owner may run a step in it or attach to it",
         ),
@@ -384,6 +484,26 @@ fn decide(caller: &Caller, action: Action) -> Decision {
              [desk] names",
         ),
         Action::ManageOutbox => allow_if(admin, "only an admin may retry or drop mail"),
+    }
+}
+
+/// Narrows what a contained job may do for its owner. Whatever is not listed here is denied.
+fn decide_in_contained_job(action: Action) -> Decision {
+    match action {
+        Action::SeeCluster | Action::Submit | Action::UsePrivilege { .. } => Decision::Allow,
+        Action::ReadJob { shares_view, .. }
+        | Action::WaitForJob { shares_view }
+        | Action::CancelJob { shares_view, .. }
+        | Action::ChangeJob { shares_view, .. } => allow_if(
+            shares_view,
+            "a contained job reaches only its owner's contained jobs with the same image and \
+             mounts; do this from outside the job",
+        ),
+        Action::EnterJob { is_own_job, .. } => allow_if(
+            is_own_job,
+            "a contained job starts steps only in itself and in the jobs that it has submitted",
+        ),
+        _ => Decision::Deny(ContainedJob::DENIAL),
     }
 }
 

@@ -29,6 +29,6 @@ pub mod scanner;
 mod snapshot;
 pub mod user_import;
 
-pub use self::access::{Action, Caller, Via, authorize, may};
+pub use self::access::{Action, Caller, ContainedJob, Via, authorize, may};
 pub use self::rules::Subject;
 pub use self::snapshot::PolicySnapshot;

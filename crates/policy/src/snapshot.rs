@@ -132,6 +132,7 @@ impl PolicySnapshot {
         Action::ReadJob {
             owner: &spec.owner,
             sponsors_class: class.is_some_and(|class| class.sponsor == caller.user.name),
+            shares_view: caller.shares_view_with(spec),
         }
     }
 

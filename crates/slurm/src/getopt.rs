@@ -38,6 +38,8 @@ pub struct Opt {
     pub support: Support,
     /// The values with which an ignored option is fulfilled.
     fulfilled_values: &'static [&'static str],
+    /// Whether an abbreviation that also matches another working option means that one.
+    yields_abbreviations: bool,
 }
 
 /// Defines an option that works.
@@ -47,6 +49,7 @@ pub const fn opt(usage: &'static str, help: &'static str) -> Opt {
         help,
         support: Support::Works,
         fulfilled_values: &[],
+        yields_abbreviations: false,
     }
 }
 
@@ -85,6 +88,15 @@ impl Opt {
     pub const fn unless(self, fulfilled_values: &'static [&'static str]) -> Self {
         Self {
             fulfilled_values,
+            ..self
+        }
+    }
+
+    /// Leaves the abbreviations that the option shares to other options. Scripts that were written
+    /// for a Slurm without it rely on those.
+    pub const fn yielding_abbreviations(self) -> Self {
+        Self {
+            yields_abbreviations: true,
             ..self
         }
     }
@@ -282,8 +294,14 @@ impl Grammar {
             .copied()
             .filter(|opt| opt.support == Support::Works)
             .collect();
+        let preferred: Vec<_> = working
+            .iter()
+            .copied()
+            .filter(|opt| !opt.yields_abbreviations)
+            .collect();
         if !name.is_empty()
-            && let ([opt], _) | (_, [opt]) = (&candidates[..], &working[..])
+            && let ([opt], _, _) | (_, [opt], _) | (_, _, [opt]) =
+                (&candidates[..], &working[..], &preferred[..])
         {
             return Ok(opt);
         }

@@ -5,7 +5,7 @@
 
 use crate::getopt::{COMMON_WITH_H, Grammar, Opt, fulfilled, ignored, opt, refused};
 
-const CONTAINER_ADVICE: &str = "start the program in its image with `apptainer exec IMAGE PROGRAM`";
+const CONTAINER_ADVICE: &str = "name an image with --container-image";
 const CPU_BIND_ADVICE: &str = "give it to srun in the job";
 const BURST_BUFFER_ADVICE: &str = "ask for local space with --tmp, and copy the data to $TMPDIR";
 pub(crate) const HETEROGENEOUS_ADVICE: &str =
@@ -174,13 +174,54 @@ const SHARED: &[Opt] = &[
     refused("--bb=SPEC").with_note(BURST_BUFFER_ADVICE),
     refused("--bbf=FILE").with_note(BURST_BUFFER_ADVICE),
     refused("--container=BUNDLE").with_note(CONTAINER_ADVICE),
-    refused("--container-image=IMAGE").with_note(CONTAINER_ADVICE),
-    refused("--container-mounts=MOUNTS").with_note(CONTAINER_ADVICE),
-    refused("--container-workdir=DIR").with_note(CONTAINER_ADVICE),
     refused("--gid=GROUP").with_note("run the program with `sg GROUP -c COMMAND` in the job"),
     refused("--gpus-per-socket=N").with_note("give the total for a node with --gpus-per-node"),
     refused("--reboot").with_note("ask an admin to restart the nodes first"),
     refused("--uid=USER").with_note("submit the job as that user, with `sudo -u USER`"),
+];
+
+/// The options of all three commands that say what a job sees of its node. Those with `container`
+/// in their names are written as for NVIDIA's pyxis.
+const VIEW: &[Opt] = &[
+    opt(
+        "--contain",
+        "run in a sandbox, with only the working folder and no network",
+    )
+    .yielding_abbreviations(),
+    opt("--allow-network", "give a contained job the network").yielding_abbreviations(),
+    opt(
+        "--mount=HOST[:PLACE][:ro]",
+        "show a sandbox or an image another folder; may be repeated",
+    ),
+    opt(
+        "--container-image=IMAGE",
+        "run in an image: ubuntu:24.04, nvcr.io#nvidia/cuda:TAG, ./a.tar",
+    )
+    .yielding_abbreviations(),
+    opt(
+        "--container-mounts=MOUNTS",
+        "folders and files to show in it: HOST[:PLACE][:ro],...",
+    )
+    .yielding_abbreviations(),
+    opt(
+        "--container-workdir=DIR",
+        "the folder in the image where the program starts",
+    )
+    .yielding_abbreviations(),
+    opt("--container-mount-home", "show your home in the image").yielding_abbreviations(),
+    opt("--no-container-mount-home", "do not show it (the default)").yielding_abbreviations(),
+    // A job runs its own program, as its own user, on a writable layer.
+    fulfilled("--container-writable"),
+    fulfilled("--no-container-remap-root"),
+    fulfilled("--no-container-entrypoint"),
+    ignored("--container-remap-root").with_note("the job runs as you, and not as root"),
+    ignored("--container-readonly").with_note("changes to the image end with the job"),
+    ignored("--container-entrypoint-log"),
+    ignored("--container-env=NAMES").with_note("set those variables in the job's command"),
+    refused("--container-entrypoint").with_note("name the entrypoint as the program to run"),
+    refused("--container-name=NAME")
+        .with_note("give --container-image to sbatch or salloc, and all steps share one container"),
+    refused("--container-save=PATH").with_note("build the image with Docker, Podman or Buildah"),
 ];
 
 /// The options of `sbatch` and `srun`, which run a program on the nodes.
@@ -198,10 +239,6 @@ const TASK: &[Opt] = &[
     opt(
         "--export=LIST",
         "variables to pass: ALL, NONE, or [ALL,]NAME[=VALUE],...",
-    ),
-    opt(
-        "--mount=HOST:GUEST[:ro]",
-        "show a WASI guest another folder; may be repeated",
     ),
     opt(
         "--propagate[=LIMITS]",
@@ -357,7 +394,7 @@ pub const SALLOC: Grammar = Grammar {
     usage: "[OPTIONS] [COMMAND] [ARGUMENTS]",
     about: "Hold nodes for as long as a command, by default your shell, runs here.\n\
         Each srun in it is a step on those nodes.",
-    tables: &[SHARED, INTERACTIVE, SALLOC_ONLY, COMMON_WITH_H],
+    tables: &[SHARED, VIEW, INTERACTIVE, SALLOC_ONLY, COMMON_WITH_H],
     runs_program: true,
 };
 
@@ -365,7 +402,7 @@ pub const SBATCH: Grammar = Grammar {
     usage: "[OPTIONS] [SCRIPT | MODULE.wasm] [ARGUMENTS]",
     about: "Queue a script or a WASI module. With no file, the script is read from standard input.\n\
         Options also count on a script's #SBATCH lines and in SBATCH_* variables.",
-    tables: &[SHARED, TASK, SBATCH_ONLY, COMMON_WITH_H],
+    tables: &[SHARED, VIEW, TASK, SBATCH_ONLY, COMMON_WITH_H],
     runs_program: true,
 };
 
@@ -373,6 +410,6 @@ pub const SRUN: Grammar = Grammar {
     usage: "[OPTIONS] (PROGRAM | MODULE.wasm) [ARGUMENTS]",
     about: "Run tasks through the queue, with their input and output here. MPI ranks are one world.\n\
         Inside a job, they run as a step of that job.",
-    tables: &[SHARED, TASK, INTERACTIVE, SRUN_ONLY, COMMON_WITH_H],
+    tables: &[SHARED, VIEW, TASK, INTERACTIVE, SRUN_ONLY, COMMON_WITH_H],
     runs_program: true,
 };

@@ -67,6 +67,22 @@ const SHARED: &[(&str, &str)] = &[
     ("WCKEY", "wckey"),
 ];
 
+/// The variables of NVIDIA's pyxis, which all three commands read.
+const PYXIS: &[(&str, &str)] = &[
+    ("PYXIS_CONTAINER_ENTRYPOINT", "container-entrypoint"),
+    ("PYXIS_CONTAINER_ENTRYPOINT_LOG", "container-entrypoint-log"),
+    ("PYXIS_CONTAINER_ENV", "container-env"),
+    ("PYXIS_CONTAINER_IMAGE", "container-image"),
+    ("PYXIS_CONTAINER_MOUNT_HOME", "container-mount-home"),
+    ("PYXIS_CONTAINER_MOUNTS", "container-mounts"),
+    ("PYXIS_CONTAINER_NAME", "container-name"),
+    ("PYXIS_CONTAINER_READONLY", "container-readonly"),
+    ("PYXIS_CONTAINER_REMAP_ROOT", "container-remap-root"),
+    ("PYXIS_CONTAINER_SAVE", "container-save"),
+    ("PYXIS_CONTAINER_WORKDIR", "container-workdir"),
+    ("PYXIS_CONTAINER_WRITABLE", "container-writable"),
+];
+
 /// The variables with `SLURM_` that `sbatch` and `salloc` read too.
 const GENERAL: &[(&str, &str)] = &[("SLURM_CLUSTERS", "clusters"), ("SLURM_HINT", "hint")];
 
@@ -191,7 +207,7 @@ impl OptionVariables {
         let whole = |&(name, option): &(&str, &'static str)| (name.to_owned(), option);
         let prefixed = self.tables.iter().copied().flatten();
         let prefixed = prefixed.map(|(suffix, option)| ([self.prefix, suffix].concat(), *option));
-        let fallbacks = self.fallbacks.iter().map(whole);
+        let fallbacks = PYXIS.iter().chain(self.fallbacks).map(whole);
         fallbacks
             .chain(prefixed)
             .chain(self.overrides.iter().map(whole))
@@ -243,11 +259,15 @@ fn with_plane_size(value: &ByteString, option: &str, variables: &Variables) -> B
 
 /// Parses a variable's value as that of an option.
 ///
-/// As in Slurm, a flag is set by an empty value, by `yes`, and by a number other than 0.
+/// As in Slurm, a flag is set by an empty value, by `yes`, and by a number other than 0. A flag of
+/// pyxis is also set by `true` and by `y`.
 fn parse(opt: &'static Opt, value: &ByteString) -> Result<Parsed, InputError> {
     let text = value.to_string_lossy();
     let number = text.parse::<i64>().ok();
-    let is_yes = text.is_empty() || text.eq_ignore_ascii_case("yes");
+    let is_word = |word| text.eq_ignore_ascii_case(word);
+    let is_of_pyxis = opt.name().starts_with("container-");
+    let is_yes =
+        text.is_empty() || is_word("yes") || (is_of_pyxis && (is_word("true") || is_word("y")));
     let has_numeric_value = ["immediate", "kill-on-bad-exit", "kill-command"].contains(&opt.name());
     let is_flag = !opt.takes_value()
         || (!opt.needs_value() && (is_yes || (number.is_some() && !has_numeric_value)));

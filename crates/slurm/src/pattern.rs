@@ -1,9 +1,11 @@
 //! The `%` patterns in the names of a job's input and output files, such as `slurm-%j.out`.
 
+use std::path::{Path, PathBuf};
+
 use turno_model::bytes::ByteString;
 use turno_model::ids::StepId;
 use turno_model::job::Job;
-use turno_model::spec::{KeepEarlier, Streams, Task};
+use turno_model::spec::{KeepEarlier, Spec, Streams, Task};
 
 /// Stands for `%t` until the task's rank is known. No path can contain this byte. The next byte is
 /// `b'0'` plus the width.
@@ -190,37 +192,69 @@ pub(crate) fn with_index(path: &str, index: u32, width: usize) -> String {
     path.replace(&NO_ARRAY_INDEX.to_string(), &format!("{index:0width$}"))
 }
 
+/// Returns a path like those that a pattern stands for in this job, whatever its ids and nodes are.
+///
+/// The job's name is filled in, since that alone can lead to another directory.
+pub fn example(pattern: &[u8], directory: &Path, spec: &Spec) -> PathBuf {
+    let name = expand(pattern, |letter, _| match letter {
+        b'%' => Some("%".to_owned()),
+        b'u' => Some(spec.owner.name.clone()),
+        b'x' => Some(spec.name.clone()),
+        _ => b"jJAastnN".contains(&letter).then(|| "0".to_owned()),
+    });
+    directory.join(ByteString(name).path())
+}
+
+/// Returns the innermost directory that all paths of a pattern are in, as far as its text shows.
+pub fn fixed_directory(pattern: &[u8], directory: &Path) -> PathBuf {
+    let mut fixed = expand(pattern, |_, _| None);
+    if !is_literal(pattern)
+        && let Some(percent) = fixed.iter().position(|&byte| byte == b'%')
+    {
+        fixed.truncate(percent);
+    }
+    let slash = fixed.iter().rposition(|&byte| byte == b'/');
+    fixed.truncate(slash.map_or(0, |slash| slash + 1));
+    directory.join(ByteString(fixed).path())
+}
+
+/// Returns whether a name stands for itself.
+pub fn is_plain(name: &[u8]) -> bool {
+    !name.contains(&b'%') && !is_literal(name)
+}
+
+/// Replaces each `%` pattern by what `value_of` gives for its letter and its width, if anything.
+fn expand(pattern: &[u8], value_of: impl Fn(u8, usize) -> Option<String>) -> Vec<u8> {
+    if is_literal(pattern) {
+        return pattern
+            .iter()
+            .copied()
+            .filter(|&byte| byte != b'\\')
+            .collect();
+    }
+
+    let mut expanded = Vec::new();
+    let mut rest = pattern;
+    while let Some((&byte, after)) = rest.split_first() {
+        if byte == b'%'
+            && let (width, [specifier, tail @ ..]) = split_width(after)
+            && let Some(value) = value_of(*specifier, width)
+        {
+            expanded.extend(value.bytes());
+            rest = tail;
+        } else {
+            expanded.push(byte);
+            rest = after;
+        }
+    }
+    expanded
+}
+
 impl Expander<'_> {
     /// Expands a pattern, relative to the task's working directory.
     fn path(&self, pattern: &[u8]) -> ByteString {
-        let name = ByteString::from(self.expand(pattern));
+        let name = ByteString::from(expand(pattern, |letter, width| self.value(letter, width)));
         ByteString::from_os(self.task.chdir.path().join(name.path()))
-    }
-
-    fn expand(&self, pattern: &[u8]) -> Vec<u8> {
-        if is_literal(pattern) {
-            return pattern
-                .iter()
-                .copied()
-                .filter(|&byte| byte != b'\\')
-                .collect();
-        }
-
-        let mut expanded = Vec::new();
-        let mut rest = pattern;
-        while let Some((&byte, after)) = rest.split_first() {
-            if byte == b'%'
-                && let (width, [specifier, tail @ ..]) = split_width(after)
-                && let Some(value) = self.value(*specifier, width)
-            {
-                expanded.extend(value.bytes());
-                rest = tail;
-            } else {
-                expanded.push(byte);
-                rest = after;
-            }
-        }
-        expanded
     }
 
     /// Returns the text for the letter after a `%`, or `None` if it stands for nothing here.

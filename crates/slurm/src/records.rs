@@ -88,6 +88,8 @@ fn job_status(job: &JobView, context: &Context) -> Vec<String> {
     }
     let runtime = if job.runtime == Runtime::Wasi {
         "wasi"
+    } else if job.contained {
+        "contained"
     } else {
         "native"
     };
@@ -232,6 +234,15 @@ fn job_details(job: &JobView, details: &JobDetails) -> Vec<String> {
         ("StdOut", files.output),
     ] {
         lines.extend(path.map(|path| format!("{key}={path}")));
+    }
+    if let Some(image) = &details.container_image {
+        lines.push(format!("ContainerImage={image}"));
+    }
+    if let Some(directory) = &details.container_workdir {
+        lines.push(format!("ContainerWorkDir={directory}"));
+    }
+    if details.container_mount_home {
+        lines.push("ContainerMountHome=yes".to_owned());
     }
     for mount in details.mounts.iter() {
         let mode = if mount.read_only { ":ro" } else { "" };

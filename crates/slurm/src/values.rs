@@ -2,11 +2,10 @@
 //! job states and mail types.
 
 use nix::sys::signal::Signal;
-use turno_model::bytes::ByteString;
 use turno_model::job::StateName;
 use turno_model::limits::{COUNT_MAX, MEMORY_MIB_MAX};
 use turno_model::request::{Gpus, GpusPer, Memory, NodeCount};
-use turno_model::spec::{MailType, Mount, Warning};
+use turno_model::spec::{MailType, Warning};
 use turno_model::step::Mpi;
 
 use crate::context::Units;
@@ -308,24 +307,6 @@ pub fn parse_mail_types(list: &str, types: &mut Vec<MailType>) -> Result<Vec<Str
         return Err(InputError::new(format!("choose from NONE, ALL, {known}")));
     }
     Ok(unknown)
-}
-
-/// Parses `HOST:GUEST[:ro]`. The host's path may itself contain colons.
-pub(crate) fn parse_mount(text: &[u8]) -> Result<Mount, InputError> {
-    let (paths, read_only) = match text.strip_suffix(b":ro") {
-        Some(paths) => (paths, true),
-        None => (text.strip_suffix(b":rw").unwrap_or(text), false),
-    };
-    match paths.iter().rposition(|&byte| byte == b':') {
-        Some(colon) if colon > 0 && colon + 1 < paths.len() => Ok(Mount {
-            host: ByteString::from(&paths[..colon]),
-            guest: String::from_utf8_lossy(&paths[colon + 1..]).into_owned(),
-            read_only,
-        }),
-        _ => Err(InputError::new(
-            "write HOST:GUEST or HOST:GUEST:ro, like /srv/data:/data:ro",
-        )),
-    }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@
 //! | turno's files | [`paths`] lays out the state directory; `directory`, `replace`, `lock_file` |
 //! | file transfers | [`archive`] packs and unpacks tar streams |
 //! | local messages | [`frame`] encodes them; [`socket`] and [`fd_channel`] carry them |
-//! | the network | [`tls`], [`http_client`] |
+//! | the network | [`tls`], [`http_client`]; [`end_mark`] shows where a proxy's client has ended |
 //! | limits per client | [`rate_limit`], [`user_semaphore`] |
 //! | the machine | [`disk_use`], [`mounts`], [`program`], [`terminal`], `clock`, `host`, `rusage` |
 //!
@@ -25,6 +25,7 @@ pub mod archive;
 mod clock;
 mod directory;
 pub mod disk_use;
+pub mod end_mark;
 mod error;
 pub mod fd_channel;
 pub mod files;

@@ -154,6 +154,14 @@ fn rule_terms(rule: &Rule) -> Vec<String> {
     if rule.only_wasi {
         lines.push("allows only WebAssembly".to_owned());
     }
+    if rule.only_contained {
+        lines.push("allows only contained jobs and WebAssembly".to_owned());
+    }
+    match rule.registries.as_deref() {
+        Some([]) => lines.push("allows no images".to_owned()),
+        Some(sources) => lines.push(format!("allows only images from {}", sources.join(", "))),
+        None => {}
+    }
     if rule.no_network {
         lines.push("allows no network".to_owned());
     }

@@ -6,7 +6,7 @@ use hyper_util::rt::TokioIo;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
-use turno_model::ids::{Digest, NodeName, User};
+use turno_model::ids::{Digest, JobId, NodeName, User};
 use turno_model::joined_node::{JoinRequest, JoinResponse};
 use turno_model::link::PROTOCOL;
 use turno_model::routes;
@@ -47,6 +47,12 @@ impl Client {
     pub async fn forward_identity(&self, user: &User) -> Result<TokioIo<Upgraded>, Error> {
         let request = routes::link_forward_identity().encoded_query(&encode_query(user));
         self.open_stream(request).await
+    }
+
+    /// Opens a connection on which the head treats every request as coming from a contained job.
+    /// The requests must be sent with `turno_sys::end_mark`.
+    pub async fn forward_job(&self, job: JobId) -> Result<TokioIo<Upgraded>, Error> {
+        self.open_stream(routes::link_forward_job(job)).await
     }
 
     /// Opens the connection that the head has asked for with `ticket`.

@@ -11,7 +11,7 @@ use turno_model::config::Config;
 use turno_model::limits::CONNECTIONS_PER_USER_MAX;
 use turno_sys::user_semaphore::PerUserSemaphore;
 
-use super::server;
+use super::{routes, server};
 use crate::services::Services;
 use crate::services::nodes::joining::NodeListener;
 
@@ -35,6 +35,7 @@ pub type Shared = State<Arc<App>>;
 struct Routers {
     api: Router,
     for_nodes: Router,
+    for_contained_jobs: Router,
 }
 
 impl App {
@@ -48,8 +49,13 @@ impl App {
         }
     }
 
-    pub fn set_routers(&self, api: Router, for_nodes: Router) {
-        _ = self.routers.set(Routers { api, for_nodes });
+    pub fn set_routers(self: &Arc<Self>, api: Router, for_nodes: Router) {
+        let for_contained_jobs = routes::for_contained_jobs().with_state(self.clone());
+        _ = self.routers.set(Routers {
+            api,
+            for_nodes,
+            for_contained_jobs,
+        });
     }
 
     fn routers(&self) -> &Routers {
@@ -61,6 +67,10 @@ impl App {
     /// Returns the router of the whole API.
     pub fn router(&self) -> Router {
         self.routers().api.clone()
+    }
+
+    pub fn router_for_contained_jobs(&self) -> Router {
+        self.routers().for_contained_jobs.clone()
     }
 
     /// Starts the listener for nodes, unless it is running, and returns where it is.

@@ -11,12 +11,13 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use hyper_util::rt::TokioIo;
 use serde::Deserialize;
-use turno_model::ids::{Digest, NodeName, Uid, User};
+use turno_model::ids::{Digest, JobId, NodeName, Uid, User};
 use turno_model::joined_node::JoinResponse;
 use turno_model::limits::PILOT_MESSAGE_BYTES_MAX;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes;
 use turno_model::view::ClusterView;
+use turno_sys::end_mark;
 
 use super::app::{App, Shared};
 use super::auth::PresentedCredential;
@@ -31,6 +32,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route(routes::link_connect::PATH, get(connect))
         .route(routes::link_join::PATH, post(join))
         .route(routes::link_forward_identity::PATH, get(forward_identity))
+        .route(routes::link_forward_job::PATH, get(forward_job))
         .route(routes::link_term::PATH, get(term))
         .route(routes::link_heads::PATH, get(heads))
         .route(routes::link_cluster::PATH, get(cluster))
@@ -153,6 +155,31 @@ async fn forward_identity(
             app.forwarded.try_acquire(uid),
             peer,
             app.router(),
+        )
+        .await
+    });
+    Ok(switching_protocols())
+}
+
+/// Turns the connection into one to the few routes that a contained job may use.
+async fn forward_job(
+    State(app): Shared,
+    worker: Worker,
+    Path(id): Path<JobId>,
+    mut request: Request,
+) -> Result<Response, Problem> {
+    let (peer, owner) = app.services.auth.job_peer(worker, id).await?;
+    let upgrade = accept_upgrade(&mut request)?;
+    tokio::spawn(async move {
+        let Ok(connection) = upgrade.await else {
+            return;
+        };
+        let (from_job, to_job) = tokio::io::split(TokioIo::new(connection));
+        server::serve(
+            tokio::io::join(end_mark::Reader::new(from_job), to_job),
+            app.forwarded.try_acquire(owner),
+            peer,
+            app.router_for_contained_jobs(),
         )
         .await
     });

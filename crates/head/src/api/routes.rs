@@ -11,6 +11,7 @@ use axum::{Json, Router};
 use tracing::Instrument;
 use turno_model::problem::{PROBLEM_JSON, Problem, ProblemKind};
 use turno_model::routes;
+use turno_policy::ContainedJob;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
@@ -54,6 +55,35 @@ pub fn api() -> Router<Arc<App>> {
         .method_not_allowed_fallback(async |method: Method| {
             ProblemKind::MethodNotAllowed.with_detail(format!("this route does not take {method}"))
         })
+        .layer(middleware::from_fn(in_request_span))
+}
+
+/// Returns the only routes that a contained job reaches. The services narrow each of them further.
+pub fn for_contained_jobs() -> Router<Arc<App>> {
+    let deny = async || ProblemKind::Forbidden.with_detail(ContainedJob::DENIAL);
+    let allowed = OpenApiRouter::new()
+        .routes(routes!(nodes::cluster))
+        .routes(routes!(jobs::submit, jobs::list))
+        .routes(routes!(jobs::find_submission))
+        .routes(routes!(jobs::queue))
+        .routes(routes!(jobs::show, control::update, control::cancel_one))
+        .routes(routes!(jobs::count_tasks))
+        .routes(routes!(jobs::wait))
+        .routes(routes!(jobs::script))
+        .routes(routes!(jobs::start_step, accounting::steps))
+        .routes(routes!(jobs::stop_step))
+        .routes(routes!(control::hold))
+        .routes(routes!(control::release))
+        .routes(routes!(control::requeue))
+        .routes(routes!(control::cancel_many))
+        .routes(routes!(accounting::why))
+        .routes(routes!(accounting::samples))
+        .routes(routes!(accounting::live_usage))
+        .routes(routes!(streams::output))
+        .routes(routes!(streams::attach));
+    Router::from(allowed)
+        .fallback(deny)
+        .method_not_allowed_fallback(deny)
         .layer(middleware::from_fn(in_request_span))
 }
 

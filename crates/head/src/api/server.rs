@@ -169,7 +169,7 @@ where
         return;
     };
     let routes = TowerToHyperService::new(router);
-    let is_forwarded = matches!(peer, Peer::Forwarded(..) | Peer::Standby(_));
+    let is_forwarded = matches!(peer, Peer::Forwarded(..) | Peer::Standby(_) | Peer::Job(..));
     let clean_close = CleanClose::new(!is_forwarded);
     let stream = Counted {
         stream,

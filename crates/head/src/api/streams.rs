@@ -97,6 +97,7 @@ pub async fn attach(
 ) -> Result<Response, Problem> {
     let via_node = match request.extensions().get() {
         Some(Peer::Forwarded(credential, _)) => Some(credential.clone()),
+        Some(Peer::Job(credential, _)) => credential.clone(),
         _ => None,
     };
     let request = AttachRequest {

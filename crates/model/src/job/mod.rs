@@ -172,7 +172,7 @@ impl Job {
             .into_iter()
             .flatten()
             .chain([&task.chdir])
-            .chain(task.mounts.iter().map(|mount| &mount.host));
+            .chain(task.all_mounts().iter().map(|mount| &mount.host));
         let task_bytes: usize = task
             .argv
             .iter()
@@ -194,6 +194,7 @@ impl Job {
             .map(String::len)
             .sum();
         let label_bytes = self.spec.name.len()
+            + task.image().map_or(0, str::len)
             + self.spec.comment.as_ref().map_or(0, String::len)
             + self.spec.submit_line.as_ref().map_or(0, |line| line.len());
         FIXED_BYTES + task_bytes + node_bytes + cause_bytes + label_bytes

@@ -101,6 +101,10 @@ pub struct Hello {
     /// The only user whose jobs the worker can run. It is set by a worker that is not root.
     pub only_user: Option<Uid>,
     pub health: Option<Health>,
+    /// Whether the worker knows [`Task::view`](crate::spec::Task::view). An older one would run
+    /// such a task with the whole node in view.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub knows_views: bool,
 }
 
 /// Identifies one boot of a node with one spool directory. While it stays the same, the node knows

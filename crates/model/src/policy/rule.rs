@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{LimitAmounts, Measure, Period};
-use crate::is_default;
+use crate::image::ImageName;
 use crate::macros::impl_variant_name;
+use crate::{is_default, text};
 
 /// One rule of a policy. It covers the jobs that match each of `profiles`, `accounts`, `qos` and
 /// `partitions` that is not empty.
@@ -60,6 +62,13 @@ pub struct Rule {
     /// Whether covered jobs may run only WASI modules.
     #[serde(skip_serializing_if = "is_default")]
     pub only_wasi: bool,
+    /// Whether covered jobs may run native programs only in the sandbox.
+    #[serde(skip_serializing_if = "is_default")]
+    pub only_contained: bool,
+    /// The only sources of covered jobs' images. Each is a registry's host, a path below one, or
+    /// `archive` for files.
+    #[serde(skip_serializing_if = "is_default")]
+    pub registries: Option<Vec<String>>,
     #[serde(skip_serializing_if = "is_default")]
     pub idle_gpu: Option<IdleGpu>,
     /// The forbidden uses, such as `mining`.
@@ -72,9 +81,45 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// The entry of `registries` that stands for images in files.
+    pub const ARCHIVES: &str = "archive";
+
     /// Returns whether the rule can keep a job from starting because of what the job requests.
     pub fn limits_jobs(&self) -> bool {
-        !self.max.is_empty() || self.allowed_partitions.is_some() || self.only_wasi
+        !self.max.is_empty()
+            || self.allowed_partitions.is_some()
+            || self.limits_runtime()
+            || self.registries.is_some()
+    }
+
+    /// Returns whether the rule keeps covered jobs in a sandbox of either kind.
+    pub fn limits_runtime(&self) -> bool {
+        self.only_wasi || self.only_contained
+    }
+
+    /// Returns the violation if the rule does not allow the image with this full name.
+    pub fn image_violation(&self, image: &str) -> Option<Violation> {
+        let sources = self.registries.as_ref()?;
+        let path = match image.parse() {
+            Ok(ImageName::Registry(name)) => format!("{}/{}", name.registry, name.repository),
+            Ok(ImageName::Archive(_)) => Self::ARCHIVES.to_owned(),
+            Err(_) => String::new(),
+        };
+        let is_archive = path == Self::ARCHIVES;
+        let allows = |source: &String| {
+            Path::new(&path).starts_with(source) && is_archive == (source == Self::ARCHIVES)
+        };
+        if sources.iter().any(allows) {
+            return None;
+        }
+        if sources.is_empty() {
+            return Some(self.violation("no images are allowed; leave out --container-image"));
+        }
+        let image = text::shorten(image, 200);
+        let sources = sources.join(", ");
+        Some(self.violation(format!(
+            "the image {image} is not allowed; take one from {sources}"
+        )))
     }
 
     /// Returns the rule's message in a language, or else as the policy has it. `pt` serves for
@@ -148,4 +193,37 @@ pub struct IdleGpu {
     pub warn_s: u64,
     /// How long a GPU may be idle before the job is cancelled. Null means that it never is.
     pub cancel_s: Option<u64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(sources: &[&str], image: &str) -> bool {
+        let rule = Rule {
+            registries: Some(sources.iter().map(ToString::to_string).collect()),
+            ..Rule::default()
+        };
+        rule.image_violation(image).is_none()
+    }
+
+    #[test]
+    fn a_source_matches_whole_hosts_and_whole_parts_of_a_path() {
+        let sources = ["nvcr.io", "docker.io/library"];
+        assert!(allows(&sources, "nvcr.io/nvidia/cuda:12"));
+        assert!(allows(&sources, "$oauthtoken@nvcr.io#nvidia/cuda:12"));
+        assert!(allows(&sources, "docker.io/library/ubuntu:24.04"));
+        assert!(!allows(&sources, "docker.io/library-two/ubuntu:24.04"));
+        assert!(!allows(&sources, "nvcr.io.example.org/cuda:12"));
+        assert!(!allows(&sources, "nvcr.io:5000/cuda:12"));
+        assert!(!allows(&sources, "nvcr.io@example.org#cuda:12"));
+    }
+
+    #[test]
+    fn archives_must_be_listed_and_are_not_a_host() {
+        assert!(!allows(&["nvcr.io"], "/data/nvcr.io/image.tar"));
+        assert!(allows(&["archive"], "/data/image.tar"));
+        assert!(!allows(&["archive"], "archive#lab/image:1"));
+        assert!(!allows(&[], "docker.io/library/ubuntu:24.04"));
+    }
 }

@@ -15,6 +15,8 @@ define_routes! {
     link_join(): POST "/api/v1/link/join", JoinRequest => JoinResponse;
     /// Opens a connection whose requests the head treats as those of a user on the node.
     link_forward_identity(): GET "/api/v1/link/vouch", NoBody => Upgrade;
+    /// Opens a connection whose requests the head treats as those of a contained job on the node.
+    link_forward_job(id): GET "/api/v1/link/jobs/{id}", NoBody => Upgrade;
     /// Returns the head's term as leader, and fails on a head that is not the leader.
     link_term(): GET "/api/v1/link/term", NoBody => String;
     /// Returns the addresses of the cluster's heads.

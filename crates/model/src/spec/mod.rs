@@ -86,6 +86,9 @@ pub struct Spec {
     /// The job's other defaults for its steps, if it has any.
     #[serde(default, skip_serializing_if = "is_default")]
     pub step_defaults: Option<Box<StepDefaults>>,
+    /// The contained job that submitted this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent: Option<JobId>,
     /// Whether the job has been changed since it was submitted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub updated: bool,
@@ -122,6 +125,7 @@ impl Spec {
             plane: 0,
             step_defaults: None,
             submit_line: None,
+            parent: None,
             updated: false,
         }
     }

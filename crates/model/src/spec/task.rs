@@ -26,8 +26,8 @@ pub struct Task {
     pub mounts: Vec<Mount>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub soft_limits: SoftLimits,
-    /// Whether it is under a WASI-only rule. A script then runs without a shell, and its steps are
-    /// modules.
+    /// Whether a rule keeps it in the WASI sandbox. A script then runs without a shell, and its
+    /// steps are modules.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sandboxed: bool,
     /// What a native task sees of its node. `None` means everything.
@@ -76,6 +76,30 @@ impl Task {
         self.view.as_ref().is_some_and(|view| view.is_contained)
     }
 
+    /// Returns the full name of the task's image, if it has one.
+    pub fn image(&self) -> Option<&str> {
+        self.view.as_ref()?.image.as_deref()
+    }
+
+    /// Returns whether the task runs native code that no sandbox holds.
+    pub fn runs_openly(&self) -> bool {
+        !self.protects_home() && !matches!(self.program, Program::Module(_))
+    }
+
+    /// Returns whether the hidden entries of the home are closed to whatever turno opens on the
+    /// task's behalf.
+    pub fn protects_home(&self) -> bool {
+        self.sandboxed || self.is_contained()
+    }
+
+    /// Returns the mounts of the task's view, or else those of its WASI guest.
+    pub fn all_mounts(&self) -> &[Mount] {
+        match &self.view {
+            Some(view) => &view.mounts,
+            None => &self.mounts,
+        }
+    }
+
     /// Returns the directories out of which no link may be followed on the task's behalf: those
     /// that its WASI guests can write, and all that it sees if it is contained.
     pub fn guest_folders(&self) -> Vec<ByteString> {
@@ -116,13 +140,14 @@ pub fn is_wasm(file: &[u8]) -> bool {
     file.starts_with(b"\0asm")
 }
 
-/// A directory that a WASI guest sees besides its working directory.
+/// A directory of the node that a task sees. For a native task it may also be a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mount {
     /// The directory's path on the node.
     pub host: ByteString,
-    /// The path at which the guest sees it.
+    /// The path at which the task sees it. In a submission, the default is its path on the node.
+    #[serde(default)]
     pub guest: String,
     #[serde(default)]
     pub read_only: bool,

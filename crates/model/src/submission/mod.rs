@@ -201,8 +201,21 @@ submission_and_resources! {
         /// Run nothing, and hold the nodes for steps, as `salloc` does. `command` only names the
         /// job.
         allocate: bool,
-        /// The directories that a WASI guest sees besides its working directory.
+        /// The directories that a WASI guest, a contained job or a job in an image sees besides
+        /// its working directory.
         mounts: Vec<Mount>,
+        /// Run a native program in the sandbox. A WASI module is in one anyway.
+        contain: bool,
+        /// Give a contained job the node's network, if the policy allows that.
+        allow_network: bool,
+        /// The image to run in: a registry reference, or the path of an OCI archive on the nodes.
+        container_image: String,
+        /// More directories or files for a contained job or a job in an image.
+        container_mounts: Vec<Mount>,
+        /// The directory in the image where the program starts.
+        container_workdir: ByteString,
+        /// Whether a job in an image sees its owner's home directory. By default it does not.
+        container_mount_home: bool,
         name: String,
         account: String,
         comment: String,

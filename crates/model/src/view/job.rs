@@ -138,6 +138,9 @@ pub struct JobView {
     /// How often it went back to the queue after its program had begun.
     pub restarts: u32,
     pub runtime: Runtime,
+    /// Whether it runs native programs in the sandbox.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub contained: bool,
     /// The fields that only the job's owner and admins may see.
     #[serde(default, skip_serializing_if = "is_default")]
     pub details: Option<JobDetails>,
@@ -292,8 +295,19 @@ pub struct JobDetails {
     /// index. These are the digits to which each pads the real one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub index_widths: [usize; 3],
+    /// The node's directories and files that a WASI guest, a contained job or a job in an image
+    /// sees.
     #[serde(skip_serializing_if = "is_default")]
     pub mounts: Vec<Mount>,
+    /// The full name of the image that it runs in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub container_image: Option<String>,
+    /// The directory in the image where its program starts, if that is not `chdir`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub container_workdir: Option<ByteString>,
+    /// Whether its owner's home directory is mounted in the image.
+    #[serde(skip_serializing_if = "is_default")]
+    pub container_mount_home: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub comment: Option<String>,
     /// The command line that submitted it, if a command did.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use turno_model::config_error::{ConfigError, SpannedQuantity, SpannedText};
+use turno_model::image::{self, Reference};
 use turno_model::limits::LABEL_BYTES_MAX;
 use turno_model::policy::{
     IdleGpu, LimitAmounts, Measure, Period, Policy, Requirement, Rule, Signature,
@@ -41,6 +42,7 @@ pub struct RuleSection {
     allowed_partitions: Option<SpannedList>,
     network: Option<bool>,
     runtime: Option<Runtime>,
+    registries: Option<SpannedList>,
     idle_gpu: Option<IdleSection>,
     #[serde(default)]
     forbids: Vec<SpannedText>,
@@ -51,6 +53,7 @@ pub struct RuleSection {
 #[serde(rename_all = "snake_case")]
 enum Runtime {
     Any,
+    Contained,
     Wasi,
 }
 
@@ -95,6 +98,8 @@ pub fn check(
         },
         no_network: section.network == Some(false),
         only_wasi: section.runtime == Some(Runtime::Wasi),
+        only_contained: section.runtime == Some(Runtime::Contained),
+        registries: section.registries.as_ref().map(registries).transpose()?,
         idle_gpu: section.idle_gpu.as_ref().map(idle_gpu).transpose()?,
         forbids: section
             .forbids
@@ -198,6 +203,24 @@ fn idle_gpu(section: &IdleSection) -> Result<IdleGpu, ConfigError> {
         ));
     }
     Ok(IdleGpu { warn_s, cancel_s })
+}
+
+/// Returns the sources of images. An empty list allows none.
+fn registries(setting: &SpannedList) -> Result<Vec<String>, ConfigError> {
+    setting.get_ref().iter().map(image_source).collect()
+}
+
+/// Checks a registry's host with an optional path, and returns it as an image's full name has it.
+fn image_source(setting: &SpannedText) -> Result<String, ConfigError> {
+    let source = setting.get_ref().trim().trim_end_matches('/');
+    let (host, path) = source.split_at(source.find('/').unwrap_or(source.len()));
+    let example = format!("{host}#a{path}/a").parse::<Reference>();
+    if source.contains('@') || example.is_err() {
+        let cause = "registries: write a host like \"nvcr.io\", a path like \"docker.io/library\", \
+                     or \"archive\" for files";
+        return Err(ConfigError::at(setting, cause));
+    }
+    Ok(image::canonical_registry(host) + path)
 }
 
 fn mail_domains(setting: &SpannedList) -> Result<Vec<String>, ConfigError> {

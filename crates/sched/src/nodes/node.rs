@@ -10,6 +10,7 @@ use turno_model::ids::{JobId, NodeName, RunId, Uid, User};
 use turno_model::link::Incarnation;
 use turno_model::request::Request;
 use turno_model::reservation::Drain;
+use turno_model::spec::Spec;
 
 use super::capacity::{Capacity, gpu_bits, gres_amounts};
 use crate::pilots::PilotNodeState;
@@ -81,6 +82,8 @@ pub struct Node {
     pub inventory: Inventory,
     /// The only user whose jobs it runs, if its worker is not root.
     pub only_user: Option<Uid>,
+    /// Whether its worker can run contained jobs and images. That is assumed until it connects.
+    pub knows_views: bool,
     /// Its reservations, as positions in the cluster's list.
     pub reservations: Vec<usize>,
 
@@ -114,6 +117,7 @@ impl Node {
             health: None,
             inventory: Inventory::default(),
             only_user: None,
+            knows_views: true,
             reservations: Vec::new(),
             allocations: BTreeMap::new(),
             total: Capacity::default(),
@@ -283,9 +287,16 @@ impl Node {
             .is_none_or(|constraint| constraint.allows(&self.config.features))
     }
 
-    /// Returns whether the node is of a kind that this user's request may use, whatever its size.
-    pub fn suits(&self, request: &Request, user: Uid) -> bool {
-        self.serves(user)
+    /// Returns whether the node's worker is new enough for the job.
+    pub fn can_run(&self, spec: &Spec) -> bool {
+        self.knows_views || spec.task.view.is_none()
+    }
+
+    /// Returns whether the node is of a kind that the job may use with this request, whatever its
+    /// size.
+    pub fn suits(&self, spec: &Spec, request: &Request) -> bool {
+        self.serves(spec.owner.uid)
+            && self.can_run(spec)
             && self.is_allowed_by_name(request)
             && self.has_features_for(request)
             && self.has_cpu_layout_for(request)

@@ -78,6 +78,7 @@ impl Cluster {
         // A pilot serves its owner whatever its worker says, and only the process that joined has
         // its credential.
         let node = &mut self.nodes[position];
+        node.knows_views = hello.knows_views;
         let mut continuity = Continuity::Intact;
         if node.pilot.is_none() {
             node.only_user = hello.only_user;

@@ -5,10 +5,10 @@ use std::cell::LazyCell;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use turno_model::people::{LimitView, Person};
-use turno_model::policy::{Measure, Requirement, Violation};
+use turno_model::policy::{Measure, Requirement, Rule, Violation};
 use turno_model::request::{Memory, NodeShare};
 use turno_model::scheduling::DEFAULT_QOS;
-use turno_model::spec::{Program, Spec};
+use turno_model::spec::{Spec, Task};
 use turno_model::stored::UsageScope;
 use turno_policy::limits::{Demand, Limit};
 use turno_policy::{PolicySnapshot, Subject};
@@ -26,6 +26,17 @@ pub struct PolicyCheck<'a> {
     pub topology: Topology<'a>,
     pub usage: &'a UsageCounters,
     pub zone: &'a TimeZone,
+}
+
+/// Returns the violation if a rule forbids the way in which a task runs, or its image.
+fn runtime_violation(rule: &Rule, task: &Task) -> Option<Violation> {
+    if rule.only_wasi && (task.runs_openly() || task.is_contained()) {
+        return Some(rule.violation("the job may run native code; submit it again"));
+    }
+    if rule.only_contained && task.runs_openly() {
+        return Some(rule.violation("the job is not contained; submit it again"));
+    }
+    rule.image_violation(task.image()?)
 }
 
 impl<'a> PolicyCheck<'a> {
@@ -122,7 +133,7 @@ impl<'a> PolicyCheck<'a> {
         let place_within = |cap: NodeCap| {
             let nodes = partition
                 .potential_nodes(self.topology.nodes)
-                .filter(move |node| cap.admits(node) && node.suits(request, spec.owner.uid));
+                .filter(move |node| cap.admits(node) && node.suits(spec, request));
             placement::place_on_empty(request, nodes)
         };
         let shares = place_within(self.node_cap(spec, partition, now))
@@ -149,16 +160,10 @@ impl<'a> PolicyCheck<'a> {
         now: Timestamp,
     ) -> Option<Violation> {
         let subject = self.policy.subject(spec, &partition.config.name);
-        let is_native = !spec.task.sandboxed && !matches!(spec.task.program, Program::Module(_));
-        if is_native
-            && let Some(rule) = self
-                .policy
-                .rules_for(subject, now)
-                .find(|rule| rule.only_wasi)
-        {
-            return Some(rule.violation("the job may run native code; submit it again"));
-        }
-        self.policy.permanent_violation(subject, demand, now)
+        self.policy
+            .rules_for(subject, now)
+            .find_map(|rule| runtime_violation(rule, &spec.task))
+            .or_else(|| self.policy.permanent_violation(subject, demand, now))
     }
 
     /// Returns why no waiting would let the job start in any partition that it fits.

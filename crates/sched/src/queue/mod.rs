@@ -22,7 +22,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use turno_model::ids::JobId;
 use turno_model::job::{Job, Reason};
-use turno_model::spec::{Program, Spec};
+use turno_model::spec::Spec;
 
 use self::fairshare::{Association, Fairshare};
 use self::priority::Scorer;
@@ -42,7 +42,6 @@ impl BucketKey {
 
     fn fields(&self) -> impl Hash + Eq {
         let spec = &self.0;
-        let is_sandboxed = spec.task.sandboxed || matches!(spec.task.program, Program::Module(_));
         (
             spec.owner.uid,
             &spec.owner.name,
@@ -52,7 +51,9 @@ impl BucketKey {
             &spec.reservation,
             spec.admitted_by_admin,
             spec.nice,
-            is_sandboxed,
+            spec.task.runs_openly(),
+            spec.task.is_contained(),
+            spec.task.image(),
         )
     }
 }

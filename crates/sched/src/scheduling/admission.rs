@@ -1,7 +1,7 @@
 //! Refuses a job that could never run, naming the limit and what would fit.
 
 use turno_model::config::PartitionState;
-use turno_model::ids::{JobId, PartitionName, Uid};
+use turno_model::ids::{JobId, PartitionName};
 use turno_model::limits::{LIVE_JOBS_MAX, LIVE_JOBS_PER_USER_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeShare, Request};
@@ -192,7 +192,7 @@ pub fn fit_on_empty(
     let nodes = partition
         .potential_nodes(topology.nodes)
         .filter(|node| reservation.is_none_or(|name| topology.reservations.includes(name, node)));
-    let suitable = nodes.clone().filter(|node| node.suits(request, user));
+    let suitable = nodes.clone().filter(|node| node.suits(spec, request));
     let partial = reservation
         .and_then(|name| topology.reservations.named(name))
         .filter(|reservation| reservation.is_partial());
@@ -243,13 +243,14 @@ fn explain_partition(partition: &Partition, spec: &Spec, nodes: Vec<&Node>) -> S
     } else {
         name.to_string()
     };
-    explain_nodes(&scope, &spec.request, spec.owner.uid, nodes)
+    explain_nodes(&scope, spec, nodes)
 }
 
 /// Narrows the nodes by one requirement after another, and describes the first that leaves too few.
 ///
 /// `scope` names these nodes in the message.
-fn explain_nodes(scope: &str, request: &Request, user: Uid, mut nodes: Vec<&Node>) -> String {
+fn explain_nodes(scope: &str, spec: &Spec, mut nodes: Vec<&Node>) -> String {
+    let request = &*spec.request;
     for name in request.mandatory_nodes() {
         if !nodes.iter().any(|node| node.name() == name) {
             let names = hostlist::fold(nodes.iter().map(|node| node.name()));
@@ -257,7 +258,7 @@ fn explain_nodes(scope: &str, request: &Request, user: Uid, mut nodes: Vec<&Node
         }
     }
 
-    nodes.retain(|node| node.serves(user));
+    nodes.retain(|node| node.serves(spec.owner.uid));
     if nodes.is_empty() {
         return format!(
             "the workers of {scope} are not root, so they run only their own user's jobs; ask an admin"
@@ -273,6 +274,14 @@ fn explain_nodes(scope: &str, request: &Request, user: Uid, mut nodes: Vec<&Node
     nodes.retain(|node| node.has_features_for(request) && node.is_allowed_by_name(request));
     if nodes.is_empty() {
         return format!("--nodelist and --exclude leave no node of {scope}; change them");
+    }
+
+    nodes.retain(|node| node.can_run(spec));
+    if nodes.is_empty() {
+        return format!(
+            "the workers of {scope} are too old for contained jobs and images; ask an admin to \
+             upgrade them"
+        );
     }
 
     if !nodes.iter().any(|node| node.has_cpu_layout_for(request)) {

@@ -232,7 +232,7 @@ impl<'a> Eligibility<'a> {
 
     /// Returns whether the node is of the kind that the job may use, whatever its state.
     pub fn suits(&self, node: &Node) -> bool {
-        node.suits(self.request, self.spec.owner.uid)
+        node.suits(self.spec, self.request)
             && self.reservation.is_none_or(|reservation| {
                 self.topology.reservations.includes(&reservation.name, node)
             })

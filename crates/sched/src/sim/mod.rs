@@ -84,6 +84,7 @@ impl Simulation {
                 incarnation,
                 runs: Vec::new(),
                 only_user: None,
+                knows_views: true,
                 health: None,
             };
             cluster.node_connected(name, hello, now);

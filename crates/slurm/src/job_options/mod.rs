@@ -2,9 +2,9 @@
 
 mod command;
 mod cpu_shape;
+mod view;
 
 use turno_model::bytes::ByteString;
-use turno_model::limits::MOUNTS_MAX;
 use turno_model::request::{GpusPer, Memory, NodeChoice};
 use turno_model::submission::Submission;
 use turno_model::text;
@@ -71,6 +71,7 @@ impl JobOptions {
                 || cpu_shape::apply(&mut self.submission, option)?
                 || self.apply_queue_option(option, clock)?
                 || self.apply_environment_option(option)?
+                || view::apply(&mut self.submission, option)?
                 || self.apply_step_option(option)?
                 || self.command.apply(option)?;
             if !is_known {
@@ -216,17 +217,6 @@ impl JobOptions {
             "propagate" => self.set_propagated_limits(&option.text().to_ascii_uppercase()),
             "private-tmp" => job.private_tmp = Some(true),
             "no-network" => job.no_network = Some(true),
-            "mount" => {
-                let mount =
-                    values::parse_mount(&option.value).map_err(|cause| option.invalid(cause))?;
-                let mounts = job.mounts.get_or_insert_default();
-                mounts.push(mount);
-                if mounts.len() > MOUNTS_MAX {
-                    return Err(InputError::new(format!(
-                        "a job has at most {MOUNTS_MAX} mounts; mount a folder above them"
-                    )));
-                }
-            }
             _ => return Ok(false),
         }
         Ok(true)

@@ -1,8 +1,9 @@
 //! The worker's link to the head: connecting, reconnecting, and exchanging messages.
 //!
 //! The submodules own the node's other connections to the head: joining, streams for single
-//! requests, and the socket for users' commands.
+//! requests, and the sockets for users' commands and for contained jobs.
 
+pub mod job_sockets;
 pub mod membership;
 pub mod socket_proxy;
 pub mod streams;

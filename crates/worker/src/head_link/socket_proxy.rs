@@ -2,21 +2,22 @@
 //! standby.
 //!
 //! The kernel says which user has connected, and the proxy passes that identity to the head. It
-//! parses nothing that the user sends.
+//! parses nothing that the user sends. A contained job's socket works in the same way, but passes
+//! on the job's id.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use turno_client::Client;
-use turno_model::ids::Uid;
+use turno_model::ids::{JobId, Uid};
 use turno_model::limits::CONNECTIONS_PER_USER_MAX;
-use turno_model::problem::{Problem, ProblemKind};
+use turno_model::problem::ProblemKind;
 use turno_sys::user_semaphore::PerUserSemaphore;
-use turno_sys::{accounts, socket};
+use turno_sys::{accounts, end_mark, socket};
 
 /// How long the head may take to read a command's last bytes and close its own side.
 const LINGER_TIME: Duration = Duration::from_secs(60);
@@ -63,22 +64,42 @@ pub async fn serve(listener: UnixListener, client: Arc<Client>) -> std::convert:
     }
 }
 
-async fn forward(mut command: UnixStream, uid: Uid, client: &Client) {
+async fn forward(command: UnixStream, uid: Uid, client: &Client) {
     let Ok(account) = tokio::task::spawn_blocking(move || accounts::by_uid(uid)).await else {
         return;
     };
-    let head = match client.forward_identity(&account.user).await {
-        Ok(head) => head,
-        Err(turno_client::Error::Problem(problem)) => return refuse(command, problem).await,
-        Err(error) => return refuse(command, ProblemKind::NoLeader.with_detail(error)).await,
-    };
+    match client.forward_identity(&account.user).await {
+        Ok(head) => relay(command, head, EndSignal::TlsClose).await,
+        Err(error) => refuse(command, error).await,
+    }
+}
+
+/// Forwards a connection that a contained job has made to its socket.
+pub(super) async fn forward_for_job(command: UnixStream, job: JobId, client: &Client) {
+    match client.forward_job(job).await {
+        Ok(head) => relay(command, head, EndSignal::Mark).await,
+        Err(error) => refuse(command, error).await,
+    }
+}
+
+/// How the head learns that a command has ended. It takes any other end of the connection to mean
+/// that this worker has died, which must not cost an `srun` its job.
+enum EndSignal {
+    /// TLS is closed cleanly.
+    TlsClose,
+    /// The bytes carry an end mark, which also works on a Unix socket.
+    Mark,
+}
+
+/// Copies bytes both ways, and gives the signal however the command ends.
+async fn relay(mut command: UnixStream, head: impl AsyncRead + AsyncWrite, signal: EndSignal) {
     let (mut from_command, mut to_command) = command.split();
     let (mut from_head, mut to_head) = tokio::io::split(head);
-    // The head takes a clean end of TLS to mean that the command has died, and any other end to
-    // mean that this worker has, which must not cost an `srun` its job. So the stream is closed
-    // cleanly however the command ends.
     let to_head_done = async {
-        _ = tokio::io::copy(&mut from_command, &mut to_head).await;
+        match signal {
+            EndSignal::TlsClose => _ = tokio::io::copy(&mut from_command, &mut to_head).await,
+            EndSignal::Mark => _ = end_mark::copy(&mut from_command, &mut to_head).await,
+        }
         _ = to_head.shutdown().await;
         tokio::time::sleep(LINGER_TIME).await
     };
@@ -93,7 +114,11 @@ async fn forward(mut command: UnixStream, uid: Uid, client: &Client) {
 }
 
 /// Answers a command's request with an HTTP error.
-async fn refuse(mut command: UnixStream, problem: Problem) {
+async fn refuse(mut command: UnixStream, error: turno_client::Error) {
+    let problem = match error {
+        turno_client::Error::Problem(problem) => problem,
+        error => ProblemKind::NoLeader.with_detail(error),
+    };
     let reply = async {
         command.read_u8().await?;
         command

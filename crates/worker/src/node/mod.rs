@@ -34,6 +34,7 @@ use self::start::{PendingRun, Preparation};
 use self::start_throttle::StartThrottle;
 use crate::confine::scratch;
 use crate::head_link::Options;
+use crate::head_link::job_sockets::JobSockets;
 use crate::machine::Machine;
 use crate::monitor::disk_watch::DiskWatch;
 use crate::monitor::hung_directories::HungDirectories;
@@ -53,6 +54,7 @@ pub struct Node {
     pub machine: Machine,
     pool: Pool,
     runs: Runs<Preparation, SupervisorId>,
+    job_sockets: JobSockets,
 
     modules: ModuleCache,
     lookups: AccountLookups,
@@ -92,6 +94,10 @@ impl Node {
         let mut machine = Machine::new(options.clone(), setup, event_sender.clone())?;
         let runs = recover_runs(&mut pool, &mut machine).await?;
         machine.refresh();
+        let running = runs
+            .all()
+            .filter_map(|run| Some((run, machine.owner_of(run)?.user.uid)));
+        let job_sockets = JobSockets::open(pool.spool.job_sockets(), client.clone(), running)?;
 
         let modules = ModuleCache::open(options.directory().join("modules"), client.clone())?;
         let mut disk_watch = DiskWatch::new(event_sender.clone());
@@ -104,6 +110,7 @@ impl Node {
             machine,
             pool,
             runs,
+            job_sockets,
             modules,
             lookups: AccountLookups::new(event_sender.clone()),
             awaiting_lookup: Vec::new(),

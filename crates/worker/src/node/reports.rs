@@ -89,6 +89,7 @@ impl Node {
         self.machine.health_changed |= self.hung_directories.run_ended(run);
         self.throttle.remove(run);
         self.machine.release(run);
+        self.job_sockets.close(run);
 
         if finished.node_fault != NodeFault::default() {
             let drain = finished.node_fault.drain.as_deref();

@@ -54,6 +54,7 @@ impl<Preparation, Supervisor: Clone> Runs<Preparation, Supervisor> {
             incarnation,
             runs: self.all().collect(),
             only_user: None,
+            knows_views: true,
             health: None,
         };
         let reports = self.0.values().filter_map(|run| match run {

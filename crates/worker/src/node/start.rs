@@ -189,6 +189,14 @@ impl Node {
             machine::check_disk_space(&self.options.directory()).map_err(temporary)?;
         }
 
+        let mut socket_directory = None;
+        if launch.run.step == StepId::Main && launch.task.is_contained() {
+            let listening = self.job_sockets.listen(launch.run, launch.owner.uid);
+            let directory =
+                listening.map_err(|cause| StartError::Temporary(format!("{cause:#}")))?;
+            socket_directory = Some(directory);
+        }
+
         let assignment = Box::new(Assignment {
             launch,
             owner,
@@ -197,7 +205,7 @@ impl Node {
             module,
             commands: self.options.state.commands(),
             image: None,
-            socket_directory: None,
+            socket_directory,
         });
         self.hand_over(assignment)
     }

@@ -104,6 +104,11 @@ impl Spool {
             .join(format!("supervisors/{}.assigned", id.0))
     }
 
+    /// Returns the directory that holds those of the contained jobs' sockets.
+    pub fn job_sockets(&self) -> PathBuf {
+        self.directory.join("sockets")
+    }
+
     /// Returns the path at which the supervisor stores its job's script.
     pub fn script(&self, id: &SupervisorId) -> PathBuf {
         self.directory.join("scripts").join(&*id.0)

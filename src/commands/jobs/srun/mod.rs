@@ -198,7 +198,7 @@ fn fewer_tasks_warning(step: &Submission, tasks: u32) -> Option<String> {
 }
 
 /// The options that have no effect on a step.
-const JOB_ONLY_OPTIONS: [&str; 21] = [
+const JOB_ONLY_OPTIONS: [&str; 22] = [
     "partition",
     "account",
     "comment",
@@ -213,6 +213,7 @@ const JOB_ONLY_OPTIONS: [&str; 21] = [
     "tmp",
     "private-tmp",
     "no-network",
+    "allow-network",
     "prefer",
     "licenses",
     "deadline",

@@ -239,7 +239,6 @@ pub fn split_into_job_and_step(submission: &Submission) -> (Submission, Submissi
         input: job.input.take(),
         output: job.output.take(),
         error: job.error.take(),
-        mounts: std::mem::take(&mut job.mounts),
         cpu_bind: job.cpu_bind.take(),
         task_nodes: job.task_nodes.take(),
         task_prolog: job.task_prolog.take(),
@@ -266,8 +265,18 @@ pub fn split_into_job_and_step(submission: &Submission) -> (Submission, Submissi
         input_task: job.input_task,
         unbuffered: job.unbuffered,
         external_launcher: job.external_launcher,
+        mounts: job.mounts.clone(),
+        container_image: job.container_image.clone(),
+        container_mounts: job.container_mounts.clone(),
+        container_workdir: job.container_workdir.clone(),
+        container_mount_home: job.container_mount_home,
         overlap: Some(true),
         ..Submission::default()
     };
+    // A module's mounts are its step's alone, and a contained job could not run it.
+    if step.module.is_some() {
+        job.mounts = None;
+        job.contain = None;
+    }
     (job, step)
 }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
 use turno_model::audit::{AuditEvent, AuditKind};
-use turno_model::ids::{Digest, Uid, User};
+use turno_model::ids::{Digest, JobId, Uid, User};
 use turno_model::policy::Violation;
 use turno_model::problem::{Problem, ProblemKind};
-use turno_policy::{Caller, PolicySnapshot, Via};
+use turno_policy::{Caller, ContainedJob, PolicySnapshot, Via};
 use turno_sys::accounts;
 use turno_sys::accounts::Account;
 
@@ -34,6 +34,15 @@ pub enum Peer {
     Forwarded(NodeCredential, User),
     /// A standby head says that this user is at its socket, which counts like the leader's.
     Standby(User),
+    /// A worker says that this connection is from a contained job's socket. The worker has no
+    /// credential if it is on the head's socket.
+    Job(Option<NodeCredential>, JobId),
+}
+
+/// Where a request has come from.
+enum Origin {
+    User(Via),
+    Job(ContainedJob),
 }
 
 /// An authenticated user.
@@ -102,21 +111,22 @@ impl Auth {
         is_read: bool,
     ) -> Result<MaybeSuspended, Problem> {
         let snapshot = self.handle.policy();
-        let (account, via, denial) = self
+        let (account, origin, denial) = self
             .account_of_peer(peer, token, is_read, &snapshot)
             .await?;
+        let mut caller = match origin {
+            Origin::User(via) => {
+                let user = account.user.clone();
+                snapshot.caller(user, accounts::own_uid(), via, Timestamp::now())
+            }
+            Origin::Job(job) => Caller::in_job(job),
+        };
 
-        let slot = self.request_slot(account.user.uid, via)?;
+        let slot = self.request_slot(account.user.uid, caller.via)?;
         let is_operator = account.user.uid == Uid(0) || account.user.uid == accounts::own_uid();
         if !is_operator && let Some(mismatch) = snapshot.mismatch(&account.user) {
             return Err(mismatch.into());
         }
-        let mut caller = snapshot.caller(
-            account.user.clone(),
-            accounts::own_uid(),
-            via,
-            Timestamp::now(),
-        );
         if denial.is_some() {
             caller = caller.without_privileges();
         }
@@ -162,11 +172,11 @@ impl Auth {
         token: Option<&str>,
         is_read: bool,
         snapshot: &PolicySnapshot,
-    ) -> Result<(Account, Via, Option<Violation>), Problem> {
+    ) -> Result<(Account, Origin, Option<Violation>), Problem> {
         match peer {
             Some(Peer::Socket(uid)) => {
                 let account = self.accounts.at_socket(*uid, snapshot, is_read)?;
-                Ok((account, Via::Socket, None))
+                Ok((account, Origin::User(Via::Socket), None))
             }
             Some(Peer::Tls) => Err(port_is_for_nodes()),
             Some(Peer::Forwarded(credential, user)) => {
@@ -176,13 +186,21 @@ impl Auth {
                 let via = self
                     .check_forwarded_user(credential.clone(), &account.user)
                     .await?;
-                Ok((account, via, None))
+                Ok((account, Origin::User(via), None))
             }
             Some(Peer::Standby(user)) => {
                 let account = self
                     .accounts
                     .on_machine("the standby", user, snapshot, is_read)?;
-                Ok((account, Via::Socket, None))
+                Ok((account, Origin::User(Via::Socket), None))
+            }
+            Some(Peer::Job(credential, id)) => {
+                let job = self.running_contained_job(credential.clone(), *id).await?;
+                let owner = &job.spec.owner;
+                let account =
+                    self.accounts
+                        .on_machine("the job's node", owner, snapshot, is_read)?;
+                Ok((account, Origin::Job(job), None))
             }
             Some(Peer::Portal(user)) => {
                 let denial = snapshot.access_denial(user, Timestamp::now());
@@ -190,11 +208,11 @@ impl Auth {
                     return Err(ProblemKind::Unauthenticated
                         .with_detail("the Unix account of this sign-in is gone; sign in again"));
                 };
-                Ok((account, Via::Portal, denial))
+                Ok((account, Origin::User(Via::Portal), denial))
             }
             Some(Peer::Tcp(_)) | None => {
                 let (account, denial) = self.account_of_token(token).await?;
-                Ok((account, Via::Token, denial))
+                Ok((account, Origin::User(Via::Token), denial))
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Authenticates workers and standby heads, and decides for which users they may speak.
 
-use turno_model::ids::{Digest, User};
+use turno_model::ids::{Digest, JobId, Uid, User};
 use turno_model::joined_node::NodeKey;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::text;
-use turno_policy::{Action, Caller, Via, authorize};
+use turno_policy::{Action, Caller, ContainedJob, Via, authorize};
 use turno_store::Store;
 use turno_sys::accounts;
 use turno_sys::tls::HeadIdentity;
@@ -83,6 +83,37 @@ impl Auth {
             return Err(ProblemKind::Forbidden.with_detail("a pilot speaks only for its owner"));
         }
         Ok(Peer::Forwarded(credential, user))
+    }
+
+    /// Returns the peer for a connection that a worker passes on for a contained job, and that
+    /// job's owner.
+    pub async fn job_peer(&self, worker: Worker, id: JobId) -> Result<(Peer, Uid), Problem> {
+        let credential = worker.into_compute_node()?;
+        let job = self.running_contained_job(credential.clone(), id).await?;
+        Ok((Peer::Job(credential, id), job.spec.owner.uid))
+    }
+
+    /// Returns a contained job that is running. With a credential, it must run on that node.
+    pub(super) async fn running_contained_job(
+        &self,
+        credential: Option<NodeCredential>,
+        id: JobId,
+    ) -> Result<ContainedJob, Problem> {
+        self.handle
+            .ask(move |state, _| {
+                let mut job = state.cluster.job(id).filter(|job| job.running().is_some());
+                if let Some(NodeCredential { node, secret }) = credential {
+                    if state.joined_node_with(&node, secret).is_none() {
+                        return Err(unknown_credential(&node));
+                    }
+                    job = job.filter(|job| job.nodes().any(|name| *name == node));
+                }
+                job.and_then(ContainedJob::of).ok_or_else(|| {
+                    ProblemKind::Forbidden
+                        .with_detail(format!("job {id} is not a contained job that runs here"))
+                })
+            })
+            .await?
     }
 
     /// Returns whether this is the standby's credential. Whoever can read its secret can write the

@@ -138,7 +138,7 @@ impl Files {
         let directory = JobFolder {
             path: task.chdir.clone(),
             guest_folders: task.guest_folders(),
-            sandboxed: task.sandboxed,
+            sandboxed: task.protects_home(),
             started: allocation.started,
         };
         FileHelperClient::start(

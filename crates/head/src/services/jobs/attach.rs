@@ -10,7 +10,7 @@ use turno_model::ids::{JobId, RunId, StepId};
 use turno_model::link::StreamPurpose;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::stream::CHUNK_BYTES_MAX;
-use turno_policy::{Action, Caller, authorize};
+use turno_policy::{Caller, authorize};
 
 use super::Jobs;
 use super::cancel::stop_run;
@@ -82,8 +82,7 @@ impl Jobs {
     pub async fn attach(&self, caller: &Caller, request: AttachRequest) -> Result<(), Problem> {
         let id = request.job;
         let job = self.lookup.job(id).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::EnterJob { owner })?;
+        authorize(caller, caller.enter_job(&job))?;
         let upgrade = request.upgrade?;
         let run = job.run_id(request.step);
         if run.step == StepId::Main && !job.spec.task.streams.attached {
@@ -126,8 +125,7 @@ impl Jobs {
     /// Sends the client a copy of a running step's output on one node, in a task of its own.
     pub async fn observe(&self, caller: &Caller, request: AttachRequest) -> Result<(), Problem> {
         let job = self.lookup.job(request.job).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::EnterJob { owner })?;
+        authorize(caller, caller.enter_job(&job))?;
         let upgrade = request.upgrade?;
         let StepId::Numbered(number) = request.step else {
             return refuse("name the step to observe");

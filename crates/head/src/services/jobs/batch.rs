@@ -11,7 +11,7 @@ use turno_model::paging::Paging;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::submission::JobFilter;
 use turno_model::view::Changed;
-use turno_policy::{Action, Caller, authorize};
+use turno_policy::{Caller, authorize};
 
 use super::Jobs;
 use crate::event_loop::State;
@@ -85,7 +85,7 @@ impl Jobs {
         selector: &JobSelector,
     ) -> Result<JobFilter, Problem> {
         let spec = self.lookup.job(selector.id).await?.spec;
-        authorize(caller, Action::ChangeJob { owner: &spec.owner })?;
+        authorize(caller, caller.change_job(&spec))?;
         let has_tasks = |tasks| {
             spec.array
                 .as_ref()

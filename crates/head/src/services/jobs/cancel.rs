@@ -5,7 +5,7 @@ use turno_model::ids::{JobId, JobSelector, RunId, StepId};
 use turno_model::job::Job;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::submission::{Cancellation, JobFilter};
-use turno_policy::{Action, Caller, authorize};
+use turno_policy::{Caller, authorize};
 
 use super::Jobs;
 use super::batch::audit_unless_owner;
@@ -70,8 +70,7 @@ impl Jobs {
         } = cancellation;
         for selector in &filter.ids {
             let job = self.lookup.job(selector.id).await?;
-            let owner = &job.spec.owner;
-            authorize(caller, Action::CancelJob { owner })?;
+            authorize(caller, caller.cancel_job(&job.spec))?;
         }
 
         let caller = caller.clone();
@@ -79,8 +78,7 @@ impl Jobs {
         let names_users = !filter.users.is_empty();
         let result = self
             .for_each_live(filter, move |state, job, now| {
-                let owner = &job.spec.owner;
-                match authorize(&caller, Action::CancelJob { owner }) {
+                match authorize(&caller, caller.cancel_job(&job.spec)) {
                     Err(denial) if names_users => return Err(denial),
                     // Other users' jobs that merely share a name or a partition are skipped
                     // silently.
@@ -120,8 +118,7 @@ impl Jobs {
     /// Stops one step of a job. The job goes on.
     pub async fn stop_step(&self, caller: &Caller, id: JobId, step: u32) -> Result<(), Problem> {
         let job = self.lookup.job(id).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::CancelJob { owner })?;
+        authorize(caller, caller.cancel_job(&job.spec))?;
         let run = job.run_id(job.step_numbered(step));
         stop_run(&self.handle, run, caller.user.name.clone()).await
     }

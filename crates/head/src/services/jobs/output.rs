@@ -153,7 +153,7 @@ fn read_request(job: &Job, request: &OutputRequest) -> Result<ReadFile, Problem>
         owner: job.spec.owner.clone(),
         path: path.clone(),
         guest_folders: task.guest_folders(),
-        sandboxed: task.sandboxed,
+        sandboxed: task.protects_home(),
         offset: request.offset,
         tail_bytes: request.tail_bytes,
         follow: request.follow && job.ended().is_none(),

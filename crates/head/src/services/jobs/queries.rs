@@ -187,7 +187,10 @@ impl Jobs {
 
     /// Waits until a job has ended. Unless `alone` is set, an array's id stands for all its tasks.
     pub async fn wait(&self, caller: &Caller, id: JobId, alone: bool) -> Result<JobView, Problem> {
-        authorize(caller, Action::SeeCluster)?;
+        authorize(
+            caller,
+            caller.wait_for_job(&self.lookup.job(id).await?.spec),
+        )?;
         let job = if alone {
             self.lookup.job_when(id, |_| false).await?
         } else {

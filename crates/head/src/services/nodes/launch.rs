@@ -9,6 +9,7 @@ use turno_model::environment::Environment;
 use turno_model::ids::{NodeName, RunId, StepId};
 use turno_model::job::{Job, Running};
 use turno_model::link::{Launch, NodeResources, Ranks, Signal, StepCpus, Timing, ToWorker};
+use turno_model::policy::Rule;
 use turno_model::request::{GpusPer, Request};
 use turno_model::spec::{Program, Task};
 use turno_sched::{NewStep, NodeCommand};
@@ -63,10 +64,11 @@ impl Nodes {
             }
             NodeCommand::Hold(job) => {
                 let place = JobOnNode::of(&job, node);
-                start(
-                    self.launch_main(place, Task::allocation_only(), Environment::default())
-                        .await,
-                )
+                let task = Task {
+                    view: job.spec.task.view.clone(),
+                    ..Task::allocation_only()
+                };
+                start(self.launch_main(place, task, Environment::default()).await)
             }
             NodeCommand::Start(job) => match self.launch_program(&job, node).await? {
                 Some(launch) => start(launch),
@@ -99,11 +101,11 @@ impl Nodes {
             streams: pattern::resolve(&job.spec.task, job, StepId::Main),
             ..job.spec.task.clone()
         };
-        // A module that was waiting when a WASI-only rule came into force may start, but under that
-        // rule.
+        // A module that was waiting when a rule on the runtime came into force may start, but under
+        // that rule.
         if matches!(task.program, Program::Module(_)) {
             let snapshot = self.handle.policy();
-            let rule = snapshot.first_rule(&job.spec, Timestamp::now(), |rule| rule.only_wasi);
+            let rule = snapshot.first_rule(&job.spec, Timestamp::now(), Rule::limits_runtime);
             task.sandboxed |= rule.is_some();
         }
 

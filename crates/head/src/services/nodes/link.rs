@@ -2,7 +2,7 @@
 //! it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use axum::extract::ws::{Message, WebSocket};
@@ -12,7 +12,7 @@ use hyper::upgrade::Upgraded;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 use turno_desk::tickets::DeskContext;
 use turno_model::config::{NodeConfig, WorkerSettings};
-use turno_model::ids::{Digest, NodeName};
+use turno_model::ids::{Digest, NodeName, RunId};
 use turno_model::limits::{MIB, PILOT_MESSAGE_BYTES_MAX, PILOT_REPORTS_UNREAD_MAX};
 use turno_model::link::{NodeSetup, PROTOCOL, RunReport, ToHead, ToWorker};
 use turno_model::outcome::{Ending, Outcome};
@@ -86,6 +86,8 @@ struct Connection {
     /// For a pilot, the number of its reports whose confirmation has not been sent. One that
     /// reports without reading must not make them accumulate in the head.
     unconfirmed: Option<AtomicUsize>,
+    /// What the worker has said in its hello, which precedes every order.
+    knows_views: AtomicBool,
 }
 
 impl Nodes {
@@ -241,6 +243,7 @@ impl Nodes {
             node: node.clone(),
             credential,
             unconfirmed: is_pilot.then(AtomicUsize::default),
+            knows_views: AtomicBool::new(false),
         };
         let (sink, stream) = socket.split();
         // Reading never waits for writing, so the two sides cannot block each other.
@@ -354,6 +357,8 @@ impl Nodes {
                 let node = connection.node.clone();
                 let event = match (message, link.take()) {
                     (ToHead::Hello(hello), Some(link)) => {
+                        let knows_views = hello.knows_views;
+                        connection.knows_views.store(knows_views, Ordering::Relaxed);
                         let secret = connection
                             .credential
                             .as_ref()
@@ -437,29 +442,37 @@ impl Nodes {
             });
         }
 
-        let message = self.message_for(&connection.node, order).await?;
-        match message {
+        let node = &connection.node;
+        let knows_views = connection.knows_views.load(Ordering::Relaxed);
+        match self.message_for(node, order).await? {
+            // The scheduler avoids such a worker. But a step may bring a view of its own, and a
+            // worker may be replaced after a job was placed.
+            Ok(ToWorker::Start(launch)) if launch.task.view.is_some() && !knows_views => {
+                let cause = format!(
+                    "the worker on {node} is too old for contained jobs and images; ask an admin \
+                     to upgrade it"
+                );
+                self.fail_unsent(node, launch.run, &cause).await;
+            }
             Ok(message) => frame::encode_onto(frames, &message),
             Err(run) => {
-                let outcome = Outcome::failed(
-                    Ending::NotStarted,
-                    "its script or environment is missing from the database",
-                );
-                let node = connection.node.clone();
-                tracing::warn!(
-                    job = %run.job,
-                    %node,
-                    "the job's script or environment is not in the database"
-                );
-                let report = RunReport::just_ended(run, outcome);
-                self.handle
-                    .send(Event::without_answer(move |state, now| {
-                        state.cluster.report(&node, report, now)
-                    }))
-                    .await;
+                let cause = "its script or environment is missing from the database";
+                self.fail_unsent(node, run, cause).await;
             }
         }
         Ok(())
+    }
+
+    /// Reports a run as failed, in place of the node to which it cannot be sent.
+    async fn fail_unsent(&self, node: &NodeName, run: RunId, cause: &str) {
+        tracing::warn!(job = %run.job, %node, "job {} cannot start: {cause}", run.job);
+        let report = RunReport::just_ended(run, Outcome::failed(Ending::NotStarted, cause));
+        let node = node.clone();
+        self.handle
+            .send(Event::without_answer(move |state, now| {
+                state.cluster.report(&node, report, now)
+            }))
+            .await;
     }
 }
 

@@ -19,7 +19,7 @@ use super::Policies;
 use crate::event_loop::state::policy::policy_warnings;
 use crate::problems::refused;
 use crate::services::input::Input;
-use crate::services::jobs::submit::policy_check;
+use crate::services::jobs::submit::{policy_check, view};
 
 impl Policies {
     /// Returns the past jobs that a draft would have refused.
@@ -182,7 +182,8 @@ fn find_violation(
     let too_many = snapshot
         .subjects(spec)
         .find_map(|subject| snapshot.queue_full(subject, tasks, now, |_| 0.0));
-    let matches = policy_check::find_signatures(scanner, &spec.task, content);
+    let mut matches = policy_check::find_signatures(scanner, &spec.task, content);
+    matches.extend(policy_check::signatures_in_image(scanner, &spec.task));
     let mut strong = matches
         .iter()
         .filter(|found| found.evidence == Evidence::Strong);
@@ -204,5 +205,29 @@ fn find_violation(
         native = Some(rule.violation("it runs native code"));
     }
     spec.task.sandboxed = sandbox.is_some();
-    forbidden.or(unmet).or(native).or(too_many)
+    if spec.task.sandboxed {
+        spec.task.view = None;
+    }
+    let sandbox_violation = native.or_else(|| containment_violation(snapshot, spec, now));
+    forbidden.or(unmet).or(sandbox_violation).or(too_many)
+}
+
+/// Makes a job contained if a rule would have, and returns why it could not have run so.
+fn containment_violation(
+    snapshot: &PolicySnapshot,
+    spec: &mut Spec,
+    now: Timestamp,
+) -> Option<Violation> {
+    if spec.task.is_contained() && !spec.isolation.no_network {
+        let rule = snapshot.first_rule(spec, now, |rule| rule.no_network)?;
+        return Some(rule.violation("it asks for a network"));
+    }
+    if !spec.task.runs_openly() {
+        return None;
+    }
+
+    let rule = snapshot.first_rule(spec, now, |rule| rule.only_contained)?;
+    // The cause would name the job's paths, which an auditor may not see.
+    let violation = rule.violation("it needs files that a contained job would not see");
+    view::job::contain(spec).is_err().then_some(violation)
 }

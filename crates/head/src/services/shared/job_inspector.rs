@@ -177,7 +177,7 @@ impl JobInspector {
             owner,
             path,
             guest_folders,
-            sandboxed: job.spec.task.sandboxed,
+            sandboxed: job.spec.task.protects_home(),
             offset: 0,
             tail_bytes: Some(TAIL_BYTES as u64),
             follow: false,
@@ -244,7 +244,7 @@ impl JobInspector {
         let has_failed =
             |outcome: &Outcome| outcome.ending == Ending::Exited && !outcome.succeeded();
         let is_native = matches!(job.spec.task.program, Program::Script(_) | Program::Command)
-            && !job.spec.task.sandboxed;
+            && !job.spec.task.protects_home();
         if self.handle.config().worker.allows_setuid
             || !is_native
             || !job.ended().is_some_and(|ended| has_failed(&ended.outcome))

@@ -62,7 +62,7 @@ impl RefusalLog {
             .as_ref()
             .and_then(|id| snapshot.policy.rule(id))
         {
-            Some(rule) if rule.only_wasi => &rule.message,
+            Some(rule) if rule.limits_runtime() => &rule.message,
             _ if problem.is(ProblemKind::AgainstPolicy) => &problem.detail,
             _ => &problem.title,
         };

@@ -224,6 +224,7 @@ impl Lab {
             incarnation,
             runs,
             only_user: None,
+            knows_views: true,
             health: None,
         };
         self.cluster.node_connected(&name, hello, self.now);

@@ -11,6 +11,7 @@ pub mod step;
 mod task;
 mod task_setup;
 pub mod validate;
+pub mod view;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use turno_model::environment::Environment;
 use turno_model::ids::{Digest, JobId};
 use turno_model::job::Hold;
 use turno_model::limits::SUBMIT_LINE_BYTES_MAX;
+use turno_model::policy::Rule;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::spec::{Isolation, MailType, Program, Spec, StepDefaults, Task};
 use turno_model::submission::Submission;
@@ -113,6 +115,7 @@ impl Jobs {
             environment,
             submit_dir,
             job_options,
+            view_options,
             mut warnings,
         } = task::prepare(submission, account, &clock)?;
         let test_only = job_options.test_only == Some(true);
@@ -133,14 +136,20 @@ impl Jobs {
             submit_dir,
             &mut warnings,
         )?;
+        let holds_nodes_for_module = spec.task.program == Program::Nothing && has_module_file_name;
+        match caller.contained_job() {
+            Some(parent) => view::job::inherit(&mut spec, &view_options, parent, snapshot, now)?,
+            None => {
+                let wants_view = view_options.contain || view_options.image.is_some();
+                let is_for_module = holds_nodes_for_module && !wants_view;
+                require_sandbox(&submitter, &mut spec, &script, skipped_lines, is_for_module)?;
+                let rule = view::job::choose(&mut spec, &view_options, snapshot, now)?;
+                warnings.extend(rule.map(view::job::contained_by_rule));
+            }
+        }
+        let site_isolation = self.handle.config().worker.isolation;
+        view::job::check_network(&spec, &view_options, site_isolation, snapshot, now)?;
         self.admit_recipients(&spec.owner, &spec.mail_to).await?;
-        require_sandbox(
-            &submitter,
-            &mut spec,
-            &script,
-            skipped_lines,
-            has_module_file_name,
-        )?;
         warnings.extend(policy_check::disk_warning(snapshot, &spec, now));
 
         let blobs = if test_only {
@@ -149,7 +158,11 @@ impl Jobs {
             self.blobs_to_store(&spec, environment, &script).await?
         };
 
-        let matches = self.scan(&published, &spec.task, &script).await?;
+        let mut matches = self.scan(&published, &spec.task, &script).await?;
+        matches.extend(policy_check::signatures_in_image(
+            &published.scanner,
+            &spec.task,
+        ));
         let entry = QueueEntry {
             spec,
             hold,
@@ -324,6 +337,7 @@ impl Jobs {
                 no_network: job_options.no_network == Some(true),
             },
             plane: job_options.plane.unwrap_or(0),
+            parent: None,
             updated: false,
             task,
         })
@@ -331,21 +345,23 @@ impl Jobs {
 }
 
 /// Confines a job to the WASI sandbox if a rule says so, and refuses one that cannot run there.
+///
+/// `is_for_module` means that the job only holds nodes for the steps of a module.
 fn require_sandbox(
     submitter: &Submitter,
     spec: &mut Spec,
     script: &[u8],
     skipped_lines: usize,
-    has_module_file_name: bool,
+    is_for_module: bool,
 ) -> Result<(), Problem> {
-    let snapshot = submitter.snapshot;
-    let Some(rule) = snapshot.first_rule(spec, submitter.now, |rule| rule.only_wasi) else {
-        return Ok(());
-    };
-    if !(spec.task.program == Program::Nothing && has_module_file_name) {
+    let &Submitter { snapshot, now, .. } = submitter;
+    if is_for_module || matches!(spec.task.program, Program::Module(_)) {
+        let rule = snapshot.first_rule(spec, now, Rule::limits_runtime);
+        spec.task.sandboxed = rule.is_some();
+    } else if let Some(rule) = snapshot.first_rule(spec, now, |rule| rule.only_wasi) {
         policy_check::check_sandbox(rule, &spec.task, script, skipped_lines)?;
+        spec.task.sandboxed = true;
     }
-    spec.task.sandboxed = true;
     Ok(())
 }
 

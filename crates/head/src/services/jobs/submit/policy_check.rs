@@ -1,12 +1,14 @@
 //! Checks what a job or a step would run against the policy: its owner, the sandbox, and forbidden
 //! uses.
 
+use std::collections::HashSet;
 use std::sync::PoisonError;
 
 use jiff::Timestamp;
 use turno_model::config::Config;
+use turno_model::image::ImageName;
 use turno_model::limits::KIB;
-use turno_model::policy::{Rule, SignatureMatch, Violation};
+use turno_model::policy::{Evidence, Rule, SignatureMatch, Violation};
 use turno_model::problem::Problem;
 use turno_model::spec::{Program, Spec, Task};
 use turno_model::text;
@@ -41,6 +43,45 @@ pub fn find_signatures(scanner: &Scanner, task: &Task, content: &[u8]) -> Vec<Si
     };
     found.extend(scanner.in_command("the command", &argv));
     found
+}
+
+/// Returns the signatures found in the name of a task's image. Each part of the repository's path
+/// counts as the name of a program, since an image is usually named after what it runs.
+pub fn signatures_in_image(scanner: &Scanner, task: &Task) -> Vec<SignatureMatch> {
+    const PLACE: &str = "the image's name";
+
+    let path = match task.image().map(str::parse) {
+        Some(Ok(ImageName::Registry(reference))) => reference.repository,
+        Some(Ok(ImageName::Archive(path))) => {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.split('.').next().unwrap_or_default().to_owned()
+        }
+        Some(Err(_)) | None => return Vec::new(),
+    };
+    let mut found = Vec::new();
+    for part in path.split('/') {
+        found.extend(scanner.in_command(PLACE, &[part.to_owned()]));
+    }
+    found.extend(scanner.in_file(PLACE, task.image().unwrap_or_default().as_bytes()));
+
+    let mut seen = HashSet::new();
+    found
+        .retain(|found| seen.insert((found.signature.clone(), found.evidence == Evidence::Strong)));
+    found
+}
+
+/// Refuses an image from a source that one of the job's rules does not list.
+pub fn check_image(
+    snapshot: &PolicySnapshot,
+    spec: &Spec,
+    image: &str,
+    now: Timestamp,
+) -> Result<(), Violation> {
+    let rule = snapshot.first_rule(spec, now, |rule| rule.image_violation(image).is_some());
+    match rule.and_then(|rule| rule.image_violation(image)) {
+        Some(violation) => Err(violation),
+        None => Ok(()),
+    }
 }
 
 /// Refuses a task that would run native code under a WASI-only rule. `skipped_lines` is the number

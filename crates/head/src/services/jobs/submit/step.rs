@@ -12,12 +12,12 @@ use turno_model::spec::{KeepEarlier, Program, Spec, Task};
 use turno_model::step::{StepIo, StepRequest};
 use turno_model::submission::{Resources, Submission};
 use turno_model::view::StepReceipt;
-use turno_policy::{Action, Caller, authorize};
+use turno_policy::{Caller, authorize};
 use turno_sched::{NewStep, StepRefusal};
 use turno_slurm::{gres, hostlist, pattern};
 use turno_sys::accounts::Account;
 
-use super::{default_name, policy_check, task, task_setup};
+use super::{default_name, policy_check, task, task_setup, view};
 use crate::problems::refuse;
 use crate::services::input::{Input, checked_label};
 use crate::services::jobs::Jobs;
@@ -41,8 +41,7 @@ impl Jobs {
         options: StepOptions,
     ) -> Result<StepReceipt, Problem> {
         let job = self.lookup.job(id).await?;
-        let owner = &job.spec.owner;
-        authorize(caller, Action::EnterJob { owner })?;
+        authorize(caller, caller.enter_job(&job))?;
         let submission = submission.await?;
         let receipt = match self.checked_step(account, &job, submission).await {
             Ok(step) => self.launch_step(&job, Arc::new(step), options).await,
@@ -64,6 +63,7 @@ impl Jobs {
             script,
             mut environment,
             mut job_options,
+            view_options,
             ..
         } = task::prepare(submission, account, &self.handle.clock())?;
         task.sandboxed = job.spec.task.sandboxed;
@@ -78,9 +78,11 @@ impl Jobs {
             ));
         }
 
-        if let Some(directory) = scratch.filter(|_| task.program == Program::Command) {
-            environment.push("SLURM_TMPDIR", &directory);
+        let scratch = scratch.filter(|_| task.program == Program::Command);
+        if let Some(directory) = &scratch {
+            environment.push("SLURM_TMPDIR", directory);
         }
+        view::step::choose(&mut task, &view_options, job, scratch.as_ref())?;
         let setup = task_setup::checked(&job_options, &task, &job.spec)?;
         let resources = step_resources(job_options.take_resources(), job)?;
         self.check_step_policy(account, job, &task, &script).await?;
@@ -157,6 +159,11 @@ impl Jobs {
             spec.request.partitions = vec![allocation.partition.clone()];
         }
 
+        if let Some(image) = task.image()
+            && task.image() != spec.task.image()
+        {
+            policy_check::check_image(&published.snapshot, &spec, image, Timestamp::now())?;
+        }
         if spec.task.sandboxed {
             match published
                 .snapshot
@@ -176,7 +183,10 @@ impl Jobs {
         self.require_module(&account.user, task.program, module)
             .await?;
 
-        let matches = self.scan(&published, task, module).await?;
+        let mut matches = self.scan(&published, task, module).await?;
+        if task.image() != spec.task.image() {
+            matches.extend(policy_check::signatures_in_image(&published.scanner, task));
+        }
         if matches.is_empty() {
             return Ok(());
         }

@@ -16,6 +16,7 @@ use turno_slurm::time::Clock;
 use turno_slurm::{export, script, variables};
 use turno_sys::accounts::Account;
 
+use super::view::{self, ViewOptions};
 use crate::problems::refuse;
 
 /// The name of an allocation for a shell.
@@ -33,6 +34,7 @@ pub struct Prepared {
     /// The submission with the script's directives filled in, and without the fields that went into
     /// the above.
     pub job_options: Submission,
+    pub view_options: ViewOptions,
     pub warnings: Vec<String>,
 }
 
@@ -61,13 +63,11 @@ pub fn prepare(
     let Some(submit_dir) = submit_dir.filter(|directory| directory.path().is_absolute()) else {
         return refuse("give \"chdir\" or \"submit_dir\" as an absolute path");
     };
-    let mounts = given.mounts.take().unwrap_or_default();
-    if !mounts.is_empty() && !matches!(program, Program::Module(_)) {
-        return refuse(
-            "--mount is for WASI modules, and this is not one; in a script, give it to \
-             srun",
-        );
+    let mut mounts = Vec::new();
+    if matches!(program, Program::Module(_)) {
+        mounts = given.mounts.take().unwrap_or_default();
     }
+    let view_options = ViewOptions::take(&mut given, &submit_dir)?;
 
     let (environment, from_login) = environment(given.env.take(), given.export.as_deref())?;
     let task = Task {
@@ -89,6 +89,7 @@ pub fn prepare(
         environment,
         submit_dir,
         job_options: given,
+        view_options,
         warnings,
     })
 }
@@ -256,23 +257,33 @@ fn within(directory: &ByteString, path: &ByteString) -> ByteString {
     )
 }
 
-fn checked_mounts(mounts: Vec<Mount>, submit_dir: &ByteString) -> Result<Vec<Mount>, Problem> {
-    if mounts.len() > MOUNTS_MAX {
+pub(super) fn check_mount_count(count: usize) -> Result<(), Problem> {
+    if count > MOUNTS_MAX {
         return refuse(format!(
             "a job has at most {MOUNTS_MAX} mounts; mount a folder above them"
         ));
     }
+    Ok(())
+}
+
+/// Checks the mounts of a WASI guest.
+fn checked_mounts(mounts: Vec<Mount>, submit_dir: &ByteString) -> Result<Vec<Mount>, Problem> {
+    check_mount_count(mounts.len())?;
 
     let mut checked: Vec<Mount> = Vec::new();
     for Mount {
         host,
-        guest,
+        mut guest,
         read_only,
     } in mounts
     {
         let Some(host) = path("a mount's folder", Some(host))? else {
             return refuse("a mount needs a folder on the node");
         };
+        if guest.is_empty() {
+            let own_path = view::normalized(submit_dir.path(), host.path());
+            guest = own_path.to_string_lossy().into_owned();
+        }
         path("a mount's place", Some(guest.as_str().into()))?;
         let place: std::path::PathBuf = Path::new("/").join(&guest).components().collect();
         let shown = text::shorten(&guest, 80);

@@ -31,6 +31,11 @@ pub fn checked(step: &Submission, task: &Task, job: &Spec) -> Result<TaskSetup, 
         );
     }
 
+    // A client of a display can read its other windows, and type into them.
+    if setup.x11.is_some() && task.is_contained() {
+        return refuse("--x11 would give a contained job your whole display; leave it out");
+    }
+
     let defaults = job.step_defaults.as_deref().cloned().unwrap_or_default();
     let request = &job.request;
     // The daemons of `mpirun` pass their GPUs on to all ranks of their node.

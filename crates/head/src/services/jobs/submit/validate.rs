@@ -16,7 +16,7 @@ use turno_model::text;
 use turno_policy::{Action, Caller, PolicySnapshot, authorize, may};
 use turno_slurm::time;
 
-use super::request;
+use super::{request, view};
 use crate::event_loop::State;
 use crate::problems::{refuse, refused};
 use crate::services::input::checked_label;
@@ -257,6 +257,9 @@ pub fn revise(
         state.cluster.drop_closed_partitions(&mut spec.request)?;
     }
     revise_labels(&mut spec, change.name, change.comment)?;
+    if spec.name != old.name {
+        view::check_job_streams(&spec)?;
+    }
     if change.account.is_some() {
         spec.account = checked_label("the account", change.account)?;
         check_account(&spec, settings, &mut Vec::new())?;
@@ -283,6 +286,11 @@ pub fn revise(
         spec.mail_on = change.mail_on.unwrap_or(spec.mail_on);
         spec.mail_to = change.mail_to.unwrap_or(spec.mail_to);
         check_mail(&mut spec, true, config, state.policy(), warnings)?;
+        if let Some(sender) = caller.contained_job()
+            && spec.mail_to != old.mail_to
+        {
+            view::job::check_recipients(&spec, &sender.spec, state.policy())?;
+        }
     }
 
     if let Some(dependency) = change.dependency {

@@ -29,7 +29,7 @@ async fn show_job(context: &Context, selection: &Selection) -> PageResult {
     let owner = &owner_of(job);
     let has_started = job.started.is_some();
     let shows_samples = has_started && job.details.is_some();
-    let shows_files = context.may(Action::EnterJob { owner })
+    let shows_files = context.may(Action::FetchFiles { owner })
         && has_started
         && (!job.state.is_live() || context.query_param("files").is_some());
 
@@ -47,10 +47,17 @@ async fn show_job(context: &Context, selection: &Selection) -> PageResult {
         "samples": samples,
         "steps": steps,
         "files": files,
-        "may_change": context.may(Action::ChangeJob { owner }),
+        "may_change": may_change(context, owner),
         "may_rerun": may_rerun,
     });
     page("job", values)
+}
+
+fn may_change(context: &Context, owner: &User) -> bool {
+    context.may(Action::ChangeJob {
+        owner,
+        shares_view: false,
+    })
 }
 
 async fn show_array(context: &Context, selection: &Selection) -> PageResult {
@@ -97,7 +104,7 @@ async fn show_array(context: &Context, selection: &Selection) -> PageResult {
         "explained": explained,
         "results": results,
         "error": error,
-        "may_change": context.may(Action::ChangeJob { owner }),
+        "may_change": may_change(context, owner),
         "may_rerun": may_rerun(context, &selection.job) && live_count == 0,
     });
     page("array", values)

@@ -51,6 +51,10 @@ pub fn apply(
     if GPU_FIELDS.into_iter().any(is_edited) {
         original.gpus = None;
     }
+    // A native job's mounts are all in one field, whichever option has named them.
+    if is_edited("mounts") {
+        original.container_mounts = None;
+    }
     let mut fields = json!(original);
     if let Some(fields) = fields.as_object_mut() {
         fields.retain(|field, _| !is_edited(field));
@@ -75,8 +79,13 @@ pub fn rename_directory(submission: &mut Submission, old_name: &str, new_name: &
         &mut submission.input,
         &mut submission.output,
         &mut submission.error,
+        &mut submission.container_workdir,
     ];
-    let mounts = submission.mounts.iter_mut().flatten();
+    if let Some(image) = &mut submission.container_image {
+        *image = image.replacen(old_name, new_name, 1);
+    }
+    let mounts = [&mut submission.mounts, &mut submission.container_mounts];
+    let mounts = mounts.into_iter().flatten().flatten();
     let texts = single_paths
         .into_iter()
         .flatten()

@@ -5,7 +5,7 @@ use turno_model::bytes::ByteString;
 use turno_model::job::Job;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::request::Request;
-use turno_model::spec::{Program, Spec, Task};
+use turno_model::spec::{Mount, Program, Spec, Task};
 use turno_model::submission::{Resources, Submission};
 use turno_store::BlobKind;
 use turno_sys::accounts::Account;
@@ -99,6 +99,7 @@ fn as_submission(job: &Job) -> Submission {
         dependency: _,
         cancel_if_unsatisfiable: _,
         admitted_by_admin: _,
+        parent: _,
         updated: _,
     } = Spec::clone(&job.spec);
     let step_defaults = *step_defaults.unwrap_or_default();
@@ -112,7 +113,8 @@ fn as_submission(job: &Job) -> Submission {
             .zip(job.status.tasks.clone())
             .map(|(array, indices)| Array { indices, ..array }),
         private_tmp: Some(isolation.private_tmp),
-        no_network: Some(isolation.no_network),
+        no_network: Some(isolation.no_network && !task.is_contained()),
+        allow_network: Some(!isolation.no_network && task.is_contained()),
         requeue: Some(requeue),
         hold: Some(false),
         dependency: Some(Default::default()),
@@ -141,15 +143,21 @@ fn task_submission(task: Task, request: &Request) -> Submission {
         streams,
         mounts,
         soft_limits,
+        view,
         program: _,
         login_environment: _,
         sandboxed: _,
-        view: _,
     } = task;
+    let view = *view.unwrap_or_default();
     let mut argv = argv.into_iter();
     Submission {
         file_name: argv.next(),
         args: Some(argv.collect()),
+        contain: Some(view.is_contained),
+        container_image: Some(view.image.unwrap_or_default()),
+        container_mounts: Some(mounts_to_repeat(view.mounts, &chdir)),
+        container_workdir: Some(view.workdir.unwrap_or_default()),
+        container_mount_home: Some(view.mounts_home),
         chdir: Some(chdir),
         umask: Some(umask),
         soft_limits: Some(soft_limits),
@@ -160,4 +168,17 @@ fn task_submission(task: Task, request: &Request) -> Submission {
         mounts: Some(mounts),
         ..Resources::from(request.clone()).into()
     }
+}
+
+/// Returns a view's mounts as a submission gives them, so that they follow a job that runs again in
+/// another directory.
+fn mounts_to_repeat(mut mounts: Vec<Mount>, chdir: &ByteString) -> Vec<Mount> {
+    for mount in &mut mounts {
+        if *mount.host == *mount.guest.as_bytes() {
+            mount.guest.clear();
+        }
+    }
+    // The new job's working directory is mounted anyway.
+    mounts.retain(|mount| mount.host != *chdir || !mount.guest.is_empty() || mount.read_only);
+    mounts
 }
