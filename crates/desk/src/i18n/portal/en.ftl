@@ -395,6 +395,17 @@ gpus-hint = A number, or like `l40s:2`
 more-options = More options
 options-hint = Like `--array=1-10`
 folder-hint = Like `~/project`. If neither this nor the script names one, the job gets a new folder on the cluster.
+sandbox-and-image = Sandbox and image
+contain = Sandbox
+contain-false = Only if the script or the rules ask for it
+contain-true = Contained
+contain-hint = A contained job has no network. Of your files, it sees only its working folder and its mounts.
+container-image = Container image
+container-image-hint = Like `python:3.13`, or the path of an OCI archive on the cluster.
+container-mounts = Mounts
+container-mounts-hint = More folders for a contained job or an image, like `~/data:/data:ro,~/models`.
+container-workdir = Folder in the image
+container-workdir-hint = Where the program starts, if not in the working folder.
 input-files = Input files
 inputs-hint = They go into the job’s new folder, and count against your disk space.
 submit-now = Submit

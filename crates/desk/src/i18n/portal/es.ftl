@@ -387,6 +387,17 @@ gpus-hint = Un número, o como `l40s:2`
 more-options = Más opciones
 options-hint = Como `--array=1-10`
 folder-hint = Como `~/proyecto`. Si no se indica una aquí ni en el script, el trabajo recibe una carpeta nueva en el clúster.
+sandbox-and-image = Aislamiento e imagen
+contain = Aislamiento
+contain-false = Solo si lo piden el script o las normas
+contain-true = Confinado
+contain-hint = Un trabajo confinado no tiene red. De sus archivos, solo ve su carpeta de trabajo y sus montajes.
+container-image = Imagen de contenedor
+container-image-hint = Como `python:3.13`, o la ruta de un archivo OCI en el clúster.
+container-mounts = Montajes
+container-mounts-hint = Más carpetas para un trabajo confinado o una imagen, como `~/datos:/data:ro,~/modelos`.
+container-workdir = Carpeta en la imagen
+container-workdir-hint = Dónde empieza el programa, si no es en la carpeta de trabajo.
 input-files = Archivos de entrada
 inputs-hint = Van a la carpeta nueva del trabajo y cuentan en su espacio en disco.
 submit-now = Enviar

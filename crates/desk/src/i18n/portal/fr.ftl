@@ -387,6 +387,17 @@ gpus-hint = Un nombre, ou comme `l40s:2`
 more-options = Autres options
 options-hint = Comme `--array=1-10`
 folder-hint = Comme `~/projet`. Si ni ce champ ni le script n’en indique un, le job reçoit un nouveau dossier sur le cluster.
+sandbox-and-image = Bac à sable et image
+contain = Bac à sable
+contain-false = Seulement si le script ou le règlement le demande
+contain-true = Confiné
+contain-hint = Un job confiné n’a pas de réseau. De vos fichiers, il ne voit que son dossier de travail et ses montages.
+container-image = Image de conteneur
+container-image-hint = Comme `python:3.13`, ou le chemin d’une archive OCI sur le cluster.
+container-mounts = Montages
+container-mounts-hint = D’autres dossiers pour un job confiné ou une image, comme `~/donnees:/data:ro,~/modeles`.
+container-workdir = Dossier dans l’image
+container-workdir-hint = Où le programme démarre, si ce n’est pas dans le dossier de travail.
 input-files = Fichiers d’entrée
 inputs-hint = Ils vont dans le nouveau dossier du job, et comptent dans votre espace disque.
 submit-now = Soumettre

@@ -395,6 +395,17 @@ gpus-hint = Um número, ou como `l40s:2`
 more-options = Mais opções
 options-hint = Como `--array=1-10`
 folder-hint = Como `~/projeto`. Se nem este campo nem o script indicar uma, o job recebe uma pasta nova no cluster.
+sandbox-and-image = Isolamento e imagem
+contain = Isolamento
+contain-false = Só se o script ou as regras pedirem
+contain-true = Confinado
+contain-hint = Um job confinado não tem rede. Dos seus arquivos, ele só vê a pasta de trabalho e as montagens.
+container-image = Imagem de contêiner
+container-image-hint = Como `python:3.13`, ou o caminho de um arquivo OCI no cluster.
+container-mounts = Montagens
+container-mounts-hint = Mais pastas para um job confinado ou uma imagem, como `~/dados:/data:ro,~/modelos`.
+container-workdir = Pasta na imagem
+container-workdir-hint = Onde o programa começa, se não for na pasta de trabalho.
 input-files = Arquivos de entrada
 inputs-hint = Eles vão para a pasta nova do job e contam no seu espaço em disco.
 submit-now = Enviar

@@ -15,7 +15,7 @@ use crate::web::context::Context;
 use crate::web::form::Form;
 
 /// The fields that have the name of an option of `sbatch`, and are parsed as that option.
-const OPTION_FIELDS: [&str; 7] = [
+const OPTION_FIELDS: [&str; 10] = [
     "job-name",
     "partition",
     "time",
@@ -23,6 +23,9 @@ const OPTION_FIELDS: [&str; 7] = [
     "mem",
     "gpus",
     "chdir",
+    "container-image",
+    "container-mounts",
+    "container-workdir",
 ];
 
 /// Sorts suggested options like `--mem=2G --requeue` into the form's fields.
@@ -79,6 +82,11 @@ pub fn parse(context: &Context, form: &Form, only_changes: bool) -> Result<JobOp
     if form.has("gpus") || form.is_changed("gpus") {
         job.gpus = job.gpus_in_all.take();
     }
+    // "false" is the default, so it only undoes what the other job had.
+    let is_contained = form.text("contain") == "true";
+    if is_contained || (only_changes && form.is_changed("contain")) {
+        job.contain.get_or_insert(is_contained);
+    }
     if !only_changes || form.is_changed("arguments") {
         let words = script::split_words(form.text("arguments"), None).map_err(|cause| {
             refused(format!("{}: {cause}", context.translate("arguments", &[])))
@@ -94,7 +102,21 @@ pub fn parse(context: &Context, form: &Form, only_changes: bool) -> Result<JobOp
     {
         expand_home(context, path);
     }
+    expand_home_in_view(context, job);
     Ok(options)
+}
+
+/// Expands the home directory in a job's mounts, and in the path of its image.
+fn expand_home_in_view(context: &Context, job: &mut Submission) {
+    let lists = [&mut job.mounts, &mut job.container_mounts];
+    for mount in lists.into_iter().flatten().flatten() {
+        expand_home(context, &mut mount.host);
+    }
+    if let Some(image) = &mut job.container_image {
+        let mut path = ByteString::from(image.as_str());
+        expand_home(context, &mut path);
+        *image = path.to_string();
+    }
 }
 
 /// Returns what a field means that had another job's value, and was emptied.
@@ -102,6 +124,7 @@ fn emptied_value(name: &str) -> Result<&'static str, Problem> {
     match name {
         "gpus" => Ok("0"),
         "chdir" => Ok("."),
+        "container-image" | "container-mounts" | "container-workdir" => Ok(""),
         _ => refuse(format!(
             "the field for --{name} was emptied, and a job that runs again has no default; fill it in"
         )),

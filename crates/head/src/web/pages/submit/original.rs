@@ -5,7 +5,7 @@ use turno_model::problem::{Problem, ProblemKind};
 use turno_model::request::Memory;
 use turno_model::routes;
 use turno_model::submission::{RerunRequest, Submission, TaskChoice};
-use turno_model::view::Receipt;
+use turno_model::view::{JobDetails, Receipt, Runtime};
 use turno_slurm::{time, values};
 
 use super::directory::{self, NewDirectory};
@@ -78,6 +78,10 @@ impl Original {
             "mem": memory,
             "gpus": gpus,
             "chdir": (!has_inputs).then(|| details.chdir.to_string_lossy()),
+            "contain": job.contained.to_string(),
+            "container-image": details.container_image,
+            "container-mounts": (job.runtime == Runtime::Native).then(|| mount_list(&details)),
+            "container-workdir": details.container_workdir.as_ref().map(ToString::to_string),
         })
     }
 
@@ -127,6 +131,20 @@ impl Original {
         };
         directory.remove_unless_used(context, result.await).await
     }
+}
+
+/// Writes a job's mounts as `--container-mounts` takes them, without its working directory.
+fn mount_list(details: &JobDetails) -> String {
+    let mut items = Vec::new();
+    for mount in &details.mounts {
+        let is_at_own_path = *mount.host == *mount.guest.as_bytes();
+        if is_at_own_path && mount.host == details.chdir && !mount.read_only {
+            continue;
+        }
+        let mode = if mount.read_only { ":ro" } else { "" };
+        items.push(format!("{}:{}{mode}", mount.host, mount.guest));
+    }
+    items.join(",")
 }
 
 /// Writes an argument so that the form reads it back as the same single word.
