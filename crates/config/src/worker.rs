@@ -19,6 +19,7 @@ pub struct Section {
     private_shm: Option<bool>,
     network: Option<bool>,
     allow_setuid: bool,
+    software: Vec<SpannedText>,
     prolog: Option<SpannedText>,
     epilog: Option<SpannedText>,
     health_check: Option<SpannedText>,
@@ -77,7 +78,13 @@ pub fn check(
             .unwrap_or_else(|| DESKTOP_PROGRAMS.map(String::from).into()),
     };
 
+    let mut software = Vec::new();
+    for path in &section.software {
+        software.extend(node_path("software", &Some(path.clone()))?);
+    }
+
     Ok(WorkerSettings {
+        software,
         require_cgroups: section.require_cgroups.unwrap_or(true),
         pin_cpus: section.pin_cpus.unwrap_or(!simulate),
         processes_per_cpu,

@@ -16,6 +16,7 @@
 //! | `monitor` | periodic checks: full disks, hung directories, usage, forbidden programs |
 //! | `supervisor` | one run at a time: start, time limit, signals, output, result and journal |
 //! | `confine` | cgroups, limits on memory, CPUs and devices, namespaces, and `$TMPDIR` |
+//! | `view` | what a job sees in an image or in the sandbox |
 //! | `launcher` | the tasks of a step on this node |
 //! | `mpi` | the PMI and PMIx servers for those tasks |
 //! | `gpu` | finding, watching and assigning GPUs |
@@ -49,6 +50,7 @@ mod process_tree;
 #[cfg(test)]
 mod simulation;
 mod supervisor;
+mod view;
 
 pub use self::head_link::{Options, membership, run, socket_proxy};
 pub use self::helpers::{HELPER_VERB, SCRIPT_VERB, run_helper};

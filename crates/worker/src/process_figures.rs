@@ -53,6 +53,23 @@ impl ChildFinder {
     }
 }
 
+/// Returns the ids of this process's descendants, by those that they have in their own PID
+/// namespace.
+pub fn descendants_by_inner_pid() -> HashMap<i32, i32> {
+    let inner_pid = |pid: i32| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        let ids = status
+            .lines()
+            .find_map(|line| line.strip_prefix("NSpid:"))?;
+        ids.split_whitespace().last()?.parse().ok()
+    };
+    let descendants = ChildFinder::new().descendants(std::process::id() as i32);
+    descendants
+        .into_iter()
+        .filter_map(|pid| Some((inner_pid(pid)?, pid)))
+        .collect()
+}
+
 /// Returns the number in a line such as `VmSize:   5512 kB`.
 fn entry(table: &str, key: &str) -> Option<u64> {
     let value = table

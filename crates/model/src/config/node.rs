@@ -68,6 +68,9 @@ pub struct WorkerSettings {
     /// Whether native jobs run without `no_new_privs`.
     #[serde(default)]
     pub allows_setuid: bool,
+    /// The site's software, which contained jobs see besides the system's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub software: Vec<PathBuf>,
     /// The program that runs before each job.
     pub prolog: Option<PathBuf>,
     /// The program that runs after each job.

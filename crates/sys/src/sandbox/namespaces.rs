@@ -31,28 +31,31 @@ pub enum Namespace {
 impl Namespace {
     /// Moves the calling process into a new namespace of this kind, and returns its descriptor.
     pub fn create(self) -> Result<OwnedFd> {
+        self.unshare()?;
         let name = match self {
-            Self::User => {
-                create_user_namespace().during("make a user namespace")?;
-                "user"
-            }
-            Self::Mount => {
-                unshare(CloneFlags::CLONE_NEWNS).during("make a mount namespace")?;
-                isolate_mounts().during("set the mounts apart")?;
-                "mnt"
-            }
-            Self::Ipc => {
-                unshare(CloneFlags::CLONE_NEWIPC).during("make an IPC namespace")?;
-                "ipc"
-            }
-            Self::Network => {
-                unshare(CloneFlags::CLONE_NEWNET).during("make a network namespace")?;
-                bring_up_loopback().during("bring up the loopback")?;
-                "net"
-            }
+            Self::User => "user",
+            Self::Mount => "mnt",
+            Self::Ipc => "ipc",
+            Self::Network => "net",
         };
         let file = File::open(format!("/proc/thread-self/ns/{name}"));
         Ok(file.during("open a new namespace")?.into())
+    }
+
+    /// Moves the calling process into a new namespace of this kind.
+    pub fn unshare(self) -> Result<()> {
+        match self {
+            Self::User => create_user_namespace().during("make a user namespace"),
+            Self::Mount => {
+                unshare(CloneFlags::CLONE_NEWNS).during("make a mount namespace")?;
+                isolate_mounts().during("set the mounts apart")
+            }
+            Self::Ipc => unshare(CloneFlags::CLONE_NEWIPC).during("make an IPC namespace"),
+            Self::Network => {
+                unshare(CloneFlags::CLONE_NEWNET).during("make a network namespace")?;
+                bring_up_loopback().during("bring up the loopback")
+            }
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use nix::mount::{MntFlags, umount2};
-use nix::sys::stat::{Mode, mkdirat};
+use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{self, UnlinkatFlags};
 
 use super::{Access, During, Result, Tree};
@@ -98,12 +98,21 @@ impl NewRoot {
     /// Creates a file, in place of any file or link of that name.
     pub fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
         let write = || {
-            let (parent, name) = self.make_parent(path)?;
-            _ = unistd::unlinkat(parent, name, UnlinkatFlags::NoRemoveDir);
+            self.make_parent(path)?;
+            self.remove_file(path);
             let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL;
             self.open(path, flags)?.write_all(content)
         };
         write().during(format_args!("write {}", path.display()))
+    }
+
+    /// Removes a file or a link, if there is one that can be removed. A directory stays.
+    pub fn remove_file(&self, path: &Path) {
+        if let (Some(parent), Some(name)) = (path.parent(), path.file_name())
+            && let Ok(parent) = self.open(parent, OFlag::O_PATH)
+        {
+            _ = unistd::unlinkat(parent, name, UnlinkatFlags::NoRemoveDir);
+        }
     }
 
     /// Creates a symbolic link at `path`.
@@ -126,6 +135,12 @@ impl NewRoot {
                     self.open(path, OFlag::O_WRONLY | OFlag::O_CREAT)?
                 }
             };
+            // A mount on the root directory would replace the whole view.
+            let top = fstat(&self.top)?;
+            let found = fstat(&target)?;
+            if (top.st_dev, top.st_ino) == (found.st_dev, found.st_ino) {
+                return Err(io::Error::other("that is the root directory"));
+            }
             match (tree.is_directory()?, target.metadata()?.is_dir()) {
                 (true, false) => Err(Errno::ENOTDIR.into()),
                 (false, true) => Err(Errno::EISDIR.into()),
@@ -150,11 +165,6 @@ impl NewRoot {
         self.mount(&tree, path)?;
         self.to_protect.push(tree);
         Ok(())
-    }
-
-    /// Makes a tree read-only when the root is entered.
-    pub fn protect(&mut self, tree: Tree) {
-        self.to_protect.push(tree);
     }
 
     /// Hides an entry of a mounted tree, if it exists. It then cannot be read, changed or replaced.
@@ -227,7 +237,7 @@ impl NewRoot {
         let replace = || -> io::Result<()> {
             // In a user namespace, the kernel allows this only while the old one is mounted.
             let proc = Tree::new_filesystem(c"proc", &[], Access::Write)?;
-            umount2("/proc", MntFlags::MNT_DETACH)?;
+            umount2("/proc", MntFlags::MNT_DETACH | MntFlags::UMOUNT_NOFOLLOW)?;
             proc.attach_to(open_directory(Path::new("/proc"))?)?;
 
             for name in PROC_READ_ONLY {

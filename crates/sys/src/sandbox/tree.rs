@@ -30,6 +30,7 @@ pub enum Access {
     Write,
     /// Its devices can be used, but their files cannot be changed.
     Devices,
+    WriteWithDevices,
 }
 
 impl Access {
@@ -38,6 +39,7 @@ impl Access {
             Self::Read => ATTR_NO_SETUID | ATTR_NO_DEVICES | ATTR_READ_ONLY,
             Self::Write => ATTR_NO_SETUID | ATTR_NO_DEVICES,
             Self::Devices => ATTR_NO_SETUID | ATTR_READ_ONLY,
+            Self::WriteWithDevices => ATTR_NO_SETUID,
         }
     }
 }

@@ -27,6 +27,7 @@ use turno_sys::identity::UnixIdentity;
 use self::cgroup::{Cgroup, Limits};
 use self::scratch::Scratch;
 use crate::helpers::site_script::SiteScript;
+use crate::view::ViewPlan;
 
 /// How one job is confined on this node.
 ///
@@ -52,6 +53,8 @@ pub struct ConfinementPlan {
     pub owner: Option<UnixIdentity>,
     /// turno's own directories, which a private `/tmp` or `/dev/shm` must not hide.
     pub kept_visible: Vec<PathBuf>,
+    #[serde(default)]
+    pub view: ViewPlan,
     pub prolog: Option<SiteScript>,
     pub epilog: Option<SiteScript>,
 }

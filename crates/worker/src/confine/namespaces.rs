@@ -2,15 +2,16 @@
 //! them.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::{fs, io};
 
 use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, setns, unshare};
-use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+use nix::sched::{CloneFlags, unshare};
 use turno_model::spec::Task;
 use turno_sys::identity::UnixIdentity;
+use turno_sys::sandbox::SandboxError;
+use turno_sys::sandbox::namespaces::{Namespace, enter};
 use turno_sys::socket::{descriptor_path, open_directory};
 
 use super::scratch_fs::ScratchFsError;
@@ -27,23 +28,14 @@ pub enum NamespaceError {
     NotPermitted(#[source] nix::Error),
     #[error("cannot mount one")]
     TrialMount(#[source] nix::Error),
-    #[error("cannot make a {name} namespace")]
-    Unshare {
-        name: &'static str,
-        source: nix::Error,
-    },
-    #[error("cannot set the job's mounts apart")]
-    IsolateMounts(#[source] nix::Error),
     #[error("cannot make the job's scratch space")]
     ScratchFs(#[from] ScratchFsError),
     #[error("cannot make the job's /tmp")]
     PrivateTmp(#[source] BoxError),
     #[error("cannot make the job's /dev/shm")]
     PrivateShm(#[source] BoxError),
-    #[error("cannot bring up the job's loopback")]
-    Loopback(#[source] nix::Error),
-    #[error("cannot enter the job's namespaces")]
-    Enter(#[source] nix::Error),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -61,14 +53,13 @@ pub fn check() -> Result<(), NamespaceError> {
 /// with it.
 pub fn check_private_shm() -> Result<(), NamespaceError> {
     let trial = || {
-        unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC)?;
-        isolate_mounts()?;
-        mount_shared_memory()
+        Namespace::Mount.unshare()?;
+        Namespace::Ipc.unshare()?;
+        mount_shared_memory().map_err(NamespaceError::TrialMount)
     };
     std::thread::spawn(trial)
         .join()
-        .unwrap_or(Err(nix::Error::UnknownErrno))
-        .map_err(NamespaceError::TrialMount)
+        .unwrap_or(Err(NamespaceError::TrialMount(nix::Error::UnknownErrno)))
 }
 
 /// Returns whether the task's working directory, or one of its files, is in `/dev/shm`.
@@ -84,12 +75,6 @@ pub fn uses_shared_memory(task: &Task) -> bool {
         .chain([&task.chdir])
         .chain(task.mounts.iter().map(|mount| &mount.host));
     paths.any(|path| path.path().starts_with(SHARED_MEMORY))
-}
-
-/// Keeps the job's mounts from reaching the node. The node's later mounts, such as those of autofs,
-/// still reach the job.
-fn isolate_mounts() -> nix::Result<()> {
-    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SLAVE, NONE)
 }
 
 fn mount_shared_memory() -> nix::Result<()> {
@@ -124,15 +109,14 @@ pub fn create(
     plan: &ConfinementPlan,
     owner: &UnixIdentity,
 ) -> Result<Vec<OwnedFd>, NamespaceError> {
-    let mut created = vec![unshare_one("mnt", CloneFlags::CLONE_NEWNS)?];
+    let mut created = vec![Namespace::Mount.create()?];
     if plan.isolation.private_tmp || plan.has_private_shm {
-        created.push(unshare_one("ipc", CloneFlags::CLONE_NEWIPC)?);
+        created.push(Namespace::Ipc.create()?);
     }
     if plan.isolation.no_network {
-        created.push(unshare_one("net", CloneFlags::CLONE_NEWNET)?);
+        created.push(Namespace::Network.create()?);
     }
 
-    isolate_mounts().map_err(NamespaceError::IsolateMounts)?;
     if let Some(scratch) = &plan.scratch
         && plan.has_namespaces()
     {
@@ -151,16 +135,7 @@ pub fn create(
     if plan.has_private_shm && !plan.isolation.private_tmp {
         replace_shared_directories(None, plan).map_err(NamespaceError::PrivateShm)?;
     }
-    if plan.isolation.no_network {
-        bring_up_loopback().map_err(NamespaceError::Loopback)?;
-    }
     Ok(created)
-}
-
-/// Moves the calling process into one new namespace, and returns its descriptor.
-fn unshare_one(name: &'static str, kind: CloneFlags) -> Result<OwnedFd, NamespaceError> {
-    unshare(kind).map_err(|source| NamespaceError::Unshare { name, source })?;
-    Ok(File::open(format!("/proc/self/ns/{name}"))?.into())
 }
 
 /// Mounts a new `/dev/shm`, and `tmp` on `/tmp` if it is given. turno's own directories below them
@@ -192,36 +167,6 @@ fn replace_shared_directories(tmp: Option<&Path>, plan: &ConfinementPlan) -> Res
             MsFlags::MS_BIND | MsFlags::MS_REC,
             NONE,
         )?;
-    }
-    Ok(())
-}
-
-fn bring_up_loopback() -> nix::Result<()> {
-    let socket_file = socket(
-        AddressFamily::Inet,
-        SockType::Datagram,
-        SockFlag::SOCK_CLOEXEC,
-        None,
-    )?;
-    // SAFETY: an ifreq is integers and a pointer, for which zero is valid.
-    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
-    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
-    // SAFETY: this request only reads an ifreq, which outlives the call.
-    nix::Error::result(unsafe {
-        libc::ioctl(
-            socket_file.as_raw_fd(),
-            libc::SIOCSIFFLAGS as _,
-            &raw const request,
-        )
-    })
-    .map(drop)
-}
-
-/// Moves the calling process into the namespaces.
-pub fn enter(namespaces: &[OwnedFd]) -> Result<(), NamespaceError> {
-    for namespace in namespaces {
-        setns(namespace, CloneFlags::empty()).map_err(NamespaceError::Enter)?;
     }
     Ok(())
 }

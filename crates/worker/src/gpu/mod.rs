@@ -348,6 +348,32 @@ impl Gpus {
         denied.into_iter().collect()
     }
 
+    /// Returns the device files that a program needs in order to use the GPUs at `positions`. Unless
+    /// `hides_others` is set, those of all GPUs are among them.
+    pub fn device_paths(&self, positions: &[u32], hides_others: bool) -> Vec<PathBuf> {
+        const SHARED_DEVICES: [&str; 3] = ["nvidiactl", "nvidia-uvm", "nvidia-uvm-tools"];
+        let Some(settings) = &self.settings else {
+            return Vec::new();
+        };
+        if positions.is_empty() {
+            return Vec::new();
+        }
+
+        let denied = if hides_others {
+            self.devices_to_deny(positions)
+        } else {
+            Vec::new()
+        };
+        let mut names = Vec::from(SHARED_DEVICES.map(String::from));
+        for (number, device) in &self.devices {
+            if !denied.contains(device) {
+                names.push(format!("nvidia{number}"));
+            }
+        }
+        let paths = names.iter().map(|name| settings.device_folder.join(name));
+        paths.collect()
+    }
+
     /// Returns the numbers by which CUDA knows these GPUs, or `None` on a node that has none.
     pub fn cuda_list(&self, positions: &[u32], others_are_denied: bool) -> Option<String> {
         if self.node.gpus.is_empty() && self.present().is_empty() {

@@ -6,7 +6,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -17,13 +17,15 @@ use turno_model::text::error_chain;
 use turno_sys::fd_channel::FdChannel;
 use turno_sys::frame::Decoder;
 use turno_sys::identity::UnixIdentity;
+use turno_sys::sandbox;
 
 use super::Role;
 use super::site_script::SiteScript;
 use crate::confine::cgroup::Cgroup;
 use crate::confine::scratch::Scratch;
 use crate::confine::{ConfinementPlan, namespaces, scratch};
-use crate::{helpers, supervisor};
+use crate::supervisor::container::JoinTarget;
+use crate::{helpers, supervisor, view};
 
 /// The work that one helper does.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +43,8 @@ pub enum SetupTask {
         cgroups: Vec<Cgroup>,
         plan: Option<Box<ConfinementPlan>>,
     },
+    /// Deletes the directory of a step's view. The job's namespaces are sent with it.
+    RemoveView(PathBuf),
     CheckHealth(SiteScript),
 }
 
@@ -182,6 +186,12 @@ fn execute(task: SetupTask, parent: &mut FdChannel) -> Result<Vec<OwnedFd>, Setu
                 close(job, &plan, parent.take_files())?;
             }
         }
+        SetupTask::RemoveView(directory) => {
+            // What stays is deleted with the job's scratch directory.
+            if sandbox::namespaces::enter(&parent.take_files()).is_ok() {
+                _ = scratch::remove(&directory);
+            }
+        }
         SetupTask::CheckHealth(script) => run_script(Some(&script), "the health check")?,
     }
     Ok(Vec::new())
@@ -221,7 +231,33 @@ fn remove_cgroups(cgroups: &[Cgroup]) {
     }
 }
 
+/// Has a child move what a contained job has added to its home, as the job's owner. If that fails,
+/// the files stay in their hidden directory there.
+fn keep_new_home_entries(job: JobId, plan: &ConfinementPlan, namespaces: &[OwnedFd]) {
+    let (Some(scratch), Some(owner)) = (plan.scratch_path(), &plan.owner) else {
+        return;
+    };
+    let record = view::home::record_path(&scratch).metadata();
+    if record.is_ok_and(|record| record.len() == 0) {
+        return;
+    }
+    let target = JoinTarget {
+        namespaces,
+        ..JoinTarget::default()
+    };
+    let child = supervisor::fork::fork(&target, &[], |joined| {
+        let is_kept = joined.is_ok() && view::home::keep_new_entries(job, &scratch, owner).is_ok();
+        u8::from(!is_kept)
+    });
+    if let Ok(child) = child {
+        _ = nix::sys::wait::waitpid(child, None);
+    }
+}
+
 fn close(job: JobId, plan: &ConfinementPlan, namespaces: Vec<OwnedFd>) -> SetupResult {
+    if plan.view.is_contained {
+        keep_new_home_entries(job, plan, &namespaces);
+    }
     let epilog = run_script(plan.epilog.as_ref(), &format!("the epilog for job {job}"));
     namespaces::destroy(plan, namespaces)
         .map_err(|cause| SetupFailure::draining(error_chain(&cause)))?;

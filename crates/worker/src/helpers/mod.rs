@@ -124,7 +124,7 @@ pub fn run_helper(arguments: &[OsString]) -> anyhow::Result<()> {
             script.as_ref(),
             cgroup_prefix.to_string_lossy().into(),
         ),
-        (Ok(Role::Launcher), _) => launcher::main(),
+        (Ok(Role::Launcher), _) => launcher::main(None),
         (Ok(Role::Pmix), _) => mpi::pmix::helper::main(),
         (Ok(Role::JobSetup), [_, rest @ ..]) => job_setup::main(rest.first().map(AsRef::as_ref)),
         (Ok(Role::Nvml), _) => gpu::nvml::main(),

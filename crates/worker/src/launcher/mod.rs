@@ -17,6 +17,7 @@ use std::fs::File;
 use std::io;
 use std::io::ErrorKind::WouldBlock;
 use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -46,6 +47,7 @@ use crate::process_tree;
 use crate::process_tree::Reaped;
 use crate::supervisor::messages::Assignment;
 use crate::supervisor::poll_set;
+use crate::view;
 
 /// The time between TERM and KILL for the tasks of a step that has failed.
 const KILL_WAIT: Duration = Duration::from_secs(2);
@@ -100,8 +102,8 @@ struct Launcher {
 /// Runs a launcher. Standard input is a socket to the supervisor.
 ///
 /// The socket brings a [`UnixIdentity`], and then the [`Assignment`] with any compiled module and
-/// the pipes to `srun`.
-pub fn main() -> anyhow::Result<()> {
+/// the pipes to `srun`. `pmix_helper` leads to a PMIx helper that has been started for it.
+pub fn main(pmix_helper: Option<UnixStream>) -> anyhow::Result<()> {
     // A signal that is sent to all of a step's processes is meant for its tasks.
     SigSet::all().thread_block()?;
     let socket = io::stdin().as_fd().try_clone_to_owned()?;
@@ -113,6 +115,7 @@ pub fn main() -> anyhow::Result<()> {
     identity.assume()?;
 
     let mut assignment: Assignment = supervisor.receive()?;
+    view::enter::restrict(&assignment.launch.task)?;
     let module = match assignment.module {
         Some(_) => Some(File::from(supervisor.take_file()?)),
         None => None,
@@ -125,8 +128,16 @@ pub fn main() -> anyhow::Result<()> {
     // A user's process must not be able to write to the supervisor's log.
     nix::unistd::dup2_stderr(&pipes[2])?;
 
-    let outcome = match Launcher::start(&mut assignment, &identity, module.as_ref(), pipes, reaper)
-    {
+    let module = module.as_ref();
+    let started = Launcher::start(
+        &mut assignment,
+        &identity,
+        module,
+        pipes,
+        reaper,
+        pmix_helper,
+    );
+    let outcome = match started {
         Ok(launcher) => launcher.run_and_report(&supervisor, &identity)?,
         Err(cause) => Outcome::failed(Ending::NotStarted, format!("{cause:#}")),
     };
@@ -140,6 +151,7 @@ impl Launcher {
         module: Option<&File>,
         [input, output, _]: Pipes,
         reaper: Reaper,
+        pmix_helper: Option<UnixStream>,
     ) -> anyhow::Result<Self> {
         let ranks = assignment.launch.ranks.clone();
         let ranks = &ranks.context("a launcher needs ranks")?;
@@ -154,7 +166,7 @@ impl Launcher {
         turno_sys::set_nonblocking(&input)?;
         let (pmix, mpi_variables) = match module {
             Some(_) => (None, Vec::new()),
-            None => start::pmix_server(launch, ranks)?,
+            None => start::pmix_server(launch, ranks, pmix_helper)?,
         };
         let tasks = start::tasks(
             assignment,

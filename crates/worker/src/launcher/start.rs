@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use turno_model::bytes::ByteString;
@@ -77,6 +78,7 @@ pub fn x11_display(launch: &Launch, ranks: &Ranks) -> std::io::Result<Option<X11
 pub fn pmix_server(
     launch: &Launch,
     ranks: &Ranks,
+    helper: Option<UnixStream>,
 ) -> Result<(Option<PmixServer>, Vec<Environment>), MpiError> {
     let scratch = scratch(launch);
     let cause = match ranks.io.mpi {
@@ -87,10 +89,12 @@ pub fn pmix_server(
         Mpi::Pmi => return Ok((None, Vec::new())),
         // A lone shell may well start a launcher of its own.
         Mpi::Any if ranks.size() == 1 => return Ok((None, Vec::new())),
-        Mpi::Any | Mpi::Pmix => match PmixServer::start(&world_name(launch), ranks, scratch) {
-            Ok((server, variables)) => return Ok((Some(server), variables)),
-            Err(cause) => cause,
-        },
+        Mpi::Any | Mpi::Pmix => {
+            match PmixServer::start(&world_name(launch), ranks, scratch, helper) {
+                Ok((server, variables)) => return Ok((Some(server), variables)),
+                Err(cause) => cause,
+            }
+        }
     };
     if ranks.io.mpi == Mpi::Pmix || uses_open_mpi(launch) {
         let host = ranks.hosts[ranks.node_index].to_string();

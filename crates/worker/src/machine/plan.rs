@@ -19,6 +19,7 @@ use crate::confine::scratch::Scratch;
 use crate::confine::{ConfinementPlan, memory_limit, namespaces};
 use crate::pool::spool::SupervisorId;
 use crate::supervisor::container;
+use crate::view::ViewPlan;
 
 /// Why a job cannot start on this node.
 #[derive(Debug, thiserror::Error)]
@@ -60,11 +61,15 @@ impl Machine {
 
         // A guest sees neither the network nor `/tmp` anyway.
         let is_guest = matches!(launch.task.program, Program::Module(_));
-        let isolation = if is_guest {
+        // A contained job's namespaces are made with its view, and every view has its own `/tmp`.
+        let is_contained = launch.task.is_contained();
+        let has_view = launch.task.view.is_some();
+        let mut isolation = if is_guest || is_contained {
             Isolation::default()
         } else {
             grant.isolation
         };
+        isolation.private_tmp &= !has_view;
         if isolation != Isolation::default() && !self.capabilities.has_namespaces {
             let cause = "--private-tmp and --no-network need a worker that is root";
             return Err(StartError::Permanent(cause.to_owned()));
@@ -72,14 +77,18 @@ impl Machine {
 
         // A job that works in `/dev/shm` would lose its results with a private one.
         let needs_node_shm = namespaces::uses_shared_memory(&launch.task) || grant.shares_machine;
-        let has_private_shm = self.capabilities.has_private_shm && !is_guest && !needs_node_shm;
+        let has_private_shm =
+            self.capabilities.has_private_shm && !is_guest && !is_contained && !needs_node_shm;
         let mut kept_visible = Vec::new();
         if isolation.private_tmp || has_private_shm {
-            kept_visible.push(self.options.state.path().to_owned());
-            if let Some(directory) = self.options.head_socket.parent() {
-                kept_visible.push(directory.to_owned());
-            }
+            kept_visible = self.state_directories();
         }
+        let hides_other_gpus = self.capabilities.denies_devices || has_view;
+        let view = if is_guest {
+            ViewPlan::default()
+        } else {
+            self.plan_view(grant, is_contained, hides_other_gpus)
+        };
 
         let settings = &self.setup.settings;
         let site_variables = self.site_variables(grant);
@@ -87,16 +96,48 @@ impl Machine {
             parent: self.capabilities.parent.clone(),
             limits: self.limits(launch, grant, is_guest, last_cpus),
             gpus: grant.gpus.clone(),
-            visible_gpus: self.visible_gpus(grant),
+            visible_gpus: self.visible_gpus(grant, hides_other_gpus),
             scratch: self.plan_scratch(launch.run.job, grant, is_guest),
             asked_for_scratch: grant.scratch_mib.is_some(),
             isolation,
             has_private_shm,
             owner: Some(owner.clone()),
             kept_visible,
+            view,
             prolog: self.site_script(&settings.prolog, "prolog_slurmd", &site_variables),
             epilog: self.site_script(&settings.epilog, "epilog_slurmd", &site_variables),
         })
+    }
+
+    /// Returns the worker's state directory, and the one with the head's socket.
+    fn state_directories(&self) -> Vec<PathBuf> {
+        let mut directories = vec![self.options.state.path().to_owned()];
+        directories.extend(self.options.head_socket.parent().map(PathBuf::from));
+        directories.dedup();
+        directories
+    }
+
+    /// Plans the views of a native job. Even one that has none may start a step in an image.
+    fn plan_view(
+        &self,
+        grant: &NodeResources,
+        is_contained: bool,
+        hides_other_gpus: bool,
+    ) -> ViewPlan {
+        let settings = &self.setup.settings;
+        let mut plan = ViewPlan {
+            gpu_devices: self.gpus.device_paths(&grant.gpus, hides_other_gpus),
+            nvml_library: settings.gpus.as_ref().and_then(|gpus| gpus.library.clone()),
+            head_socket: self.options.head_socket.clone(),
+            ..ViewPlan::default()
+        };
+        if is_contained {
+            plan.is_contained = true;
+            plan.no_network = grant.isolation.no_network;
+            plan.software.clone_from(&settings.software);
+            plan.state_directories = self.state_directories();
+        }
+        plan
     }
 
     /// Returns why the node cannot provide the grant right now, if so.
@@ -155,10 +196,8 @@ impl Machine {
     }
 
     /// Returns the job's `CUDA_VISIBLE_DEVICES`, on a node that has GPUs.
-    fn visible_gpus(&self, grant: &NodeResources) -> Option<String> {
-        let list = self
-            .gpus
-            .cuda_list(&grant.gpus, self.capabilities.denies_devices)?;
+    fn visible_gpus(&self, grant: &NodeResources, hides_others: bool) -> Option<String> {
+        let list = self.gpus.cuda_list(&grant.gpus, hides_others)?;
         match &self.options.allocation {
             Some(allocation) => Some(allocation.cuda_list(&list)),
             None => Some(list),

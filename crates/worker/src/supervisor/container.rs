@@ -4,19 +4,21 @@
 
 use std::fs;
 use std::fs::File;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use serde::{Deserialize, Serialize};
 use turno_model::ids::{JobId, StepId};
 use turno_model::outcome::Usage;
+use turno_model::spec::View;
 use turno_model::text::error_chain;
 use turno_sys::identity::UnixIdentity;
+use turno_sys::sandbox::{SandboxError, namespaces};
 
 use crate::confine::cgroup::{Cgroup, CgroupError};
 use crate::confine::meter::Peak;
-use crate::confine::namespaces::NamespaceError;
-use crate::confine::{ConfinementPlan, meter, namespaces};
+use crate::confine::{ConfinementPlan, meter};
 use crate::helpers::job_setup::SetupFailure;
+use crate::view::BuiltView;
 
 /// What all of a job's runs on a node share.
 ///
@@ -31,6 +33,9 @@ pub struct JobContainer {
     pub uses_runner_cgroup: bool,
     #[serde(skip)]
     pub namespaces: Vec<OwnedFd>,
+    /// The view of the job, or in a step's copy that of the step.
+    #[serde(default)]
+    pub view: Option<BuiltView>,
     #[serde(skip)]
     scratch_lock: Option<File>,
 }
@@ -40,6 +45,7 @@ pub struct JobContainer {
 pub struct JoinTarget<'a> {
     pub cgroup: Option<Cgroup>,
     pub namespaces: &'a [OwnedFd],
+    pub view: Option<&'a BuiltView>,
 }
 
 /// Why a forked child cannot join its [`JoinTarget`].
@@ -48,7 +54,7 @@ pub enum JoinError {
     #[error(transparent)]
     Cgroup(#[from] CgroupError),
     #[error(transparent)]
-    Namespace(#[from] NamespaceError),
+    Sandbox(#[from] SandboxError),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -74,6 +80,7 @@ impl JobContainer {
             cgroup: None,
             uses_runner_cgroup,
             namespaces: Vec::new(),
+            view: None,
             scratch_lock: None,
         }
     }
@@ -115,6 +122,7 @@ impl JobContainer {
 
     /// Removes what can be removed at once, and returns whether nothing is left to do.
     pub fn try_close(&mut self) -> bool {
+        self.view = None;
         if !self.plan.has_namespaces() {
             // This frees the job's shared memory.
             self.namespaces.clear();
@@ -138,6 +146,28 @@ impl JobContainer {
         }
     }
 
+    /// Returns the descriptors that are sent with the container. Those of the view come last.
+    pub fn files(&self) -> Vec<BorrowedFd<'_>> {
+        let of_view = self.view.iter().flat_map(|view| &view.namespaces);
+        let files = self.namespaces.iter().chain(of_view);
+        files.map(AsFd::as_fd).collect()
+    }
+
+    /// Takes the descriptors that came with the container.
+    pub fn set_files(&mut self, mut files: Vec<OwnedFd>) {
+        if let Some(view) = &mut self.view {
+            view.namespaces = files.split_off(files.len().saturating_sub(view.namespace_count));
+        }
+        self.namespaces = files;
+    }
+
+    /// Returns whether the container has this view, and it can be entered.
+    pub fn has_view(&self, view: &View) -> bool {
+        self.view.as_ref().is_some_and(|built| {
+            built.view == *view && built.namespaces.len() == built.namespace_count
+        })
+    }
+
     /// Creates the cgroup of one run, with a memory limit of its own if one is given.
     pub fn create_run_cgroup(
         &self,
@@ -147,6 +177,7 @@ impl JobContainer {
         let mut target = JoinTarget {
             cgroup: None,
             namespaces: &self.namespaces,
+            view: self.view.as_ref(),
         };
         let Some(job) = &self.cgroup else {
             return Ok((None, target));
@@ -167,7 +198,14 @@ impl JoinTarget<'_> {
             cgroup.join()?;
         }
         namespaces::enter(self.namespaces)?;
+        if let Some(view) = self.view {
+            namespaces::enter(&view.namespaces)?;
+        }
         Ok(())
+    }
+
+    pub fn is_contained(&self) -> bool {
+        self.view.is_some_and(|built| built.view.is_contained)
     }
 }
 

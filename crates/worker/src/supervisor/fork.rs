@@ -2,6 +2,7 @@
 //! mask or scheduling policy.
 
 use std::fs::File;
+use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::{fs, io};
 
@@ -13,6 +14,7 @@ use turno_sys::socket::open_directory;
 
 use super::container::{JoinError, JoinTarget};
 use crate::confine::cgroup::{Cgroup, Controller, Version};
+use crate::view;
 
 /// Unblocks the signals that the supervisor blocked, and restores those that the worker's parent,
 /// such as `nohup`, ignored.
@@ -110,6 +112,10 @@ pub fn fork(
     kept: &[i32],
     work: impl FnOnce(Result<(), JoinError>) -> u8,
 ) -> io::Result<Pid> {
+    // A contained process is not the child that is forked here, which reports its id on this pipe.
+    let pid_pipe = target.is_contained().then(io::pipe).transpose()?;
+    let (pid_reader, mut pid_writer) = pid_pipe.unzip();
+
     let forked_into_cgroup = target.cgroup.as_ref().and_then(fork_into);
     let forked = match forked_into_cgroup {
         Some(forked) => forked,
@@ -117,13 +123,22 @@ pub fn fork(
         None => unsafe { unistd::fork() }?,
     };
     if let ForkResult::Parent { child } = forked {
-        return Ok(child);
+        drop(pid_writer);
+        return Ok(match pid_reader {
+            Some(reader) => await_replacement(child, reader),
+            None => child,
+        });
     }
 
     let child = || {
-        let joined = target
+        let mut joined = target
             .join(forked_into_cgroup.is_some())
             .and_then(|()| Ok(allow_memory_kill()?));
+        if let Some(writer) = &mut pid_writer
+            && joined.is_ok()
+        {
+            joined = view::enter::continue_in_pid_namespace(writer).map_err(JoinError::from);
+        }
         close_all_but(kept);
         schedule_as_batch(false);
         let null = File::options().read(true).write(true).open("/dev/null");
@@ -136,12 +151,27 @@ pub fn fork(
     };
     // A panic must not unwind into the supervisor's own loop.
     let code = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).unwrap_or(1);
+    exit_now(code)
+}
+
+/// Returns the process that has taken the child's place, or the child if that has failed.
+fn await_replacement(child: Pid, mut reader: io::PipeReader) -> Pid {
+    let mut pid = [0; 4];
+    if reader.read_exact(&mut pid).is_err() {
+        return child;
+    }
+    _ = nix::sys::wait::waitpid(child, None);
+    Pid::from_raw(i32::from_ne_bytes(pid))
+}
+
+/// Ends a forked child.
+pub fn exit_now(code: u8) -> ! {
     // SAFETY: `_exit` runs nothing of the parent's on the way out.
     unsafe { libc::_exit(code.into()) }
 }
 
 /// Closes every descriptor above standard error, apart from `kept`. Call it only in a forked child.
-fn close_all_but(kept: &[i32]) {
+pub fn close_all_but(kept: &[i32]) {
     let mut kept = kept.to_vec();
     kept.sort_unstable();
     let mut from = 3;

@@ -1,6 +1,7 @@
 //! The life cycle of a run in its supervisor: set up or borrow the job's container, run, wait for
 //! the steps, and clean up.
 
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -18,8 +19,10 @@ use super::poll_set::PollSet;
 use super::run::Run;
 use super::state::SupervisorState;
 use super::step_links::StepLinks;
+use super::view_builder::{self, BuildProgress, ViewBuilder};
 use crate::confine::{ConfinementPlan, namespaces};
 use crate::helpers::job_setup::{SetupFailure, SetupProcess, SetupResult, SetupTask};
+use crate::view;
 
 /// How long, beyond `kill_wait`, the steps' supervisors have to finish before their job's cgroup is
 /// killed.
@@ -43,6 +46,12 @@ struct PendingStart {
     assignment: Box<Assignment>,
     sockets: Vec<(SocketPurpose, OwnedFd)>,
     stopped: Option<Ending>,
+    view_builder: Option<ViewBuilder>,
+}
+
+/// What a run holds for a view that was built for it.
+struct OwnView {
+    _image_lock: Option<File>,
 }
 
 /// One run, from its assignment to its result.
@@ -55,6 +64,7 @@ pub struct Lifecycle {
     step_links: StepLinks,
     /// The helper that is setting up or cleaning up.
     setup: Option<SetupProcess>,
+    own_view: Option<OwnView>,
     kill_wait: Duration,
     /// The GPU use that the worker last sent. It is kept here because this process outlives the
     /// worker.
@@ -86,6 +96,7 @@ impl Lifecycle {
             container: plan.map(|plan| JobContainer::new(plan, is_guest)),
             step_links: StepLinks::new(to_job),
             setup: None,
+            own_view: None,
             kill_wait: Duration::from_secs(launch.limits.kill_wait_s),
             gpu_use: None,
         };
@@ -95,6 +106,7 @@ impl Lifecycle {
                 assignment,
                 sockets: Vec::new(),
                 stopped: None,
+                view_builder: None,
             }),
             Err(failure) => {
                 // No prolog has run, so no epilog does.
@@ -159,6 +171,11 @@ impl Lifecycle {
             poll_set.readable(setup.channel.socket.as_fd());
         }
         match &self.stage {
+            Some(Stage::SettingUp(pending)) => {
+                if let Some(builder) = &pending.view_builder {
+                    builder.register(poll_set);
+                }
+            }
             Some(Stage::Running(run)) => run.register(state, poll_set),
             Some(Stage::AwaitingSteps { until, .. }) => poll_set.until(Some(*until)),
             _ => {}
@@ -243,6 +260,9 @@ impl Lifecycle {
         if let Stage::AwaitingSteps { result, until } = stage {
             stage = self.clean_up_if_ready(result, until, state);
         }
+        if self.is_step() && matches!(stage, Stage::CleaningUp(_)) {
+            self.remove_view_of_step(state);
+        }
         if let Stage::CleaningUp(result) = &mut stage
             && let Some(cleanup) = self.cleanup_result()
         {
@@ -260,6 +280,84 @@ impl Lifecycle {
         }
     }
 
+    /// Starts to delete the writable layer of a step that has had a view of its own. If that fails,
+    /// the layer goes with the job's scratch directory.
+    fn remove_view_of_step(&mut self, state: &mut SupervisorState) {
+        if self.own_view.take().is_some()
+            && let Some(container) = self.container.take()
+            && let Some(scratch) = container.plan.scratch_path()
+        {
+            drop(container.view);
+            let task = SetupTask::RemoveView(scratch.join(view::directory_name(self.id.step)));
+            self.setup = state.start_setup_task(&task, &container.namespaces).ok();
+        }
+    }
+
+    /// Has the run's view built, unless the container has it. Returns whether the run can start, or
+    /// the result of a run that cannot.
+    fn prepare_view(
+        &mut self,
+        pending: &mut PendingStart,
+        state: &mut SupervisorState,
+    ) -> Result<bool, Box<Finished>> {
+        let id = self.id;
+        let not_started =
+            |cause: &str| Finished::now(id, Outcome::failed(Ending::NotStarted, cause));
+        let Some(container) = &mut self.container else {
+            return Ok(false);
+        };
+        let assignment = &pending.assignment;
+        let view = assignment.launch.task.view.as_deref();
+        if view.is_some_and(|view| container.has_view(view)) {
+            return Ok(true);
+        }
+        // The head refuses these steps too.
+        let is_contained = assignment.launch.task.is_contained();
+        if id.step != StepId::Main && (is_contained || container.plan.view.is_contained) {
+            return Err(not_started("a contained step must have the view of its job").into());
+        }
+        let Some(view) = view else {
+            container.view = None;
+            return Ok(true);
+        };
+
+        let Some(builder) = &mut pending.view_builder else {
+            let started = view_builder::lock_image(assignment).and_then(|_image_lock| {
+                self.own_view = Some(OwnView { _image_lock });
+                ViewBuilder::start(assignment, view, container)
+            });
+            let builder = started.map_err(|cause| Finished::for_spawn_error(id, &cause.into()))?;
+            state.add_unrelated_child(builder.pid);
+            pending.view_builder = Some(builder);
+            return Ok(false);
+        };
+        match builder.progress() {
+            BuildProgress::Building => Ok(false),
+            BuildProgress::Built(built) => {
+                pending.view_builder = None;
+                container.view = Some(built);
+                Ok(true)
+            }
+            BuildProgress::Failed(cause) => {
+                pending.view_builder = None;
+                Err(not_started(&cause).into())
+            }
+            BuildProgress::Stalled => {
+                Err(not_started("a directory that it mounts did not answer").into())
+            }
+        }
+    }
+
+    /// Ends a run that has not started, and kills any child that is still building its view.
+    fn end_before_start(&mut self, pending: PendingStart, mut result: Finished) -> Stage {
+        if let Some(builder) = pending.view_builder {
+            builder.kill();
+            // It may be stuck in a filesystem.
+            result.leaves_process = true;
+        }
+        self.end(result)
+    }
+
     /// Returns the result of the clean-up, or `None` while its helper is still running.
     fn cleanup_result(&mut self) -> Option<SetupResult> {
         match &mut self.setup {
@@ -269,7 +367,7 @@ impl Lifecycle {
     }
 
     /// Starts the run once its container is ready, and returns the next stage.
-    fn start_if_ready(&mut self, pending: PendingStart, state: &mut SupervisorState) -> Stage {
+    fn start_if_ready(&mut self, mut pending: PendingStart, state: &mut SupervisorState) -> Stage {
         if let Some(setup) = &mut self.setup
             && let Some(container) = &mut self.container
         {
@@ -287,7 +385,12 @@ impl Lifecycle {
                 ending,
                 ..Outcome::exited(0)
             };
-            return self.end(Finished::now(self.id, outcome));
+            return self.end_before_start(pending, Finished::now(self.id, outcome));
+        }
+        match self.prepare_view(&mut pending, state) {
+            Ok(true) => {}
+            Ok(false) => return Stage::SettingUp(pending),
+            Err(result) => return self.end_before_start(pending, *result),
         }
 
         let is_step = self.is_step();
@@ -301,9 +404,10 @@ impl Lifecycle {
         for (purpose, socket) in pending.sockets {
             run.accept_socket(purpose, socket);
         }
-        if is_step {
+        if is_step && self.own_view.is_none() {
             // A step must not keep its job's filesystem mounted.
             container.namespaces.clear();
+            container.view = None;
         }
         Stage::Running(Box::new(run))
     }
@@ -347,7 +451,9 @@ impl Lifecycle {
             state.stale_cgroups.push(cgroup);
         }
 
-        if !container.try_close() {
+        let is_closed = container.try_close();
+        self.own_view = None;
+        if !is_closed {
             container.plan.pass_exit_code_to_epilog(&result.outcome);
             let task = SetupTask::Close {
                 job: self.id.job,

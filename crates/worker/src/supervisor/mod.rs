@@ -27,6 +27,7 @@ mod state;
 mod step_links;
 mod task_meter;
 mod task_prolog;
+mod view_builder;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

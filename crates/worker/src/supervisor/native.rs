@@ -26,6 +26,7 @@ use super::messages::Assignment;
 use super::spawn_error::SpawnError;
 use super::{job_environment, task_prolog};
 use crate::helpers::SCRIPT_VERB;
+use crate::view;
 
 /// The first byte on the status pipe, once the task's files are open.
 pub const OPENED: u8 = 0;
@@ -65,12 +66,14 @@ impl StartOptions<'_> {
 pub fn start(
     assignment: &Assignment,
     identity: &UnixIdentity,
-    script: &Path,
+    mut script: &Path,
     pipes: Option<Pipes>,
     options: &StartOptions,
 ) -> Result<(Pid, PipeReader), SpawnError> {
     let launch = &assignment.launch;
-    if matches!(launch.task.program, Program::Script(_)) {
+    if launch.task.view.is_some() {
+        script = Path::new(view::SCRIPT_PATH);
+    } else if matches!(launch.task.program, Program::Script(_)) {
         write_script(script, &launch.script, identity).map_err(|source| {
             SpawnError::WriteScript {
                 path: script.to_owned(),
@@ -99,6 +102,7 @@ pub fn start(
         let prepare = || -> anyhow::Result<Stdio> {
             joined?;
             identity.assume()?;
+            view::enter::restrict(&launch.task)?;
             options.apply(pipes.as_ref())?;
             let homes = identity.homes(&launch.environment);
             Ok(Stdio::open(&launch.task, &homes, pipes, report_opening)?)

@@ -3,6 +3,7 @@
 //! Both are done in a child that has become the run's owner.
 
 use std::io::Write;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use turno_model::outcome::{Outcome, OutputFault};
 use turno_sys::files::{Access, TaskFiles};
 use turno_sys::identity::UnixIdentity;
 
-use super::container::JoinTarget;
+use super::container::{JoinError, JoinTarget};
 use super::fork::fork;
 use super::output_check;
 
@@ -23,6 +24,8 @@ const PERIOD_MAX: Duration = Duration::from_secs(30);
 /// The checks of one run's output files.
 pub struct OutputWatch {
     owner: UnixIdentity,
+    /// The namespaces of the run's view, in which its paths must be opened.
+    pub namespaces: Vec<OwnedFd>,
     guest_directories: Vec<ByteString>,
     is_sandboxed: bool,
     error_file: Option<ByteString>,
@@ -52,6 +55,7 @@ impl OutputWatch {
         let began = Instant::now();
         Self {
             owner,
+            namespaces: Vec::new(),
             guest_directories: launch.task.guest_folders(),
             is_sandboxed: launch.task.sandboxed,
             error_file: streams.and_then(|streams| streams.error_file()).cloned(),
@@ -92,8 +96,8 @@ impl OutputWatch {
     }
 
     fn start_child(&mut self, line: Option<String>) -> bool {
-        let work = |_| {
-            if self.owner.assume().is_err() {
+        let work = |joined: Result<(), JoinError>| {
+            if joined.is_err() || self.owner.assume().is_err() {
                 return 1;
             }
             let files = &TaskFiles::new(
@@ -112,7 +116,11 @@ impl OutputWatch {
                 .find_map(|path| output_check::check(files, path.path()));
             output_check::exit_code(fault)
         };
-        self.child = fork(&JoinTarget::default(), &[], work).ok();
+        let target = JoinTarget {
+            namespaces: &self.namespaces,
+            ..JoinTarget::default()
+        };
+        self.child = fork(&target, &[], work).ok();
         self.child.is_some()
     }
 

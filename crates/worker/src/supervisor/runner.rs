@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
@@ -23,8 +23,8 @@ use super::container::JoinTarget;
 use super::fork::fork;
 use crate::confine::ConfinementPlan;
 use crate::confine::cgroup::{Cgroup, CgroupError, Limits};
-use crate::helpers;
 use crate::helpers::Role;
+use crate::{helpers, launcher};
 
 /// The limit on a write to a runner. Its user can stop a runner with a signal, which must not block
 /// the supervisor too.
@@ -86,18 +86,50 @@ impl Runner {
         target: &JoinTarget,
         reusable: Option<RunnerCgroup>,
     ) -> io::Result<Self> {
+        let log = io::stderr().as_fd().try_clone_to_owned()?;
+        let exec = |socket: &UnixStream| {
+            let Err(error) = exec_helper(role, socket, &log);
+            Err(error)
+        };
+        let runner = Self::fork(role, identity, target, Some(log.as_raw_fd()), exec)?;
+        Ok(Self { reusable, ..runner })
+    }
+
+    /// Starts a launcher in a view. It is only forked, since an image need not have the libraries
+    /// with which to run this program again.
+    pub fn fork_launcher(
+        identity: &UnixIdentity,
+        target: &JoinTarget,
+        pmix_helper: Option<UnixStream>,
+    ) -> io::Result<Self> {
+        let kept = pmix_helper.as_ref().map(AsRawFd::as_raw_fd);
+        Self::fork(Role::Launcher, identity, target, kept, |socket| {
+            nix::unistd::dup2_stdin(socket)?;
+            nix::sys::prctl::set_name(c"turno-launcher")?;
+            launcher::main(pmix_helper).map_err(io::Error::other)
+        })
+    }
+
+    /// Forks a child that runs `serve` with its socket, and keeps the descriptor `kept`.
+    fn fork(
+        role: Role,
+        identity: &UnixIdentity,
+        target: &JoinTarget,
+        kept: Option<RawFd>,
+        serve: impl FnOnce(&UnixStream) -> io::Result<()>,
+    ) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_write_timeout(Some(SEND_TIME_MAX))?;
         let channel = FdChannel::new(ours, Decoder::with_limit(REPLY_BYTES_MAX));
         channel.send(identity, &[])?;
 
-        let log = io::stderr().as_fd().try_clone_to_owned()?;
-        let pid = fork(target, &[theirs.as_raw_fd(), log.as_raw_fd()], |joined| {
+        let kept = Vec::from_iter(kept.into_iter().chain([theirs.as_raw_fd()]));
+        let pid = fork(target, &kept, |joined| {
             let cause = match joined {
-                Ok(()) => {
-                    let Err(error) = exec_helper(role, &theirs, &log);
-                    error.to_string()
-                }
+                Ok(()) => match serve(&theirs) {
+                    Ok(()) => return 0,
+                    Err(error) => error_chain(&error),
+                },
                 Err(error) => error_chain(&error),
             };
             let cause = format!("the node cannot start a {role}: {cause}");
@@ -110,7 +142,7 @@ impl Runner {
             identity: identity.clone(),
             channel,
             usage: Usage::default(),
-            reusable,
+            reusable: None,
         })
     }
 

@@ -128,6 +128,11 @@ impl SupervisorState {
         Ok(helper)
     }
 
+    /// Notes a child whose CPU time is not charged to the run.
+    pub fn add_unrelated_child(&mut self, pid: Pid) {
+        self.unrelated_children.push(pid);
+    }
+
     /// Kills the warm runner, if there is one. It is reaped later.
     pub fn kill_runner(&mut self) {
         if let Some(runner) = self.runner.take() {

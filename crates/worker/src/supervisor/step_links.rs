@@ -66,7 +66,7 @@ impl StepLinks {
             return None;
         };
         let mut container: JobContainer = received?;
-        container.namespaces = job.take_files();
+        container.set_files(job.take_files());
         Some(container)
     }
 
@@ -77,8 +77,7 @@ impl StepLinks {
     /// Sends the container to the steps that wait for it.
     pub fn send_container(&mut self, container: &JobContainer) {
         for (step, channel) in self.waiting.drain(..) {
-            let namespaces: Vec<_> = container.namespaces.iter().map(AsFd::as_fd).collect();
-            if channel.send(container, &namespaces).is_ok() {
+            if channel.send(container, &container.files()).is_ok() {
                 self.steps.push((step, channel));
                 self.has_had_steps = true;
             }

@@ -503,6 +503,7 @@ fn settings_for_pilots(settings: &WorkerSettings) -> WorkerSettings {
         require_cgroups: false,
         pin_cpus: false,
         scratch: Default::default(),
+        software: Vec::new(),
         prolog: None,
         epilog: None,
         health_check: None,

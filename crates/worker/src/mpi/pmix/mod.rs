@@ -11,6 +11,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 use turno_model::environment::Environment;
@@ -58,29 +59,43 @@ pub struct PmixServer {
     _directory: tempfile::TempDir,
 }
 
+/// Returns the command that starts a helper, which serves the other end of `socket`.
+pub fn helper_command(socket: UnixStream) -> Command {
+    let mut helper = helpers::command(Role::Pmix);
+    // The other stores map megabytes of files, which a small scratch space has no room for.
+    helper
+        .env("PMIX_MCA_gds", "hash")
+        .stdin(OwnedFd::from(socket))
+        .stdout(Stdio::null());
+    helper
+}
+
+fn spawn_helper() -> io::Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    // The launcher reaps all its children in one place.
+    helper_command(theirs).spawn()?;
+    Ok(ours)
+}
+
 impl PmixServer {
-    /// Starts the helper, and returns it with the variables of each rank on this node.
+    /// Starts the server, and returns it with the variables of each rank on this node. It uses
+    /// `helper` if that has been started already.
     pub fn start(
         name: &str,
         ranks: &Ranks,
         scratch: &Path,
+        helper: Option<UnixStream>,
     ) -> Result<(Self, Vec<Environment>), PmixError> {
         let directory = tempfile::Builder::new()
             .prefix("pmix-")
             .tempdir_in(scratch)
             .map_err(PmixError::CreateDirectory)?;
-        let (ours, theirs) = UnixStream::pair()?;
-        let mut helper = helpers::command(Role::Pmix);
-        // The other stores map megabytes of files, which a small scratch space has no room for.
-        helper
-            .env("PMIX_MCA_gds", "hash")
-            .stdin(OwnedFd::from(theirs))
-            .stdout(std::process::Stdio::null());
-        // The launcher reaps all its children in one place.
-        helper.spawn().map_err(PmixError::Spawn)?;
-        drop(helper);
+        let helper = match helper {
+            Some(helper) => helper,
+            None => spawn_helper().map_err(PmixError::Spawn)?,
+        };
 
-        let mut channel = FdChannel::new(ours, Decoder::with_limit(FENCE_BYTES_MAX));
+        let mut channel = FdChannel::new(helper, Decoder::with_limit(FENCE_BYTES_MAX));
         let world = World {
             name: name.to_owned(),
             ranks: ranks.clone(),

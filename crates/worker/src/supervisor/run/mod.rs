@@ -113,6 +113,10 @@ impl Run {
         container: &JobContainer,
         state: &mut SupervisorState,
     ) -> Result<Self, SpawnError> {
+        let view_namespaces = container.view.iter().flat_map(|view| &view.namespaces);
+        let view_namespaces = view_namespaces
+            .map(OwnedFd::try_clone)
+            .collect::<Result<_, _>>()?;
         let Spawned {
             relay,
             pid,
@@ -125,7 +129,8 @@ impl Run {
         let began = Instant::now();
         let opens_files = process.is_native() || process.is_guest();
         let is_batch_job = launch.run.step == StepId::Main && launch.task.is_batch();
-        let output = OutputWatch::new(&launch, assignment.owner, process.is_native());
+        let mut output = OutputWatch::new(&launch, assignment.owner, process.is_native());
+        output.namespaces = view_namespaces;
         let meter = match &launch.ranks {
             Some(ranks) if pid.is_some() => Some(TaskMeter::for_launcher(ranks.node_index as u32)),
             _ => process.is_native().then(TaskMeter::for_one_task),

@@ -11,6 +11,7 @@ use turno_wasi::runner::RunnerReply;
 
 use super::{Exit, Run};
 use crate::launcher::LauncherReport;
+use crate::process_figures;
 use crate::supervisor::native;
 use crate::supervisor::state::SupervisorState;
 
@@ -29,6 +30,8 @@ pub enum Process {
         /// The tasks' outcome, once the launcher has reported it.
         reported: Option<Outcome>,
         are_guests: bool,
+        /// Whether it is in a PID namespace, so that it knows its tasks by other numbers.
+        has_own_pids: bool,
     },
     /// A guest in the supervisor's runner.
     Guest {
@@ -95,7 +98,10 @@ impl Run {
     /// Reads what a launcher has reported about its tasks so far.
     pub(super) fn read_launcher_reports(&mut self) {
         let Process::Tasks {
-            launcher, reported, ..
+            launcher,
+            reported,
+            has_own_pids,
+            ..
         } = &mut self.process
         else {
             return;
@@ -103,7 +109,16 @@ impl Run {
         let Some(meter) = &mut self.meter else { return };
         while let Ok(Some(report)) = launcher.try_receive() {
             match report {
-                LauncherReport::Started(tasks) => meter.tasks_started(tasks),
+                LauncherReport::Started(mut tasks) => {
+                    if *has_own_pids {
+                        let outer_pids = process_figures::descendants_by_inner_pid();
+                        for (_, pid) in &mut tasks {
+                            // No process has the id 0, which suits a task that has ended.
+                            *pid = outer_pids.get(pid).copied().unwrap_or(0);
+                        }
+                    }
+                    meter.tasks_started(tasks)
+                }
                 LauncherReport::Ended(tasks) => {
                     for (rank, figures) in tasks {
                         meter.task_ended(rank, figures);

@@ -2,6 +2,10 @@
 //! none.
 
 use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use nix::unistd::Pid;
@@ -10,14 +14,17 @@ use turno_model::ids::StepId;
 use turno_model::link::Launch;
 use turno_model::spec::{Mount, Program, Streams};
 use turno_model::stream::ToSrun;
+use turno_sys::identity::UnixIdentity;
 use turno_sys::stdio::Pipes;
 
 use super::process::Process;
 use super::scratch_paths;
 use crate::confine::{ConfinementPlan, memory_limit};
 use crate::helpers::Role;
+use crate::mpi::pmix;
 use crate::node::module_cache;
 use crate::supervisor::container::{JobContainer, JoinTarget, RunCgroup};
+use crate::supervisor::fork::fork;
 use crate::supervisor::messages::Assignment;
 use crate::supervisor::native;
 use crate::supervisor::native::StartOptions;
@@ -25,6 +32,7 @@ use crate::supervisor::relay::Relay;
 use crate::supervisor::runner::Runner;
 use crate::supervisor::spawn_error::SpawnError;
 use crate::supervisor::state::{Guest, SupervisorState};
+use crate::view;
 
 /// A run's process, just after its start.
 pub struct Spawned {
@@ -64,6 +72,12 @@ pub fn spawn(
     if module.is_none() || launch.ranks.is_some() {
         state.kill_runner();
     }
+    if let Some(built) = target.view
+        && launch.task.program != Program::Nothing
+    {
+        view::variables::apply(assignment, built, &container.plan.view);
+    }
+    let launch = &assignment.launch;
 
     let (pid, process) = if launch.task.program == Program::Nothing {
         if let Some(relay) = &mut relay {
@@ -167,15 +181,40 @@ fn spawn_launcher(
     module: Option<&File>,
     pipes: Option<&Pipes>,
 ) -> Result<(Pid, Process), SpawnError> {
-    let launcher = Runner::spawn(Role::Launcher, &assignment.owner, target, None)?;
+    let owner = &assignment.owner;
+    let launcher = match target.view {
+        None => Runner::spawn(Role::Launcher, owner, target, None)?,
+        // A contained job must not be served by any process outside its sandbox.
+        Some(built) if built.view.is_contained => Runner::fork_launcher(owner, target, None)?,
+        Some(_) => Runner::fork_launcher(owner, target, Some(spawn_pmix(owner, target)?))?,
+    };
     // A launcher that has died at once says why on its socket.
     _ = launcher.send_work(assignment, module, pipes);
     let process = Process::Tasks {
         launcher: launcher.channel,
         reported: None,
         are_guests: assignment.module.is_some(),
+        has_own_pids: target.is_contained(),
     };
     Ok((launcher.pid, process))
+}
+
+/// Starts a PMIx helper outside an image, where the node's library is. Returns the socket to it.
+fn spawn_pmix(owner: &UnixIdentity, target: &JoinTarget) -> io::Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let outside = JoinTarget {
+        cgroup: target.cgroup.clone(),
+        namespaces: target.namespaces,
+        view: None,
+    };
+    // If this fails, the launcher finds the socket closed.
+    fork(&outside, &[theirs.as_raw_fd()], |joined| {
+        if joined.is_ok() && owner.assume().is_ok() {
+            _ = pmix::helper_command(theirs).exec();
+        }
+        1
+    })?;
+    Ok(ours)
 }
 
 fn spawn_native(
