@@ -24,7 +24,7 @@ pub const MISSING_COMMANDS: &[MissingCommand] = &[
     ),
     missing(
         "scrun",
-        "start the container from a job's script, for example with Apptainer",
+        "run the job in an image, with `sbatch --container-image`",
     ),
     missing(
         "sdiag",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::support::contained::ContainedJob;
 use crate::support::joined_nodes as joining;
 use crate::support::joined_nodes::state_dir;
 use crate::support::lab::{ANN, BOB, CommandOutput, Lab, eventually};
@@ -51,7 +52,7 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
         .iter()
         .enumerate()
         .skip(2)
-        .filter(|(_, kind)| **kind != "node")
+        .filter(|(_, kind)| !["same-view", "other-view", "node"].contains(kind))
     {
         let (user, role) = match kind {
             "owner" => (ANN, "user"),
@@ -100,16 +101,89 @@ fn each_role_may_do_what_the_table_says_and_no_more() {
     assert_eq!(wrong, [""; 0]);
 }
 
+/// Sends a request to a contained job's socket, and returns the answer's status.
+fn status_in_job(job: &ContainedJob, route: &str, body: &str) -> u16 {
+    let (method, path) = route.split_once(' ').unwrap();
+    let mut curl = std::process::Command::new("curl");
+    curl.args([
+        "-sg",
+        "-o",
+        "/dev/null",
+        "-w",
+        "%{http_code}",
+        "-X",
+        method,
+        "-d",
+        body,
+    ]);
+    // The socket's whole path is too long for curl.
+    curl.args(["--noproxy", "*", "--unix-socket", "head.sock"]);
+    curl.current_dir(job.directory());
+    curl.arg(format!("http://turno{}{path}", prefix_of(path)));
+    CommandOutput::of(&mut curl).ok().parse().unwrap()
+}
+
+fn prefix_of(path: &str) -> &'static str {
+    if ["/metrics", "/healthz", "/readyz"].contains(&path) {
+        ""
+    } else {
+        "/api/v1"
+    }
+}
+
+#[test]
+#[ignore = "needs root and curl"]
+fn a_contained_job_may_do_what_the_table_says_and_no_more() {
+    let lab = Lab::up("");
+    lab.sh("mkdir ../data; sbatch -W --contain --wrap true")
+        .ok();
+    let table = access_table();
+    let mut wrong = Vec::new();
+    for (kind, options) in [("same-view", ""), ("other-view", "--mount ../data")] {
+        let job = ContainedJob::start(&lab, options);
+        let column = table[0].iter().position(|name| *name == kind).unwrap();
+        for row in &table[1..] {
+            let route = row[0].replace("{id}", "1").replace("{step}", "0");
+            let status = status_in_job(&job, &route.replace(['{', '}'], ""), row[1]);
+            if (status != 403) != (row[column] == "yes") || status == 401 || status >= 500 {
+                wrong.push(format!("{kind}: {route}: {status}"));
+            }
+        }
+        for route in [
+            "GET /link/jobs/2",
+            "GET /link/vouch?uid=0&name=root",
+            "GET /link/heads",
+        ] {
+            assert_eq!(status_in_job(&job, route, ""), 403, "{route}");
+        }
+    }
+    assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs root and curl"]
+fn a_node_speaks_only_for_the_contained_jobs_that_run_on_it() {
+    let lab = joining::start_head();
+    let _workers = ["n1", "n2"].map(|name| joining::join(&lab, name, ""));
+    let contained = ContainedJob::start(&lab, "-w n1").id;
+    let open = lab.submit("-w n1 --wrap \"$GATE\"");
+    lab.wait_state(open, "RUNNING");
+
+    let status = |node, job| status_on_node_port(&lab, node, &format!("GET /link/jobs/{job}"), "");
+    // The request is allowed, but does not ask for an upgrade.
+    assert_eq!(status("n1", contained), 400);
+    assert_eq!([status("n2", contained), status("n1", open)], [403, 403]);
+    lab.write("go", "");
+    lab.wait_ended(contained);
+    assert_eq!(status("n1", contained), 403);
+}
+
 /// Sends a request to the port for nodes, and returns the answer's status.
 pub fn status_on_node_port(lab: &Lab, machine: &str, route: &str, body: &str) -> u16 {
     let membership = std::fs::read(state_dir(lab, machine).join("node.json")).unwrap();
     let membership: serde_json::Value = serde_json::from_slice(&membership).unwrap();
     let (method, path) = route.split_once(' ').unwrap();
-    let root = if ["/metrics", "/healthz", "/readyz"].contains(&path) {
-        ""
-    } else {
-        "/api/v1"
-    };
+    let root = prefix_of(path);
     let mut curl = std::process::Command::new("curl");
     curl.args([
         "-skg",

@@ -3,6 +3,7 @@
 mod addresses;
 mod audit;
 mod classes;
+mod containment_rules;
 mod forbidden_uses;
 mod grants;
 mod groups;

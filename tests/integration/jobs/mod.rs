@@ -3,6 +3,7 @@
 mod accounting;
 mod batch;
 mod conformance;
+mod contained_jobs;
 mod history;
 mod large_data;
 mod listings;
@@ -16,3 +17,4 @@ mod srun;
 mod steps;
 mod suspension;
 mod task_setup;
+mod views;

@@ -1,6 +1,7 @@
 //! This module holds the helpers that the tests share. It has no tests.
 
 pub mod browser;
+pub mod contained;
 pub mod gpus;
 pub mod guests;
 pub mod http;
