@@ -99,10 +99,15 @@ impl Caller {
     }
 
     /// Returns whether the caller is a contained job, and this one has the same owner and view.
+    ///
+    /// It must also have no more network. The caller can change the files that it runs, and would
+    /// get that network by requeueing it.
     pub fn shares_view_with(&self, spec: &Spec) -> bool {
-        self.job
-            .as_ref()
-            .is_some_and(|own| own.spec.owner == spec.owner && own.spec.task.view == spec.task.view)
+        let Some(own) = &self.job else {
+            return false;
+        };
+        let has_more_network = own.spec.isolation.no_network && !spec.isolation.no_network;
+        own.spec.owner == spec.owner && own.spec.task.view == spec.task.view && !has_more_network
     }
 
     /// Returns the action of waiting for a job's end.
@@ -497,7 +502,7 @@ fn decide_in_contained_job(action: Action) -> Decision {
         | Action::ChangeJob { shares_view, .. } => allow_if(
             shares_view,
             "a contained job reaches only its owner's contained jobs with the same image and \
-             mounts; do this from outside the job",
+             mounts, and no more network; do this from outside the job",
         ),
         Action::EnterJob { is_own_job, .. } => allow_if(
             is_own_job,

@@ -241,7 +241,7 @@ pub fn split_words(text: &str, comment_start: Option<char>) -> Result<Vec<String
             } else {
                 word.get_or_insert_default().push(c);
             }
-        } else if Some(c) == comment_start {
+        } else if Some(c) == comment_start && !is_in_image_name(words.last(), word.as_deref()) {
             break;
         } else if c.is_whitespace() {
             if let Some(word) = word.take() {
@@ -264,6 +264,21 @@ pub fn split_words(text: &str, comment_start: Option<char>) -> Result<Vec<String
         words.push(word);
     }
     Ok(words)
+}
+
+/// Returns whether `word` has begun the value of `--container-image`. There, as in
+/// `nvcr.io#nvidia/cuda`, a `#` starts no comment.
+fn is_in_image_name(previous: Option<&String>, word: Option<&str>) -> bool {
+    const OPTION_START: &str = "--container-i";
+
+    let Some(word) = word else {
+        return false;
+    };
+    let follows_option = previous.is_some_and(|previous| {
+        let lacks_value = !previous.trim_end_matches('=').contains('=');
+        previous.starts_with(OPTION_START) && lacks_value
+    });
+    follows_option || (word.starts_with(OPTION_START) && word.contains('='))
 }
 
 /// If `c` opens a quote, returns the characters that can close it. `rest` is the text after `c`.

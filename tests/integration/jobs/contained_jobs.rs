@@ -115,14 +115,16 @@ fn it_reaches_only_its_owners_jobs_with_the_same_view() {
     let sibling = ContainedJob::start(&lab, "").id;
     let open = lab.submit("--wrap \"$GATE\"");
     let wider = lab.submit("--hold --contain --mount /srv --wrap true");
+    let online = lab.submit("--hold --contain --allow-network --wrap true");
     let of_ann = lab
         .sh_as(ANN, "sbatch --parsable --hold --contain --wrap true")
         .ok();
     let of_ann: i64 = of_ann.trim().parse().unwrap();
 
-    assert_eq!(job.sh(&lab, "squeue -h -o %i").ok().lines().count(), 5);
-    job.sh(&lab, "sinfo; sacct; scontrol show node").ok();
-    for other in [open, wider, of_ann] {
+    assert_eq!(job.sh(&lab, "squeue -h -o %i").ok().lines().count(), 6);
+    job.sh(&lab, "sinfo; sacct; sshare; sprio; scontrol show node")
+        .ok();
+    for other in [open, wider, online, of_ann] {
         for command in [
             "scancel JOB",
             "scontrol release JOB",

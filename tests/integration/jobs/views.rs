@@ -42,7 +42,7 @@ fn the_options_of_pyxis_count_in_directives_variables_and_the_api() {
     let lab = Lab::up("");
     lab.write(
         "job.sh",
-        "#!/bin/sh\n#SBATCH --container-image=nvcr.io#nvidia/cuda:12.3 --container-writable\n\
+        "#!/bin/sh\n#SBATCH --container-image=nvcr.io#nvidia/cuda:12.3 --container-writable#note\n\
          #SBATCH --container-mounts=/srv:/data:ro+rprivate --container-workdir=/data\n\
          #SBATCH --container-mount-home --no-container-remap-root\n",
     );

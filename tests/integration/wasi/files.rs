@@ -38,7 +38,13 @@ fn assert_calls_give(lab: &Lab, command: &str, calls: &str, result: &str) {
 /// Starts a lab with a WASI-only rule, and creates an account whose home is its work directory.
 /// Returns the lab, the account's name and a guard that deletes the account.
 fn sandboxed_user(tag: &str) -> (Lab, String, impl Drop + use<>) {
-    let lab = with_paths_guest(Lab::with_rule("", "runtime = 'wasi'"));
+    user_at_home(
+        with_paths_guest(Lab::with_rule("", "runtime = 'wasi'")),
+        tag,
+    )
+}
+
+fn user_at_home(lab: Lab, tag: &str) -> (Lab, String, impl Drop + use<>) {
     let name = format!("turno-{tag}{}", std::process::id());
     lab.sh(&format!(
         "/usr/sbin/useradd --no-create-home --home-dir $PWD {name}; {CREATE_HOME}; chown -hR {name} ."
@@ -306,4 +312,23 @@ fn a_link_that_a_guest_leaves_leads_no_upload_into_the_home() {
     assert_ne!(put().status, 200);
     assert_eq!(lab.read(".bashrc"), "rc\n");
     assert!(!lab.sh_as(ANN, "turno uploads").ok().contains(folder));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn no_download_or_output_of_a_contained_user_reaches_them() {
+    let lab = Lab::with_rule("", "runtime = 'contained'");
+    let (lab, name, _remove) = user_at_home(lab, "contained");
+    lab.sh_as(&name, "sbatch -W -o out --wrap 'echo fine'").ok();
+    lab.sh_as(&name, "sbatch -W -o .bashrc --open-mode=append --wrap true");
+    lab.sh("cp $GUESTS/wc.wasm .").ok();
+    lab.sh_as(&name, "sbatch -W -o .profile wc.wasm");
+
+    assert_eq!(lab.sh_as(&name, "turno logs 1").ok(), "fine\n");
+    lab.sh_as(&name, "turno logs 2").expect_refusal();
+    assert_eq!(lab.job(3)["state"], "FAILED");
+    for path in [".ssh/id", "keys/id"] {
+        let fetched = lab.sh_as(&name, &format!("turno fetch 1 {path} --to project/copy"));
+        assert!(fetched.expect_refusal().contains("closed to the sandbox"));
+    }
 }

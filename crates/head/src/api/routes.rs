@@ -63,6 +63,7 @@ pub fn for_contained_jobs() -> Router<Arc<App>> {
     let deny = async || ProblemKind::Forbidden.with_detail(ContainedJob::DENIAL);
     let allowed = OpenApiRouter::new()
         .routes(routes!(nodes::cluster))
+        .routes(routes!(accounting::shares))
         .routes(routes!(jobs::submit, jobs::list))
         .routes(routes!(jobs::find_submission))
         .routes(routes!(jobs::queue))

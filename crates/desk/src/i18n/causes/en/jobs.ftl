@@ -164,6 +164,11 @@ job-view-no-images = no images are allowed; leave out --container-image
 job-view-registry = the image { $name } is not allowed; take one from { $names }
 job-view-trial-network = it asks for a network
 job-view-trial-files = it needs files that a contained job would not see
+job-image-name-malformed = that is not the name of an image; write it like ubuntu:24.04, nvcr.io#nvidia/pytorch:24.01-py3 or ./image.tar
+job-image-name-digest = an image's digest is sha256: and 64 hexadecimal digits in lower case
+job-image-name-password = an image's name cannot hold a password; put it in ~/.docker/config.json
+job-image-name-sqsh = turno cannot run a .sqsh file; name the image that it was imported from, or an OCI archive
+job-image-name-sif = turno cannot run a .sif file; call apptainer in the job, or name the image that it was built from
 job-bad-variable = the variable { $name } cannot be set: a name has no =, and nothing has a zero byte
 
 ## Running a job again

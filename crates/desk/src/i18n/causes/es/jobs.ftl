@@ -168,6 +168,11 @@ job-view-no-images = no se permiten imágenes; quite --container-image
 job-view-registry = la imagen { $name } no está permitida; tome una de { $names }
 job-view-trial-network = pide una red
 job-view-trial-files = necesita archivos que un trabajo confinado no vería
+job-image-name-malformed = eso no es el nombre de una imagen; escríbalo como ubuntu:24.04, nvcr.io#nvidia/pytorch:24.01-py3 o ./image.tar
+job-image-name-digest = el resumen de una imagen es sha256: y 64 dígitos hexadecimales en minúsculas
+job-image-name-password = el nombre de una imagen no puede llevar una contraseña; póngala en ~/.docker/config.json
+job-image-name-sqsh = turno no puede ejecutar un archivo .sqsh; indique la imagen de la que se importó, o un archivo OCI
+job-image-name-sif = turno no puede ejecutar un archivo .sif; llame a apptainer en el trabajo, o indique la imagen con la que se construyó
 job-bad-variable = no se puede definir la variable { $name }: un nombre no lleva =, y nada lleva un byte nulo
 
 ## Running a job again

@@ -212,6 +212,11 @@ job-view-no-images = aucune image n’est autorisée ; retirez --container-image
 job-view-registry = l’image { $name } n’est pas autorisée ; prenez-en une de { $names }
 job-view-trial-network = il demande un réseau
 job-view-trial-files = il a besoin de fichiers qu’un job confiné ne verrait pas
+job-image-name-malformed = ce n’est pas le nom d’une image ; écrivez-le comme ubuntu:24.04, nvcr.io#nvidia/pytorch:24.01-py3 ou ./image.tar
+job-image-name-digest = l’empreinte d’une image est sha256: suivi de 64 chiffres hexadécimaux en minuscules
+job-image-name-password = le nom d’une image ne peut pas contenir de mot de passe ; mettez-le dans ~/.docker/config.json
+job-image-name-sqsh = turno ne peut pas exécuter un fichier .sqsh ; indiquez l’image dont il a été importé, ou une archive OCI
+job-image-name-sif = turno ne peut pas exécuter un fichier .sif ; appelez apptainer dans le job, ou indiquez l’image dont il est issu
 job-bad-variable = impossible de définir la variable { $name } : un nom ne contient pas de =, et rien ne contient d’octet nul
 
 ## Running a job again

@@ -164,6 +164,11 @@ job-view-no-images = nenhuma imagem é permitida; retire --container-image
 job-view-registry = a imagem { $name } não é permitida; use uma de { $names }
 job-view-trial-network = ele pede uma rede
 job-view-trial-files = ele precisa de arquivos que um job confinado não veria
+job-image-name-malformed = isso não é o nome de uma imagem; escreva-o como ubuntu:24.04, nvcr.io#nvidia/pytorch:24.01-py3 ou ./image.tar
+job-image-name-digest = o resumo de uma imagem é sha256: e 64 dígitos hexadecimais em minúsculas
+job-image-name-password = o nome de uma imagem não pode conter uma senha; coloque-a em ~/.docker/config.json
+job-image-name-sqsh = o turno não pode executar um arquivo .sqsh; indique a imagem da qual ele foi importado, ou um arquivo OCI
+job-image-name-sif = o turno não pode executar um arquivo .sif; chame o apptainer no job, ou indique a imagem da qual ele foi construído
 job-bad-variable = não é possível definir a variável { $name }: um nome não leva =, e nada leva um byte nulo
 
 ## Running a job again
