@@ -9,7 +9,7 @@
 //! | --- | --- |
 //! | reading input | [`slurm_command`], [`option_variables`], [`value_parsers`], [`clock`], [`prompt`] |
 //! | choosing what to act on | [`filter`], [`steps`], [`cluster_options`] |
-//! | output | [`mod@print`], [`listing`], [`task_rows`], [`progress`], [`describe`], [`help`] |
+//! | output | [`mod@print`], [`listing`], [`task_rows`], [`progress`], [`pull_progress`], [`describe`], [`help`] |
 //! | submitting and following jobs | [`submission`], [`node_lists`], [`session`], [`outcome`] |
 //! | the process itself | [`runtime`], [`signals`], [`exit`], [`daemon`] |
 
@@ -28,6 +28,7 @@ mod outcome;
 mod print;
 mod progress;
 mod prompt;
+mod pull_progress;
 mod runtime;
 mod session;
 mod signals;

@@ -6,7 +6,7 @@ use turno_model::config::{GpuSettings, WorkerSettings};
 use turno_model::config_error::{ConfigError, SpannedQuantity, SpannedText};
 use turno_model::spec::Isolation;
 
-use crate::value::{node_path, period_s_or};
+use crate::value::{node_path, period_s_or, size_mib};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -15,6 +15,8 @@ pub struct Section {
     pin_cpus: Option<bool>,
     max_processes_per_cpu: Option<Spanned<u32>>,
     scratch: Option<SpannedText>,
+    image_cache: Option<SpannedText>,
+    image_cache_size: Option<SpannedQuantity>,
     private_tmp: bool,
     private_shm: Option<bool>,
     network: Option<bool>,
@@ -77,6 +79,11 @@ pub fn check(
             .unwrap_or_else(|| DESKTOP_PROGRAMS.map(String::from).into()),
     };
 
+    let image_cache_mib = match &section.image_cache_size {
+        Some(size) => Some(size_mib("image_cache_size", size)?),
+        None => None,
+    };
+
     Ok(WorkerSettings {
         require_cgroups: section.require_cgroups.unwrap_or(true),
         pin_cpus: section.pin_cpus.unwrap_or(!simulate),
@@ -100,5 +107,7 @@ pub fn check(
         pmix_library: node_path("pmix_library", &section.pmix_library)?,
         mpi_library: node_path("mpi_library", &section.mpi_library)?,
         gpus: if simulate { None } else { Some(gpus) },
+        image_cache: node_path("image_cache", &section.image_cache)?,
+        image_cache_mib,
     })
 }

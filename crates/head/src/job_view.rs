@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use turno_model::config::Config;
 use turno_model::health::GpuUse;
 use turno_model::ids::StepId;
+use turno_model::image::ImagePull;
 use turno_model::job::{Allocation, Ended, Job, Reason};
 use turno_model::outcome::Usage;
 use turno_model::spec::Program;
@@ -74,6 +75,7 @@ pub fn job_view(
         time_limit_s: time_limit_s(job, config),
         elapsed_s: elapsed_s(job),
         suspended_s: suspended_s(job),
+        pull_credit_s: allocation.map_or(0, |allocation| allocation.pull_credit_ms / 1000),
         suspended_since: job
             .running()
             .and_then(|running| running.allocation.suspended_since),
@@ -267,6 +269,17 @@ fn earlier_run(ended: &Ended, run: u32, has_details: bool) -> Option<EarlierRun>
     })
 }
 
+fn image_pulls(job: &Job) -> Vec<ImagePull> {
+    const LISTED_MAX: usize = 16;
+    let Some(running) = job.running() else {
+        return Vec::new();
+    };
+    let mut pulls = running.pulls.clone();
+    pulls.sort_by(|a, b| (&a.node, a.step).cmp(&(&b.node, b.step)));
+    pulls.truncate(LISTED_MAX);
+    pulls
+}
+
 fn details(job: &Job) -> JobDetails {
     let spec = &job.spec;
     let task = &job.spec.task;
@@ -284,6 +297,8 @@ fn details(job: &Job) -> JobDetails {
         container_image: task.image().map(str::to_owned),
         container_workdir: view.and_then(|view| view.workdir.clone()),
         container_mount_home: view.is_some_and(|view| view.mounts_home),
+        images: job.status.images.clone(),
+        image_pulls: image_pulls(job),
         comment: spec.comment.clone(),
         submit_line: spec.submit_line.as_deref().cloned(),
         mail_on: spec.mail_on.clone(),

@@ -124,6 +124,16 @@ pub enum StepId {
     Numbered(u32),
 }
 
+impl StepId {
+    /// Returns the number of a step that `srun` started.
+    pub fn number(self) -> Option<u32> {
+        match self {
+            Self::Main => None,
+            Self::Numbered(number) => Some(number),
+        }
+    }
+}
+
 /// Identifies one execution of one step. A node starts, stops and reports on runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RunId {

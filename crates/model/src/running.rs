@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::health::GpuUse;
 use crate::ids::{Digest, NodeName, StepId};
+use crate::image::ImagePull;
 use crate::is_default;
 use crate::job::{Allocation, Eviction};
 use crate::outcome::{Ending, Outcome, OutputFault, Usage};
@@ -82,6 +83,12 @@ pub struct Running {
     /// Whether the first node sent the job back before any of its program ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub never_began: bool,
+    /// The pulls that are going on. Nodes repeat them each second, so they are not stored.
+    #[serde(skip)]
+    pub pulls: Vec<ImagePull>,
+    /// The time up to which pulls have been kept out of the time limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pulls_counted_until: Option<Timestamp>,
 }
 
 /// The nodes that have yet to report on one step, as positions in the allocation.
@@ -121,6 +128,8 @@ impl Running {
             is_last_run: false,
             is_interrupted: false,
             never_began: false,
+            pulls: Vec::new(),
+            pulls_counted_until: None,
         };
         running.begin_step(StepId::Main, (0..nodes).collect());
         running
@@ -192,8 +201,18 @@ impl Running {
         }
     }
 
+    /// Forgets the pull that a node has for a step, if it has one.
+    pub fn forget_pull(&mut self, node: &NodeName, step: StepId) {
+        self.pulls
+            .retain(|pull| pull.node != *node || pull.step != step.number());
+    }
+
     /// Records a node's report on a step, and returns whether it was the last one awaited.
     pub fn record_report(&mut self, step: StepId, node: u32) -> bool {
+        if !self.pulls.is_empty() {
+            let name = self.allocation.shares[node as usize].node.clone();
+            self.forget_pull(&name, step);
+        }
         let on_several_nodes = self
             .step_nodes
             .iter_mut()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use turno_model::audit::AuditEvent;
 use turno_model::health::Inventory;
 use turno_model::ids::{JobId, NodeName, PilotId, RunId, StepId};
+use turno_model::image::{ImageDigest, PinRefusal};
 use turno_model::job::{Job, JobEvent};
 use turno_model::link::{Incarnation, Signal};
 use turno_model::outcome::Ending;
@@ -89,6 +90,8 @@ pub enum NodeCommand {
     Signal(RunId, Signal),
     /// Confirms that a run's result is stored, so that the node may forget it.
     Stored(RunId),
+    /// Tells a run which digest of its image to use.
+    UseImage(RunId, Result<ImageDigest, PinRefusal>),
     /// Runs the node's health checks again.
     Recheck {
         /// Whether the recorded faults of its GPUs are cleared first.

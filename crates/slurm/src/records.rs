@@ -238,6 +238,9 @@ fn job_details(job: &JobView, details: &JobDetails) -> Vec<String> {
     if let Some(image) = &details.container_image {
         lines.push(format!("ContainerImage={image}"));
     }
+    for image in &details.images {
+        lines.push(format!("Container={image}"));
+    }
     if let Some(directory) = &details.container_workdir {
         lines.push(format!("ContainerWorkDir={directory}"));
     }

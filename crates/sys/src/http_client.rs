@@ -167,7 +167,10 @@ impl Server {
                 return Err(Error::NoCertificate(file.to_owned()));
             }
         }
+        Self::trusting(url, roots)
+    }
 
+    fn trusting(url: &Url, roots: RootCertStore) -> Result<Self, Error> {
         let tls = ClientConfig::builder_with_provider(crate::tls::provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
@@ -306,6 +309,19 @@ impl Server {
         }
         builder.build()
     }
+}
+
+/// Returns a client for the server at `url` alone, for a caller that streams responses. It has no
+/// time limits and follows no redirects.
+///
+/// For HTTPS, this blocks while it reads the system's certificates.
+pub fn client_for(url: &Url) -> Result<reqwest::Client, Error> {
+    let server = match url.scheme() {
+        "https" => Server::at(url, None)?,
+        _ => Server::trusting(url, RootCertStore::empty())?,
+    };
+    let proxy = server.choose_proxy(&Matcher::from_env());
+    Ok(server.http_client(proxy.as_ref())?)
 }
 
 /// Reads a response's body until it ends, breaks or would exceed the size limit.

@@ -1,5 +1,8 @@
 //! Helpers that the unit tests of several crates share. The binary does not contain them.
 
+#[cfg(feature = "images")]
+pub mod images;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;

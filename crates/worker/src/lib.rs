@@ -10,7 +10,7 @@
 //! | module | owns |
 //! | --- | --- |
 //! | `head_link` | the connection to the head, joining, streams, and the socket for commands |
-//! | `node` | the event loop: the head's orders, the start of runs, and reports |
+//! | `node` | the event loop: the head's orders, the start of runs with their images, and reports |
 //! | `machine` | the node's health and scratch space, and each job's share of the machine |
 //! | `pool` | the worker's side of its supervisors, their spool, and recovery after a crash |
 //! | `monitor` | periodic checks: full disks, hung directories, usage, forbidden programs |

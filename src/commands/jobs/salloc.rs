@@ -25,6 +25,7 @@ use turno_slurm::variables::forget_parent_job;
 
 use super::srun::x11;
 use crate::exit::Status;
+use crate::pull_progress::PullWatcher;
 use crate::session::Session;
 use crate::signals::StopSignals;
 use crate::slurm_command::{Invocation, SlurmCommand};
@@ -125,6 +126,8 @@ async fn allocate(
     };
     let waiting = format!("job {job} queued and waiting for resources");
     let report = session::report_if_waiting(&invocation.name, command.quiet, &is_granted, &waiting);
+    let pulls = PullWatcher::new(&session, submission);
+    let is_running = Cell::new(false);
     let immediate = session.enforce_immediate(job);
     let hold = async {
         immediate.await?;
@@ -134,6 +137,7 @@ async fn allocate(
         outcome = hold => outcome?,
         failed = cancel_on_signal(&mut session, job, &is_granted) => return failed,
         never = report => never,
+        never = pulls.watch(job, None, &is_running) => never,
     };
     if command.no_shell && local_outcome.is_some() {
         invocation.note(&format!("Granted job allocation {job}"));

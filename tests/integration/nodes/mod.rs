@@ -1,6 +1,7 @@
 //! Tests what nodes enforce, and how they join.
 
 mod gpus;
+mod images;
 mod joining;
 mod limits;
 mod link;

@@ -11,5 +11,6 @@ pub mod metrics;
 pub mod mpi;
 pub mod policy;
 pub mod postgres;
+pub mod registry;
 pub mod tls_proxy;
 pub mod uploads;

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use turno_model::accounting::Explanation;
 use turno_model::config::Config;
 use turno_model::ids::{JobSelector, NodeName};
+use turno_model::image::PullProgress;
 use turno_model::job::{Eviction, Hold, StateName};
 use turno_model::next_action::NextAction;
 use turno_model::outcome::Usage;
@@ -297,6 +298,7 @@ impl JobExplainer<'_> {
         let ran = self.span(self.job.elapsed_s);
 
         explanation.add_sentence(translate!(tr, "why-running", id, nodes, ran));
+        self.explain_pull(explanation);
         explanation.add_sentence(self.describe_coming_end());
         if let Some(usage) = self.used_so_far {
             explanation.add_sentence(self.describe_use("why-use-so-far", usage));
@@ -305,6 +307,29 @@ impl JobExplainer<'_> {
         if !self.job.attached && self.job.details.is_some() {
             explanation.offer(translate!(tr, "next-follow", id), [NextAction::SeeOutput]);
         }
+    }
+
+    /// Says how far the first of the job's pulls has come, if it has any.
+    fn explain_pull(&self, explanation: &mut Explanation) {
+        let details = self.job.details.as_ref();
+        let Some(pull) = details.and_then(|details| details.image_pulls.first()) else {
+            return;
+        };
+        let tr = self.translator;
+        let node = pull.node.to_string();
+        explanation.add_sentence(match pull.progress {
+            PullProgress::Resolving => translate!(tr, "why-pull-resolving", node),
+            PullProgress::Downloading {
+                done_bytes,
+                total_bytes,
+            } => {
+                let done = text::size(done_bytes as usize);
+                let total = text::size(total_bytes as usize);
+                translate!(tr, "why-pull-downloading", node, done, total)
+            }
+            PullProgress::Unpacking => translate!(tr, "why-pull-unpacking", node),
+        });
+        explanation.add_sentence(translate!(tr, "why-pull-is-free"));
     }
 
     /// Returns how many CPUs the job has kept busy on average.

@@ -243,6 +243,7 @@ fn allocation(run: &Run, accounts: &HashSet<&str>) -> Option<Allocation> {
         account: account.filter(|name| accounts.contains(name.as_str())),
         billing: billing.unwrap_or(cpus(row) as f64),
         suspended_since: None,
+        pull_credit_ms: 0,
         suspended_ms: row
             .duration_ms(Field::Suspended)
             .unwrap_or(0)

@@ -83,6 +83,22 @@ pub struct WorkerSettings {
     pub mpi_library: Option<PathBuf>,
     /// How GPUs are managed. None means that they are only counted, as with `simulate`.
     pub gpus: Option<GpuSettings>,
+    /// The directory that holds the cache of container images. None means the state directory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_cache: Option<PathBuf>,
+    /// The size limit of that cache. None means the default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_cache_mib: Option<u64>,
+}
+
+impl WorkerSettings {
+    /// Returns the size limit of the image cache.
+    pub fn image_cache_bytes(&self) -> u64 {
+        /// Room for three or four of the largest images for machine learning.
+        const DEFAULT_MIB: u64 = 100 * 1024;
+        let mib = self.image_cache_mib.unwrap_or(DEFAULT_MIB);
+        mib.saturating_mul(1 << 20)
+    }
 }
 
 /// How a node finds and monitors its GPUs.

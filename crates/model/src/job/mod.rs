@@ -15,6 +15,7 @@ pub use self::status::{Allocation, Ended, Eviction, Hold, JobState, JobStatus};
 use crate::array::Indices;
 use crate::dependency::Dependency;
 use crate::ids::{Attempt, JobId, JobSelector, NodeName, PartitionName, RunId, StepId};
+use crate::image::ImageDigest;
 use crate::outcome::Ending;
 pub use crate::running::Running;
 use crate::spec::Spec;
@@ -160,6 +161,7 @@ impl Job {
     pub fn approximate_bytes(&self) -> usize {
         const FIXED_BYTES: usize = 700;
         const ITEM_BYTES: usize = 32;
+        const DIGEST_BYTES: usize = 100;
         const SHARE_BYTES: usize = 100;
 
         let task = &self.spec.task;
@@ -197,7 +199,15 @@ impl Job {
             + task.image().map_or(0, str::len)
             + self.spec.comment.as_ref().map_or(0, String::len)
             + self.spec.submit_line.as_ref().map_or(0, |line| line.len());
-        FIXED_BYTES + task_bytes + node_bytes + cause_bytes + label_bytes
+        let images = self.status.images.iter();
+        let image_bytes: usize = images.map(|image| image.name.len() + DIGEST_BYTES).sum();
+        FIXED_BYTES + image_bytes + task_bytes + node_bytes + cause_bytes + label_bytes
+    }
+
+    /// Returns the digest that the job uses for the image with this full name, if it has one yet.
+    pub fn pinned_digest(&self, name: &str) -> Option<ImageDigest> {
+        let image = self.status.images.iter().find(|image| image.name == name)?;
+        Some(image.digest)
     }
 
     /// Returns the id of a step's run in the current attempt.

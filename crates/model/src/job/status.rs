@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::array::Indices;
 use crate::ids::{NodeName, PartitionName};
+use crate::image::PinnedImage;
 use crate::is_default;
 use crate::outcome::{Ending, Outcome, Usage};
 use crate::request::NodeShare;
@@ -41,6 +42,10 @@ pub struct JobStatus {
     /// When the job was last released from a hold or from its dependency.
     #[serde(rename = "freed", default, skip_serializing_if = "is_default")]
     pub released_at: Option<Timestamp>,
+    /// The digests of the container images of the job and its steps. The tasks of an array share
+    /// them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<PinnedImage>,
 }
 
 /// Who has held a job, which decides who may release it.
@@ -90,6 +95,9 @@ pub struct Allocation {
     /// How long its earlier suspensions lasted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspended_ms: u64,
+    /// What is added to the time limit for the images that were pulled while its program ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pull_credit_ms: u64,
 }
 
 impl Allocation {
@@ -134,8 +142,10 @@ impl Allocation {
         if self.suspended_since.is_some() {
             return None;
         }
+        let limit = Duration::from_secs(self.time_limit_s?);
+        let credit = Duration::from_millis(self.pull_credit_ms);
         self.counted_from(self.started)
-            .checked_add(Duration::from_secs(self.time_limit_s?))
+            .checked_add(limit.saturating_add(credit))
             .ok()
     }
 }

@@ -9,6 +9,7 @@ use crate::bytes::ByteString;
 use crate::config::RunLimits;
 use crate::environment::Environment;
 use crate::ids::{NodeName, RunId, User};
+use crate::image::ImageOrder;
 use crate::is_default;
 use crate::spec::{Isolation, Task};
 use crate::step::{StepIo, ranks_by_node};
@@ -41,6 +42,9 @@ pub struct Launch {
     /// The worker's state directory, which a WASI guest must not move. The worker fills this in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_folder: Option<PathBuf>,
+    /// Set if the task has an image, unless it is a step that shares its job's view.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<ImageOrder>,
 }
 
 /// How all tasks of a step are distributed over its nodes.

@@ -15,6 +15,7 @@ pub use self::streams::{FilePiece, HelperError, ReadFile, StreamPurpose};
 use crate::config::{NodeConfig, WorkerSettings};
 use crate::health::{GpuUse, Health};
 use crate::ids::{RunId, Uid};
+use crate::image::{ImageDigest, PinRefusal, PinnedImage, PullReport};
 use crate::outcome::Ending;
 use crate::plot::UsageReading;
 use crate::policy::{SignatureMatch, Signatures};
@@ -60,6 +61,8 @@ pub enum ToWorker {
         ticket: String,
         purpose: StreamPurpose,
     },
+    /// The answer to [`ToHead::PinImage`]: the digest that the run must use.
+    UseImage(RunId, Result<ImageDigest, PinRefusal>),
 }
 
 /// A message from a worker to the head.
@@ -80,6 +83,11 @@ pub enum ToHead {
     Readings(Vec<(RunId, UsageReading)>),
     /// The run's `srun` has not been connected for a long time. This is repeated while that lasts.
     Unattended(RunId),
+    /// The digest that the name of a run's image has now. The head pins the first that it gets. This
+    /// is repeated after each hello until it is answered.
+    PinImage(RunId, PinnedImage),
+    /// How far the pull of a run's image has come. This is sent each second while it lasts.
+    Pull(RunId, PullReport),
 }
 
 /// All of the configuration that concerns one node.

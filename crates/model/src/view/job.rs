@@ -9,6 +9,7 @@ use crate::array::Indices;
 use crate::bytes::ByteString;
 use crate::health::GpuUse;
 use crate::ids::{JobId, JobSelector, NodeName, PartitionName, Uid};
+use crate::image::{ImagePull, PinnedImage};
 use crate::interned::Interned;
 use crate::is_default;
 use crate::job::{Reason, StateName};
@@ -64,6 +65,9 @@ pub struct JobView {
     /// How long it has been suspended. That time is not part of `elapsed_s`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspended_s: u64,
+    /// What is added to its time limit for the images that were pulled while it ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pull_credit_s: u64,
     /// When it was suspended, while it is.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -308,6 +312,12 @@ pub struct JobDetails {
     /// Whether its owner's home directory is mounted in the image.
     #[serde(skip_serializing_if = "is_default")]
     pub container_mount_home: bool,
+    /// The digests of its image and of its steps' images. The tasks of an array share them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub images: Vec<PinnedImage>,
+    /// The pulls that it waits for, by node and step. At most 16 are listed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub image_pulls: Vec<ImagePull>,
     #[serde(skip_serializing_if = "is_default")]
     pub comment: Option<String>,
     /// The command line that submitted it, if a command did.

@@ -8,6 +8,7 @@ pub mod control;
 pub mod dependencies;
 pub mod directory_holds;
 pub mod eviction;
+mod images;
 pub mod indexes;
 pub mod lifecycle;
 mod listing;

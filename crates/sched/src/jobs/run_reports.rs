@@ -86,6 +86,9 @@ impl Cluster {
         running.never_began |= is_script && fault.rerun && fault.drain.is_none();
         if run.step == StepId::Main {
             handle_node_fault(self, run.job, fault, &report.outcome, now);
+            if node_index > 0 && !fault.rerun {
+                fail_if_view_is_refused(self, run.job, &report.outcome, now);
+            }
         }
 
         let result = PartResult {
@@ -149,6 +152,20 @@ fn handle_node_fault(
     let is_lost = matches!(outcome.ending, Ending::NodeFailed | Ending::FilledDisk);
     if is_lost && cluster.jobs[id].stop_reason().is_none() {
         eviction::forbid_rerun(cluster, id);
+    }
+}
+
+/// Fails a job if one of its other nodes cannot give it its image or its mounts. That is no fault
+/// of the node, and would only happen again.
+fn fail_if_view_is_refused(cluster: &mut Cluster, id: JobId, outcome: &Outcome, now: Timestamp) {
+    let has_view = cluster
+        .jobs
+        .get(id)
+        .is_some_and(|job| job.spec.task.view.is_some());
+    if has_view && outcome.ending == Ending::NotStarted {
+        let cause = outcome.cause.clone().unwrap_or_default();
+        eviction::forbid_rerun(cluster, id);
+        eviction::evict_for_node(cluster, id, Ending::NotStarted, cause, now);
     }
 }
 

@@ -127,6 +127,10 @@ fn reconcile_job(cluster: &mut Cluster, id: JobId, node: &NodeRecords, now: Time
     let Some(AwaitedParts { node_index, runs }) = cluster.jobs.awaited_parts(id, node.name) else {
         return;
     };
+    // The end of a pull may have been missed. Those that go on are reported again.
+    if let Some(running) = cluster.jobs.running_mut(id) {
+        running.pulls.retain(|pull| pull.node != *node.name);
+    }
     // Every run is judged by the job as it was before any of them was ended here.
     let job = cluster.jobs[id].clone();
     let Some(running) = job.running() else {
@@ -178,7 +182,7 @@ fn reconcile_job(cluster: &mut Cluster, id: JobId, node: &NodeRecords, now: Time
     if node_index == 0 && main_run.is_some_and(|running| running.outcome.is_none()) {
         eviction::stop_job(cluster, id, now);
     }
-    if job.spec.updated
+    if (job.spec.updated || running.pulls_counted_until.is_some())
         && let Some(job) = cluster.jobs.get(id)
     {
         time_limit::send_to_nodes(job, &mut cluster.effects);

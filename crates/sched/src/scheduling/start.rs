@@ -32,6 +32,7 @@ pub fn new_allocation(
         shares,
         suspended_since: None,
         suspended_ms: 0,
+        pull_credit_ms: 0,
     }
 }
 
@@ -119,6 +120,7 @@ fn take_from_queue(
             tasks: Some(Indices::one(index)),
             released_at: record.status.released_at,
             dependency_met: record.status.dependency_met,
+            images: record.status.images.clone(),
             ..JobStatus::default()
         };
         cluster.usage.count_pending(&spec, &cluster.fairshare, -1);

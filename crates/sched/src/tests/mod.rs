@@ -5,6 +5,7 @@ mod deadlines;
 mod dependencies;
 mod drains;
 mod fairshare;
+mod images;
 mod outages;
 mod partial_reservations;
 mod partitions;

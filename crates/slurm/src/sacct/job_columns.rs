@@ -85,6 +85,15 @@ fn resources(job: &JobView, context: &Context) -> String {
     items.join(",")
 }
 
+/// Returns the job's images, each with its digest if it has one yet.
+fn images(details: &JobDetails) -> Option<String> {
+    if details.images.is_empty() {
+        return details.container_image.clone();
+    }
+    let images: Vec<_> = details.images.iter().map(ToString::to_string).collect();
+    Some(images.join(","))
+}
+
 const BLANK: Cell = |_, _| String::new();
 
 /// The columns. The order matters: an abbreviated name means its first match.
@@ -252,7 +261,7 @@ pub static COLUMNS: &[Column<Cell>] = &[
     column("AdminComment", 15, BLANK),
     column("AssocID", 7, BLANK),
     column("BlockID", 16, BLANK),
-    column("Container", 19, BLANK),
+    column("Container", 19, |row, _| row.details_cell(images)),
     column("DBIndex", 10, BLANK),
     column("Flags", 19, BLANK),
     column("Layout", 9, BLANK),

@@ -201,7 +201,8 @@ pub fn end(job: &JobView) -> Option<Timestamp> {
     if job.ended.is_some() {
         return job.ended;
     }
-    let limit = SignedDuration::from_secs((job.time_limit_s? + job.suspended_s).try_into().ok()?);
+    let limit_s = job.time_limit_s? + job.suspended_s + job.pull_credit_s;
+    let limit = SignedDuration::from_secs(limit_s.try_into().ok()?);
     job.started?.checked_add(limit).ok()
 }
 

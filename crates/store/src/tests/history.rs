@@ -49,6 +49,7 @@ fn varied_job(id: i64) -> Job {
             partition: ["main", "spare"][pick("partition", 2) as usize].into(),
             suspended_since: None,
             suspended_ms: 0,
+            pull_credit_ms: 0,
             shares: vec![NodeShare {
                 idle_cpus: 0,
                 tasks_max: None,

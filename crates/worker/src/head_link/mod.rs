@@ -190,7 +190,7 @@ async fn serve(
     let silence_max = Duration::from_millis(setup.silence_max_ms);
     let node = match node.take().filter(|node| node.cluster_id() == cluster_id) {
         Some(mut same) => {
-            same.machine.configure(*setup);
+            same.configure(*setup);
             node.insert(same)
         }
         None => node.insert(Node::open(options.clone(), client.clone(), cluster_id, *setup).await?),

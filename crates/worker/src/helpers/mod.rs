@@ -19,6 +19,7 @@ use anyhow::bail;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
+use turno_image::HelperKind;
 use turno_sys::frame;
 use turno_sys::frame::Decoder;
 
@@ -61,6 +62,8 @@ pub enum Role {
     Files,
     #[strum(serialize = "reader")]
     Output,
+    Fetcher,
+    Unpacker,
 }
 
 /// Returns the command that starts a helper, with an empty environment.
@@ -138,6 +141,8 @@ pub fn run_helper(arguments: &[OsString]) -> anyhow::Result<()> {
         (Ok(Role::SlurmCommands), _) => slurm_commands::main(),
         (Ok(Role::Files), _) => files::main(),
         (Ok(Role::Output), _) => output::main(),
+        (Ok(Role::Fetcher), _) => Ok(turno_image::run_helper(HelperKind::Fetcher)?),
+        (Ok(Role::Unpacker), _) => Ok(turno_image::run_helper(HelperKind::Unpacker)?),
         _ => bail!("helpers are started by the worker"),
     }
 }

@@ -10,6 +10,7 @@ use turno_model::policy::SignatureMatch;
 
 use super::Node;
 use super::account_lookup::LookupResult;
+use super::images::ImageEvent;
 use super::module_cache::CompileResult;
 use super::runs::RunHolder;
 use super::start::PendingRun;
@@ -29,6 +30,7 @@ pub enum NodeEvent {
     /// A WASI run's module has been compiled, or cannot be.
     Compiled(Box<Launch>, CompileResult),
     AccountLookup(LookupResult),
+    Image(RunId, ImageEvent),
 
     Finished(SupervisorId, Box<Finished>),
     /// The node must take no jobs until this run is over, for the given cause.
@@ -84,6 +86,7 @@ impl Node {
                 module: Some(module),
             }),
             NodeEvent::AccountLookup(result) => self.handle_lookup(result),
+            NodeEvent::Image(run, event) => self.handle_image_event(run, event),
             NodeEvent::Finished(id, finished) => self.finish(*finished, Some(id)),
             NodeEvent::Unhealthy(run, cause) => self.machine.block_until_run_ends(run, cause),
             NodeEvent::StuckInFilesystem(run) => self.handle_stuck_run(run),

@@ -6,6 +6,7 @@
 pub mod account_lookup;
 mod compiler;
 mod events;
+mod images;
 pub mod module_cache;
 mod orders;
 mod reports;
@@ -28,6 +29,7 @@ use turno_sys::identity::UnixIdentity;
 
 use self::account_lookup::AccountLookups;
 pub use self::events::NodeEvent;
+use self::images::Images;
 use self::module_cache::ModuleCache;
 use self::runs::{RunHolder, Runs};
 use self::start::{PendingRun, Preparation};
@@ -57,6 +59,7 @@ pub struct Node {
     job_sockets: JobSockets,
 
     modules: ModuleCache,
+    images: Images,
     lookups: AccountLookups,
     awaiting_lookup: Vec<PendingRun>,
     throttle: StartThrottle<(PendingRun, UnixIdentity)>,
@@ -91,6 +94,7 @@ impl Node {
         let (event_sender, events) = mpsc::unbounded_channel();
         let spool = Spool::open(&options.directory(), &cluster_id)?;
         let mut pool = Pool::new(spool, event_sender.clone());
+        let images = Images::new(&options, &setup.settings);
         let mut machine = Machine::new(options.clone(), setup, event_sender.clone())?;
         let runs = recover_runs(&mut pool, &mut machine).await?;
         machine.refresh();
@@ -112,6 +116,7 @@ impl Node {
             runs,
             job_sockets,
             modules,
+            images,
             lookups: AccountLookups::new(event_sender.clone()),
             awaiting_lookup: Vec::new(),
             hung_directories: HungDirectories::new(event_sender.clone()),
@@ -125,6 +130,12 @@ impl Node {
             results: Vec::new(),
             linked_since: None,
         })
+    }
+
+    /// Applies the head's settings.
+    pub fn configure(&mut self, setup: NodeSetup) {
+        self.images.configure(&self.options, &setup.settings);
+        self.machine.configure(setup);
     }
 
     pub fn cluster_id(&self) -> &str {

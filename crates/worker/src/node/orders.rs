@@ -21,7 +21,7 @@ impl Node {
     /// Carries out one message from the head, without waiting.
     pub fn handle_order(&mut self, order: ToWorker) {
         match order {
-            ToWorker::Welcome { setup, .. } => self.machine.configure(*setup),
+            ToWorker::Welcome { setup, .. } => self.configure(*setup),
             ToWorker::Recheck { clears_gpu_faults } => {
                 self.lookups.forget_failures();
                 self.machine.health_changed = true;
@@ -49,6 +49,7 @@ impl Node {
                     self.pool.confirmed(&id, run);
                 }
             }
+            ToWorker::UseImage(run, digest) => self.images.answer_pin(run, digest),
             ToWorker::OpenStream { ticket, purpose } => self.open_stream(ticket, purpose),
         }
     }

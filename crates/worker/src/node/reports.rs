@@ -25,6 +25,7 @@ impl Node {
         self.messages.push(ToHead::Hello(hello));
         self.messages
             .extend(reports.into_iter().map(ToHead::Report));
+        self.messages.extend(self.images.unanswered_pins());
     }
 
     /// Takes the messages that are to be sent now.
@@ -88,6 +89,7 @@ impl Node {
         }
         self.machine.health_changed |= self.hung_directories.run_ended(run);
         self.throttle.remove(run);
+        self.images.release(run);
         self.machine.release(run);
         self.job_sockets.close(run);
 

@@ -1,7 +1,7 @@
 //! Takes a run from the head's order to a supervisor.
 //!
-//! The steps are: compile its module, look up its owner, pass the start throttle, plan its
-//! confinement, and hand it over. A run can be stopped between any two of them.
+//! The steps are: compile its module, look up its owner, pull its image, pass the start throttle,
+//! plan its confinement, and hand it over. A run can be stopped between any two of them.
 
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -34,8 +34,8 @@ pub struct PendingRun {
     pub module: Option<CompileResult>,
 }
 
-/// What has arrived for a run while its module is compiled, its owner is looked up, or it waits in
-/// the start throttle.
+/// What has arrived for a run while its module is compiled, its owner is looked up, its image is
+/// pulled, or it waits in the start throttle.
 #[derive(Default)]
 pub struct Preparation {
     pub compiling: Option<AbortHandle>,
@@ -105,8 +105,8 @@ impl Node {
         }
     }
 
-    /// Puts a run in the start throttle if its owner's account is known, or has it wait for that.
-    fn look_up_owner(&mut self, pending: PendingRun) {
+    /// Continues with a run if its owner's account is known, or has it wait for that.
+    fn look_up_owner(&mut self, mut pending: PendingRun) {
         let run = pending.launch.run;
         // A step uses its job's identity, so it is not affected if the directory server has failed
         // since the job began.
@@ -116,10 +116,13 @@ impl Node {
         };
 
         match account {
-            AccountState::Known(owner) => {
-                self.throttle.add(run, (pending, owner));
-                self.start_throttled_runs();
-            }
+            AccountState::Known(owner) => match pending.launch.image.take() {
+                Some(order) => self.pull_image(pending, owner, order),
+                None => {
+                    self.throttle.add(run, (pending, owner));
+                    self.start_throttled_runs();
+                }
+            },
             AccountState::Awaited => self.awaiting_lookup.push(pending),
             AccountState::Failing(cause) => {
                 let cause = format!("on {}, {cause}", self.options.name);
@@ -198,13 +201,13 @@ impl Node {
         }
 
         let assignment = Box::new(Assignment {
+            image: self.images.unpacked(launch.run),
             launch,
             owner,
             signals,
             plan,
             module,
             commands: self.options.state.commands(),
-            image: None,
             socket_directory,
         });
         self.hand_over(assignment)

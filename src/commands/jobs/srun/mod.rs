@@ -33,6 +33,7 @@ use self::x11::LocalDisplay;
 use crate::commands::daemons::private_cluster;
 use crate::commands::internal;
 use crate::exit::{ExitWith, Status};
+use crate::pull_progress::PullWatcher;
 use crate::session::Session;
 use crate::signals::StopSignals;
 use crate::slurm_command::{Invocation, SlurmCommand};
@@ -253,7 +254,11 @@ impl Srun<'_> {
 
         let follow = self.follow(job, Some(&step), submission);
         let stop = self.client.stop_step(job, step.receipt.step);
-        let outcome = session::interruptible(&mut session.signals, follow, stop).await?;
+        let pulls = PullWatcher::new(&session, submission);
+        let outcome = tokio::select! {
+            outcome = session::interruptible(&mut session.signals, follow, stop) => outcome?,
+            never = pulls.watch(job, Some(step.receipt.step), &self.is_connected) => never,
+        };
 
         let subject = format!("step {job}.{}", step.receipt.step);
         explain(&session, &subject, &outcome, step.receipt.tasks > 1);
@@ -333,9 +338,11 @@ impl Srun<'_> {
         };
         let cancel = session::cancel(self.client, job);
         let waiting = format!("job {job} queued and waiting for resources");
+        let pulls = PullWatcher::new(&session, submission);
         let step_outcome = tokio::select! {
             outcome = session::interruptible(&mut session.signals, work, cancel) => outcome?,
             never = self.report_if_waiting(&waiting) => never,
+            never = pulls.watch(job, None, &self.is_connected) => never,
         };
 
         let job_outcome = session.wait_for_end(job).await?;

@@ -8,6 +8,7 @@ use tokio::sync::{mpsc, watch};
 use turno_model::health;
 use turno_model::health::Health;
 use turno_model::ids::NodeName;
+use turno_model::image::ImageName;
 use turno_model::link::{Hello, Incarnation, ToHead, ToWorker};
 use turno_sched::NodeCommand;
 
@@ -110,6 +111,12 @@ impl State {
             ToHead::Hello(_) => {}
             ToHead::Report(report) => cluster.report(node, report.sanitized(), now),
             ToHead::Unattended(run) => cluster.note_unattended(node, run),
+            ToHead::PinImage(run, found) => {
+                if found.name.parse::<ImageName>().is_ok() {
+                    cluster.pin_image(node, run, found);
+                }
+            }
+            ToHead::Pull(run, report) => cluster.note_pull(node, run, report, now),
             ToHead::Health(health) => cluster.apply_health_report(node, health.sanitized(), now),
             ToHead::GpuUse(run, gpu_use) => {
                 cluster.note_gpu_use(node, run, gpu_use.sanitized());

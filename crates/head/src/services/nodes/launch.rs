@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use turno_model::bytes::ByteString;
 use turno_model::environment::Environment;
 use turno_model::ids::{NodeName, RunId, StepId};
+use turno_model::image::ImageOrder;
 use turno_model::job::{Job, Running};
 use turno_model::link::{Launch, NodeResources, Ranks, Signal, StepCpus, Timing, ToWorker};
 use turno_model::policy::Rule;
@@ -58,6 +59,7 @@ impl Nodes {
             ),
             NodeCommand::Signal(run, signal) => ToWorker::Signal(run, signal),
             NodeCommand::Stored(run) => ToWorker::Stored(run),
+            NodeCommand::UseImage(run, digest) => ToWorker::UseImage(run, digest),
             NodeCommand::Recheck { clears_gpu_faults } => ToWorker::Recheck { clears_gpu_faults },
             NodeCommand::StartStep(job, run, step) => {
                 start(self.launch_step(JobOnNode::of(&job, node), run.step, &step))
@@ -68,7 +70,13 @@ impl Nodes {
                     view: job.spec.task.view.clone(),
                     ..Task::allocation_only()
                 };
-                start(self.launch_main(place, task, Environment::default()).await)
+                let mut launch = self.launch_main(place, task, Environment::default()).await;
+                if let Some(order) = &mut launch.image {
+                    let key = (BlobKind::Environment, job.spec.environment);
+                    let environment = self.blobs.get(key).await?.unwrap_or_default();
+                    order.add_variables(&Environment(environment.to_vec().into()));
+                }
+                start(launch)
             }
             NodeCommand::Start(job) => match self.launch_program(&job, node).await? {
                 Some(launch) => start(launch),
@@ -138,9 +146,10 @@ impl Nodes {
         } else {
             self.handle.config().run_limits.kill_wait_s + 1
         };
+        let added_ms = allocation.suspended_ms + allocation.pull_credit_ms;
         let job_limit_ms = allocation
             .time_limit_s
-            .map(|seconds| (seconds + slack_s) * 1000 + allocation.suspended_ms);
+            .map(|seconds| (seconds + slack_s) * 1000 + added_ms);
         let step_limit_ms =
             record.and_then(|record| Some(record.time_limit_s? * 1000 + record.suspended_ms));
 
@@ -160,10 +169,10 @@ impl Nodes {
                         .as_millis()
                         .max(0)
                 });
-                let due_ms = warning.after_ms(limit_s) + allocation.suspended_ms;
-                // A warning that was due before a suspension has been given.
+                let due_ms = warning.after_ms(limit_s) + added_ms;
+                // A warning that was due before a suspension or a pull has been given.
                 let age = Timestamp::now().duration_since(allocation.started);
-                if allocation.suspended_ms > 0 && age.as_millis() > due_ms.into() {
+                if added_ms > 0 && age.as_millis() > due_ms.into() {
                     return None;
                 }
                 let after_ms = due_ms.checked_sub(late_ms as u64)?;
@@ -210,6 +219,7 @@ impl Nodes {
         Launch {
             run: job.run_id(step),
             owner: job.spec.owner.clone(),
+            image: image_order(job, step, &task, &environment),
             task,
             script: ByteString::default(),
             environment,
@@ -355,6 +365,25 @@ impl Nodes {
                 .map(|tasks| share.cpus.div_ceil(share.tasks).saturating_mul(tasks)),
         }
     }
+}
+
+/// Returns the order to pull a task's image, unless it has none or shares its job's.
+fn image_order(
+    job: &Job,
+    step: StepId,
+    task: &Task,
+    environment: &Environment,
+) -> Option<ImageOrder> {
+    let name = task.image()?;
+    if step != StepId::Main && task.view == job.spec.task.view {
+        return None;
+    }
+    let mut order = ImageOrder {
+        pinned: job.pinned_digest(name),
+        ..ImageOrder::default()
+    };
+    order.add_variables(environment);
+    Some(order)
 }
 
 /// Returns the GPUs that a step of an exclusive job sees if it asks for none: as many as the job

@@ -348,7 +348,7 @@ impl Nodes {
             };
             decoder.feed(&bytes);
             while let Some(message) = decoder.next_known()? {
-                if matches!(message, ToHead::Report(_))
+                if matches!(message, ToHead::Report(_) | ToHead::PinImage(..))
                     && let Some(unconfirmed) = &connection.unconfirmed
                     && unconfirmed.fetch_add(1, Ordering::Relaxed) >= PILOT_REPORTS_UNREAD_MAX
                 {
@@ -434,7 +434,7 @@ impl Nodes {
         order: NodeCommand,
         frames: &mut Vec<u8>,
     ) -> Result<(), LinkError> {
-        if matches!(order, NodeCommand::Stored(_))
+        if matches!(order, NodeCommand::Stored(_) | NodeCommand::UseImage(..))
             && let Some(unconfirmed) = &connection.unconfirmed
         {
             _ = unconfirmed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| {
@@ -503,6 +503,7 @@ fn settings_for_pilots(settings: &WorkerSettings) -> WorkerSettings {
         require_cgroups: false,
         pin_cpus: false,
         scratch: Default::default(),
+        image_cache: None,
         prolog: None,
         epilog: None,
         health_check: None,

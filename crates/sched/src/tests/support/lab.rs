@@ -185,7 +185,9 @@ impl Lab {
                 self.runs.remove(&run);
             }
             NodeCommand::Signal(run, signal) => self.signals.push((run.job, signal.number)),
-            NodeCommand::SetTimeLimit(..) | NodeCommand::Recheck { .. } => {}
+            NodeCommand::SetTimeLimit(..)
+            | NodeCommand::UseImage(..)
+            | NodeCommand::Recheck { .. } => {}
         }
     }
 

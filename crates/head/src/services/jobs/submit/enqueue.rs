@@ -9,6 +9,7 @@ use turno_desk::i18n::phrase;
 use turno_model::audit::{AuditEvent, AuditKind};
 use turno_model::dependency::JobResults;
 use turno_model::ids::JobId;
+use turno_model::image::PinnedImage;
 use turno_model::job::Hold;
 use turno_model::policy::{Evidence, SignatureMatch, Violation};
 use turno_model::problem::{Problem, ProblemKind};
@@ -33,6 +34,8 @@ pub(super) struct QueueEntry {
     pub idempotency: Option<Idempotency>,
     /// Its environment and its script.
     pub blobs: Vec<(BlobKey, Arc<Vec<u8>>)>,
+    /// The digests that it must use, because it repeats a job.
+    pub images: Vec<PinnedImage>,
     /// The results of the ended jobs on which it depends, as far as they are known.
     pub results: Vec<(JobId, JobResults)>,
     pub caller: Caller,
@@ -111,6 +114,7 @@ impl QueueEntry {
         );
         let submitted = state.cluster.submit(spec, self.hold, now);
         if let Ok(id) = submitted {
+            state.cluster.inherit_images(id, &self.images);
             self.record_admission(state, id, size, now);
         }
         Ok(submitted.map(|id| receipt(Some(id), None)))

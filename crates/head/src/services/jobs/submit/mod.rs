@@ -19,6 +19,7 @@ use jiff::Timestamp;
 use turno_model::bytes::ByteString;
 use turno_model::environment::Environment;
 use turno_model::ids::{Digest, JobId};
+use turno_model::image::PinnedImage;
 use turno_model::job::Hold;
 use turno_model::limits::SUBMIT_LINE_BYTES_MAX;
 use turno_model::policy::Rule;
@@ -74,7 +75,7 @@ impl Jobs {
     ) -> Result<Receipt, Problem> {
         authorize(caller, Action::Submit)?;
         let _permit = self.submissions.acquire(caller.user.uid).await;
-        let receipt = self.admit(caller, account, request.await?).await;
+        let receipt = self.admit(caller, account, request.await?, &[]).await;
         self.refusals.audited(caller, None, receipt).await
     }
 
@@ -94,12 +95,14 @@ impl Jobs {
         })
     }
 
-    /// Checks a submission, and puts it in the queue.
+    /// Checks a submission, and puts it in the queue. `images` are the digests of the job that it
+    /// repeats.
     async fn admit(
         &self,
         caller: &Caller,
         account: &Account,
         request: SubmitRequest,
+        images: &[PinnedImage],
     ) -> Result<Receipt, Problem> {
         let submission = request.submission;
         self.handle.store.check_disk_space()?;
@@ -169,6 +172,7 @@ impl Jobs {
             test_only,
             idempotency: request.idempotency,
             blobs,
+            images: images.to_vec(),
             results: Vec::new(),
             caller: caller.clone(),
             matches,

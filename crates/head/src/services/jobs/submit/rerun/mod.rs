@@ -8,6 +8,7 @@ mod original;
 use turno_model::array::Indices;
 use turno_model::files::upload_name_in;
 use turno_model::ids::{Digest, JobId};
+use turno_model::image::{ImageName, PinnedImage};
 use turno_model::job::{Job, StateName};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::submission::{RerunRequest, Submission, TaskChoice};
@@ -70,11 +71,12 @@ impl Jobs {
             None => warnings.extend(edits::keep_earlier_output(&mut submission, &job)),
         }
 
+        let images = images_to_keep(&job, &submission);
         let submit = SubmitRequest {
             submission,
             idempotency,
         };
-        let receipt = self.admit(caller, account, submit).await;
+        let receipt = self.admit(caller, account, submit, &images).await;
         let is_unused = match &receipt {
             Ok(receipt) => receipt.repeated || receipt.id.is_none(),
             // After an outage, the job may have been accepted.
@@ -136,6 +138,15 @@ impl Jobs {
         }
         Ok(indices)
     }
+}
+
+/// Returns the digests of a job's images, without that of its own if the new job has another.
+fn images_to_keep(job: &Job, submission: &Submission) -> Vec<PinnedImage> {
+    let parse = |name: &str| name.parse::<ImageName>().ok();
+    let new_image = submission.container_image.as_deref().and_then(parse);
+    let mut images = job.status.images.clone();
+    images.retain(|it| job.spec.task.image() != Some(&it.name) || parse(&it.name) == new_image);
+    images
 }
 
 /// Makes the submission run in the new upload instead of the first job's.
