@@ -1,6 +1,8 @@
 //! Tests what nodes enforce, and how they join.
 
+mod containment;
 mod gpus;
+mod image_views;
 mod images;
 mod joining;
 mod limits;
