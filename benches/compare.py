@@ -97,6 +97,18 @@ class Bench:
                 own, theirs = (system.median_ms(command, self.size(200)) for system in (turno, slurm))
                 show(f"{command}, ms", own, "Slurm", theirs, most=most)
 
+    def isolation(self) -> None:
+        """Compares the start of a job in the sandbox, and of one in a cached image, with a plain one."""
+        with systems.registry_with_image() as image, systems.turno(self.binary, "isolation", self.slots) as turno:
+            Path("project").mkdir()
+            plain = "srun --chdir=project"
+            commands = [f"{plain} {option} true" for option in ("", "--contain", f"--container-image={image}")]
+            # The commands take turns, and the first round pulls the image.
+            rounds = [[turno.seconds(command) for command in commands] for _ in range(self.size(200) + 1)]
+        plain_ms, contained_ms, image_ms = (1000 * statistics.median(times) for times in zip(*rounds[1:], strict=True))
+        show("srun --contain true, ms", contained_ms, "plain + 10", plain_ms + 10, most=1)
+        show("srun true in a cached image, ms", image_ms, "plain + 50", plain_ms + 50, most=1)
+
     def queue(self) -> None:
         count = self.size(10_000)
         job = {"script": "#!/bin/sh\n#SBATCH --hold\n:", "chdir": "/", "env": LOGIN}
@@ -180,7 +192,7 @@ class Bench:
 
 def main() -> None:
     kinds: list[Callable[[Bench], None]] = [
-        Bench.wasi, Bench.native, Bench.commands, Bench.queue, Bench.numeric, Bench.million, Bench.idle
+        Bench.wasi, Bench.native, Bench.commands, Bench.isolation, Bench.queue, Bench.numeric, Bench.million, Bench.idle
     ]  # fmt: skip
     works = {kind.__name__: kind for kind in kinds}
     parser = argparse.ArgumentParser(description=__doc__)

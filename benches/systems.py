@@ -1,7 +1,9 @@
 """Starts turno and its peers, and runs their commands."""
 
 import contextlib
+import json
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -72,6 +74,28 @@ def slurm() -> Iterator[Commands]:
         yield Commands(LOGIN | {"SLURM_CONF": f"{folder}/slurm.conf", "PATH": "/usr/bin:/bin"})
     finally:
         subprocess.run([script, "down"], env=settings, check=False)
+
+
+@contextlib.contextmanager
+def registry_with_image() -> Iterator[str]:
+    """Starts a registry on loopback, and yields the name of an image in it that has `true`."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        host = f"127.0.0.1:{unused.getsockname()[1]}"
+    storage = {"filesystem": {"rootdirectory": str(Path("registry").resolve())}}
+    Path("registry.json").write_text(json.dumps({"version": "0.1", "storage": storage, "http": {"addr": host}}))
+    serve = ["docker-registry", "serve", "registry.json"]
+    with subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            for command in [
+                "umoci init --layout image",
+                "umoci new --image image:1",
+                "umoci insert --image image:1 /bin/busybox /bin/true",
+                f"skopeo copy --quiet --retry-times=5 --dest-tls-verify=false oci:image:1 docker://{host}/bench:1",
+            ]:
+                subprocess.run(command.split(), check=True)
+            yield f"{host}/bench:1"
+        finally:
+            process.terminate()
 
 
 def hyperqueue_rate(tasks: int, slots: int) -> float:
