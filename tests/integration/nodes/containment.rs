@@ -14,6 +14,9 @@ const FILES: &str = "mkdir -p .ssh project/dotfiles/shell other data; echo key >
     echo thesis >other/thesis; echo input >data/input; \
     echo profile >project/dotfiles/shell/bashrc; ln -s project/dotfiles/shell/bashrc .bashrc";
 
+/// With these settings, an open job has the node's `/dev/shm`.
+const SHARED_SHM: &str = "[worker]\nprivate_shm = false";
+
 fn with_files(lab: Lab, user: &str) -> Lab {
     lab.sh_as(user, FILES).ok();
     lab
@@ -108,13 +111,13 @@ fn check_what_is_out_of_reach(lab: &Lab, user: &str) {
 #[test]
 #[ignore = "needs root and two users"]
 fn a_contained_job_reaches_nothing_outside_its_view() {
-    check_what_is_out_of_reach(&with_files(Lab::up("[worker]"), ANN), ANN);
+    check_what_is_out_of_reach(&with_files(Lab::up(SHARED_SHM), ANN), ANN);
 }
 
 #[test]
 #[ignore = "needs root"]
 fn nor_does_a_contained_job_of_roots() {
-    check_what_is_out_of_reach(&with_files(Lab::up(""), "root"), "root");
+    check_what_is_out_of_reach(&with_files(Lab::up(SHARED_SHM), "root"), "root");
 }
 
 #[test]
@@ -253,7 +256,7 @@ fn python_make_and_mpi_work_unchanged() {
 #[ignore = "needs root and two users"]
 fn steps_share_the_view_and_what_it_submits_is_contained_too() {
     let lab = with_files(Lab::up(""), ANN);
-    let script = "#!/bin/bash -e\necho shared >/tmp/note; srun cat /tmp/note
+    let script = "#!/bin/bash -e\necho shared >/tmp/note; srun -n1 cat /tmp/note
         srun -n2 sh -c 'cat ~/other/thesis 2>/dev/null || echo closed'
         sbatch -Q -W -o child --wrap 'cat ~/other/thesis || true' >/dev/null; cat child";
     lab.write("project/job", script);

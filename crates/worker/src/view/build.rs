@@ -56,7 +56,7 @@ pub fn build(
 
     let mut root = match overlay {
         Some(overlay) => system::image_root(overlay)?,
-        None => system::software_root(&plan.view.software)?,
+        None => system::software_root()?,
     };
     system::mount_devices(&mut root, view, &plan.view)?;
     system::mount_sys(&root, view, is_root || plan.view.no_network)?;
@@ -67,6 +67,9 @@ pub fn build(
     }
     for (path, tree) in &temporary {
         root.mount(tree, Path::new(path))?;
+    }
+    if view.image.is_none() {
+        system::mount_site_software(&root, &plan.view)?;
     }
 
     UserMounts::new(assignment, view, &plan.view, home_record).mount(&mut root)?;

@@ -91,7 +91,7 @@ pub fn image_root(overlay: Tree) -> Result<NewRoot, ViewError> {
 }
 
 /// Begins a root directory with the node's software, read-only.
-pub fn software_root(site_software: &[PathBuf]) -> Result<NewRoot, ViewError> {
+pub fn software_root() -> Result<NewRoot, ViewError> {
     let mut root = NewRoot::empty()?;
     for path in SOFTWARE.map(Path::new) {
         let Ok(real_path) = path.canonicalize() else {
@@ -112,11 +112,16 @@ pub fn software_root(site_software: &[PathBuf]) -> Result<NewRoot, ViewError> {
             }
         }
     }
-    // Not every node has all of the site's software, and not every user may read it.
-    for path in site_software.iter().filter(|path| path.exists()) {
+    Ok(root)
+}
+
+/// Mounts the site's own software, read-only.
+pub fn mount_site_software(root: &NewRoot, plan: &ViewPlan) -> Result<(), ViewError> {
+    // Not every node has all of it, and not every user may read it.
+    for path in plan.software.iter().filter(|path| path.exists()) {
         root.bind(path, path, Access::Read)?;
     }
-    Ok(root)
+    Ok(())
 }
 
 /// Makes a `/dev` with the job's own GPUs.
