@@ -13,6 +13,7 @@ use turno_client::Client;
 use turno_client::remote::SavedLogin;
 use turno_model::bytes::ByteString;
 use turno_model::environment::Variables;
+use turno_model::image::CREDENTIAL_VARIABLES;
 use turno_model::limits::{MODULE_BYTES_MAX, SCRIPT_BYTES_MAX, SUBMIT_LINE_BYTES_MAX};
 use turno_model::problem::Problem;
 use turno_model::spec::{SoftLimits, is_wasm};
@@ -132,6 +133,17 @@ fn current_directory() -> anyhow::Result<PathBuf> {
         return Ok(from_shell);
     }
     Ok(real)
+}
+
+/// Returns the variables that a job needs although it only holds nodes: those with which the nodes
+/// find the credentials for its image.
+pub fn allocation_variables(submission: &Submission, variables: &Variables) -> Variables {
+    if submission.container_image.is_none() {
+        return Variables::new();
+    }
+    let mut needed = variables.clone();
+    needed.retain(|name, _| CREDENTIAL_VARIABLES.contains(&name.as_str()));
+    needed
 }
 
 /// Adds the caller's variables, limits, umask and directory to a submission. Variables that

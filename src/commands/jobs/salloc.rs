@@ -73,7 +73,8 @@ fn main(invocation: &Invocation) -> Status {
 
     submission.allocate = Some(true);
     submission.attach = Some(!command.no_shell);
-    submission::add_environment(invocation, &mut submission, &command, Variables::new())?;
+    let for_nodes = submission::allocation_variables(&submission, &variables);
+    submission::add_environment(invocation, &mut submission, &command, for_nodes)?;
     if let Some(directory) = &submission.chdir
         && !directory.path().is_dir()
     {

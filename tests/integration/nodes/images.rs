@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, RwLock};
 
-use serde_json::json;
-use turno_testing::images::{Server, digest_of};
+use serde_json::{Value, json};
+use turno_testing::images::{Reply, Server, digest_of};
 
 use crate::support::lab::{ANN, BOB, CommandOutput, Lab, Process, TWO_NODES, eventually, is_alive};
 use crate::support::registry::{Image, LOGIN, Layer, Registry, busybox};
@@ -82,7 +82,10 @@ fn a_rerun_gets_the_same_image_without_the_registry() {
     let (job, _) = lab.run_to_end(&format!("--container-image={name} --wrap true"));
     drop(registry);
 
-    let receipt = lab.json(&format!("turno rerun --json {}", job["id"]));
+    let receipt = lab
+        .http_as_self()
+        .send(&format!("POST /jobs/{}/rerun", job["id"]), "", b"");
+    let receipt: Value = serde_json::from_str(&receipt.body).unwrap();
     let again = lab.wait_ended(receipt["id"].as_i64().unwrap());
     assert_eq!(again["state"], "COMPLETED", "{again:#}");
     let images = json!([{"name": name, "digest": image("1").digest()}]);
@@ -112,6 +115,10 @@ fn every_node_and_step_of_a_job_gets_the_image_that_it_first_used() {
     for node in ["n1", "n2"] {
         assert!(cached_versions(&lab, node).contains(&"2".to_owned()));
     }
+    lab.sh(&format!(
+        "{login}; salloc -N2 --container-image={name} srun true"
+    ))
+    .ok();
 }
 
 #[test]
@@ -193,6 +200,29 @@ fn the_formats_that_skopeo_writes_are_read() {
     }
     // Their layers are compressed with gzip, not at all, and with zstd.
     assert_eq!(cached_versions(&lab, "n1"), ["1", "1", "1"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry and BusyBox"]
+fn a_pull_uses_the_worker_s_certificates_and_its_proxy_except_on_loopback() {
+    let mut lab = Lab::new("");
+    let registry = Registry::open();
+    registry.push("tool:1", &image("1"));
+    let ca_file = lab.work_dir().join("ca.pem");
+    let trusted = registry.mirror_with_tls(&ca_file);
+    let untrusted = registry.mirror_with_tls(&lab.work_dir().join("other.pem"));
+    let proxy = Server::start(|_| Reply::status(403));
+    let mut up = lab.wrapped_up(&[]);
+    up.env("SSL_CERT_FILE", ca_file);
+    lab.start_with(up.env("HTTPS_PROXY", format!("http://{}", proxy.host)));
+
+    let run = |host: &str| lab.sh(&format!("srun --container-image={host}/tool:1 true"));
+    run(&trusted.host).ok();
+    let error = run(&untrusted.host).expect_refusal();
+    assert!(error.contains("certificate"), "{error}");
+    assert!(proxy.requests().is_empty());
+    run("registry.invalid").expect_refusal();
+    assert_eq!(proxy.requests()[0].path, "registry.invalid:443");
 }
 
 #[test]

@@ -5,6 +5,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::Command;
 
 use base64::Engine;
@@ -45,20 +46,44 @@ pub struct Registry {
 impl Registry {
     /// Starts a registry that is open to everyone.
     pub fn open() -> Self {
-        Self::start("")
+        Self::start(tempfile::tempdir().unwrap(), "")
     }
 
     /// Starts a registry that needs [`LOGIN`] for every request.
     pub fn with_login() -> Self {
-        Self::start("auth: {htpasswd: {realm: lab, path: passwords}}")
+        Self::start(
+            tempfile::tempdir().unwrap(),
+            "auth: {htpasswd: {realm: lab, path: passwords}}",
+        )
     }
 
-    fn start(settings: &str) -> Self {
+    /// Starts another registry with the same images, which needs TLS. Its certificate is written to
+    /// `ca_file`.
+    pub fn mirror_with_tls(&self, ca_file: &Path) -> Self {
+        let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let write_pem = |path: &Path, label: &str, content: &[u8]| {
+            let encoded = STANDARD.encode(content);
+            let pem = format!("-----BEGIN {label}-----\n{encoded}\n-----END {label}-----\n");
+            fs::write(path, pem).unwrap();
+        };
         let directory = tempfile::tempdir().unwrap();
+        let key = certified.signing_key.serialize_der();
+        write_pem(&directory.path().join("key"), "PRIVATE KEY", &key);
+        write_pem(ca_file, "CERTIFICATE", certified.cert.der());
+        let images = self.directory.path().join("data");
+        std::os::unix::fs::symlink(images, directory.path().join("data")).unwrap();
+
+        let tls = format!("  tls: {{key: key, certificate: {}}}", ca_file.display());
+        Self::start(directory, &tls)
+    }
+
+    /// Starts a registry. `settings` continue its configuration, whose last section is `http`.
+    fn start(directory: tempfile::TempDir, settings: &str) -> Self {
         let path = directory.path();
         let config = format!(
-            "version: 0.1\nlog: {{formatter: json}}\nhttp: {{addr: '127.0.0.1:0'}}\n\
-             storage: {{filesystem: {{rootdirectory: {}/data}}}}\n{settings}\n",
+            "version: 0.1\nlog: {{formatter: json}}\n\
+             storage: {{filesystem: {{rootdirectory: {}/data}}}}\n\
+             http:\n  addr: '127.0.0.1:0'\n{settings}\n",
             path.display()
         );
         fs::write(path.join("config.yml"), config).unwrap();
@@ -75,7 +100,7 @@ impl Registry {
         let find_host = || {
             let log = fs::read_to_string(path.join("log")).ok()?;
             let (_, rest) = log.split_once("listening on ")?;
-            Some(rest.split_once('"')?.0.to_owned())
+            Some(rest.split_once(['"', ','])?.0.to_owned())
         };
         eventually("the registry listens", || find_host().is_some());
         Self {

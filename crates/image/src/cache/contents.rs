@@ -35,7 +35,14 @@ pub struct CachedImage {
     pub lock_file: PathBuf,
     /// The image's variables, each as `NAME=VALUE`.
     pub environment: Vec<String>,
-    _lock: File,
+    lock: File,
+}
+
+impl Drop for CachedImage {
+    /// Counts the end of a job as a use of its image, as its start is.
+    fn drop(&mut self) {
+        _ = self.lock.set_modified(SystemTime::now());
+    }
 }
 
 /// The records of all that the cache has.
@@ -202,7 +209,7 @@ impl Contents {
             root: path.join(IMAGE_ROOT),
             lock_file,
             environment,
-            _lock: lock,
+            lock,
         }))
     }
 

@@ -12,6 +12,7 @@ use turno_model::image::ImageDigest;
 use super::staging::Staging;
 
 const RECORD: &str = "record.json";
+const NEW_RECORD: &str = "record.new";
 
 /// A layer's size, and who may use it.
 #[derive(Default, Serialize, Deserialize)]
@@ -43,9 +44,13 @@ pub struct Grant {
 }
 
 /// Writes the record of a layer's or an image's directory.
+///
+/// This does not wait for the disk, which a pull keeps busy. A record that a power cut damages only
+/// costs another pull.
 pub fn write(directory: &Path, record: &impl Serialize) -> io::Result<()> {
-    let json = serde_json::to_vec(record)?;
-    turno_sys::replace_file(&directory.join(RECORD), &json, 0o600).map_err(io::Error::other)
+    let new = directory.join(NEW_RECORD);
+    fs::write(&new, serde_json::to_vec(record)?)?;
+    fs::rename(new, directory.join(RECORD))
 }
 
 /// Reads the records of all directories in `parent`, which are named by their digests.

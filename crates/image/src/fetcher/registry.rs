@@ -124,6 +124,7 @@ impl Registry {
             let response = self.request(Method::GET, &path, offset)?;
             self.check_status(&response, &path)?;
             if response.status() != StatusCode::PARTIAL_CONTENT {
+                output.set_len(0).map_err(FetchError::Write)?;
                 output.rewind().map_err(FetchError::Write)?;
             }
             match self.write_body(response, layer, &mut output) {

@@ -148,7 +148,11 @@ impl LayerPull<'_> {
             cache.make_room(bytes)?;
             cache.contents().add_layer(digest, staged, bytes)?;
         }
-        let mut contents = cache.contents();
-        Ok(contents.allow_layer(digest, self.user, self.origin.as_deref())?)
+        let origin = self.origin.as_deref();
+        cache.contents().allow_layer(digest, self.user, origin)?;
+
+        // Closing the file frees its blocks, which takes a while for a large one.
+        tokio::task::spawn_blocking(move || drop(download.file));
+        Ok(())
     }
 }

@@ -130,6 +130,8 @@ impl Source {
             if bytes > limit_bytes {
                 return Err(ImageError::CacheFull { limit_bytes });
             }
+            // A download starts again if its registry cannot continue it.
+            period_start_bytes = bytes.min(period_start_bytes);
             if bytes >= period_start_bytes + PERIOD_BYTES_MIN {
                 period_start = Instant::now();
                 period_start_bytes = bytes;

@@ -38,7 +38,7 @@ async fn the_least_recently_used_image_is_evicted() {
     node.cache.set_limit(1 << 20);
     let mut roots = Vec::new();
     for name in ["a", "b", "a", "c"] {
-        roots.push(node.unpack(&large_image(name)).await.unwrap().root);
+        roots.push(node.unpack(&large_image(name)).await.unwrap().root.clone());
     }
     let are_kept: Vec<_> = roots.iter().map(|root| root.exists()).collect();
     assert_eq!(are_kept, [true, false, true, true]);
@@ -49,7 +49,12 @@ async fn an_image_that_a_worker_or_a_supervisor_has_locked_is_never_evicted() {
     let node = Node::new();
     node.cache.set_limit(1 << 20);
     let in_worker = node.unpack(&large_image("a")).await.unwrap();
-    let lock_file = node.unpack(&large_image("b")).await.unwrap().lock_file;
+    let lock_file = node
+        .unpack(&large_image("b"))
+        .await
+        .unwrap()
+        .lock_file
+        .clone();
     let supervisor_lock = File::open(&lock_file).unwrap();
     supervisor_lock.lock_shared().unwrap();
 
@@ -63,7 +68,12 @@ async fn an_image_that_a_worker_or_a_supervisor_has_locked_is_never_evicted() {
 #[tokio::test]
 async fn a_restart_removes_unfinished_and_damaged_entries() {
     let node = Node::new();
-    let lock_file = node.unpack(&text_image("a")).await.unwrap().lock_file;
+    let lock_file = node
+        .unpack(&text_image("a"))
+        .await
+        .unwrap()
+        .lock_file
+        .clone();
     fs::write(lock_file.with_file_name("record.json"), "{").unwrap();
     node.write("cache/staging/left/files/0", "");
 

@@ -8,8 +8,8 @@ use super::error::UnpackError;
 use super::listing::{Entry, EntryKind};
 use crate::limits::{DEPTH_MAX, FILES_MAX, NAMES_BYTES_MAX};
 
-/// How many symbolic links one path may pass through, as in Linux.
-const LINKS_MAX: usize = 40;
+/// How many names one path may pass through, with those in the targets of its symbolic links.
+const STEPS_MAX: usize = 2 * DEPTH_MAX;
 
 type Name = Vec<u8>;
 
@@ -182,7 +182,7 @@ impl Tree {
     fn resolve(&self, mut names: Vec<Name>, path: &ByteString) -> Result<Vec<Name>, UnpackError> {
         let leaves_root = || UnpackError::LeavesThroughLink(path.clone());
         let mut place: Vec<Name> = Vec::new();
-        let mut links = 0;
+        let mut steps = names.len();
         names.reverse();
         while let Some(name) = names.pop() {
             if name == b".." {
@@ -190,16 +190,17 @@ impl Tree {
                 continue;
             }
             place.push(name);
-            if place.len() > DEPTH_MAX || links > LINKS_MAX {
+            if place.len() > DEPTH_MAX || steps > STEPS_MAX {
                 return Err(UnpackError::PathTooLong(path.clone()));
             }
             if let Some(Content::Leaf(Leaf::Symlink { target, .. })) = self.content_at(&place) {
                 if target.starts_with(b"/") {
                     return Err(leaves_root());
                 }
-                links += 1;
+                let target = split(target);
+                steps += target.len();
                 place.pop();
-                names.extend(split(target).into_iter().rev());
+                names.extend(target.into_iter().rev());
             }
         }
         Ok(place)

@@ -273,6 +273,9 @@ pub fn split_into_job_and_step(submission: &Submission) -> (Submission, Submissi
         overlap: Some(true),
         ..Submission::default()
     };
+    if let Some(variables) = &step.env {
+        job.env = Some(submission::allocation_variables(&job, variables));
+    }
     // A module's mounts are its step's alone, and a contained job could not run it.
     if step.module.is_some() {
         job.mounts = None;
