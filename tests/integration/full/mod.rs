@@ -62,11 +62,35 @@ fn the_limits_hold_on_cgroup_v2() {
         .current_dir(REPOSITORY)
         .arg("tests/scripts/in-cgroup")
         .arg(std::env::current_exe().unwrap());
-    let report = CommandOutput::of(machine.args(["--ignored", "limits::", "gpus::", "vm::"])).ok();
+    machine.args(["--ignored", "limits::", "gpus::", "vm::"]);
+    machine.args([
+        "containment::a_contained_job_reaches_nothing",
+        "containment::limits_",
+        "image_views::a_job_and_its_steps",
+    ]);
+    let report = CommandOutput::of(&mut machine).ok();
     assert!(
         report.contains("limits::a_memory_kill") && report.contains("gpus::gpus_are_found"),
         "{report}"
     );
+}
+
+#[test]
+#[ignore = "needs root, PyTorch and R"]
+fn pytorch_and_r_work_in_the_sandbox() {
+    let lab = Lab::up("[worker]\npin_cpus = false");
+    let programs = required_env("TURNO_TEST_LIGHTNING");
+    lab.sh("mkdir project").ok();
+    let training = "import torch
+data = torch.utils.data.DataLoader(range(8), batch_size=4, num_workers=2)
+torch.save(sum(batch.sum() for batch in data), 'total.pt')
+print(torch.load('total.pt').item())";
+    lab.write("project/train.py", training);
+    let srun = "cd project; srun --contain -c2 --mem=2G";
+    let python = format!("{srun} --mount {programs}/..:ro {programs}/python train.py");
+    assert_eq!(lab.sh(&python).ok(), "28\n");
+    let sum = "cat(sum(unlist(parallel::mclapply(1:4, function(x) x * x, mc.cores = 2))))";
+    assert_eq!(lab.sh(&format!("{srun} Rscript -e '{sum}'")).ok(), "30");
 }
 
 #[test]

@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::support::lab::{CommandOutput, Lab, eventually};
 
+/// A lab's work directory is `$HOME`, where a contained job would not see new files such as `go`.
+const OTHER_HOME: &str = "HOME=/home/nobody";
+
 /// A `ContainedJob` is a running contained job. It ends when the test creates the file `go`.
 pub struct ContainedJob {
     pub id: i64,
@@ -14,7 +17,9 @@ pub struct ContainedJob {
 impl ContainedJob {
     /// Submits a contained job with these further options, and waits until it has its socket.
     pub fn start(lab: &Lab, options: &str) -> Self {
-        let id = lab.submit(&format!("--contain {options} --wrap \"$GATE\""));
+        let id = lab.submit(&format!(
+            "--contain --export=ALL,{OTHER_HOME} {options} --wrap \"$GATE\""
+        ));
         let find = format!("find .. -path '*/sockets/{id}-0/head.sock'");
         let mut found = String::new();
         eventually("the job has its socket", || {
@@ -30,7 +35,7 @@ impl ContainedJob {
     pub fn inside(&self, script: &str) -> String {
         let socket = self.socket.display();
         format!(
-            "export TURNO_HEAD={socket} SLURM_JOB_ID={}; {script}",
+            "export {OTHER_HOME} TURNO_HEAD={socket} SLURM_JOB_ID={}; {script}",
             self.id
         )
     }
