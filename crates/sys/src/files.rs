@@ -69,7 +69,7 @@ impl TaskFiles {
     }
 
     pub fn of_task(task: &Task, homes: &[&Path]) -> Self {
-        Self::new(&task.guest_folders(), task.sandboxed, homes)
+        Self::new(&task.guest_folders(), task.protects_home(), homes)
     }
 
     /// Resolves a path through the guard, and fails if the task may not use it. Returns `None` for

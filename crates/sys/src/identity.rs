@@ -162,9 +162,9 @@ impl UnixIdentity {
     }
 
     /// Makes this process open files as the user, while it keeps its permitted capabilities. The
-    /// user can neither signal nor trace it. This does nothing if the worker is not root.
+    /// user can neither signal nor trace it. This does nothing if that is so already.
     pub fn assume_for_files(&self) -> nix::Result<()> {
-        if !accounts::is_root() {
+        if accounts::own_uid() == self.user.uid {
             return Ok(());
         }
         let groups: Vec<_> = self.groups.iter().copied().map(Gid::from_raw).collect();

@@ -218,6 +218,23 @@ fn a_job_in_its_home_keeps_its_results_there_and_cannot_touch_hidden_entries() {
 
 #[test]
 #[ignore = "needs root and two users"]
+fn a_job_that_it_submits_reaches_no_hidden_entry_through_its_output_or_another_home() {
+    let lab = with_files(Lab::up(""), ANN);
+    let script = "sbatch -QW -o .ssh/id --wrap 'echo evil' || echo refused
+        sbatch -QW -o .profile --wrap 'echo evil' || echo refused
+        HOME=/ sbatch -QW -o data/out --wrap 'cat .ssh/id' || echo refused
+        ln -s ../.ssh/id data/link; sbatch -QW -o data/link --wrap true || echo refused
+        for job in 2 4 5; do turno logs $job || true; done";
+    lab.write("data/script", script);
+    let seen = lab.sh_as(ANN, "srun --contain bash data/script").ok();
+    assert_eq!(seen.matches("refused").count(), 4, "{seen}");
+    assert!(!seen.contains("key"), "{seen}");
+    assert_eq!(lab.read(".ssh/id"), "key\n");
+    assert!(!lab.work_dir().join(".profile").exists());
+}
+
+#[test]
+#[ignore = "needs root and two users"]
 fn python_make_and_mpi_work_unchanged() {
     let lab = with_files(Lab::up("[worker]\npin_cpus = false"), ANN);
     let program = "import getpass, multiprocessing as m, sys\n\
@@ -256,7 +273,8 @@ fn python_make_and_mpi_work_unchanged() {
 #[ignore = "needs root and two users"]
 fn steps_share_the_view_and_what_it_submits_is_contained_too() {
     let lab = with_files(Lab::up(""), ANN);
-    let script = "#!/bin/bash -e\necho shared >/tmp/note; srun -n1 cat /tmp/note
+    let script =
+        "#!/bin/bash -e\necho shared >/tmp/note; sbcast /tmp/note /tmp/copy; srun -n1 cat /tmp/copy
         srun -n2 sh -c 'cat ~/other/thesis 2>/dev/null || echo closed'
         sbatch -Q -W -o child --wrap 'cat ~/other/thesis || true' >/dev/null; cat child";
     lab.write("project/job", script);

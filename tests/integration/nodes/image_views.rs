@@ -23,6 +23,7 @@ fn check_job_in_image(lab: &Lab, image: &str) {
     let script = "#!/bin/sh -e
         id -un; pwd; echo $MODEL $OWN; cat /app/version /data/input; [ ! -e /usr/bin/gcc ]
         echo 2 >/app/version; mkdir /new; echo result >result; ! touch /data/x ~/x 2>/dev/null
+        sbcast result /tmp/copy; cmp result /tmp/copy
         export MODEL=large; srun -n2 sh -c 'echo $MODEL $(cat /app/version)'";
     let prepare = "mkdir project data; echo input >data/input";
     lab.sh_as(ANN, prepare).ok();
@@ -76,7 +77,7 @@ fn each_step_of_a_plain_job_can_have_its_own_image() {
         until [ \"$(ls -A $TMPDIR)\" = data ]; do sleep 0.05; done";
     lab.write("job", script);
     for options in ["", "--tmp=200M", "--no-network"] {
-        let job = format!("sbatch -W -t 1 -o out {options} job >&2 || cat out >&2; cat out");
+        let job = format!("sbatch -W -t 1 -o out {options} job >&2 || cat out >&2; grep -v pulling out");
         assert_eq!(lab.sh_as(ANN, &job).ok(), "staged\n1\n", "{options}");
     }
 }
@@ -105,8 +106,24 @@ fn an_images_links_cannot_redirect_a_mount_and_mistakes_are_named() {
         let refusal = run(&format!("./app.tar {options}"));
         assert!(refusal.err.contains(cause), "{options}: {refusal:?}");
     }
-    let processes = run("./app.tar --contain ls /app").ok();
-    assert_eq!(processes, "version\n");
+    assert_eq!(run("./app.tar --contain ls /app").ok(), "version\n");
+
+    // A batch job has the cause in its output, whose directory is made if it is missing.
+    for (options, expected) in [
+        ("./typo.tar", "turno: cannot pull the image"),
+        (
+            "./app.tar --container-mounts typo:/x",
+            "turno: cannot mount",
+        ),
+        ("./app.tar", "ran\n"),
+    ] {
+        let job = format!(
+            "rm -rf ../outside/logs; sbatch -QW -o ../outside/logs/out --container-image {options} \
+             --wrap 'echo ran' || true; cat ../outside/logs/out"
+        );
+        let output = lab.sh_as(ANN, &job).ok();
+        assert!(output.contains(expected), "{options}: {output}");
+    }
 }
 
 #[test]

@@ -50,6 +50,9 @@ pub struct ReadFile {
     /// Whether the job is under a WASI-only rule.
     #[serde(default)]
     pub sandboxed: bool,
+    /// A directory whose hidden entries are protected like those of the owner's home.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_home: Option<ByteString>,
     /// How many bytes to skip at the start.
     pub offset: u64,
     /// If set, only this many bytes at the end are read.

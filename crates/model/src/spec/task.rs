@@ -81,6 +81,11 @@ impl Task {
         self.view.as_ref()?.image.as_deref()
     }
 
+    /// Returns the view's [other home](View::other_home).
+    pub fn other_home(&self) -> Option<&ByteString> {
+        self.view.as_ref()?.other_home.as_ref()
+    }
+
     /// Returns whether the task runs native code that no sandbox holds.
     pub fn runs_openly(&self) -> bool {
         !self.protects_home() && !matches!(self.program, Program::Module(_))

@@ -29,6 +29,10 @@ pub struct View {
     /// Whether the task also sees its owner's home directory. Only an image can have that.
     #[serde(skip_serializing_if = "is_default")]
     pub mounts_home: bool,
+    /// The `$HOME` of a contained job's first submission, if that is not its account's home. Its
+    /// hidden entries are closed too, whatever `$HOME` a job that inherits the view has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub other_home: Option<ByteString>,
     /// The directory in the image where the program starts, in place of the task's working
     /// directory.
     #[serde(skip_serializing_if = "is_default")]

@@ -38,7 +38,9 @@ pub fn main() -> anyhow::Result<()> {
 fn copy(read: &ReadFile, pieces: &mut impl Write) -> anyhow::Result<()> {
     let identity = UnixIdentity::look_up(&read.owner)?;
     identity.assume()?;
-    let files = TaskFiles::new(&read.guest_folders, read.sandboxed, &[&identity.home]);
+    let mut homes = vec![identity.home.as_path()];
+    homes.extend(read.other_home.iter().map(|home| home.path()));
+    let files = TaskFiles::new(&read.guest_folders, read.sandboxed, &homes);
     let file = files.open(
         read.path.path(),
         Access::Read,

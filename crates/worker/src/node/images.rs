@@ -49,6 +49,8 @@ enum RunImage {
     Pulling(Box<Pulling>),
     /// Holding the image keeps it in the cache.
     Ready(CachedImage),
+    /// The pull has failed, for this cause.
+    Failed(String),
 }
 
 /// A run that waits for its image. Dropping this ends the pull.
@@ -129,6 +131,14 @@ impl Images {
         })
     }
 
+    /// Returns why a run's image could not be pulled.
+    pub fn failure(&self, run: RunId) -> Option<String> {
+        match self.runs.get(&run)? {
+            RunImage::Failed(cause) => Some(cause.clone()),
+            _ => None,
+        }
+    }
+
     /// Ends a run's pull, or lets the cache evict its image.
     pub fn release(&mut self, run: RunId) {
         self.runs.remove(&run);
@@ -141,7 +151,7 @@ impl Images {
                 let (found, _) = pulling.pin.as_ref()?;
                 Some(ToHead::PinImage(*run, found.clone()))
             }
-            RunImage::Ready(_) => None,
+            RunImage::Ready(_) | RunImage::Failed(_) => None,
         })
     }
 
@@ -197,6 +207,13 @@ impl Node {
         self.images.runs.insert(run, RunImage::Pulling(pulling));
     }
 
+    /// Keeps the result of a run's pull, and lets the run go on to its start.
+    fn end_pull(&mut self, run: RunId, result: RunImage) {
+        if let Some(RunImage::Pulling(pulling)) = self.images.runs.insert(run, result) {
+            self.throttle.add(run, (pulling.pending, pulling.owner));
+        }
+    }
+
     /// Handles an event of a run's pull, unless the run has been stopped meanwhile.
     pub(super) fn handle_image_event(&mut self, run: RunId, event: ImageEvent) {
         let Some(RunImage::Pulling(pulling)) = self.images.runs.get_mut(&run) else {
@@ -208,15 +225,14 @@ impl Node {
                 pulling.pin = Some((found, reply));
             }
             ImageEvent::Progress(report) => self.messages.push(ToHead::Pull(run, report)),
-            ImageEvent::Ended(Ok(image)) => {
-                let before = self.images.runs.insert(run, RunImage::Ready(image));
-                if let Some(RunImage::Pulling(pulling)) = before {
-                    self.throttle.add(run, (pulling.pending, pulling.owner));
-                }
-            }
+            ImageEvent::Ended(Ok(image)) => self.end_pull(run, RunImage::Ready(image)),
             ImageEvent::Ended(Err(error)) => {
                 let name = pulling.pending.launch.task.image().unwrap_or_default();
                 let cause = format!("cannot pull the image {name}: {}", error_chain(&error));
+                if pulling.pending.launch.task.is_batch() {
+                    // Its owner will look for the cause in the job's output.
+                    return self.end_pull(run, RunImage::Failed(cause));
+                }
                 let outcome = Outcome::failed(Ending::NotStarted, cause);
                 self.finish(Finished::now(run, outcome), None);
             }

@@ -202,6 +202,7 @@ impl Node {
 
         let assignment = Box::new(Assignment {
             image: self.images.unpacked(launch.run),
+            image_failure: self.images.failure(launch.run),
             launch,
             owner,
             signals,

@@ -16,7 +16,7 @@ use super::container::JobContainer;
 use super::early_signals;
 use super::messages::{Assignment, Finished, SocketPurpose};
 use super::poll_set::PollSet;
-use super::run::Run;
+use super::run::{Run, scratch_paths};
 use super::state::SupervisorState;
 use super::step_links::StepLinks;
 use super::view_builder::{self, BuildProgress, ViewBuilder};
@@ -306,6 +306,12 @@ impl Lifecycle {
         let Some(container) = &mut self.container else {
             return Ok(false);
         };
+        if id.step != StepId::Main
+            && pending.assignment.launch.task.view.is_some()
+            && let Some(scratch) = container.plan.scratch_path()
+        {
+            scratch_paths::localize(&mut pending.assignment.launch, &scratch);
+        }
         let assignment = &pending.assignment;
         let view = assignment.launch.task.view.as_deref();
         if view.is_some_and(|view| container.has_view(view)) {

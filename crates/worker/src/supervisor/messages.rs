@@ -86,6 +86,9 @@ pub struct Assignment {
     /// The image that the run's view names, unless the run shares its job's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<UnpackedImage>,
+    /// Why a batch job's image could not be pulled. The run then only writes that to its output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_failure: Option<String>,
     /// The directory with the socket through which a contained job reaches the head. Only a main
     /// run has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -53,6 +53,9 @@ impl ViewBuilder {
                     .map_err(|error| printable_lines(&error_chain(&error))),
                 Err(error) => Err(error_chain(&error)),
             };
+            if let Err(cause) = &built {
+                view::output::report_failure(assignment, cause);
+            }
             let namespaces = built.iter().flat_map(|built| &built.namespaces);
             let files: Vec<_> = namespaces.map(AsFd::as_fd).collect();
             let sent = theirs

@@ -29,6 +29,9 @@ pub fn build(
     view: &View,
     plan: &ConfinementPlan,
 ) -> Result<BuiltView, ViewError> {
+    if let Some(cause) = &assignment.image_failure {
+        return Err(ViewError::Pull(cause.clone()));
+    }
     let owner = &assignment.owner;
     let is_root = accounts::is_root();
     umask(Mode::from_bits_truncate(0o022));

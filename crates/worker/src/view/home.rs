@@ -6,24 +6,26 @@
 //! in it. What the job adds there is moved to the home when the job ends, unless it is hidden.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File};
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 use serde::{Deserialize, Serialize};
 use turno_model::bytes::ByteString;
 use turno_model::ids::{JobId, StepId};
-use turno_sys::files::TaskFiles;
 use turno_sys::frame::{self, Decoder};
 use turno_sys::identity::UnixIdentity;
 use turno_sys::path_guard::{FinalLink, Guard, is_hidden};
 use turno_sys::sandbox::{Access, During, NewRoot, Tree};
-use turno_sys::socket::{descriptor_path, open_directory};
+use turno_sys::socket::descriptor_path;
 
 use super::user_mounts::{Source, UserMounts};
-use super::{ViewError, directory_name};
+use super::{ViewError, directory_name, output};
+use crate::supervisor::messages::Assignment;
 
 /// The name of the file that records the [`StandIn`]s of a view.
 pub const RECORD_NAME: &str = "homes";
@@ -43,6 +45,20 @@ struct StandIn {
     name: String,
     /// The entries that only stand for those of the home.
     placeholders: Vec<ByteString>,
+}
+
+/// Returns the directories that count as the owner's home in a run's view.
+pub fn homes_of(assignment: &Assignment) -> Vec<&Path> {
+    let launch = &assignment.launch;
+    let mut homes = assignment.owner.homes(&launch.environment);
+    // A contained job chooses the variables of the jobs that it submits.
+    if launch.task.is_contained() {
+        homes = vec![&assignment.owner.home];
+        homes.extend(launch.task.other_home().map(ByteString::path));
+    }
+    homes.retain(|home| home.is_absolute());
+    homes.dedup();
+    homes
 }
 
 /// Mounts a home directory that holds only links to temporary caches. It is read-only, so that a
@@ -69,7 +85,8 @@ pub(super) fn mount_visible_entries(
         path: home.real_path.clone(),
         source,
     };
-    create_output_files(mounts);
+    // Files that exist by now are in the real home while the job runs.
+    output::create_files(mounts.assignment);
     let names = visible_names(mounts, home).map_err(home_error)?;
     if names.len() > ENTRIES_MAX {
         let path = home.real_path.clone();
@@ -103,28 +120,6 @@ pub(super) fn mount_visible_entries(
     Ok(())
 }
 
-/// Creates the job's output files first, so that they are in the real home while the job runs.
-fn create_output_files(mounts: &UserMounts) {
-    let launch = &mounts.assignment.launch;
-    let streams = &launch.task.streams;
-    let homes = mounts.assignment.owner.homes(&launch.environment);
-    let files = TaskFiles::of_task(&launch.task, &homes);
-    let umask = nix::sys::stat::Mode::from_bits_truncate(launch.task.umask);
-    let own_umask = nix::sys::stat::umask(umask);
-    for (path, mode) in [
-        (&streams.output, streams.output_mode()),
-        (&streams.error, streams.error_mode()),
-    ] {
-        // The job reports any error when it opens the file itself. Opening a pipe would wait.
-        if let Some(path) = path
-            && path.path().metadata().ok().is_none_or(|it| it.is_file())
-        {
-            _ = files.open_output(path.path(), mode);
-        }
-    }
-    nix::sys::stat::umask(own_umask);
-}
-
 fn visible_names(mounts: &UserMounts, home: &Source) -> io::Result<Vec<ByteString>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(descriptor_path(&home.file))? {
@@ -150,7 +145,17 @@ fn create_stand_in(mounts: &UserMounts, home: &Source, names: &[ByteString]) -> 
     frame::send(&mounts.home_record, &stand_in)?;
     let path = descriptor_path(&home.file).join(&stand_in.name);
     DirBuilder::new().mode(0o700).create(&path)?;
-    Tree::of(open_directory(&path)?, Access::Write)
+    let directory = open_without_links(&home.file, stand_in.name.as_ref())?;
+    Tree::of(directory, Access::Write)
+}
+
+/// Opens a directory, unless any part of its path is a link. Another job may have replaced a part
+/// since the path was chosen.
+fn open_without_links(start: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
+    let how = OpenHow::new()
+        .flags(OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC)
+        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+    Ok(openat2(start, path, how)?)
 }
 
 /// Moves what an ended job has added to its stand-ins into the real homes, and deletes the
@@ -177,17 +182,20 @@ pub fn record_path(scratch: &Path) -> PathBuf {
 impl StandIn {
     fn merge(&self, job: JobId) -> io::Result<()> {
         let home = self.home.path();
-        let directory = home.join(&self.name);
+        let open_home = open_without_links(AT_FDCWD, home)?;
+        let directory = open_without_links(&open_home, self.name.as_ref())?;
+        let in_home = |name: &OsStr| descriptor_path(&open_home).join(name);
         let guard = Guard::new([home]);
         let placeholders: HashSet<_> = self.placeholders.iter().map(|it| it.os_str()).collect();
-        for entry in fs::read_dir(&directory)?.collect::<io::Result<Vec<_>>>()? {
+        let entries: io::Result<Vec<_>> = fs::read_dir(descriptor_path(&directory))?.collect();
+        for entry in entries? {
             let name = entry.file_name();
             let is_placeholder = placeholders.contains(&*name) && is_unchanged(&entry.path(), home);
             if !is_hidden(&name) && !is_placeholder {
-                fs::rename(entry.path(), free_path(&guard, home, &name, job))?;
+                fs::rename(entry.path(), in_home(&free_name(&guard, home, name, job)))?;
             }
         }
-        crate::confine::scratch::remove(&directory)
+        crate::confine::scratch::remove(&in_home(self.name.as_ref()))
     }
 }
 
@@ -203,10 +211,9 @@ fn is_unchanged(placeholder: &Path, home: &Path) -> bool {
     }
 }
 
-/// Returns the path in the home for a new entry. It gets a suffix if its name has been taken
+/// Returns the name in the home for a new entry. It gets a suffix if its name has been taken
 /// meanwhile, or if a hidden entry links to that name.
-fn free_path(guard: &Guard, home: &Path, name: &OsStr, job: JobId) -> PathBuf {
-    let mut name = name.to_owned();
+fn free_name(guard: &Guard, home: &Path, mut name: OsString, job: JobId) -> OsString {
     loop {
         let path = home.join(&name);
         match guard.resolve(&path, FinalLink::Keep, &[]) {
@@ -214,7 +221,7 @@ fn free_path(guard: &Guard, home: &Path, name: &OsStr, job: JobId) -> PathBuf {
                 name.push(format!(".{job}"))
             }
             // After an error, the move fails too, and the entry stays in the stand-in.
-            _ => return path,
+            _ => return name,
         }
     }
 }

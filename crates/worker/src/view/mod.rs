@@ -10,6 +10,7 @@
 //! | `gpu_driver` | the node's NVIDIA driver, for an image |
 //! | `user_mounts` | the working directory and the mounts that the user has named |
 //! | `home` | a home directory without its hidden entries |
+//! | `output` | the job's output files, where they must be opened from outside |
 //! | `variables` | the environment that goes with all of those |
 
 pub mod build;
@@ -17,6 +18,7 @@ mod commands;
 pub mod enter;
 mod gpu_driver;
 pub mod home;
+pub mod output;
 mod system;
 mod user_mounts;
 pub mod variables;
@@ -76,6 +78,8 @@ pub enum ViewError {
     Source { path: PathBuf, source: io::Error },
     #[error("a contained job cannot have {}: {reason}", path.display())]
     Forbidden { path: PathBuf, reason: &'static str },
+    #[error("{0}")]
+    Pull(String),
     #[error("its {0} is missing on the node")]
     Incomplete(&'static str),
 }

@@ -47,10 +47,7 @@ impl<'a> UserMounts<'a> {
         plan: &ViewPlan,
         home_record: File,
     ) -> Self {
-        let mut homes = assignment.owner.homes(&assignment.launch.environment);
-        homes.retain(|home| home.is_absolute());
-        homes.dedup();
-
+        let homes = home::homes_of(assignment);
         let mut closed_paths = Vec::new();
         let mut guard = Guard::new([]);
         if view.is_contained {
@@ -115,6 +112,10 @@ impl<'a> UserMounts<'a> {
             path: path.to_owned(),
             source,
         };
+        if !self.view.is_contained && self.holds_output(path) {
+            // If this fails, so does opening it.
+            _ = fs::create_dir_all(path);
+        }
         let source = self.open(path, own_directories).map_err(source_error)?;
         let place = Path::new(&mount.guest);
         let access = match (mount.read_only, self.view.is_contained) {
@@ -140,6 +141,15 @@ impl<'a> UserMounts<'a> {
             return Err(ViewError::Forbidden { path, reason });
         }
         self.attach(root, &source, place, access)
+    }
+
+    /// Returns whether the path is a directory of the task's output, other than its working
+    /// directory. turno creates those for every job.
+    fn holds_output(&self, path: &Path) -> bool {
+        let task = &self.assignment.launch.task;
+        let files = task.streams.written_files();
+        let mut directories = files.iter().filter_map(|file| file.path().parent());
+        !task.chdir.path().starts_with(path) && directories.any(|it| it.starts_with(path))
     }
 
     /// Opens a path one name at a time. So a link in `/proc` cannot lead to a file that only this

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use turno_model::bytes::ByteString;
 use turno_model::environment::Environment;
 use turno_model::link::Launch;
 
@@ -33,6 +34,10 @@ pub fn apply(assignment: &mut Assignment, built: &BuiltView, plan: &ViewPlan) {
         }
     }
     enter_workdir(launch, built);
+    // `sbcast` runs turno itself, which in an image needs the node's loader.
+    if launch.task.argv[0].path() == Path::new("/proc/self/exe") {
+        launch.task.argv[0] = ByteString::from_os(Path::new(COMMANDS_PATH).join("turno"));
+    }
 
     let environment = &mut launch.environment;
     if let Some(path) = environment.get("PATH")

@@ -32,7 +32,9 @@ impl Desk {
         let approving = self.approving.lock().await;
         let ticket = visible_ticket(caller, id, self.handle.store.ticket(id).await?)?;
         // A closed ticket may have asked for more time. Whoever may grant that is told it is closed.
-        if ticket.more_time.is_none() && ticket.state != TicketState::Closed {
+        let is_closed_request =
+            ticket.kind == TicketKind::Limit && ticket.state == TicketState::Closed;
+        if ticket.more_time.is_none() && !is_closed_request {
             authorize(caller, Action::ManagePeople)?;
         }
         let requester = ticket.requester.clone().unwrap_or_default();

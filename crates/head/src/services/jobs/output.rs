@@ -161,6 +161,7 @@ fn read_request(job: &Job, request: &OutputRequest) -> Result<ReadFile, Problem>
         path: path.clone(),
         guest_folders: task.guest_folders(),
         sandboxed: task.protects_home(),
+        other_home: task.other_home().cloned(),
         offset: request.offset,
         tail_bytes: request.tail_bytes,
         follow: request.follow && job.ended().is_none(),

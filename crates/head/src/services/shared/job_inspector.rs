@@ -180,6 +180,7 @@ impl JobInspector {
             path,
             guest_folders,
             sandboxed: job.spec.task.protects_home(),
+            other_home: job.spec.task.other_home().cloned(),
             offset: 0,
             tail_bytes: Some(TAIL_BYTES as u64),
             follow: false,

@@ -7,7 +7,7 @@ mod finish;
 mod measure;
 mod outcome;
 mod process;
-mod scratch_paths;
+pub mod scratch_paths;
 mod signals;
 mod spawn;
 mod time_limit;

@@ -32,8 +32,13 @@ pub fn localize(launch: &mut Launch, own: &Path) {
         texts.extend(&mut setup.epilog);
         texts.extend((setup.programs.iter_mut()).flat_map(|program| &mut program.command));
     }
+    let own = own.as_os_str().as_encoded_bytes();
     for text in texts {
-        *text = replace(text, &origin, own.as_os_str().as_encoded_bytes());
+        *text = replace(text, &origin, own);
+    }
+    for mount in task.view.iter_mut().flat_map(|view| &mut view.mounts) {
+        mount.host = replace(&mount.host, &origin, own);
+        mount.guest = replace(mount.guest.as_bytes(), &origin, own).to_string();
     }
 }
 

@@ -148,6 +148,7 @@ impl Jobs {
                 require_sandbox(&submitter, &mut spec, &script, skipped_lines, is_for_module)?;
                 let rule = view::job::choose(&mut spec, &view_options, snapshot, now)?;
                 warnings.extend(rule.map(view::job::contained_by_rule));
+                view::job::note_home(&mut spec, &environment, account);
             }
         }
         let site_isolation = self.handle.config().worker.isolation;

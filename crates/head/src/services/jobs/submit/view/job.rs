@@ -5,11 +5,14 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use turno_model::bytes::ByteString;
+use turno_model::environment::Environment;
+use turno_model::limits::PATH_BYTES_MAX;
 use turno_model::policy::Rule;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::spec::{Isolation, Program, Spec};
 use turno_model::text;
 use turno_policy::{ContainedJob, PolicySnapshot};
+use turno_sys::accounts::Account;
 
 use super::streams::{self, TaskStreams};
 use super::{ViewOptions, check_job_streams, leave_workdir, normalized};
@@ -187,5 +190,17 @@ pub fn check_recipients(
             text::shorten(recipient, 80)
         ))),
         None => Ok(()),
+    }
+}
+
+/// Notes in a new contained view the job's `$HOME`, if that is not the account's.
+pub fn note_home(spec: &mut Spec, environment: &Environment, account: &Account) {
+    if let Some(view) = &mut spec.task.view
+        && view.is_contained
+        && let Some(home) = environment.get("HOME")
+        && home.len() <= PATH_BYTES_MAX
+        && account.home.as_ref().is_none_or(|own| **own != *home)
+    {
+        view.other_home = Some(home.to_vec().into());
     }
 }

@@ -118,6 +118,7 @@ impl ViewOptions {
             image: self.image.clone(),
             mounts: vec![working_directory(task, is_contained)?],
             mounts_home,
+            other_home: None,
             workdir: self.workdir.clone(),
         };
         for mount in &self.mounts {
