@@ -6,6 +6,8 @@ use nix::errno::Errno;
 
 use super::{During, Result};
 
+const CAP_DAC_OVERRIDE: u32 = 1;
+const CAP_FOWNER: u32 = 3;
 const CAP_SYS_CHROOT: u32 = 18;
 const CAP_SYS_ADMIN: u32 = 21;
 /// The version of `capset(2)` that has 64 bits for each set.
@@ -51,6 +53,12 @@ pub fn drop_all() -> Result<()> {
     set_capabilities(0).during("give up capabilities")?;
     HAS_DROPPED_ALL.store(true, Ordering::Relaxed);
     Ok(())
+}
+
+/// Keeps only the capabilities with which root uses other users' files. Mounts still restrict it.
+pub fn keep_only_for_files() -> Result<()> {
+    let kept = 1 << CAP_DAC_OVERRIDE | 1 << CAP_FOWNER;
+    set_capabilities(kept).during("give up capabilities")
 }
 
 /// Returns whether this process, or the one from which it was forked, has called [`drop_all`].

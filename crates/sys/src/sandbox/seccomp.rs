@@ -2,9 +2,12 @@
 //!
 //! A closed call fails with an error, so that a program that merely probes for it goes on.
 
+mod allow_list;
+
 use libc::{c_long, sock_filter};
 use nix::errno::Errno;
 
+pub use self::allow_list::{AllowList, Condition};
 use super::{During, Result};
 
 #[cfg(target_arch = "x86_64")]
@@ -145,7 +148,10 @@ fn program() -> Program {
 
 /// Applies the filter to the calling thread and to all that it starts, for good.
 pub fn install() -> Result<()> {
-    let Program(mut instructions) = program();
+    apply(program())
+}
+
+fn apply(Program(mut instructions): Program) -> Result<()> {
     let filter = libc::sock_fprog {
         len: instructions.len() as u16,
         filter: instructions.as_mut_ptr(),
