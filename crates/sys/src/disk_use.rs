@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::ffi::CString;
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -113,9 +114,22 @@ impl DiskSum {
             // The mode of the link itself shows how the file was opened.
             let is_writable = entry.metadata().is_ok_and(|link| link.mode() & 0o200 != 0);
             if is_writable
-                && let Some(file) = cached_stat(entry.path())
+                && let Some(file) = cached_stat(libc::AT_FDCWD, entry.path())
                 && device.is_none_or(|device| device == file.device)
             {
+                self.add(file);
+            }
+        }
+    }
+
+    /// Adds the files that this process has open for writing, among its first `count` descriptors.
+    /// This needs no `/proc`.
+    pub fn add_own_open_files(&mut self, count: RawFd) {
+        for descriptor in 0..count {
+            // SAFETY: this only reads a descriptor's flags, and fails for one that is not open.
+            let flags = unsafe { libc::fcntl(descriptor, libc::F_GETFL) };
+            let is_writable = flags >= 0 && flags & libc::O_ACCMODE != libc::O_RDONLY;
+            if is_writable && let Some(file) = cached_stat(descriptor, PathBuf::new()) {
                 self.add(file);
             }
         }
@@ -123,15 +137,15 @@ impl DiskSum {
 }
 
 /// Returns what the kernel has cached about a regular file. It does not ask the file server, which
-/// may hang.
-fn cached_stat(path: PathBuf) -> Option<FileStat> {
+/// may hang. An empty path names `start` itself.
+fn cached_stat(start: RawFd, path: PathBuf) -> Option<FileStat> {
     let path = CString::new(path.into_os_string().into_vec()).ok()?;
-    let flags = libc::AT_STATX_DONT_SYNC;
+    let flags = libc::AT_STATX_DONT_SYNC | libc::AT_EMPTY_PATH;
     let mask = libc::STATX_BASIC_STATS;
     // SAFETY: a `statx` holds only integers, so all zeros is a valid value.
     let mut stat: libc::statx = unsafe { std::mem::zeroed() };
     // SAFETY: `path` ends with a zero byte, and `stat` is valid for writing.
-    let status = unsafe { libc::statx(libc::AT_FDCWD, path.as_ptr(), flags, mask, &raw mut stat) };
+    let status = unsafe { libc::statx(start, path.as_ptr(), flags, mask, &raw mut stat) };
 
     if status != 0 || u32::from(stat.stx_mode) & libc::S_IFMT != libc::S_IFREG {
         return None;

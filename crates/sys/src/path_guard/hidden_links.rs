@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 use super::{FileId, LINKS_MAX, is_hidden};
 use crate::accounts;
 use crate::directory::readable_entries;
@@ -25,10 +27,13 @@ const DEEPER_ENTRIES_MAX: usize = 2000;
 const CACHE_TIME_FACTOR: u32 = 50;
 
 /// What the hidden entries of one home directory link to.
-#[derive(Default)]
+#[derive(Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HiddenLinks {
+    /// The hidden entries themselves, so that two searches differ if one is new or was replaced.
+    entries: HashSet<FileId>,
     targets: HashSet<FileId>,
     /// The real paths of those targets to which a symbolic link leads.
+    #[serde(skip)]
     pub target_paths: Vec<PathBuf>,
     /// The targets that do not exist yet, as a directory and the first name that is missing in it.
     missing_targets: HashSet<(FileId, OsString)>,
@@ -64,20 +69,29 @@ impl HiddenLinks {
     }
 
     fn search(home: &Path) -> Self {
-        let hidden_entries = readable_entries(home).filter(|entry| is_hidden(&entry.file_name()));
-
         let mut links = Self::default();
-        for entry in hidden_entries.chain(nested_entries(home)) {
-            let Ok(metadata) = entry.metadata() else {
-                continue;
-            };
-            if metadata.is_symlink() {
-                links.add_symbolic_link(&entry.path(), home);
-            } else if metadata.is_file() && metadata.nlink() > 1 {
-                links.targets.insert(FileId::of(&metadata));
+        for entry in readable_entries(home) {
+            if is_hidden(&entry.file_name())
+                && let Ok(metadata) = entry.metadata()
+            {
+                links.entries.insert(FileId::of(&metadata));
+                links.add_if_link(&entry, &metadata, home);
+            }
+        }
+        for entry in nested_entries(home) {
+            if let Ok(metadata) = entry.metadata() {
+                links.add_if_link(&entry, &metadata, home);
             }
         }
         links
+    }
+
+    fn add_if_link(&mut self, entry: &DirEntry, metadata: &Metadata, home: &Path) {
+        if metadata.is_symlink() {
+            self.add_symbolic_link(&entry.path(), home);
+        } else if metadata.is_file() && metadata.nlink() > 1 {
+            self.targets.insert(FileId::of(metadata));
+        }
     }
 
     fn add_symbolic_link(&mut self, link: &Path, home: &Path) {

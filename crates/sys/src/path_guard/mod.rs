@@ -6,9 +6,10 @@
 //! them.
 //!
 //! This file has the rules. `resolve` applies them to each component of a path, and `hidden_links`
-//! finds the files that hidden entries link to.
+//! finds the files that hidden entries link to. `remote` lets a guard work inside a sandbox.
 
 mod hidden_links;
+mod remote;
 mod resolve;
 
 use std::cell::{OnceCell, RefCell};
@@ -20,9 +21,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use turno_model::ids::Uid;
 
 use self::hidden_links::HiddenLinks;
+use self::remote::Remote;
+pub use self::remote::{GuardRules, OutsideGuard, Question};
 pub use self::resolve::{FinalLink, ResolvedPath};
 use crate::accounts;
 use crate::directory::readable_entries;
@@ -33,14 +37,15 @@ use crate::socket::descriptor_path;
 const LINKS_MAX: usize = 40;
 
 /// Identifies a file, under whatever name it is reached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileId {
     device: u64,
     inode: u64,
 }
 
 impl FileId {
-    fn of(metadata: &Metadata) -> Self {
+    /// Returns the id of the file with this metadata.
+    pub fn of(metadata: &Metadata) -> Self {
         Self {
             device: metadata.dev(),
             inode: metadata.ino(),
@@ -55,7 +60,7 @@ impl FileId {
 }
 
 /// Why the guard refuses a path.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub enum PathRefusal {
     #[error(
         "the hidden entries of a home directory are closed to the sandbox; use a file outside them"
@@ -94,13 +99,17 @@ pub struct Guard {
     hidden_links: Vec<Arc<HiddenLinks>>,
     /// The home directory of each other account that has been met, by uid.
     other_homes: RefCell<HashMap<u32, Option<FileId>>>,
-    read_only_directories: Vec<(FileId, File)>,
+    read_only_ids: Vec<FileId>,
+    /// The directories with those ids.
+    read_only_directories: Vec<File>,
     /// The files in those directories that have further hard links.
     read_only_files: OnceCell<HashSet<FileId>>,
     /// The paths of which no part may be moved, since something unprotected could take its place.
     pinned_paths: Vec<PathBuf>,
     /// The directories and links that make up those paths.
     pinned_files: OnceCell<HashSet<FileId>>,
+    /// `Some` in a sandbox, where this guard cannot look at the node.
+    remote: Option<Remote>,
 }
 
 impl Guard {
@@ -111,10 +120,12 @@ impl Guard {
             homes: Vec::new(),
             hidden_links: Vec::new(),
             other_homes: RefCell::default(),
+            read_only_ids: Vec::new(),
             read_only_directories: Vec::new(),
             read_only_files: OnceCell::new(),
             pinned_paths: Vec::new(),
             pinned_files: OnceCell::new(),
+            remote: None,
         };
         for home in homes {
             if home.is_absolute()
@@ -143,22 +154,21 @@ impl Guard {
 
     /// Makes everything in the directory read-only, by whatever path it is reached.
     pub fn make_read_only(&mut self, path: &Path, directory: &File) -> io::Result<()> {
-        let id = FileId::of(&directory.metadata()?);
-        self.read_only_directories
-            .push((id, directory.try_clone()?));
+        self.read_only_ids.push(FileId::of(&directory.metadata()?));
+        self.read_only_directories.push(directory.try_clone()?);
         self.pin(path);
         Ok(())
     }
 
     /// Returns whether the entry must not be renamed, replaced or removed.
     pub fn is_pinned(&self, resolved: &ResolvedPath) -> bool {
-        let Some(metadata) = &resolved.metadata else {
+        let (Some(file), Some(metadata)) = (&resolved.handle, &resolved.metadata) else {
             return false;
         };
-        if metadata.is_file() {
-            return false;
-        }
+        !metadata.is_file() && self.ask(Question::IsPinned, file, metadata)
+    }
 
+    fn is_pinned_file(&self, metadata: &Metadata) -> bool {
         let id = FileId::of(metadata);
         let pinned_files = self.pinned_files.get_or_init(|| {
             self.pinned_paths
@@ -175,27 +185,33 @@ impl Guard {
     ///
     /// The first call for a file that has several links searches those directories.
     pub fn is_read_only_elsewhere(&self, resolved: &ResolvedPath) -> bool {
-        let Some(metadata) = &resolved.metadata else {
+        let (Some(file), Some(metadata)) = (&resolved.handle, &resolved.metadata) else {
             return false;
         };
         if !metadata.is_file() || metadata.nlink() <= 1 {
             return false;
         }
+        self.ask(Question::IsReadOnlyElsewhere, file, metadata)
+    }
 
+    /// Answers a question about a file, or has the guard outside the sandbox answer it.
+    fn ask(&self, question: Question, file: &File, metadata: &Metadata) -> bool {
+        match &self.remote {
+            Some(remote) => remote.outside.ask(question, file),
+            None => self.answer(question, metadata),
+        }
+    }
+
+    fn is_in_read_only_directory(&self, metadata: &Metadata) -> bool {
         let read_only_files = self.read_only_files.get_or_init(|| {
-            let directories = self
-                .read_only_directories
-                .iter()
-                .map(|(_, directory)| descriptor_path(directory));
+            let directories = self.read_only_directories.iter().map(descriptor_path);
             files_with_hard_links(directories.collect())
         });
         read_only_files.contains(&FileId::of(metadata))
     }
 
     fn is_read_only_directory(&self, metadata: &Metadata) -> bool {
-        self.read_only_directories
-            .iter()
-            .any(|(id, _)| *id == FileId::of(metadata))
+        self.read_only_ids.contains(&FileId::of(metadata))
     }
 
     /// Returns whether the directory is a home of the task's owner, or the home of the other
@@ -217,15 +233,24 @@ impl Guard {
         *home == Some(id)
     }
 
+    /// Does the work of [`Self::is_home`], also in a sandbox.
+    fn is_open_home(&self, directory: &File, metadata: &Metadata) -> bool {
+        let Some(remote) = &self.remote else {
+            return self.is_home(metadata);
+        };
+        self.homes.contains(&FileId::of(metadata)) || remote.is_other_home(directory, metadata)
+    }
+
     /// Returns why one name in an allowed directory is refused, if it is. `metadata` is `None` if
     /// the name does not exist.
     fn refusal_of(
         &self,
+        parent_file: &File,
         parent: &Metadata,
         name: &OsStr,
         metadata: Option<&Metadata>,
     ) -> Option<PathRefusal> {
-        if is_hidden(name) && self.is_home(parent) {
+        if is_hidden(name) && self.is_open_home(parent_file, parent) {
             return Some(PathRefusal::Hidden);
         }
         if name == STATE_MARKER {
@@ -238,7 +263,8 @@ impl Guard {
         if is_link_target {
             return Some(PathRefusal::LinkedFromHidden);
         }
-        None
+        let remote = self.remote.as_ref()?;
+        remote.refusal_of_cover(FileId::of(metadata?))
     }
 }
 

@@ -40,7 +40,7 @@ pub struct ResolvedPath {
     /// `None` if nothing has that name.
     pub metadata: Option<Metadata>,
     /// Refers to the very file that `metadata` describes, but cannot read or write it.
-    handle: Option<Arc<File>>,
+    pub(super) handle: Option<Arc<File>>,
     /// Why sandboxed work must not use the path.
     pub refusal: Option<PathRefusal>,
     pub is_read_only: bool,
@@ -283,13 +283,14 @@ impl<'a> Resolver<'a> {
     /// Returns the restrictions on one name in the current directory. `handle` is `None` if the
     /// name does not exist.
     fn restrictions_of(&self, name: &OsStr, handle: Option<&PathHandle>) -> Restrictions {
-        let parent = &self.current().directory.metadata;
+        let parent = &self.current().directory;
         let inherited = self.current().restrictions;
         let metadata = handle.map(|handle| &handle.metadata);
 
-        let refusal = inherited
-            .refusal
-            .or_else(|| self.guard.refusal_of(parent, name, metadata));
+        let refusal = inherited.refusal.or_else(|| {
+            self.guard
+                .refusal_of(&parent.file, &parent.metadata, name, metadata)
+        });
         let is_read_only = inherited.is_read_only
             || metadata.is_some_and(|metadata| self.guard.is_read_only_directory(metadata));
         let mut restrictions = Restrictions {
