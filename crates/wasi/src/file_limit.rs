@@ -6,23 +6,23 @@
 //! jobs write beside it.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io;
+use std::os::fd::RawFd;
 use std::os::unix::fs::FileExt;
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use turno_model::bytes::ByteString;
-use turno_model::link::Launch;
 use turno_model::outcome::Outcome;
 use turno_sys::disk_use::DiskSum;
-use turno_sys::frame;
-use turno_sys::stdio::Stdio;
 
+use crate::broker_link::BrokerLink;
 use crate::limits::LimitExceeded;
-use crate::runner::RunnerReply;
+use crate::messages::Grant;
 
+/// How many descriptors are searched for open files. A rank may have a socket for each peer.
+const DESCRIPTORS_MAX: RawFd = 65_536;
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// After a scan of the guest's directories, the next waits this many times as long as it took.
 const SCAN_PAUSE_FACTOR: u32 = 10;
@@ -51,9 +51,7 @@ impl WriteCounter {
 struct WatchedGuest {
     /// When it started, which also tells it from the guests before and after it.
     started: Timestamp,
-    directories: Vec<ByteString>,
     limit_mib: u64,
-    error_file: Option<File>,
 }
 
 /// A handle to the thread that enforces the limit.
@@ -61,25 +59,29 @@ struct WatchedGuest {
 pub struct FileLimit(Arc<Mutex<Option<WatchedGuest>>>);
 
 impl FileLimit {
-    /// Starts the thread. `parent` is the socket on which the guest's outcome is expected.
-    pub fn start(counter: WriteCounter, parent: UnixStream) -> io::Result<Self> {
+    /// Starts the thread, for guests that have the directories of `grant`.
+    pub fn start(
+        counter: WriteCounter,
+        grant: &Grant,
+        broker: Arc<BrokerLink>,
+    ) -> io::Result<Self> {
+        let writable: Vec<_> = grant
+            .preopens
+            .iter()
+            .filter(|preopen| !preopen.directory.is_read_only)
+            .map(|preopen| preopen.directory.real_path.clone())
+            .collect();
         let limit = Self::default();
         let shared = limit.clone();
-        std::thread::Builder::new().spawn(move || shared.watch(&counter, parent))?;
+        std::thread::Builder::new().spawn(move || shared.watch(&counter, &writable, &broker))?;
         Ok(limit)
     }
 
     /// Starts to watch a guest that is about to run.
-    pub fn begin(&self, launch: &Launch, stdio: &Stdio) {
-        let error_file = match launch.task.streams.error_file() {
-            Some(_) => stdio.error.try_clone().ok(),
-            None => None,
-        };
+    pub fn begin(&self, limit_mib: u64) {
         *self.guest() = Some(WatchedGuest {
             started: Timestamp::now(),
-            directories: launch.task.guest_folders(),
-            limit_mib: launch.limits.guest_files_mib,
-            error_file,
+            limit_mib,
         });
     }
 
@@ -92,7 +94,7 @@ impl FileLimit {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn watch(&self, counter: &WriteCounter, parent: UnixStream) {
+    fn watch(&self, counter: &WriteCounter, directories: &[ByteString], broker: &BrokerLink) {
         let mut last_guest_start = None;
         let mut written_before_guest = 0;
         let mut written_at_last_poll = 0;
@@ -121,7 +123,7 @@ impl FileLimit {
                 continue;
             }
             let scan_started = Instant::now();
-            let changed_bytes = self.changed_bytes(started);
+            let changed_bytes = changed_bytes(directories, started);
             written_at_last_scan = written;
             next_scan = Instant::now() + scan_started.elapsed() * SCAN_PAUSE_FACTOR;
 
@@ -131,44 +133,22 @@ impl FileLimit {
                 && guest.started == started
                 && changed_bytes > limit_bytes
             {
-                report_and_exit(guest, &parent);
+                let exceeded = LimitExceeded::Files {
+                    limit_mib: guest.limit_mib,
+                };
+                broker.report_and_exit(Outcome::failed(exceeded.ending(), exceeded.to_string()));
             }
         }
     }
-
-    /// Returns the size of the files that have changed since `since`, among those in the guest's
-    /// directories and those that it has open for writing.
-    fn changed_bytes(&self, since: Timestamp) -> u64 {
-        let directories = match &*self.guest() {
-            Some(guest) => guest.directories.clone(),
-            None => Vec::new(),
-        };
-
-        let mut sum = DiskSum::new(since);
-        for directory in directories {
-            sum.add_directory(directory.path());
-        }
-        sum.add_open_files(std::process::id() as i32, None);
-        sum.recent_bytes
-    }
 }
 
-/// Reports that the guest has exceeded its limit, and ends the process.
-fn report_and_exit(guest: &WatchedGuest, mut parent: &UnixStream) -> ! {
-    let exceeded = LimitExceeded::Files {
-        limit_mib: guest.limit_mib,
-    };
-    if let Some(mut file) = guest.error_file.as_ref() {
-        _ = file.write_all(format!("turno: {exceeded}\n").as_bytes());
+/// Returns the size of the files that have changed since `since`, among those in the directories and
+/// those that this process has open for writing.
+fn changed_bytes(directories: &[ByteString], since: Timestamp) -> u64 {
+    let mut sum = DiskSum::new(since);
+    for directory in directories {
+        sum.add_directory(directory.path());
     }
-
-    let outcome = Outcome::failed(exceeded.ending(), exceeded.to_string());
-    if frame::send(parent, &RunnerReply::Spent).is_ok() {
-        _ = frame::send(parent, &RunnerReply::Done(outcome));
-    }
-
-    // This waits until a supervisor kills the process, or a launcher closes the socket.
-    _ = parent.read(&mut [0]);
-    // SAFETY: `_exit` runs no exit handler, so nothing races with the guest's thread.
-    unsafe { libc::_exit(0) }
+    sum.add_own_open_files(DESCRIPTORS_MAX);
+    sum.recent_bytes
 }

@@ -1,14 +1,12 @@
 //! Runs guests one at a time, each in a fresh store.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use turno_model::environment::Environment;
-use turno_model::link::Launch;
 use turno_model::outcome::{Ending, Outcome, Usage};
 use turno_model::text::error_chain;
 use turno_sys::stdio::Stdio;
@@ -16,21 +14,17 @@ use wasmtime::{Engine, InstanceAllocationStrategy, PoolingAllocationConfig, Stor
 use wasmtime_wasi::cli::InputFile;
 use wasmtime_wasi::{WasiCtxBuilder, WasiView};
 
-use crate::filesystem::GuardedWasi;
 use crate::limits::{LimitedOutput, MemoryLimit, OPEN_FILES_MAX, OutputLimit};
-use crate::linking::{HostState, LinkError, LinkedProgram, ProgramCache};
+use crate::linking::{HostState, LinkError, LinkedProgram};
+use crate::messages::GuestOrder;
 use crate::mpi::{Bridge, MpiEnv, PmiConnection};
 use crate::outcome;
-use crate::preopens::{self, GrantError, Preopener};
+use crate::preopens::{PreopenError, Preopener};
 
 /// Everything that one guest is started with.
-pub struct Guest<'a> {
-    pub launch: &'a Launch,
-    /// The directories whose hidden entries are closed to the guest.
-    pub homes: &'a [&'a Path],
-    /// The compiler's output for the guest's program.
-    pub compiled: &'a File,
-    pub stdio: &'a Stdio,
+pub struct Guest {
+    pub order: GuestOrder,
+    pub stdio: Stdio,
     /// `None` unless the guest is a rank of an MPI step.
     pub pmi: Option<PmiConnection>,
 }
@@ -39,29 +33,38 @@ pub struct Guest<'a> {
 #[derive(Debug, thiserror::Error)]
 enum StartError {
     #[error(transparent)]
-    Link(#[from] LinkError),
+    Link(#[from] Arc<LinkError>),
     #[error(transparent)]
-    Grant(#[from] GrantError),
+    Preopen(#[from] PreopenError),
     #[error(transparent)]
     DuplicateStream(#[from] io::Error),
 }
 
-/// Runs guests, and keeps what the next one can reuse.
+/// Runs the guests of one program, and keeps what the next one can reuse.
 pub struct Executor {
     engine: Engine,
+    program: Result<LinkedProgram, Arc<LinkError>>,
     preopener: Preopener,
-    programs: ProgramCache,
+    /// The library that the site has configured, if it has.
+    mpi_library: Option<PathBuf>,
     has_loaded_mpi: bool,
 }
 
 impl Executor {
-    pub fn new() -> wasmtime::Result<Self> {
+    /// Loads the program at the path `compiled`. If that fails, each guest fails with the cause.
+    pub fn new(
+        compiled: &Path,
+        preopener: Preopener,
+        mpi_library: Option<PathBuf>,
+    ) -> wasmtime::Result<Self> {
         // A limit on address space (`ulimit -v`) may leave no room for the pool.
         let engine = pooled_engine().or_else(|_| Engine::new(&crate::engine_config()))?;
+        let program = LinkedProgram::link(&engine, compiled).map_err(Arc::new);
         Ok(Self {
             engine,
-            preopener: Preopener::default(),
-            programs: ProgramCache::default(),
+            program,
+            preopener,
+            mpi_library,
             has_loaded_mpi: false,
         })
     }
@@ -82,12 +85,10 @@ impl Executor {
 
     /// Does the work of [`Self::run`], and fails only if the guest cannot be started.
     fn try_run(&mut self, guest: Guest) -> Result<Outcome, StartError> {
-        let launch = guest.launch;
-        let program =
-            self.programs
-                .get_or_link(&self.engine, launch.task.program, guest.compiled)?;
-        let output_limit = OutputLimit::new(launch.limits.guest_output_mib);
-        let host = host_state(guest, program, &output_limit, &mut self.preopener)?;
+        let program = self.program.as_ref().map_err(Arc::clone)?;
+        let output_limit = OutputLimit::new(guest.order.output_mib);
+        let mpi_library = self.mpi_library.as_deref();
+        let host = host_state(guest, program, &output_limit, &self.preopener, mpi_library)?;
         let mut store = Store::new(&self.engine, host);
         store.limiter(|host| &mut host.memory_limit);
 
@@ -141,10 +142,10 @@ fn host_state(
     guest: Guest,
     program: &LinkedProgram,
     output_limit: &Arc<OutputLimit>,
-    preopener: &mut Preopener,
+    preopener: &Preopener,
+    mpi_library: Option<&Path>,
 ) -> Result<HostState, StartError> {
-    let launch = guest.launch;
-    let stdio = guest.stdio;
+    let Guest { order, stdio, pmi } = guest;
     let stdout = LimitedOutput::new(&stdio.output, output_limit)?;
     let stderr = LimitedOutput::new(&stdio.error, output_limit)?;
 
@@ -155,36 +156,35 @@ fn host_state(
     wasi.allow_udp(false);
     wasi.allow_ip_name_lookup(false);
 
-    preopens::check_streams(stdio)?;
-    wasi.stdin(InputFile::new(stdio.input.try_clone()?));
+    wasi.stdin(InputFile::new(stdio.input));
     wasi.stdout(stdout);
     wasi.stderr(stderr);
 
-    for argument in &launch.task.argv {
+    for argument in &order.argv {
         wasi.arg(String::from_utf8_lossy(argument));
     }
     // Copying a login's variables takes longer than instantiating, so it is skipped if possible.
     if program.reads_environment() {
-        set_environment(&mut wasi, &launch.environment);
+        set_environment(&mut wasi, &order.environment);
     }
 
     wasi.initial_cwd("/");
-    let guard = preopener.grant(&mut wasi, launch, guest.homes)?;
+    let guarded = preopener.build(&mut wasi)?;
 
     let mpi = if program.uses_mpi() {
         Bridge::new(MpiEnv {
-            library_path: launch.mpi_library.clone(),
-            pmi: guest.pmi,
-            job_environment: launch.environment.clone(),
-            error_file: stdio.error.try_clone()?,
+            library_path: mpi_library.map(Path::to_owned),
+            pmi,
+            job_environment: order.environment,
+            error_file: stdio.error,
         })
     } else {
         Bridge::default()
     };
 
     let mut host = HostState {
-        guarded: GuardedWasi::new(wasi.build_p1(), guard),
-        memory_limit: MemoryLimit::new(launch.memory_mib),
+        guarded,
+        memory_limit: MemoryLimit::new(order.memory_mib),
         mpi,
     };
     host.ctx().table.set_max_capacity(OPEN_FILES_MAX);

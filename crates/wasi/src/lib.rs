@@ -2,12 +2,15 @@
 //!
 //! The worker starts two kinds of helper process from this crate. The [`compiler`] compiles a
 //! module once for each node, without privileges. The [`runner`] becomes a job's owner, and runs
-//! that user's guests one after another.
+//! that user's guests one after another. Both work in a process sandbox.
 //!
 //! | module | owns |
 //! | --- | --- |
 //! | [`compiler`], [`runner`] | the two helpers' `main`, and the runner's replies |
-//! | `linking` | loading a compiled module, and linking its imports |
+//! | [`isolation`] | their process sandbox |
+//! | `broker` | the runner's child outside the sandbox, which opens a task's files |
+//! | `messages`, `broker_link` | what those two send each other; the runner's end of their socket |
+//! | `compiled`, `linking` | the file of a compiled module; loading it, and linking its imports |
 //! | `guest` | setting up one guest's store, and running it |
 //! | `outcome` | turning an exit or a trap into an outcome, with a backtrace |
 //! | `preopens` | the directories that a guest is given |
@@ -20,12 +23,17 @@
     reason = "this crate makes system calls and calls C libraries"
 )]
 
+mod broker;
+mod broker_link;
+mod compiled;
 pub mod compiler;
 mod file_limit;
 mod filesystem;
 mod guest;
+pub mod isolation;
 mod limits;
 mod linking;
+mod messages;
 pub mod mpi;
 mod outcome;
 mod preopens;
@@ -61,5 +69,6 @@ pub struct EngineError(wasmtime::Error);
 pub fn hash_engine(hasher: &mut impl Hasher) -> Result<(), EngineError> {
     let engine = Engine::new(&engine_config()).map_err(EngineError)?;
     engine.precompile_compatibility_hash().hash(hasher);
+    compiled::FORMAT.hash(hasher);
     Ok(())
 }

@@ -1,11 +1,8 @@
 //! Loads a compiled program and links its imports. A program is either a module for WASI preview 1,
 //! or a command component for preview 2.
 
-use std::fs::File;
 use std::path::Path;
 
-use turno_model::spec::Program;
-use turno_sys::socket::descriptor_path;
 use wasmtime::component::{self, Component};
 use wasmtime::{Engine, InstancePre, Linker, Module, Precompiled, Store};
 use wasmtime_wasi::p2::bindings::sync::CommandPre;
@@ -53,31 +50,6 @@ impl WasiView for HostState {
     }
 }
 
-/// Keeps the last program that was linked, since the next is usually the same.
-#[derive(Default)]
-pub struct ProgramCache {
-    last: Option<(Program, LinkedProgram)>,
-}
-
-impl ProgramCache {
-    /// Returns the program, and links it from the file `compiled` if it is not the last one.
-    pub fn get_or_link(
-        &mut self,
-        engine: &Engine,
-        program: Program,
-        compiled: &File,
-    ) -> Result<&LinkedProgram, LinkError> {
-        // A different program is freed before the new one is loaded.
-        let cached = self.last.take().filter(|(last, _)| *last == program);
-        let entry = match cached {
-            Some(entry) => entry,
-            None => (program, LinkedProgram::link(engine, compiled)?),
-        };
-        let (_, linked) = self.last.insert(entry);
-        Ok(linked)
-    }
-}
-
 /// A program that is ready to be instantiated.
 pub enum LinkedProgram {
     Module {
@@ -89,11 +61,11 @@ pub enum LinkedProgram {
 }
 
 impl LinkedProgram {
-    fn link(engine: &Engine, compiled: &File) -> Result<Self, LinkError> {
-        let path = descriptor_path(compiled);
-        match Engine::detect_precompiled_file(&path)? {
-            Some(Precompiled::Component) => Self::link_component(engine, &path),
-            _ => Self::link_module(engine, &path),
+    /// Loads the compiled program at `path`, and links it.
+    pub fn link(engine: &Engine, path: &Path) -> Result<Self, LinkError> {
+        match Engine::detect_precompiled_file(path)? {
+            Some(Precompiled::Component) => Self::link_component(engine, path),
+            _ => Self::link_module(engine, path),
         }
     }
 

@@ -1,34 +1,46 @@
-//! The runner: a helper that becomes one user, and runs that user's guests one at a time.
+//! The runner: a helper that becomes one user, enters a sandbox, and runs guests one at a time. All
+//! its guests have the same program and the same directories.
 //!
 //! Its standard input is a socket to its parent, which is a supervisor or a step's launcher. The
-//! parent first sends a [`UnixIdentity`]. For each guest it then sends:
+//! parent first sends a [`UnixIdentity`]. The runner then forks its broker, which stays outside the
+//! sandbox and takes the socket over. For each guest the parent sends:
 //!
-//! 1. a [`Launch`], with the compiled module and, if the task is attached, its three pipes;
-//! 2. if the task is part of a step, an optional [`RankInfo`], with a socket to the PMI server.
+//! 1. a `Launch`, with the compiled module and, if the task is attached, its three pipes;
+//! 2. if the task is part of a step, an optional `RankInfo`, with a socket to the PMI server.
 //!
-//! The runner answers with [`RunnerReply`] messages.
+//! The broker answers with [`RunnerReply`] messages.
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{self, ForkResult};
 use serde::{Deserialize, Serialize};
-use turno_model::link::Launch;
 use turno_model::outcome::{Ending, Outcome};
 use turno_model::text::error_chain;
 use turno_sys::fd_channel::FdChannel;
 use turno_sys::frame::Decoder;
 use turno_sys::identity::UnixIdentity;
-use turno_sys::stdio::{Pipes, Stdio};
+use turno_sys::path_guard::{FileId, PathRefusal};
+use turno_sys::socket::open_directory;
+use turno_sys::stdio::Stdio;
 
+use crate::broker_link::BrokerLink;
 use crate::file_limit::{FileLimit, WriteCounter};
 use crate::guest::{Executor, Guest};
 use crate::limits::OPEN_FILES_MAX;
-use crate::mpi::{PmiConnection, RankInfo};
+use crate::messages::{GuestOrder, Setup};
+use crate::mpi::PmiConnection;
+use crate::preopens::Preopener;
+use crate::{broker, isolation};
 
-/// A message from a runner or a launcher to its parent.
+/// A message from a runner's broker, or from a launcher, to its parent.
 #[derive(Serialize, Deserialize)]
 pub enum RunnerReply {
     /// The task's directories do not hang, and its output files are open if they can be. This holds
@@ -38,6 +50,11 @@ pub enum RunnerReply {
     Spent,
     /// The task has ended.
     Done(Outcome),
+    /// The process id of the broker, which dies with the runner. This is the first message.
+    Broker(i32),
+    /// The guest needs another sandbox than this runner has, and nothing has been done for it. A
+    /// runner's first guest never gets this answer.
+    NeedsNewRunner,
 }
 
 impl RunnerReply {
@@ -63,22 +80,86 @@ pub fn main() -> anyhow::Result<()> {
     let soft_limit = hard_limit.min(2 * OPEN_FILES_MAX as u64);
     setrlimit(Resource::RLIMIT_NOFILE, soft_limit, hard_limit)?;
 
-    let counter = WriteCounter::open();
-    identity.assume()?;
-    let file_limit = FileLimit::start(counter, parent.socket.try_clone()?)?;
+    let (to_broker, to_runner) = UnixStream::pair()?;
+    // SAFETY: this process has one thread, so the child's copy of every lock is free.
+    if let ForkResult::Child = unsafe { unistd::fork() }? {
+        drop(to_broker);
+        return broker::main(parent, to_runner, &identity);
+    }
 
+    // Neither the parent's socket nor the worker's log may be reached from the sandbox.
+    drop(to_runner);
+    drop(parent);
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    unistd::dup2_stdin(&null)?;
+    unistd::dup2_stderr(&null)?;
+    drop(null);
+
+    let broker = Arc::new(BrokerLink::new(to_broker)?);
+    if let Err(error) = run(&identity, &broker) {
+        broker.crash(&format!("{error:#}"));
+    }
+    Ok(())
+}
+
+/// Sets the process up for its first guest, and then serves guests in a thread with a large stack.
+fn run(identity: &UnixIdentity, broker: &Arc<BrokerLink>) -> anyhow::Result<()> {
+    let (setup, mut files): (Setup, _) = broker.receive()?;
+    let compiled = files.pop().context("the compiled module is missing")?;
+
+    let counter = WriteCounter::open();
+    let (descriptors, covers) = match become_user(identity, &setup) {
+        Ok(entered) => entered,
+        Err(cause) => {
+            // The broker listens only once it has sent the guest.
+            broker.receive::<GuestOrder>()?;
+            broker.report_and_exit(Outcome::failed(Ending::NotStarted, format!("{cause:#}")))
+        }
+    };
+    let file_limit = FileLimit::start(counter, &setup.grant, broker.clone())?;
+
+    let broker = broker.clone();
+    let load_and_serve = move || {
+        // Wasmtime maps a component only from a path, and this is the only one that leads to it.
+        unistd::fchdir(descriptors)?;
+        let name = compiled.as_raw_fd().to_string();
+        let preopener = Preopener::new(setup.grant, covers, broker.clone());
+        let executor = Executor::new(Path::new(&name), preopener, setup.mpi_library)?;
+        std::env::set_current_dir("/")?;
+        drop(compiled);
+        serve(executor, &broker, &file_limit)
+    };
     let thread = std::thread::Builder::new()
         .stack_size(2 * crate::GUEST_STACK_BYTES)
-        .spawn(move || serve(parent, &identity, &file_limit))?;
+        .spawn(load_and_serve)?;
     thread
         .join()
         .unwrap_or_else(|_| Err(anyhow!("the runner crashed")))
 }
 
-/// Runs each guest that the parent sends.
-fn serve(
-    mut parent: FdChannel,
+/// Becomes the user, in the sandbox if there is to be one. Returns the process's directory of
+/// descriptors, and the mounts that hide protected files.
+fn become_user(
     identity: &UnixIdentity,
+    setup: &Setup,
+) -> anyhow::Result<(OwnedFd, Vec<(FileId, PathRefusal)>)> {
+    let Some(plan) = &setup.sandbox else {
+        identity.assume()?;
+        let descriptors = open_directory(Path::new("/proc/self/fd"))?;
+        return Ok((descriptors.into(), Vec::new()));
+    };
+    let entered = isolation::enter(identity, plan).map_err(|error| {
+        let cause = error_chain(&error);
+        anyhow!("the node cannot build the guest's process sandbox: {cause}")
+    })?;
+    let descriptors = entered.descriptors.as_fd().try_clone_to_owned()?;
+    Ok((descriptors, entered.covers))
+}
+
+/// Runs each guest that the broker sends.
+fn serve(
+    mut executor: Executor,
+    broker: &BrokerLink,
     file_limit: &FileLimit,
 ) -> anyhow::Result<()> {
     // WASI's timers need a runtime. Without this one, Wasmtime would start a thread for every CPU.
@@ -87,74 +168,38 @@ fn serve(
         .enable_all()
         .build()?;
     let _runtime_guard = runtime.enter();
-    let mut executor = Executor::new()?;
 
-    while let Ok(launch) = parent.receive::<Launch>() {
-        let compiled = File::from(parent.take_file()?);
-        let pipes = take_pipes(&mut parent, &launch)?;
-        let pmi = receive_pmi(&mut parent, &launch)?;
-        let homes = identity.homes(&launch.environment);
-
-        let report_opened = |inode| _ = parent.send(&RunnerReply::Opened(inode), &[]);
-        let outcome = match Stdio::open(&launch.task, &homes, pipes, report_opened) {
-            Ok(stdio) => {
-                file_limit.begin(&launch, &stdio);
-                let outcome = executor.run(Guest {
-                    launch: &launch,
-                    homes: &homes,
-                    compiled: &compiled,
-                    stdio: &stdio,
-                    pmi,
-                });
-                file_limit.end();
-                if let Some(cause) = &outcome.cause {
-                    stdio.report_failure(&launch.task, cause);
-                }
-                outcome
-            }
-            Err(cause) => Outcome::failed(Ending::NotStarted, error_chain(&cause)),
-        };
+    let mut next = Ok(broker.receive::<GuestOrder>()?);
+    while let Ok((order, files)) = next {
+        umask(Mode::from_bits_truncate(order.umask));
+        file_limit.begin(order.files_mib);
+        let outcome = executor.run(guest_of(order, files)?);
+        file_limit.end();
 
         // An idle runner must not keep a user's filesystem busy.
         std::env::set_current_dir("/")?;
         if !executor.is_reusable() {
-            report_and_exit(&mut parent, outcome);
+            broker.report_and_exit(outcome);
         }
-        parent.send(&RunnerReply::Done(outcome), &[])?;
+        broker.report(outcome)?;
+        next = broker.receive();
     }
     Ok(())
 }
 
-fn take_pipes(parent: &mut FdChannel, launch: &Launch) -> io::Result<Option<Pipes>> {
-    if !launch.task.streams.attached {
-        return Ok(None);
-    }
-    let input = parent.take_file()?;
-    let output = parent.take_file()?;
-    let error = parent.take_file()?;
-    Ok(Some([input, output, error]))
-}
-
-fn receive_pmi(parent: &mut FdChannel, launch: &Launch) -> io::Result<Option<PmiConnection>> {
-    if launch.ranks.is_none() {
-        return Ok(None);
-    }
-    let Some(rank_info) = parent.receive::<Option<RankInfo>>()? else {
-        return Ok(None);
+/// Joins an order with the files that came with it.
+fn guest_of(order: GuestOrder, files: Vec<OwnedFd>) -> anyhow::Result<Guest> {
+    let mut files = files.into_iter();
+    let mut next_file = || files.next().context("a guest came without its files");
+    let stdio = Stdio {
+        input: next_file()?.into(),
+        output: next_file()?.into(),
+        error: next_file()?.into(),
     };
-    let socket = parent.take_file()?;
-    Ok(Some(PmiConnection { rank_info, socket }))
-}
-
-/// Reports the outcome of a guest that has loaded the MPI library, and ends the process.
-fn report_and_exit(parent: &mut FdChannel, outcome: Outcome) -> ! {
-    if parent.send(&RunnerReply::Spent, &[]).is_ok() {
-        _ = parent.send(&RunnerReply::Done(outcome), &[]);
+    let mut pmi = None;
+    if let Some(rank_info) = order.rank_info {
+        let socket = next_file()?;
+        pmi = Some(PmiConnection { rank_info, socket });
     }
-    // A supervisor that saw the exit before the outcome would take it for the guest's. So this
-    // waits until a supervisor kills the process, or a launcher closes the socket.
-    _ = parent.receive::<Launch>();
-    // The library's exit handlers are skipped, since they may wait for other ranks.
-    // SAFETY: `_exit` takes no pointer, and no code of this process runs after it.
-    unsafe { libc::_exit(0) }
+    Ok(Guest { order, stdio, pmi })
 }

@@ -18,6 +18,7 @@ use crate::confine::cgroup::{Cgroup, Controller};
 use crate::confine::cpus::Cpus;
 use crate::confine::devices::Device;
 use crate::confine::hierarchy::HierarchyError;
+use crate::confine::wasi_sandbox::{self, WasiSandbox};
 use crate::confine::{hierarchy, namespaces, scratch_fs};
 use crate::gpu::device_files;
 use crate::gpu::nvml::{GpuInfo, GpuReading, NvmlMode, NvmlUnavailable};
@@ -103,6 +104,7 @@ fn predict_confinement(setup: &NodeSetup) -> Confinement {
     } else if let Err(error) = scratch_fs::check() {
         record("--tmp", &error);
     }
+    WasiSandbox::probe(|feature, error| record(feature, &error));
     confinement
 }
 
@@ -122,6 +124,15 @@ fn check_confinement(setup: &NodeSetup, confinement: Confinement) -> Vec<Finding
 
     let is_required = setup.settings.require_cgroups && accounts::is_root();
     for limit in &confinement.unenforced {
+        if limit.starts_with(wasi_sandbox::FEATURE) {
+            findings.push(Finding::from_error(
+                "wasi",
+                Severity::Warning,
+                &format!("cannot enforce {limit}"),
+                "use Linux 5.12 or later, and allow unprivileged user namespaces",
+            ));
+            continue;
+        }
         let is_option = limit.starts_with("--");
         let severity = if is_required && !is_option {
             Severity::Failure

@@ -266,7 +266,7 @@ fn a_module_that_cannot_run_fails_alone_with_the_cause() {
 }
 
 /// Writes `runaway.wasm`, a small module that takes minutes and gigabytes to compile.
-fn write_slow_to_compile(lab: &Lab) {
+pub fn write_slow_to_compile(lab: &Lab) {
     let blocks = "(if (i32.load (local.get 0)) (then (local.set 0 (i32.load (local.get 0)))))"
         .repeat(10_000);
     let functions = format!(

@@ -3,5 +3,6 @@
 mod cc;
 mod files;
 mod guests;
+mod isolation;
 mod mpi;
 mod scripts;

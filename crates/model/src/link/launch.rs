@@ -41,6 +41,9 @@ pub struct Launch {
     /// The worker's state directory, which a WASI guest must not move. The worker fills this in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_folder: Option<PathBuf>,
+    /// Whether a WASI guest's runner must be in a process sandbox. The worker fills this in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub isolates_runner: bool,
 }
 
 /// How all tasks of a step are distributed over its nodes.

@@ -1,22 +1,23 @@
-//! Gives a guest its directories, which WASI calls preopens.
+//! Finds a task's directories on the node, and checks that its guest may have them.
 //!
 //! The [`Guard`] must allow each of them. None may contain, or lie in, one of the kernel's virtual
 //! filesystems: through `/proc/self/mem`, for example, a guest could rewrite its runner.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nix::errno::Errno;
-use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, fstatfs};
 use turno_model::bytes::ByteString;
 use turno_model::link::Launch;
 use turno_sys::mounts::{self, MountEntry};
 use turno_sys::path_guard::{FileId, FinalLink, Guard};
 use turno_sys::socket::descriptor_path;
-use turno_sys::stdio::Stdio;
-use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
+
+use crate::isolation::Directory;
+use crate::messages::{Grant, Preopen};
 
 /// The directories that are closed to guests, whatever is mounted there.
 const KERNEL_DIRECTORIES: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -38,7 +39,7 @@ const KERNEL_FILESYSTEMS: [&str; 12] = [
 /// How long the mount table is cached.
 const MOUNTS_AGE_MAX: Duration = Duration::from_secs(1);
 
-/// Why a guest cannot have the directories or the streams that its task names.
+/// Why a guest cannot have the directories that its task names.
 #[derive(Debug, thiserror::Error)]
 pub enum GrantError {
     #[error("a guest cannot have {path} as its working folder")]
@@ -51,10 +52,6 @@ pub enum GrantError {
         path: ByteString,
         source: DirectoryError,
     },
-    #[error("a guest's input and output cannot be in /proc or /sys")]
-    KernelStream,
-    #[error(transparent)]
-    Statfs(#[from] Errno),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -69,20 +66,31 @@ pub enum DirectoryError {
     /// This includes the guard's refusals.
     #[error(transparent)]
     Open(#[from] io::Error),
-    #[error(transparent)]
-    Wasmtime(#[from] wasmtime::Error),
 }
 
-/// Grants directories to a runner's guests.
+/// Finds the directories of one task after another.
 #[derive(Default)]
-pub struct Preopener {
-    kernel_mounts: Option<KernelMounts>,
+pub struct DirectoryFinder {
+    mounts: Option<MountTable>,
 }
 
-/// The places where the kernel's virtual filesystems were mounted at one time.
-struct KernelMounts {
+/// The node's mounts at one time.
+struct MountTable {
     read_at: Instant,
-    mount_points: Vec<PathBuf>,
+    /// A hash of all mounts.
+    hash: u64,
+    /// The places of the kernel's virtual filesystems.
+    kernel_mount_points: Vec<PathBuf>,
+}
+
+/// The directories that one guest may have.
+pub struct TaskDirectories {
+    pub grant: Grant,
+    /// The directory of each of the grant's preopens. None may enter the sandbox.
+    pub files: Vec<Arc<File>>,
+    pub guard: Guard,
+    /// A hash of the node's mounts.
+    pub mount_table: u64,
 }
 
 /// An open directory that the guard allows.
@@ -91,15 +99,13 @@ struct AllowedDirectory {
     is_read_only: bool,
 }
 
-impl Preopener {
-    /// Gives the guest its working directory and its mounts, and returns the rules for the files in
-    /// them.
-    pub fn grant(
+impl DirectoryFinder {
+    /// Finds and checks a task's working directory and its mounts.
+    pub fn find(
         &mut self,
-        wasi: &mut WasiCtxBuilder,
         launch: &Launch,
         homes: &[&Path],
-    ) -> Result<Guard, GrantError> {
+    ) -> Result<TaskDirectories, GrantError> {
         let task = &launch.task;
         let mount_error = |host: &ByteString, source| GrantError::Mount {
             path: host.clone(),
@@ -114,11 +120,13 @@ impl Preopener {
         if let Some(state_directory) = &launch.state_folder {
             guard.pin(state_directory);
         }
-        let writable: Vec<_> = task
-            .guest_folders()
-            .iter()
-            .filter_map(|directory| FileId::at(directory.path()))
-            .collect();
+        // Only the paths of mounts are checked against these.
+        let mut writable = Vec::new();
+        if !task.mounts.is_empty() {
+            for directory in task.guest_folders() {
+                writable.extend(FileId::at(directory.path()));
+            }
+        }
 
         // The guard learns of the read-only mounts first, since they also restrict the others.
         for mount in task.mounts.iter().filter(|mount| mount.read_only) {
@@ -127,73 +135,82 @@ impl Preopener {
             guard.make_read_only(mount.host.path(), &directory.file)?;
         }
 
+        let mounts = self.mount_table().map_err(chdir_error)?;
         let working_directory =
             open_allowed(&guard, task.chdir.path(), &[]).map_err(chdir_error)?;
-        self.preopen(wasi, &working_directory, "/")
-            .map_err(chdir_error)?;
+        let preopen = preopen_of(&working_directory, "/", mounts).map_err(chdir_error)?;
+        let mut preopens = vec![preopen];
+        let mut files = vec![Arc::new(working_directory.file)];
 
         for mount in &task.mounts {
             let mut directory = open_allowed(&guard, mount.host.path(), &writable)
                 .map_err(|error| mount_error(&mount.host, error))?;
             directory.is_read_only |= mount.read_only;
-            self.preopen(wasi, &directory, &mount.guest)
+            let preopen = preopen_of(&directory, &mount.guest, mounts)
                 .map_err(|error| mount_error(&mount.host, error))?;
-        }
-        Ok(guard)
-    }
-
-    /// Gives the guest one directory, unless that overlaps a kernel filesystem.
-    ///
-    /// The directory is already open, so what is checked is what is granted, whatever happens to
-    /// its path.
-    fn preopen(
-        &mut self,
-        wasi: &mut WasiCtxBuilder,
-        directory: &AllowedDirectory,
-        guest_path: &str,
-    ) -> Result<(), DirectoryError> {
-        let proc_path = descriptor_path(&directory.file);
-        let real_path = fs::read_link(&proc_path)?;
-        for mount_point in self.kernel_mount_points()? {
-            if mount_point.starts_with(&real_path) || real_path.starts_with(mount_point) {
-                return Err(DirectoryError::KernelFilesystem(mount_point.clone()));
-            }
+            preopens.push(preopen);
+            files.push(Arc::new(directory.file));
         }
 
-        let permissions = if directory.is_read_only {
-            FsPerms::ReadOnly
-        } else {
-            FsPerms::ReadWrite
-        };
-        wasi.preopened_dir(proc_path, guest_path, permissions)?;
-        Ok(())
+        let rules = guard.rules();
+        Ok(TaskDirectories {
+            grant: Grant { preopens, rules },
+            files,
+            guard,
+            mount_table: mounts.hash,
+        })
     }
 
-    fn kernel_mount_points(&mut self) -> Result<&[PathBuf], DirectoryError> {
-        let current = match self.kernel_mounts.take() {
+    fn mount_table(&mut self) -> Result<&MountTable, DirectoryError> {
+        let current = match self.mounts.take() {
             Some(cached) if cached.read_at.elapsed() < MOUNTS_AGE_MAX => cached,
-            _ => {
-                let read_at = Instant::now();
-                let mounts = mounts::list().map_err(DirectoryError::MountTable)?;
-                KernelMounts {
-                    read_at,
-                    mount_points: kernel_mount_points_in(mounts),
-                }
-            }
+            _ => MountTable::read().map_err(DirectoryError::MountTable)?,
         };
-        Ok(&self.kernel_mounts.insert(current).mount_points)
+        Ok(self.mounts.insert(current))
     }
 }
 
-/// Fails if one of a guest's standard streams is a file in `/proc` or `/sys`.
-pub fn check_streams(stdio: &Stdio) -> Result<(), GrantError> {
-    for file in [&stdio.input, &stdio.output, &stdio.error] {
-        let fs_type = fstatfs(file)?.filesystem_type();
-        if fs_type == PROC_SUPER_MAGIC || fs_type == SYSFS_MAGIC {
-            return Err(GrantError::KernelStream);
+impl MountTable {
+    fn read() -> io::Result<Self> {
+        let read_at = Instant::now();
+        let mounts = mounts::list()?;
+        let mut hasher = DefaultHasher::new();
+        for mount in &mounts {
+            (&mount.root, &mount.mount_point, &mount.options).hash(&mut hasher);
+        }
+        Ok(Self {
+            read_at,
+            hash: hasher.finish(),
+            kernel_mount_points: kernel_mount_points_in(mounts),
+        })
+    }
+}
+
+/// Describes one directory for the runner, unless it overlaps a kernel filesystem.
+///
+/// The runner checks the directory's id, so what is checked here is what is granted, whatever
+/// happens to its path.
+fn preopen_of(
+    allowed: &AllowedDirectory,
+    guest_path: &str,
+    mounts: &MountTable,
+) -> Result<Preopen, DirectoryError> {
+    let real_path = fs::read_link(descriptor_path(&allowed.file))?;
+    for mount_point in &mounts.kernel_mount_points {
+        if mount_point.starts_with(&real_path) || real_path.starts_with(mount_point) {
+            return Err(DirectoryError::KernelFilesystem(mount_point.clone()));
         }
     }
-    Ok(())
+
+    let directory = Directory {
+        real_path: ByteString::from_os(real_path),
+        id: FileId::of(&allowed.file.metadata()?),
+        is_read_only: allowed.is_read_only,
+    };
+    Ok(Preopen {
+        directory,
+        guest_path: guest_path.to_owned(),
+    })
 }
 
 /// Opens a directory, unless the guard refuses it.

@@ -10,12 +10,10 @@
 pub mod preview1;
 pub mod preview2;
 
-use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, renameat};
-use nix::unistd::linkat;
 use turno_model::text;
 use turno_sys::path_guard::{self, FinalLink, Guard, PathRefusal, ResolvedPath};
 use wasmtime::component::Resource;
@@ -26,6 +24,9 @@ use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::bindings::sync::filesystem::types::HostDescriptor;
 use wasmtime_wasi::{FsPerms, WasiView};
 
+use crate::broker_link::BrokerLink;
+use crate::messages::PairCall;
+
 /// Linux's limit on the length of a path, including its final zero byte.
 const PATH_BYTES_MAX: usize = 4096;
 
@@ -33,6 +34,7 @@ const PATH_BYTES_MAX: usize = 4096;
 pub struct GuardedWasi {
     pub wasi: WasiP1Ctx,
     guard: Guard,
+    broker: Arc<BrokerLink>,
     /// The last path that the guard refused, with the reason. It may explain why the guest failed.
     pub last_refusal: Option<String>,
 }
@@ -68,10 +70,11 @@ struct CheckedPath {
 }
 
 impl GuardedWasi {
-    pub fn new(wasi: WasiP1Ctx, guard: Guard) -> Self {
+    pub fn new(wasi: WasiP1Ctx, guard: Guard, broker: Arc<BrokerLink>) -> Self {
         Self {
             wasi,
             guard,
+            broker,
             last_refusal: None,
         }
     }
@@ -224,35 +227,35 @@ impl GuardedWasi {
     fn rename(&mut self, old: &GuestPath, new: &GuestPath) -> FsResult<()> {
         let old = self.check(old, Intent::ChangeName, FinalLink::Keep)?;
         let new = self.check(new, Intent::ChangeName, FinalLink::Keep)?;
-        call_on_pair(&old, &new, |old_parent, old_name, new_parent, new_name| {
-            renameat(old_parent, old_name, new_parent, new_name)
-        })
+        self.call_on_pair(PairCall::Rename, &old, &new)
     }
 
     /// Makes a hard link. That counts as writing to the old file, which the link would allow.
     fn link(&mut self, old: &GuestPath, final_link: FinalLink, new: &GuestPath) -> FsResult<()> {
         let old = self.check(old, Intent::Write, final_link)?;
         let new = self.check(new, Intent::Create, FinalLink::Keep)?;
-        call_on_pair(&old, &new, |old_parent, old_name, new_parent, new_name| {
-            linkat(old_parent, old_name, new_parent, new_name, AtFlags::empty())
-        })
+        self.call_on_pair(PairCall::Link, &old, &new)
     }
-}
 
-/// Makes a system call on two checked paths, which must both be writable.
-///
-/// This bypasses Wasmtime, which would report `EXDEV` as an I/O error although programs test for it.
-fn call_on_pair(
-    old: &CheckedPath,
-    new: &CheckedPath,
-    call: impl FnOnce(&File, &str, &File, &str) -> nix::Result<()>,
-) -> FsResult<()> {
-    if old.parent.perms == FsPerms::ReadOnly || new.parent.perms == FsPerms::ReadOnly {
-        return Err(ErrorCode::NotPermitted.into());
-    }
-    match call(&old.parent.dir, &old.name, &new.parent.dir, &new.name) {
-        Ok(()) => Ok(()),
-        Err(Errno::EXDEV) => Err(ErrorCode::CrossDevice.into()),
-        Err(errno) => Err(std::io::Error::from(errno).into()),
+    /// Makes a system call on two checked paths, which must both be writable.
+    ///
+    /// This bypasses Wasmtime, which would report `EXDEV` as an I/O error although programs test for
+    /// it.
+    fn call_on_pair(&self, call: PairCall, old: &CheckedPath, new: &CheckedPath) -> FsResult<()> {
+        if old.parent.perms == FsPerms::ReadOnly || new.parent.perms == FsPerms::ReadOnly {
+            return Err(ErrorCode::NotPermitted.into());
+        }
+        let old = (&*old.parent.dir, old.name.as_str());
+        let new = (&*new.parent.dir, new.name.as_str());
+        let result = match call.make(old, new) {
+            // Two mounts of the sandbox may be one on the node.
+            Err(Errno::EXDEV) => self.broker.call_across_mounts(call, old, new),
+            result => result,
+        };
+        match result {
+            Ok(()) => Ok(()),
+            Err(Errno::EXDEV) => Err(ErrorCode::CrossDevice.into()),
+            Err(errno) => Err(std::io::Error::from(errno).into()),
+        }
     }
 }

@@ -13,7 +13,7 @@ use super::rank::RankState;
 use super::requests::RequestKind;
 
 /// The module from which guests import MPI.
-const IMPORT_MODULE: &str = "turno_mpi";
+pub const IMPORT_MODULE: &str = "turno_mpi";
 
 /// Returns whether the module imports any MPI function.
 pub fn is_used_by(module: &Module) -> bool {

@@ -10,6 +10,9 @@ use std::path::Path;
 use super::error::{ErrorClass, InitError, MpiResult, ReturnCode};
 use super::memory::BufferPtr;
 
+/// The names of the system's library: Debian's, and the one that most others use.
+pub const DEFAULT_LIBRARIES: [&str; 2] = ["libmpich.so.12", "libmpi.so.12"];
+
 /// The longest string in the ABI, which is the library's version.
 const STRING_BYTES_MAX: usize = 8192;
 
@@ -246,11 +249,12 @@ impl Library {
     }
 }
 
-/// Opens the system's library, under Debian's name or else under the one that most others use.
+/// Opens the system's library, under the first of its names that works.
 fn open_default() -> Result<libloading::Library, libloading::Error> {
-    match open(Path::new("libmpich.so.12")) {
+    let [first, second] = DEFAULT_LIBRARIES.map(Path::new);
+    match open(first) {
         Ok(file) => Ok(file),
-        Err(first_error) => open(Path::new("libmpi.so.12")).map_err(|_| first_error),
+        Err(first_error) => open(second).map_err(|_| first_error),
     }
 }
 

@@ -49,4 +49,5 @@ mod topologies;
 pub(crate) use self::bridge::{Bridge, HasBridge};
 pub use self::env::RankInfo;
 pub(crate) use self::env::{MpiEnv, PmiConnection};
-pub(crate) use self::imports::{add_to_linker, is_used_by};
+pub(crate) use self::imports::{IMPORT_MODULE, add_to_linker, is_used_by};
+pub(crate) use self::library::DEFAULT_LIBRARIES;

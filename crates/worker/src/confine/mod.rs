@@ -15,6 +15,7 @@ pub mod namespaces;
 pub mod probe;
 pub mod scratch;
 pub mod scratch_fs;
+pub mod wasi_sandbox;
 
 use std::path::PathBuf;
 

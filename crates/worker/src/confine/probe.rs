@@ -11,6 +11,7 @@ use turno_sys::accounts;
 use super::cgroup::{Cgroup, Controller, Limits};
 use super::devices::Device;
 use super::hierarchy::HierarchyError;
+use super::wasi_sandbox::WasiSandbox;
 use super::{hierarchy, namespaces, scratch_fs};
 
 /// What this machine can enforce.
@@ -25,6 +26,7 @@ pub struct Capabilities {
     pub has_private_shm: bool,
     /// Whether a job's `--tmp` becomes a filesystem of that size.
     pub sizes_scratch: bool,
+    pub wasi_sandbox: WasiSandbox,
     /// The summary for the head.
     pub summary: Confinement,
     /// The first required limit that cannot be enforced. While there is one, the node takes no
@@ -107,6 +109,8 @@ pub fn capabilities(settings: &WorkerSettings, cpu: Vec<usize>) -> Capabilities 
     let mut capabilities = Capabilities::default();
     capabilities.probe_cgroups(settings, cpu);
     capabilities.probe_namespaces(settings);
+    capabilities.wasi_sandbox =
+        WasiSandbox::probe(|feature, error| _ = capabilities.record(feature, false, Err(error)));
     capabilities
 }
 

@@ -22,6 +22,7 @@ use tokio::io::AsyncWriteExt;
 use turno_sys::frame;
 use turno_sys::frame::Decoder;
 
+use crate::confine::wasi_sandbox;
 use crate::monitor::hung_directories;
 use crate::node::account_lookup;
 use crate::pilot::slurm_commands;
@@ -49,6 +50,8 @@ pub enum Role {
     Nvml,
     Runner,
     Compiler,
+    #[strum(serialize = "trial")]
+    SandboxTrial,
     #[strum(serialize = "account")]
     AccountLookup,
     #[strum(serialize = "probe")]
@@ -129,8 +132,12 @@ pub fn run_helper(arguments: &[OsString]) -> anyhow::Result<()> {
         (Ok(Role::JobSetup), [_, rest @ ..]) => job_setup::main(rest.first().map(AsRef::as_ref)),
         (Ok(Role::Nvml), _) => gpu::nvml::main(),
         (Ok(Role::Runner), _) => turno_wasi::runner::main(),
-        (Ok(Role::Compiler), [_, memory_mib]) => {
-            turno_wasi::compiler::main(memory_mib.to_string_lossy().parse()?)
+        (Ok(Role::Compiler), [_, memory_mib, is_isolated]) => {
+            let memory_mib = memory_mib.to_string_lossy().parse()?;
+            turno_wasi::compiler::main(memory_mib, is_isolated.to_string_lossy().parse()?)
+        }
+        (Ok(Role::SandboxTrial), [_, as_user]) => {
+            wasi_sandbox::main(as_user.to_string_lossy().parse()?)
         }
         (Ok(Role::AccountLookup), _) => account_lookup::main(),
         (Ok(Role::DirectoryProbe), _) => hung_directories::main(),

@@ -30,6 +30,7 @@ use self::scratch_space::DiskError;
 pub(crate) use self::scratch_space::{check_disk_space, scratch_root};
 use crate::confine::cpus::Cpus;
 use crate::confine::probe::Capabilities;
+use crate::confine::wasi_sandbox::WasiSandbox;
 use crate::gpu::Gpus;
 use crate::head_link::Options;
 use crate::helpers::site_script::SiteScript;
@@ -100,6 +101,10 @@ impl Machine {
 
     pub fn allows_setuid(&self) -> bool {
         self.setup.settings.allows_setuid
+    }
+
+    pub fn wasi_sandbox(&self) -> WasiSandbox {
+        self.capabilities.wasi_sandbox
     }
 
     /// Applies the head's settings, if they have changed.

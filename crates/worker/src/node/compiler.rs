@@ -9,18 +9,28 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use turno_model::config::RunLimits;
 use turno_model::text;
-use turno_wasi::compiler::INVALID_MODULE;
+use turno_wasi::compiler::{INVALID_MODULE, NO_SANDBOX};
 
 use crate::helpers;
 use crate::helpers::Role;
 
 const THREADS_PER_COMPILE_MAX: usize = 4;
 
+/// How a compiler is confined.
+#[derive(Clone, Copy)]
+pub struct CompileOptions {
+    pub limits: RunLimits,
+    /// Whether it must be in a process sandbox.
+    pub is_isolated: bool,
+}
+
 /// Why a module has not been compiled, in words for the job's owner.
 #[derive(Debug, thiserror::Error)]
 pub enum CompileError {
     #[error("cannot start the compiler")]
     Spawn(#[source] io::Error),
+    #[error("the node cannot build the compiler's process sandbox: {message}")]
+    NoSandbox { message: String },
     #[error("the module is not valid WebAssembly for turno: {message}")]
     InvalidModule { message: String },
     #[error(
@@ -43,14 +53,16 @@ pub enum CompileError {
 pub async fn compile(
     module: impl AsRef<[u8]>,
     output: &File,
-    limits: RunLimits,
+    options: CompileOptions,
 ) -> Result<(), CompileError> {
+    let limits = options.limits;
     let threads = std::thread::available_parallelism()
         .map_or(1, usize::from)
         .min(THREADS_PER_COMPILE_MAX);
     let mut command = tokio::process::Command::from(helpers::command(Role::Compiler));
     command
         .arg(limits.compile_memory_mib.to_string())
+        .arg(options.is_isolated.to_string())
         .env("RAYON_NUM_THREADS", threads.to_string())
         .stdin(Stdio::piped())
         .stdout(output.try_clone()?)
@@ -84,6 +96,9 @@ fn check_exit(compiler: &Output, limits: RunLimits) -> Result<(), CompileError> 
     let message = text::shorten(message.trim(), 1024).into_owned();
     if status.code() == Some(INVALID_MODULE) {
         return Err(CompileError::InvalidModule { message });
+    }
+    if status.code() == Some(NO_SANDBOX) {
+        return Err(CompileError::NoSandbox { message });
     }
     // Past its limit the compiler cannot allocate or start a thread, and aborts or panics.
     let is_out_of_memory = status.signal() == Some(libc::SIGABRT)

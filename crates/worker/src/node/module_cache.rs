@@ -17,14 +17,13 @@ use futures_util::future::{BoxFuture, Shared, WeakShared};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use turno_client::Client;
-use turno_model::config::RunLimits;
 use turno_model::ids::{Digest, Uid};
 use turno_model::text::error_chain;
 use turno_sys::accounts;
 use turno_sys::user_semaphore::PerUserSemaphore;
 
 use super::compiler;
-use super::compiler::CompileError;
+use super::compiler::{CompileError, CompileOptions};
 use crate::machine::check_disk_space;
 
 /// The path of a compiled module, or why there is none.
@@ -129,7 +128,12 @@ impl ModuleCache {
 
     /// Returns a future for the compiled module. Runs that want the same module share one compiler,
     /// which is killed if all of them give up.
-    pub fn compile(&mut self, digest: Digest, user: Uid, limits: RunLimits) -> Shared<Compiling> {
+    pub fn compile(
+        &mut self,
+        digest: Digest,
+        user: Uid,
+        options: CompileOptions,
+    ) -> Shared<Compiling> {
         // Forget finished compilations. If a result were still fresh, `recent_result` would have
         // returned it.
         self.compiling.retain(|_, compiling| {
@@ -149,7 +153,7 @@ impl ModuleCache {
         let directory = self.directory.clone();
         let compiling = async move {
             let compiled =
-                match ensure_compiled(&path, digest, limits, &client, &limiter, user).await {
+                match ensure_compiled(&path, digest, options, &client, &limiter, user).await {
                     Ok(()) => Ok(path),
                     Err(e) => Err(ModuleError(error_chain(&e))),
                 };
@@ -174,7 +178,7 @@ impl ModuleCache {
 async fn ensure_compiled(
     path: &Path,
     digest: Digest,
-    limits: RunLimits,
+    options: CompileOptions,
     client: &Client,
     limiter: &CompileLimiter,
     user: Uid,
@@ -193,7 +197,7 @@ async fn ensure_compiled(
         .expect("it is in the cache's directory")
         .to_owned();
     let draft = tempfile::NamedTempFile::new_in(&directory)?;
-    compiler::compile(module, draft.as_file(), limits).await?;
+    compiler::compile(module, draft.as_file(), options).await?;
 
     let path = path.to_owned();
     let store = move || {

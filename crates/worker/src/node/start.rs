@@ -18,6 +18,7 @@ use turno_sys::identity::UnixIdentity;
 
 use super::Node;
 use super::account_lookup::{AccountState, LookupResult};
+use super::compiler::CompileOptions;
 use super::events::NodeEvent;
 use super::module_cache::CompileResult;
 use super::runs::RunHolder;
@@ -68,9 +69,11 @@ impl Node {
             return self.look_up_owner(PendingRun { launch, module });
         }
 
-        let compiling = self
-            .modules
-            .compile(digest, launch.owner.uid, launch.limits);
+        let options = CompileOptions {
+            limits: launch.limits,
+            is_isolated: self.machine.wasi_sandbox().for_helpers,
+        };
+        let compiling = self.modules.compile(digest, launch.owner.uid, options);
         let events = self.event_sender.clone();
         let task = tokio::spawn(async move {
             let module = compiling.await;
@@ -173,6 +176,11 @@ impl Node {
         owner.may_use_setuid = self.machine.allows_setuid() && !is_guest && !launch.task.sandboxed;
         if is_guest {
             launch.state_folder = Some(self.options.state.path().to_owned());
+            let sandbox = self.machine.wasi_sandbox();
+            launch.isolates_runner = match launch.ranks {
+                Some(_) => sandbox.for_step_tasks,
+                None => sandbox.for_helpers,
+            };
         } else if launch.task.program != Program::Nothing {
             let socket = self.options.head_socket.as_os_str().as_encoded_bytes();
             launch.environment.push("TURNO_HEAD", socket);

@@ -29,6 +29,7 @@ pub struct SupervisorState {
     /// The prefix of this supervisor's cgroups' names, by which a worker finds them if it dies.
     pub cgroup_prefix: String,
     pub runner: Option<Runner>,
+    offered: Option<OfferedGuest>,
     runners_started: u64,
     /// Setup helpers and killed runners, until they are reaped. Their CPU time is not charged to a
     /// run.
@@ -38,6 +39,13 @@ pub struct SupervisorState {
     pub stale_cgroups: Vec<Cgroup>,
     pub has_children: bool,
     reaper: Reaper,
+}
+
+/// A copy of the guest that a warm runner was given, until that runner has accepted it.
+struct OfferedGuest {
+    launch: Launch,
+    module: File,
+    pipes: Option<Pipes>,
 }
 
 /// What a runner needs to start a guest.
@@ -52,6 +60,18 @@ impl Guest<'_> {
     fn send_to(&self, runner: &Runner) -> std::io::Result<()> {
         runner.send_work(self.launch, Some(self.module), self.pipes)
     }
+
+    fn copy(&self) -> std::io::Result<OfferedGuest> {
+        let mut pipes = None;
+        if let Some([input, output, error]) = self.pipes {
+            pipes = Some([input.try_clone()?, output.try_clone()?, error.try_clone()?]);
+        }
+        Ok(OfferedGuest {
+            launch: self.launch.clone(),
+            module: self.module.try_clone()?,
+            pipes,
+        })
+    }
 }
 
 impl SupervisorState {
@@ -61,6 +81,7 @@ impl SupervisorState {
             journal,
             cgroup_prefix,
             runner: None,
+            offered: None,
             runners_started: 0,
             unrelated_children: Vec::new(),
             stale_cgroups: Vec::new(),
@@ -82,7 +103,7 @@ impl SupervisorState {
             self.unrelated_children.retain(|other| *other != pid);
             if let Some(runner) = self.runner.take_if(|runner| runner.pid == pid) {
                 is_unrelated = true;
-                self.retire_cgroup_of(runner);
+                self.retire(runner);
             }
             if let Some(run) = &mut run
                 && (run.pid == Some(pid) || !is_unrelated)
@@ -92,7 +113,9 @@ impl SupervisorState {
         }
     }
 
-    fn retire_cgroup_of(&mut self, runner: Runner) {
+    /// Lets go of what was kept for a runner that has died or been killed.
+    fn retire(&mut self, runner: Runner) {
+        self.offered = None;
         if let Some(cgroup) = runner.reusable.and_then(|reusable| reusable.cgroup) {
             self.stale_cgroups.push(cgroup);
         }
@@ -128,12 +151,17 @@ impl SupervisorState {
         Ok(helper)
     }
 
+    /// Notes a child whose CPU time is not charged to the run.
+    pub fn add_unrelated_child(&mut self, pid: Pid) {
+        self.unrelated_children.push(pid);
+    }
+
     /// Kills the warm runner, if there is one. It is reaped later.
     pub fn kill_runner(&mut self) {
         if let Some(runner) = self.runner.take() {
             process_tree::signal(runner.pid, libc::SIGKILL);
             self.unrelated_children.push(runner.pid);
-            self.retire_cgroup_of(runner);
+            self.retire(runner);
         }
     }
 
@@ -159,6 +187,34 @@ impl SupervisorState {
             .expect("it was warm, or has just been started"))
     }
 
+    /// Notes that the runner has accepted its guest.
+    pub fn guest_accepted(&mut self) {
+        self.offered = None;
+    }
+
+    /// Starts the guest that the warm runner has declined in a new runner. Returns `None` if there is
+    /// no such guest.
+    pub fn restart_guest(
+        &mut self,
+        container: &JobContainer,
+    ) -> Result<Option<&Runner>, SpawnError> {
+        let offered = self.offered.take();
+        let identity = self.runner.as_ref().map(|runner| runner.identity.clone());
+        self.kill_runner();
+        let (Some(offered), Some(identity)) = (offered, identity) else {
+            return Ok(None);
+        };
+
+        let guest = Guest {
+            launch: &offered.launch,
+            module: &offered.module,
+            pipes: offered.pipes.as_ref(),
+            identity: &identity,
+        };
+        let (_, target) = container.create_run_cgroup(offered.launch.run.step, None)?;
+        self.start_guest(&guest, container, target).map(Some)
+    }
+
     /// Gives the guest to the warm runner, and returns whether that worked.
     fn try_warm_runner(&mut self, guest: &Guest, container: &JobContainer) -> bool {
         let Some(runner) = &mut self.runner else {
@@ -170,7 +226,12 @@ impl SupervisorState {
         let Some(cgroup) = &mut runner.reusable else {
             return false;
         };
-        cgroup.try_reuse(&container.plan) && guest.send_to(runner).is_ok()
+        if !cgroup.try_reuse(&container.plan) {
+            return false;
+        }
+        // Only the runner's broker can tell whether the guest's directories are still the same.
+        self.offered = guest.copy().ok();
+        self.offered.is_some() && guest.send_to(runner).is_ok()
     }
 
     /// Starts a runner in a cgroup of its own if the job allows that, and otherwise in `target`.

@@ -220,6 +220,7 @@ impl Nodes {
             gpus: None,
             ranks: None,
             state_folder: None,
+            isolates_runner: false,
             mpi_library: self.site_library(running, &self.handle.config().worker.mpi_library),
         }
     }

@@ -224,7 +224,7 @@ impl Run {
         step_links: &mut StepLinks,
     ) -> Option<Finished> {
         let now = Instant::now();
-        self.read_process_status(state);
+        self.read_process_status(state, container);
         if self.sample_at().is_some_and(|at| at <= now) {
             self.sample(step_links.has_had_steps);
         }

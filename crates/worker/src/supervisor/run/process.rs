@@ -4,13 +4,15 @@ use std::io::{PipeReader, Read};
 use std::time::Instant;
 
 use nix::unistd::Pid;
-use turno_model::outcome::{Outcome, Usage};
+use turno_model::outcome::{Ending, Outcome, Usage};
 use turno_model::task_usage::Figures;
+use turno_model::text::error_chain;
 use turno_sys::fd_channel::FdChannel;
 use turno_wasi::runner::RunnerReply;
 
-use super::{Exit, Run};
+use super::{Exit, Run, spawn};
 use crate::launcher::LauncherReport;
+use crate::supervisor::container::JobContainer;
 use crate::supervisor::native;
 use crate::supervisor::state::SupervisorState;
 
@@ -115,10 +117,14 @@ impl Run {
     }
 
     /// Reads what the process has reported about its start and, for a guest, its end.
-    pub(super) fn read_process_status(&mut self, state: &mut SupervisorState) {
+    pub(super) fn read_process_status(
+        &mut self,
+        state: &mut SupervisorState,
+        container: &JobContainer,
+    ) {
         match &mut self.process {
             Process::Tasks { .. } | Process::None => self.output_waiters = None,
-            Process::Guest { .. } => self.read_runner_replies(state),
+            Process::Guest { .. } => self.read_runner_replies(state, container),
             Process::Native {
                 status_pipe,
                 status,
@@ -141,7 +147,7 @@ impl Run {
         }
     }
 
-    fn read_runner_replies(&mut self, state: &mut SupervisorState) {
+    fn read_runner_replies(&mut self, state: &mut SupervisorState, container: &JobContainer) {
         let Process::Guest { is_last, .. } = &mut self.process else {
             return;
         };
@@ -150,7 +156,14 @@ impl Run {
         {
             match runner.channel.try_receive() {
                 Ok(None) => break,
+                Ok(Some(RunnerReply::Broker(pid))) => state.add_unrelated_child(Pid::from_raw(pid)),
+                // The runner has been sent a kill, which ends the run.
+                Ok(Some(RunnerReply::NeedsNewRunner)) if *is_last => state.kill_runner(),
+                Ok(Some(RunnerReply::NeedsNewRunner)) => {
+                    return self.move_to_new_runner(state, container);
+                }
                 Ok(Some(RunnerReply::Opened(inode))) => {
+                    state.guest_accepted();
                     self.output.error_inode = inode;
                     self.output_waiters = None;
                     self.unopened_task = None;
@@ -170,6 +183,26 @@ impl Run {
                     }
                 }
                 Err(_) => state.kill_runner(),
+            }
+        }
+    }
+
+    /// Starts the guest in a new runner, since the warm one has the sandbox of other guests.
+    fn move_to_new_runner(&mut self, state: &mut SupervisorState, container: &JobContainer) {
+        match state.restart_guest(container) {
+            Ok(Some(runner)) => {
+                self.pid = Some(runner.pid);
+                self.cgroup = spawn::cgroup_of_runner(runner);
+                self.process = Process::Guest {
+                    is_last: false,
+                    usage_before: runner.usage,
+                };
+            }
+            // The runner has been killed, which ends the run.
+            Ok(None) => {}
+            Err(cause) => {
+                let cause = format!("the node cannot start a runner: {}", error_chain(&cause));
+                self.record_exit(Outcome::failed(Ending::NodeFailed, cause));
             }
         }
     }

@@ -156,7 +156,8 @@ fn mount_scratch_for_guest(launch: &mut Launch, plan: &ConfinementPlan) {
     }
 }
 
-fn cgroup_of_runner(runner: &Runner) -> Option<RunCgroup> {
+/// Returns the cgroup that a runner keeps from job to job, if it has one.
+pub fn cgroup_of_runner(runner: &Runner) -> Option<RunCgroup> {
     let cgroup = runner.reusable.as_ref()?.cgroup.clone()?;
     Some(RunCgroup::new(cgroup, None))
 }
