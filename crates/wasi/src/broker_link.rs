@@ -68,6 +68,11 @@ impl BrokerLink {
         }
     }
 
+    /// Returns the process ids of the user's runners on this machine.
+    pub fn list_runners(&self) -> Vec<u32> {
+        self.call(&FromRunner::ListRunners, &[])
+    }
+
     /// Reports a guest's outcome.
     pub fn report(&self, outcome: Outcome) -> io::Result<()> {
         let is_last = false;

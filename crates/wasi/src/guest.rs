@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -17,7 +17,7 @@ use wasmtime_wasi::{WasiCtxBuilder, WasiView};
 use crate::limits::{LimitedOutput, MemoryLimit, OPEN_FILES_MAX, OutputLimit};
 use crate::linking::{HostState, LinkError, LinkedProgram};
 use crate::messages::GuestOrder;
-use crate::mpi::{Bridge, MpiEnv, PmiConnection};
+use crate::mpi::{Bridge, MpiEnv, MpiSetup, PmiConnection};
 use crate::outcome;
 use crate::preopens::{PreopenError, Preopener};
 
@@ -45,8 +45,7 @@ pub struct Executor {
     engine: Engine,
     program: Result<LinkedProgram, Arc<LinkError>>,
     preopener: Preopener,
-    /// The library that the site has configured, if it has.
-    mpi_library: Option<PathBuf>,
+    mpi_setup: MpiSetup,
     has_loaded_mpi: bool,
 }
 
@@ -55,7 +54,7 @@ impl Executor {
     pub fn new(
         compiled: &Path,
         preopener: Preopener,
-        mpi_library: Option<PathBuf>,
+        mpi_setup: MpiSetup,
     ) -> wasmtime::Result<Self> {
         // A limit on address space (`ulimit -v`) may leave no room for the pool.
         let engine = pooled_engine().or_else(|_| Engine::new(&crate::engine_config()))?;
@@ -64,7 +63,7 @@ impl Executor {
             engine,
             program,
             preopener,
-            mpi_library,
+            mpi_setup,
             has_loaded_mpi: false,
         })
     }
@@ -87,8 +86,8 @@ impl Executor {
     fn try_run(&mut self, guest: Guest) -> Result<Outcome, StartError> {
         let program = self.program.as_ref().map_err(Arc::clone)?;
         let output_limit = OutputLimit::new(guest.order.output_mib);
-        let mpi_library = self.mpi_library.as_deref();
-        let host = host_state(guest, program, &output_limit, &self.preopener, mpi_library)?;
+        let mpi_setup = &self.mpi_setup;
+        let host = host_state(guest, program, &output_limit, &self.preopener, mpi_setup)?;
         let mut store = Store::new(&self.engine, host);
         store.limiter(|host| &mut host.memory_limit);
 
@@ -143,7 +142,7 @@ fn host_state(
     program: &LinkedProgram,
     output_limit: &Arc<OutputLimit>,
     preopener: &Preopener,
-    mpi_library: Option<&Path>,
+    mpi_setup: &MpiSetup,
 ) -> Result<HostState, StartError> {
     let Guest { order, stdio, pmi } = guest;
     let stdout = LimitedOutput::new(&stdio.output, output_limit)?;
@@ -173,7 +172,7 @@ fn host_state(
 
     let mpi = if program.uses_mpi() {
         Bridge::new(MpiEnv {
-            library_path: mpi_library.map(Path::to_owned),
+            setup: mpi_setup.clone(),
             pmi,
             job_environment: order.environment,
             error_file: stdio.error,

@@ -61,6 +61,9 @@ pub enum FromRunner {
     /// A call on two names, whose directories come with it and are on different mounts of the
     /// sandbox. The answer is 0 or an `errno`.
     AcrossMounts(PairCall, [String; 2]),
+    /// A request for the process ids of the user's runners, among which are the guest's peers. The
+    /// answer is a list.
+    ListRunners,
     /// The guest has ended. If `is_last`, the runner cannot run another.
     Done { outcome: Outcome, is_last: bool },
     /// The runner has failed, with this message for the worker's log.

@@ -36,7 +36,7 @@ use crate::file_limit::{FileLimit, WriteCounter};
 use crate::guest::{Executor, Guest};
 use crate::limits::OPEN_FILES_MAX;
 use crate::messages::{GuestOrder, Setup};
-use crate::mpi::PmiConnection;
+use crate::mpi::{MpiSetup, PmiConnection};
 use crate::preopens::Preopener;
 use crate::{broker, isolation};
 
@@ -124,7 +124,11 @@ fn run(identity: &UnixIdentity, broker: &Arc<BrokerLink>) -> anyhow::Result<()> 
         unistd::fchdir(descriptors)?;
         let name = compiled.as_raw_fd().to_string();
         let preopener = Preopener::new(setup.grant, covers, broker.clone());
-        let executor = Executor::new(Path::new(&name), preopener, setup.mpi_library)?;
+        let mpi_setup = MpiSetup {
+            library_path: setup.mpi_library,
+            broker: setup.sandbox.is_some().then(|| broker.clone()),
+        };
+        let executor = Executor::new(Path::new(&name), preopener, mpi_setup)?;
         std::env::set_current_dir("/")?;
         drop(compiled);
         serve(executor, &broker, &file_limit)

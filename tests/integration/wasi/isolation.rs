@@ -212,7 +212,11 @@ fn a_rank_also_has_the_network_shared_memory_and_read_only_software() {
     for rank in Helper::wait_for(&lab, "turno-runner", 2) {
         rank.assert_has_no_privileges();
         assert!(!rank.has_own_namespace("net"));
-        assert_eq!(rank.writable_mounts(), ["/dev/shm".into(), lab.work_dir()]);
+        let mut writable = rank.writable_mounts();
+        writable.retain(|path| *path != lab.work_dir());
+        writable.sort();
+        // That `/proc` is a directory in memory.
+        assert_eq!(writable, ["/dev/shm", "/proc"].map(Path::new));
         assert!(rank.sees("/usr/lib").exists());
         for path in ["/etc/passwd", "/proc/1", "/proc/self/fd", "/run"] {
             assert!(!rank.sees(path).exists(), "{path}");
@@ -290,7 +294,7 @@ fn lab_with_network_namespaces(count: u32) -> Lab {
         (read -r _ <{folder}/created
         for map in uid_map gid_map; do echo 0 0 65536 >/proc/$$/$map; done
         echo >{folder}/mapped) &
-        exec /usr/bin/unshare --user /bin/sh -ec 'echo >{folder}/created; read -r _ <{folder}/mapped; exec \"$@\"' sh \
+        exec /usr/bin/unshare --user --mount --ipc /bin/sh -ec 'echo >{folder}/created; read -r _ <{folder}/mapped; exec \"$@\"' sh \
         /bin/sh -ec '{}; exec \"$@\"' sh \"$@\"",
         limit_network_namespaces(count)
     );

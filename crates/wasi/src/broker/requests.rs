@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use nix::errno::Errno;
 use turno_model::outcome::{Ending, Outcome};
 use turno_model::text;
+use turno_sys::accounts;
 use turno_sys::fd_channel::FdChannel;
 use turno_sys::path_guard::{FinalLink, ResolvedPath};
 use turno_sys::socket::descriptor_path;
@@ -37,6 +39,7 @@ pub fn answer_until_done(
                 };
                 runner.send(&errno, &[])?;
             }
+            (FromRunner::ListRunners, _) => runner.send(&own_runners()?, &[])?,
             (FromRunner::Done { outcome, is_last }, _) => return Ok((of_guest(outcome), is_last)),
             (FromRunner::Crashed(cause), _) => {
                 eprintln!(
@@ -52,6 +55,21 @@ pub fn answer_until_done(
             _ => return Err(io::Error::other("a request came without its files")),
         }
     }
+}
+
+/// Returns the process ids of this user's runners.
+fn own_runners() -> io::Result<Vec<u32>> {
+    let own_uid = accounts::own_uid().0;
+    let mut runners = Vec::new();
+    for process in fs::read_dir("/proc")?.flatten() {
+        if let Ok(pid) = process.file_name().to_string_lossy().parse()
+            && process.metadata().is_ok_and(|found| found.uid() == own_uid)
+            && fs::read(process.path().join("comm")).is_ok_and(|name| name == b"turno-runner\n")
+        {
+            runners.push(pid);
+        }
+    }
+    Ok(runners)
 }
 
 /// Keeps those parts of an outcome that a guest's end can have. A runner cannot, for example, blame

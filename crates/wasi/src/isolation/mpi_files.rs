@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use turno_model::bytes::ByteString;
-use turno_sys::sandbox::{Access, NewRoot, Result};
+use turno_sys::sandbox::{Access, During, NewRoot, Result, Tree};
 
 use crate::mpi::DEFAULT_LIBRARIES;
 
@@ -68,6 +68,9 @@ pub fn software(library_directories: &[ByteString]) -> impl Iterator<Item = &Pat
 
 /// Mounts the parts of `/proc`, `/sys` and `/dev` that the library uses.
 pub fn mount_kernel_files(root: &NewRoot) -> Result<()> {
+    // The runner writes there what the library must know of the other ranks.
+    let proc = Tree::in_memory().during("make a directory in memory")?;
+    root.mount(&proc, Path::new("/proc"))?;
     for path in DESCRIPTIONS.map(Path::new) {
         if path.exists() {
             root.bind(path, path, Access::Read)?;

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::os::fd::{IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{dup2_stderr, dup2_stdout};
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use turno_model::environment::Environment;
 
 use super::error::InitError;
+use super::peers;
+use crate::broker_link::BrokerLink;
 
 /// The job's variables that reach the library unchanged. Each only chooses among the node's
 /// networks, by name. So does `UCX_TLS`, which is passed on after editing.
@@ -52,10 +55,18 @@ pub struct PmiConnection {
     pub socket: OwnedFd,
 }
 
-/// What the runner needs in order to load the library for a guest.
-pub struct MpiEnv {
+/// What is the same for the MPI of all of a runner's guests.
+#[derive(Clone)]
+pub struct MpiSetup {
     /// The library that the site has configured, if it has.
     pub library_path: Option<PathBuf>,
+    /// The broker, if the runner is in a sandbox.
+    pub broker: Option<Arc<BrokerLink>>,
+}
+
+/// What the runner needs in order to load the library for a guest.
+pub struct MpiEnv {
+    pub setup: MpiSetup,
     /// `None` if the guest is the only rank of its world.
     pub pmi: Option<PmiConnection>,
     pub job_environment: Environment,
@@ -95,7 +106,10 @@ impl MpiEnv {
             unsafe { std::env::set_var(name, value) };
         }
 
-        preserving_signal_handlers(|| start(self.library_path, pmi_socket))
+        if let Some(broker) = &self.setup.broker {
+            peers::describe(broker, pmi_socket.as_ref())?;
+        }
+        preserving_signal_handlers(|| start(self.setup.library_path, pmi_socket))
     }
 }
 

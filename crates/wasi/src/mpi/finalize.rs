@@ -1,6 +1,6 @@
 //! `MPI_Finalize` and `MPI_Abort`.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io;
 use std::os::unix::net::UnixStream;
 
 use wasmtime::format_err;
@@ -9,6 +9,7 @@ use wasmtime_wasi::I32Exit;
 use super::collective_check::{Collective, CommonArgs};
 use super::error::{MpiError, MpiResult};
 use super::library;
+use super::peers::call_pmi;
 use super::rank::{RankState, WORLD};
 
 impl RankState {
@@ -46,14 +47,6 @@ impl RankState {
 ///
 /// It first waits until no rank is in its library any more, so that none sees a peer's sockets
 /// close.
-fn finalize_pmi(mut pmi: &UnixStream) -> io::Result<()> {
-    let mut replies = BufReader::new(pmi).lines();
-    for request in ["cmd=barrier_in\n", "cmd=finalize\n"] {
-        pmi.write_all(request.as_bytes())?;
-        let Some(reply) = replies.next() else {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        };
-        reply?;
-    }
-    Ok(())
+fn finalize_pmi(pmi: &UnixStream) -> io::Result<()> {
+    call_pmi(pmi, &["cmd=barrier_in\n", "cmd=finalize\n"])
 }

@@ -13,7 +13,7 @@
 //!
 //! | subject | modules |
 //! | --- | --- |
-//! | start and end | `env`, `rank`, `finalize` |
+//! | start and end | `env`, `peers`, `rank`, `finalize` |
 //! | messages | `point_to_point`, `requests`, `status` |
 //! | datatypes | `datatypes`, `derived_types`, `packing` |
 //! | collectives | `collectives`, `reductions`, `operations` |
@@ -39,6 +39,7 @@ mod library;
 mod memory;
 mod operations;
 mod packing;
+mod peers;
 mod point_to_point;
 mod rank;
 mod reductions;
@@ -48,6 +49,6 @@ mod topologies;
 
 pub(crate) use self::bridge::{Bridge, HasBridge};
 pub use self::env::RankInfo;
-pub(crate) use self::env::{MpiEnv, PmiConnection};
+pub(crate) use self::env::{MpiEnv, MpiSetup, PmiConnection};
 pub(crate) use self::imports::{IMPORT_MODULE, add_to_linker, is_used_by};
 pub(crate) use self::library::DEFAULT_LIBRARIES;
