@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::contained::ContainedJob;
+use crate::support::contained::{ContainedJob, OTHER_HOME};
 use crate::support::joined_nodes as joining;
 use crate::support::joined_nodes::state_dir;
 use crate::support::lab::{ANN, BOB, CommandOutput, Lab, eventually};
@@ -135,8 +135,8 @@ fn prefix_of(path: &str) -> &'static str {
 #[ignore = "needs root and curl"]
 fn a_contained_job_may_do_what_the_table_says_and_no_more() {
     let lab = Lab::up("");
-    lab.sh("mkdir ../data; sbatch -W --contain --wrap true")
-        .ok();
+    let first = format!("mkdir ../data; {OTHER_HOME} sbatch -W --contain --wrap true");
+    lab.sh(&first).ok();
     let table = access_table();
     let mut wrong = Vec::new();
     for (kind, options) in [("same-view", ""), ("other-view", "--mount ../data")] {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::support::lab::{CommandOutput, Lab, eventually};
 
 /// A lab's work directory is `$HOME`, where a contained job would not see new files such as `go`.
-const OTHER_HOME: &str = "HOME=/home/nobody";
+pub const OTHER_HOME: &str = "HOME=/home/nobody";
 
 /// A `ContainedJob` is a running contained job. It ends when the test creates the file `go`.
 pub struct ContainedJob {

@@ -45,6 +45,9 @@ pub struct Launch {
     /// Set if the task has an image, unless it is a step that shares its job's view.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<ImageOrder>,
+    /// Whether a WASI guest's runner must be in a process sandbox. The worker fills this in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub isolates_runner: bool,
 }
 
 /// How all tasks of a step are distributed over its nodes.
