@@ -57,3 +57,6 @@ impl fmt::Debug for Environment {
 
 /// The prefix of the name of each variable that is passed to a sandboxed script.
 pub const SANDBOX_PREFIX: &str = "TURNO_SANDBOX_";
+
+/// The variable that lists, with commas, those that `--export` has named for a task with a view.
+pub const EXPORTED_NAMES: &str = "TURNO_EXPORTED";

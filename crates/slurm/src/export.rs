@@ -51,6 +51,16 @@ pub fn named(list: &str, variables: &Variables) -> Result<Variables, InputError>
     Ok(listed)
 }
 
+/// Returns the names of the variables in the list, without its keywords.
+pub fn names(list: &str) -> Vec<String> {
+    let mut names = split(list);
+    for name in &mut names {
+        name.truncate(name.find('=').unwrap_or(name.len()));
+    }
+    names.retain(|name| !["", "ALL", "NONE", "NIL"].contains(&&*name.to_ascii_uppercase()));
+    names
+}
+
 /// Returns the list with `...` in place of each value.
 pub fn without_values(list: &str) -> String {
     let mut entries = split(list);

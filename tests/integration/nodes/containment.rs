@@ -7,7 +7,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
 use crate::support::gpus::lab_with_mock_gpus;
-use crate::support::lab::{ANN, CommandOutput, Lab, REPOSITORY, eventually};
+use crate::support::lab::{ANN, CommandOutput, Lab, REPOSITORY, TWO_NODES, eventually};
 use crate::support::mpi::{LIBRARIES, build_mpi_programs};
 
 const FILES: &str = "mkdir -p .ssh project/dotfiles/shell other data; echo key >.ssh/id; \
@@ -194,7 +194,7 @@ fn a_job_in_its_home_keeps_its_results_there_and_cannot_touch_hidden_entries() {
     let lab = with_files(Lab::up(""), ANN);
     let prepare = "echo old >notes; mkdir settings; ln -s settings .config; ln -s later .profile";
     lab.sh_as(ANN, prepare).ok();
-    let script = "ls -A | xargs; echo new >>notes; echo model >model; echo more >data/more
+    let script = "ls | xargs; echo new >>notes; echo model >model; echo more >data/more
         echo evil | tee .bash_profile later >/dev/null; mkdir settings; echo evil >settings/x
         echo ready; until [ -e data/go ]; do sleep 0.05; done";
     lab.write("data/script", script);
@@ -211,9 +211,46 @@ fn a_job_in_its_home_keeps_its_results_there_and_cannot_touch_hidden_entries() {
     assert_eq!(
         lab.sh("cat notes model data/more; ls -A settings; LC_ALL=C ls -A | xargs")
             .ok(),
-        "old\nnew\nmodel\nmore\n.bashrc .config .profile .ssh data later.1 model notes other \
-         project settings settings.1 slurm-1.out\n"
+        "old\nnew\nmodel\nmore\n.bashrc .config .profile .ssh data job-1.bash_profile later.1 model \
+         notes other project settings settings.1 slurm-1.out\n"
     );
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn the_nodes_and_tasks_of_a_job_in_its_home_fill_one_directory() {
+    let lab = with_files(Lab::up(TWO_NODES), ANN);
+    let array = "sbatch -W --contain -a 1-3 -o /dev/null \
+        --wrap 'mkdir -p results/all; echo x >results/all/$SLURM_ARRAY_TASK_ID; echo x >~/.cache/x'";
+    let submitted = lab.sh_as(ANN, array);
+    assert!(submitted.err.contains("only when it ends"), "{submitted:?}");
+    assert_eq!(lab.sh("ls results*/all | xargs").ok(), "1 2 3\n");
+
+    let job = "sbatch -QW --contain -N2 -o out --wrap 'echo shared >settings; srun cat settings'";
+    lab.sh_as(ANN, job).ok();
+    assert_eq!(lab.read("out"), "shared\nshared\n");
+    assert_eq!(
+        lab.sh("LC_ALL=C ls -A | xargs").ok(),
+        ".bashrc .ssh data other out project results settings\n"
+    );
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn it_gets_a_secret_variable_only_by_name() {
+    let lab = with_files(Lab::up(""), ANN);
+    let show = |command: &str| {
+        let variables = "export HF_TOKEN=a WANDB_API_KEY=b MAX_TOKENS=c";
+        let print = "sh -c 'echo $HF_TOKEN $WANDB_API_KEY $MAX_TOKENS'";
+        lab.sh_as(ANN, &format!("cd project; {variables}; {command} {print}"))
+    };
+    let plain = show("srun --contain");
+    assert!(plain.err.contains("HF_TOKEN, WANDB_API_KEY"), "{plain:?}");
+    assert_eq!(plain.out, "c\n");
+    assert_eq!(show("salloc -Q --contain srun").ok(), "c\n");
+    let named = show("srun --contain --export=ALL,HF_TOKEN srun --overlap");
+    assert_eq!(named.ok(), "a c\n");
+    assert_eq!(show("srun").ok(), "a b c\n");
 }
 
 #[test]

@@ -77,7 +77,8 @@ fn each_step_of_a_plain_job_can_have_its_own_image() {
         until [ \"$(ls -A $TMPDIR)\" = data ]; do sleep 0.05; done";
     lab.write("job", script);
     for options in ["", "--tmp=200M", "--no-network"] {
-        let job = format!("sbatch -W -t 1 -o out {options} job >&2 || cat out >&2; grep -v pulling out");
+        let job =
+            format!("sbatch -W -t 1 -o out {options} job >&2 || cat out >&2; grep -v pulling out");
         assert_eq!(lab.sh_as(ANN, &job).ok(), "staged\n1\n", "{options}");
     }
 }
@@ -107,6 +108,13 @@ fn an_images_links_cannot_redirect_a_mount_and_mistakes_are_named() {
         assert!(refusal.err.contains(cause), "{options}: {refusal:?}");
     }
     assert_eq!(run("./app.tar --contain ls /app").ok(), "version\n");
+
+    let exported = run("./app.tar --export=ALL,MODEL=mine printenv MODEL");
+    assert_eq!(exported.ok(), "mine\n");
+    assert!(run("'' true").expect_refusal().contains("name an image"));
+    let linked = "ln -s ../outside logs; srun -o logs/out --container-image ./app.tar echo kept";
+    lab.sh_as(ANN, linked).ok();
+    assert_eq!(lab.read("../outside/out"), "kept\n");
 
     // A batch job has the cause in its output, whose directory is made if it is missing.
     for (options, expected) in [

@@ -28,6 +28,9 @@ pub fn apply(job: &mut Submission, option: &ParsedOption) -> Result<bool, InputE
     match option.opt.name() {
         "contain" => job.contain = Some(true),
         "allow-network" => job.allow_network = Some(true),
+        "container-image" if option.value.is_empty() => {
+            return Err(option.invalid("name an image, or leave the option out"));
+        }
         // The head checks the name. An error here would repeat it, and it may hold a password.
         "container-image" => job.container_image = Some(option.text()),
         "container-workdir" => job.container_workdir = Some(option.value.clone()),
@@ -40,7 +43,7 @@ pub fn apply(job: &mut Submission, option: &ParsedOption) -> Result<bool, InputE
         "container-mounts" => {
             let mounts = job.container_mounts.get_or_insert_default();
             let items = option.value.split(|&byte| byte == b',');
-            for item in items.filter(|item| !item.is_empty()) {
+            for item in items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty()) {
                 let mount = parse_pyxis_mount(item).map_err(|cause| option.invalid(cause))?;
                 add_mount(mounts, mount)?;
             }

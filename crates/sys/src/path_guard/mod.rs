@@ -73,7 +73,7 @@ pub enum PathRefusal {
     #[error("turno's state folder is closed to the sandbox; use a folder of your own")]
     StateDirectory,
     #[error(
-        "a link leads out of the guest's folder, and a guest may have made it; give the real path"
+        "a link leads out of the job's folder, and a job in a sandbox may have made it; give the real path"
     )]
     LeavesDirectory,
 }

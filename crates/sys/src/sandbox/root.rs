@@ -115,11 +115,15 @@ impl NewRoot {
         }
     }
 
-    /// Creates a symbolic link at `path`.
+    /// Creates a symbolic link at `path`, unless something is there.
     pub fn link(&self, path: &Path, target: &Path) -> Result<()> {
         let link = || -> io::Result<()> {
             let (parent, name) = self.make_parent(path)?;
-            Ok(unistd::symlinkat(target, parent, name)?)
+            match unistd::symlinkat(target, parent, name) {
+                // Another node of the job may have made it.
+                Ok(()) | Err(Errno::EEXIST) => Ok(()),
+                Err(error) => Err(error.into()),
+            }
         };
         link().during(format_args!("make the link {}", path.display()))
     }

@@ -237,7 +237,7 @@ fn keep_new_home_entries(job: JobId, plan: &ConfinementPlan, namespaces: &[Owned
     let (Some(scratch), Some(owner)) = (plan.scratch_path(), &plan.owner) else {
         return;
     };
-    let record = view::home::record_path(&scratch).metadata();
+    let record = view::stand_in::record_path(&scratch).metadata();
     if record.is_ok_and(|record| record.len() == 0) {
         return;
     }
@@ -246,7 +246,7 @@ fn keep_new_home_entries(job: JobId, plan: &ConfinementPlan, namespaces: &[Owned
         ..JoinTarget::default()
     };
     let child = supervisor::fork::fork(&target, &[], |joined| {
-        let is_kept = joined.is_ok() && view::home::keep_new_entries(job, &scratch, owner).is_ok();
+        let is_kept = joined.is_ok() && view::stand_in::keep_new_entries(job, &scratch, owner).is_ok();
         u8::from(!is_kept)
     });
     if let Ok(child) = child {

@@ -183,7 +183,13 @@ fn exec_program(
         io::ErrorKind::NotFound => 127,
         _ => 126,
     };
-    let context = format!("cannot run {}", command.get_program().display());
+    let mut program = command.get_program().display().to_string();
+    if let Some(image) = task.image() {
+        program += &format!(" ({image})");
+    } else if task.is_contained() {
+        program += " (--contain)";
+    }
+    let context = format!("cannot run {program}");
     (code, anyhow!(error).context(context))
 }
 

@@ -19,7 +19,7 @@ use turno_sys::socket::{descriptor_path, open_directory};
 
 use super::commands::Commands;
 use super::user_mounts::UserMounts;
-use super::{BuiltView, ViewError, ViewPlan, directory_name, gpu_driver, home, system};
+use super::{BuiltView, ViewError, ViewPlan, directory_name, gpu_driver, stand_in, system};
 use crate::confine::ConfinementPlan;
 use crate::supervisor::messages::Assignment;
 
@@ -51,7 +51,7 @@ pub fn build(
         (Some(_), Some(image)) => Some(system::overlay(&image.root, &directory)?),
         (Some(_), None) => return Err(ViewError::Incomplete("image")),
     };
-    let home_record = directory.create_file(home::RECORD_NAME);
+    let home_record = directory.create_file(stand_in::RECORD_NAME);
     let home_record = home_record.during("make the job's temporary directories")?;
 
     owner.assume_for_files().during("become the job's owner")?;

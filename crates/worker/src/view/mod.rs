@@ -9,7 +9,7 @@
 //! | `commands` | `srun` and the other commands, their socket, and the job's script |
 //! | `gpu_driver` | the node's NVIDIA driver, for an image |
 //! | `user_mounts` | the working directory and the mounts that the user has named |
-//! | `home` | a home directory without its hidden entries |
+//! | `home`, `stand_in` | a home directory without its hidden entries |
 //! | `output` | the job's output files, where they must be opened from outside |
 //! | `variables` | the environment that goes with all of those |
 
@@ -17,8 +17,9 @@ pub mod build;
 mod commands;
 pub mod enter;
 mod gpu_driver;
-pub mod home;
+mod home;
 pub mod output;
+pub mod stand_in;
 mod system;
 mod user_mounts;
 pub mod variables;

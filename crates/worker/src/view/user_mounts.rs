@@ -98,6 +98,24 @@ impl<'a> UserMounts<'a> {
         for mount in &mounts {
             self.mount_one(root, mount, &own_directories)?;
         }
+        if !self.view.is_contained {
+            self.mount_linked_output_directories(root)?;
+        }
+        Ok(())
+    }
+
+    /// Mounts each directory of the task's output to which a link leads out of the view.
+    fn mount_linked_output_directories(&self, root: &mut NewRoot) -> Result<(), ViewError> {
+        for file in self.assignment.launch.task.streams.written_files() {
+            let mut directories = file.path().ancestors().skip(1);
+            if let Some(directory) = directories.find(|path| path.is_dir())
+                && !root.has(directory)
+                && let Ok(source) = self.open(directory, &[])
+                && source.real_path != directory
+            {
+                self.attach(root, &source, &source.real_path, Access::Write)?;
+            }
+        }
         Ok(())
     }
 

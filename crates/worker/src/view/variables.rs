@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use turno_model::bytes::ByteString;
-use turno_model::environment::Environment;
+use turno_model::environment::{EXPORTED_NAMES, Environment};
 use turno_model::link::Launch;
 
 use super::commands::{COMMANDS_PATH, SOCKET_DIRECTORY};
@@ -55,11 +55,17 @@ pub fn apply(assignment: &mut Assignment, built: &BuiltView, plan: &ViewPlan) {
 }
 
 fn add_image_variables(environment: &mut Environment, built: &BuiltView) {
+    let exported = String::from_utf8_lossy(environment.get(EXPORTED_NAMES).unwrap_or_default());
+    let exported: Vec<_> = exported.split(',').map(str::to_owned).collect();
+    let is_exported = |name: &str| exported.iter().any(|it| it == name);
     // The node's PATH means nothing in an image that sets none.
-    environment.push("PATH", turno_sys::SYSTEM_PATH.as_bytes());
+    if !is_exported("PATH") {
+        environment.push("PATH", turno_sys::SYSTEM_PATH.as_bytes());
+    }
     for variable in &built.image_variables {
         if let Some((name, value)) = variable.split_once('=')
             && !JOBS_OWN.contains(&name)
+            && !is_exported(name)
             && !name.starts_with("SLURM_")
             && !variable.contains('\0')
         {

@@ -148,6 +148,8 @@ job-view-place = nothing can be mounted at { $place }; choose a place like /data
 job-view-working-folder = { $path } cannot be the working folder of a sandbox or an image; change to a folder of your own, or give --chdir
 job-view-stream = the job cannot see { $path }; choose a file in its working folder, or give the job that file's folder with --mount
 job-view-by-rule = the job is contained, as the rule { $rule } requires: of your files, it sees only its working folder and its mounts
+job-view-in-home = what a contained job creates at the top of your home appears there only when it ends; it is better to work in a subfolder
+job-view-secrets = the contained job does not get { $names }, which may be secret; to pass a variable, name it like --export=ALL,NAME
 job-view-network-rule = the job cannot have a network; leave out --allow-network
 job-view-network-site = no job on this cluster has a network; leave out --allow-network
 job-view-network-parent = a contained job without a network cannot give one to another job; leave out --allow-network
@@ -588,7 +590,7 @@ node-list-mounts = cannot list the mounts
 job-guest-hidden = the hidden entries of a home directory are closed to the sandbox; use a file outside them
 job-guest-linked-from-hidden = a hidden entry of your home directory links to it, so it is closed to the sandbox; use another place
 job-guest-state-folder = turno's state folder is closed to the sandbox; use a folder of your own
-job-guest-link-out = a link leads out of the guest's folder, and a guest may have made it; give the real path
+job-guest-link-out = a link leads out of the job's folder, and a job in a sandbox may have made it; give the real path
 job-guest-trapped = the guest was stopped by an error: { $text }
 job-guest-memory = the guest ran out of memory: it has { $limit } and wanted { $wanted }
 job-guest-output = the guest printed more than the limit of { $limit }; write large results to a file

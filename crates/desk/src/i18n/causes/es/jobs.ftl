@@ -152,6 +152,8 @@ job-view-place = no se puede montar nada en { $place }; elija un destino como /d
 job-view-working-folder = { $path } no puede ser la carpeta de trabajo de un entorno aislado ni de una imagen; cambie a una carpeta suya o indique --chdir
 job-view-stream = el trabajo no puede ver { $path }; elija un archivo de su carpeta de trabajo, o dele la carpeta de ese archivo con --mount
 job-view-by-rule = el trabajo está confinado, como exige la norma { $rule }: de sus archivos, solo ve su carpeta de trabajo y sus montajes
+job-view-in-home = lo que un trabajo aislado crea en la raíz de su carpeta personal solo aparece allí cuando termina; es mejor trabajar en una subcarpeta
+job-view-secrets = el trabajo aislado no recibe { $names }, que puede ser secreto; para pasar una variable, nómbrela como en --export=ALL,NAME
 job-view-network-rule = el trabajo no puede tener red; quite --allow-network
 job-view-network-site = ningún trabajo de este clúster tiene red; quite --allow-network
 job-view-network-parent = un trabajo confinado sin red no puede dársela a otro; quite --allow-network
@@ -600,7 +602,7 @@ node-list-mounts = no se pueden listar los montajes
 job-guest-hidden = las entradas ocultas de un directorio personal están cerradas al sandbox; use un archivo fuera de ellas
 job-guest-linked-from-hidden = una entrada oculta de su directorio personal enlaza a ese lugar, así que está cerrado al sandbox; use otro
 job-guest-state-folder = la carpeta de estado de turno está cerrada al sandbox; use una carpeta suya
-job-guest-link-out = un enlace lleva fuera de la carpeta del módulo, y puede haberlo creado un módulo; indique la ruta real
+job-guest-link-out = un enlace lleva fuera de la carpeta del trabajo, y puede haberlo creado un trabajo aislado; indique la ruta real
 job-guest-trapped = un error detuvo el módulo: { $text }
 job-guest-memory = el módulo se quedó sin memoria: tiene { $limit } y quería { $wanted }
 job-guest-output = el módulo imprimió más del límite de { $limit }; escriba los resultados grandes en un archivo

@@ -196,6 +196,8 @@ job-view-place = rien ne peut être monté sur { $place } ; choisissez un emplac
 job-view-working-folder = { $path } ne peut pas être le dossier de travail d’un bac à sable ou d’une image ; placez-vous dans un de vos dossiers, ou indiquez --chdir
 job-view-stream = le job ne voit pas { $path } ; choisissez un fichier de son dossier de travail, ou donnez-lui le dossier de ce fichier avec --mount
 job-view-by-rule = le job est confiné, comme l’exige la règle { $rule } : de vos fichiers, il ne voit que son dossier de travail et ses montages
+job-view-in-home = ce qu’un job confiné crée à la racine de votre dossier personnel n’y apparaît qu’à sa fin ; mieux vaut travailler dans un sous-dossier
+job-view-secrets = le job confiné ne reçoit pas { $names }, qui peut être secret ; pour passer une variable, nommez-la comme dans --export=ALL,NAME
 job-view-network-rule = le job ne peut pas avoir de réseau ; retirez --allow-network
 job-view-network-site = aucun job de ce cluster n’a de réseau ; retirez --allow-network
 job-view-network-parent = un job confiné sans réseau ne peut pas en donner un à un autre job ; retirez --allow-network
@@ -644,7 +646,7 @@ node-list-mounts = impossible de lister les montages
 job-guest-hidden = les entrées cachées d’un répertoire personnel sont fermées au bac à sable ; utilisez un fichier situé ailleurs
 job-guest-linked-from-hidden = une entrée cachée de votre répertoire personnel pointe vers cet endroit, il est donc fermé au bac à sable ; choisissez-en un autre
 job-guest-state-folder = le dossier d’état de turno est fermé au bac à sable ; utilisez un de vos dossiers
-job-guest-link-out = un lien mène hors du dossier du module, et un module a pu le créer ; donnez le vrai chemin
+job-guest-link-out = un lien mène hors du dossier du job, et un job isolé a pu le créer ; indiquez le chemin réel
 job-guest-trapped = le module a été arrêté par une erreur : { $text }
 job-guest-memory = le module a manqué de mémoire : il a { $limit } et voulait { $wanted }
 job-guest-output = le module a affiché plus que la limite de { $limit } ; écrivez les gros résultats dans un fichier

@@ -148,6 +148,8 @@ job-view-place = nada pode ser montado em { $place }; escolha um destino como /d
 job-view-working-folder = { $path } não pode ser a pasta de trabalho de um ambiente isolado nem de uma imagem; mude para uma pasta sua ou indique --chdir
 job-view-stream = o job não pode ver { $path }; escolha um arquivo na pasta de trabalho dele, ou dê a ele a pasta desse arquivo com --mount
 job-view-by-rule = o job está confinado, como exige a regra { $rule }: dos seus arquivos, ele só vê a pasta de trabalho e as montagens
+job-view-in-home = o que um job isolado cria na raiz da sua pasta pessoal só aparece lá quando ele termina; é melhor trabalhar em uma subpasta
+job-view-secrets = o job isolado não recebe { $names }, que pode ser secreto; para passar uma variável, indique-a como em --export=ALL,NAME
 job-view-network-rule = o job não pode ter rede; retire --allow-network
 job-view-network-site = nenhum job deste cluster tem rede; retire --allow-network
 job-view-network-parent = um job confinado sem rede não pode dá-la a outro job; retire --allow-network
@@ -596,7 +598,7 @@ node-list-mounts = não é possível listar as montagens
 job-guest-hidden = as entradas ocultas de um diretório pessoal são fechadas ao sandbox; use um arquivo fora delas
 job-guest-linked-from-hidden = uma entrada oculta do seu diretório pessoal aponta para esse lugar, por isso ele é fechado ao sandbox; use outro
 job-guest-state-folder = a pasta de estado do turno é fechada ao sandbox; use uma pasta sua
-job-guest-link-out = um link leva para fora da pasta do módulo, e um módulo pode tê-lo criado; informe o caminho real
+job-guest-link-out = um link leva para fora da pasta do job, e um job isolado pode tê-lo criado; informe o caminho real
 job-guest-trapped = o módulo foi interrompido por um erro: { $text }
 job-guest-memory = o módulo ficou sem memória: tem { $limit } e queria { $wanted }
 job-guest-output = o módulo imprimiu mais que o limite de { $limit }; grave resultados grandes em um arquivo

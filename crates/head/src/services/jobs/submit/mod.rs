@@ -115,7 +115,7 @@ impl Jobs {
             task,
             script,
             skipped_lines,
-            environment,
+            mut environment,
             submit_dir,
             job_options,
             view_options,
@@ -130,6 +130,7 @@ impl Jobs {
             snapshot,
             now,
         };
+        let export = job_options.export.clone();
         let digest = Digest::of(&environment.0);
         let mut spec = self.checked_spec(
             &submitter,
@@ -149,7 +150,15 @@ impl Jobs {
                 let rule = view::job::choose(&mut spec, &view_options, snapshot, now)?;
                 warnings.extend(rule.map(view::job::contained_by_rule));
                 view::job::note_home(&mut spec, &environment, account);
+                warnings.extend(view::job::home_warning(&spec.task, account));
             }
+        }
+        if spec.task.view.is_some() {
+            let is_contained = caller.contained_job().is_some();
+            let export = export.as_deref();
+            let warning = view::variables::select(&mut environment, &spec.task, export, is_contained);
+            warnings.extend(warning);
+            spec.environment = Digest::of(&environment.0);
         }
         let site_isolation = self.handle.config().worker.isolation;
         view::job::check_network(&spec, &view_options, site_isolation, snapshot, now)?;

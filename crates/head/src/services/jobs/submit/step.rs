@@ -43,7 +43,7 @@ impl Jobs {
         let job = self.lookup.job(id).await?;
         authorize(caller, caller.enter_job(&job))?;
         let submission = submission.await?;
-        let receipt = match self.checked_step(account, &job, submission).await {
+        let receipt = match self.checked_step(caller, account, &job, submission).await {
             Ok(step) => self.launch_step(&job, Arc::new(step), options).await,
             Err(problem) => Err(problem),
         };
@@ -53,6 +53,7 @@ impl Jobs {
     /// Turns a submission into a step of this job.
     async fn checked_step(
         &self,
+        caller: &Caller,
         account: &Account,
         job: &Job,
         submission: Submission,
@@ -83,6 +84,10 @@ impl Jobs {
             environment.push("SLURM_TMPDIR", directory);
         }
         view::step::choose(&mut task, &view_options, job, scratch.as_ref())?;
+        let export = job_options.export.as_deref();
+        let is_contained = caller.contained_job().is_some();
+        // The job's submitter has had the warning.
+        view::variables::select(&mut environment, &task, export, is_contained);
         let setup = task_setup::checked(&job_options, &task, &job.spec)?;
         let resources = step_resources(job_options.take_resources(), job)?;
         self.check_step_policy(account, job, &task, &script).await?;

@@ -204,3 +204,16 @@ pub fn note_home(spec: &mut Spec, environment: &Environment, account: &Account) 
         view.other_home = Some(home.to_vec().into());
     }
 }
+
+/// Returns a warning for a contained job that works in its owner's home itself.
+pub fn home_warning(task: &Task, account: &Account) -> Option<String> {
+    let mut homes = account.home.iter().chain(task.other_home());
+    if !task.is_contained() || !homes.any(|home| home.path() == task.chdir.path()) {
+        return None;
+    }
+    Some(
+        "what a contained job creates at the top of your home appears there only when it ends; it \
+         is better to work in a subfolder"
+            .to_owned(),
+    )
+}

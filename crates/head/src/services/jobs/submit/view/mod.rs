@@ -6,6 +6,7 @@
 pub mod job;
 pub mod step;
 mod streams;
+pub mod variables;
 
 use std::path::{Component, Path, PathBuf};
 
