@@ -434,7 +434,7 @@ fn a_link_that_a_guest_may_have_left_is_not_followed_for_a_guests_job() {
             .sh(&format!("sbatch -QW {options} $GUESTS/wc.wasm"))
             .expect_refusal();
         assert!(
-            refusal.contains("a link leads out of the guest's folder"),
+            refusal.contains("a link leads out of the job's folder"),
             "{options}: {refusal}"
         );
     }

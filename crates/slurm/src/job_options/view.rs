@@ -43,7 +43,10 @@ pub fn apply(job: &mut Submission, option: &ParsedOption) -> Result<bool, InputE
         "container-mounts" => {
             let mounts = job.container_mounts.get_or_insert_default();
             let items = option.value.split(|&byte| byte == b',');
-            for item in items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty()) {
+            for item in items
+                .map(<[u8]>::trim_ascii)
+                .filter(|item| !item.is_empty())
+            {
                 let mount = parse_pyxis_mount(item).map_err(|cause| option.invalid(cause))?;
                 add_mount(mounts, mount)?;
             }

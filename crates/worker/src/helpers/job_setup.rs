@@ -246,7 +246,8 @@ fn keep_new_home_entries(job: JobId, plan: &ConfinementPlan, namespaces: &[Owned
         ..JoinTarget::default()
     };
     let child = supervisor::fork::fork(&target, &[], |joined| {
-        let is_kept = joined.is_ok() && view::stand_in::keep_new_entries(job, &scratch, owner).is_ok();
+        let is_kept =
+            joined.is_ok() && view::stand_in::keep_new_entries(job, &scratch, owner).is_ok();
         u8::from(!is_kept)
     });
     if let Ok(child) = child {

@@ -156,7 +156,8 @@ impl Jobs {
         if spec.task.view.is_some() {
             let is_contained = caller.contained_job().is_some();
             let export = export.as_deref();
-            let warning = view::variables::select(&mut environment, &spec.task, export, is_contained);
+            let warning =
+                view::variables::select(&mut environment, &spec.task, export, is_contained);
             warnings.extend(warning);
             spec.environment = Digest::of(&environment.0);
         }

@@ -9,7 +9,7 @@ use turno_model::environment::Environment;
 use turno_model::limits::PATH_BYTES_MAX;
 use turno_model::policy::Rule;
 use turno_model::problem::{Problem, ProblemKind};
-use turno_model::spec::{Isolation, Program, Spec};
+use turno_model::spec::{Isolation, Program, Spec, Task};
 use turno_model::text;
 use turno_policy::{ContainedJob, PolicySnapshot};
 use turno_sys::accounts::Account;
