@@ -124,7 +124,7 @@ fn the_compiler_has_an_empty_root_and_no_privileges() {
     let compiler = &Helper::wait_for(&lab, "turno-compiler", 1)[0];
     compiler.assert_is_isolated();
     assert_eq!(compiler.names_in("/"), [""; 0]);
-    assert_eq!(compiler.writable_mounts(), [Path::new(""); 0]);
+    assert_eq!(compiler.writable_mounts(), Vec::<PathBuf>::new());
     lab.sh(&format!("scancel {id}")).ok();
 }
 
@@ -156,7 +156,7 @@ fn a_runner_sees_its_guests_directories_without_the_protected_files() {
         assert!(!runner.sees(path).exists(), "{path}");
     }
     // The working directory is below a read-only mount.
-    assert_eq!(runner.writable_mounts(), [Path::new(""); 0]);
+    assert_eq!(runner.writable_mounts(), Vec::<PathBuf>::new());
 
     let log = lab.folder.path().join("log");
     for file in runner.open_files() {
