@@ -210,6 +210,11 @@ const VIEW: &[Opt] = &[
     .yielding_abbreviations(),
     opt("--container-mount-home", "show your home in the image").yielding_abbreviations(),
     opt("--no-container-mount-home", "do not show it (the default)").yielding_abbreviations(),
+    opt(
+        "--container-env=NAMES",
+        "keep these variables of yours, where the image sets them too",
+    )
+    .yielding_abbreviations(),
     // A job runs its own program, as its own user, on a writable layer.
     fulfilled("--container-writable"),
     fulfilled("--no-container-remap-root"),
@@ -217,7 +222,6 @@ const VIEW: &[Opt] = &[
     ignored("--container-remap-root").with_note("the job runs as you, and not as root"),
     ignored("--container-readonly").with_note("changes to the image end with the job"),
     ignored("--container-entrypoint-log"),
-    ignored("--container-env=NAMES").with_note("set those variables in the job's command"),
     refused("--container-entrypoint").with_note("name the entrypoint as the program to run"),
     refused("--container-name=NAME")
         .with_note("give --container-image to sbatch or salloc, and all steps share one container"),

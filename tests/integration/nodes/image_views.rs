@@ -109,8 +109,13 @@ fn an_images_links_cannot_redirect_a_mount_and_mistakes_are_named() {
     }
     assert_eq!(run("./app.tar --contain ls /app").ok(), "version\n");
 
-    let exported = run("./app.tar --export=ALL,MODEL=mine printenv MODEL");
+    let exported = run("./app.tar --export=ALL,MODEL=mine sh -c 'echo $MODEL'");
     assert_eq!(exported.ok(), "mine\n");
+    let kept = "srun --container-image ./app.tar --container-env=OTHER,MODEL sh -c 'echo $MODEL'";
+    assert_eq!(lab.sh_as(ANN, kept).ok(), "small\n");
+    assert_eq!(lab.sh_as(ANN, &format!("MODEL=mine {kept}")).ok(), "mine\n");
+    let with_value = run("./app.tar --container-env=MODEL=mine true").expect_refusal();
+    assert!(with_value.contains("give only names"), "{with_value}");
     assert!(run("'' true").expect_refusal().contains("name an image"));
     let linked = "ln -s ../outside logs; srun -o logs/out --container-image ./app.tar echo kept";
     lab.sh_as(ANN, linked).ok();

@@ -20,7 +20,7 @@ pub enum FetchError {
     },
     #[error(
         "the registry {registry} has no such image, or it is private; check the name, or put your \
-         login in ~/.docker/config.json"
+         login in ~/.docker/config.json itself, since turno runs no credential helper"
     )]
     LoginNeeded { registry: String },
     #[error(

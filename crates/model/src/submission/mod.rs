@@ -216,6 +216,8 @@ submission_and_resources! {
         container_workdir: ByteString,
         /// Whether a job in an image sees its owner's home directory. By default it does not.
         container_mount_home: bool,
+        /// The names of the job's variables that its image does not replace.
+        container_env: Vec<String>,
         name: String,
         account: String,
         comment: String,

@@ -7,7 +7,7 @@ use turno_model::spec::Mount;
 use turno_model::submission::Submission;
 use turno_model::text;
 
-use crate::InputError;
+use crate::{InputError, export};
 use crate::getopt::ParsedOption;
 
 /// The flags of pyxis that change nothing here. turno's mounts are recursive and private, their
@@ -34,6 +34,13 @@ pub fn apply(job: &mut Submission, option: &ParsedOption) -> Result<bool, InputE
         // The head checks the name. An error here would repeat it, and it may hold a password.
         "container-image" => job.container_image = Some(option.text()),
         "container-workdir" => job.container_workdir = Some(option.value.clone()),
+        "container-env" if option.value.contains(&b'=') => {
+            return Err(option.invalid("give only names; set a value with --export=ALL,NAME=VALUE"));
+        }
+        "container-env" => {
+            let names = export::names(&option.text());
+            job.container_env.get_or_insert_default().extend(names);
+        }
         "container-mount-home" => job.container_mount_home = Some(true),
         "no-container-mount-home" => job.container_mount_home = Some(false),
         "mount" => {

@@ -236,6 +236,7 @@ pub fn split_into_job_and_step(submission: &Submission) -> (Submission, Submissi
         args: job.args.take(),
         env: job.env.take(),
         export: job.export.take(),
+        container_env: job.container_env.take(),
         input: job.input.take(),
         output: job.output.take(),
         error: job.error.take(),

@@ -130,7 +130,7 @@ impl Jobs {
             snapshot,
             now,
         };
-        let export = job_options.export.clone();
+        let named = view::variables::named(&job_options);
         let digest = Digest::of(&environment.0);
         let mut spec = self.checked_spec(
             &submitter,
@@ -155,9 +155,8 @@ impl Jobs {
         }
         if spec.task.view.is_some() {
             let is_contained = caller.contained_job().is_some();
-            let export = export.as_deref();
             let warning =
-                view::variables::select(&mut environment, &spec.task, export, is_contained);
+                view::variables::select(&mut environment, &spec.task, named, is_contained);
             warnings.extend(warning);
             spec.environment = Digest::of(&environment.0);
         }

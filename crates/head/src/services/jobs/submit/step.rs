@@ -84,10 +84,10 @@ impl Jobs {
             environment.push("SLURM_TMPDIR", directory);
         }
         view::step::choose(&mut task, &view_options, job, scratch.as_ref())?;
-        let export = job_options.export.as_deref();
+        let named = view::variables::named(&job_options);
         let is_contained = caller.contained_job().is_some();
         // The job's submitter has had the warning.
-        view::variables::select(&mut environment, &task, export, is_contained);
+        view::variables::select(&mut environment, &task, named, is_contained);
         let setup = task_setup::checked(&job_options, &task, &job.spec)?;
         let resources = step_resources(job_options.take_resources(), job)?;
         self.check_step_policy(account, job, &task, &script).await?;

@@ -65,6 +65,11 @@ pub fn parse(context: &Context, form: &Form, only_changes: bool) -> Result<JobOp
         let value = match form.optional(name) {
             Some(value) => value,
             None if !only_changes => continue,
+            // The option has no value that means no image.
+            None if name == "container-image" => {
+                options.submission.container_image.get_or_insert_default();
+                continue;
+            }
             None => emptied_value(name)?,
         };
         let parsed = SBATCH.parse([ByteString::from(format!("--{name}={value}"))]);
@@ -124,7 +129,7 @@ fn emptied_value(name: &str) -> Result<&'static str, Problem> {
     match name {
         "gpus" => Ok("0"),
         "chdir" => Ok("."),
-        "container-image" | "container-mounts" | "container-workdir" => Ok(""),
+        "container-mounts" | "container-workdir" => Ok(""),
         _ => refuse(format!(
             "the field for --{name} was emptied, and a job that runs again has no default; fill it in"
         )),

@@ -2,6 +2,7 @@
 
 use turno_model::environment::{EXPORTED_NAMES, Environment};
 use turno_model::spec::Task;
+use turno_model::submission::Submission;
 use turno_model::text;
 use turno_slurm::export;
 
@@ -18,21 +19,29 @@ const SECRET_ENDINGS: [&str; 9] = [
     "PRIVATE_KEY",
 ];
 
-/// Notes the variables that `--export` names, so that an image does not replace them. Unless the
+/// Returns the variables that a submission names with `--export` or `--container-env`.
+pub fn named(submission: &Submission) -> Vec<String> {
+    let mut names = export::names(submission.export.as_deref().unwrap_or_default());
+    names.extend(submission.container_env.iter().flatten().cloned());
+    names
+}
+
+/// Notes the `named` variables, so that an image does not replace them. Unless the
 /// submitter `is_contained` itself, a contained task loses the other variables that look secret.
 ///
 /// Returns a warning if it has lost any.
 pub fn select(
     environment: &mut Environment,
     task: &Task,
-    export_list: Option<&str>,
+    mut named: Vec<String>,
     is_contained: bool,
 ) -> Option<String> {
     task.view.as_ref()?;
     // A job that runs again, or a step, keeps what was named for its job.
     let earlier = String::from_utf8_lossy(environment.get(EXPORTED_NAMES).unwrap_or_default());
-    let mut named = export::names(&earlier);
-    named.extend(export::names(export_list.unwrap_or_default()));
+    named.extend(export::names(&earlier));
+    // The image supplies a variable that is named but not set.
+    named.retain(|name| environment.get(name).is_some());
     named.sort();
     named.dedup();
 
