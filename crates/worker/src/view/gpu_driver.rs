@@ -33,7 +33,7 @@ pub fn mount(root: &NewRoot, nvml_library: Option<&Path>) -> Result<(), ViewErro
         root.bind(&path, &Path::new(LIBRARY_PATH).join(name), Access::Read)?;
     }
     for name in PROGRAMS {
-        let directories = SYSTEM_PATH.split(':').chain([PROGRAM_PATH]);
+        let directories = [PROGRAM_PATH].into_iter().chain(SYSTEM_PATH.split(':'));
         let mut paths = directories.map(|directory| Path::new(directory).join(name));
         if let Some(path) = paths.find(|path| path.is_file()) {
             root.bind(&path, &Path::new(PROGRAM_PATH).join(name), Access::Read)?;
