@@ -7,8 +7,8 @@ use turno_model::spec::Mount;
 use turno_model::submission::Submission;
 use turno_model::text;
 
-use crate::{InputError, export};
 use crate::getopt::ParsedOption;
+use crate::{InputError, export};
 
 /// The flags of pyxis that change nothing here. turno's mounts are recursive and private, their
 /// places are created, and no job can use a setuid file through them.
