@@ -141,6 +141,9 @@ pub struct Confinement {
     /// The limits that the node counts but does not enforce, each with the cause.
     #[serde(skip_serializing_if = "is_default")]
     pub unenforced: Vec<String>,
+    /// Whether the node cannot build a sandbox, and so gets no contained jobs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cannot_contain: bool,
 }
 
 /// The state of one GPU.

@@ -1,11 +1,19 @@
 //! Reads this process's mount table.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+const TABLE_PATH: &str = "/proc/self/mountinfo";
+
 /// One line of `/proc/self/mountinfo`.
 pub struct MountEntry {
+    /// The filesystem's device number, as `MAJOR:MINOR`.
+    pub device: String,
     /// The directory within the filesystem that is mounted.
     pub root: PathBuf,
     /// Where it is mounted.
@@ -18,8 +26,23 @@ pub struct MountEntry {
 
 /// Returns the mounts that this process sees.
 pub fn list() -> std::io::Result<Vec<MountEntry>> {
-    let table = std::fs::read("/proc/self/mountinfo")?;
+    let table = std::fs::read(TABLE_PATH)?;
     Ok(parse(&table))
+}
+
+/// Notices mounts and unmounts, at much less cost than listing them.
+pub struct MountWatch(File);
+
+impl MountWatch {
+    pub fn start() -> std::io::Result<Self> {
+        File::open(TABLE_PATH).map(Self)
+    }
+
+    /// Returns whether the table may have changed since the start or the last call.
+    pub fn has_changed(&self) -> bool {
+        let mut files = [PollFd::new(self.0.as_fd(), PollFlags::POLLPRI)];
+        poll(&mut files, PollTimeout::ZERO) != Ok(0)
+    }
 }
 
 /// Parses the content of a `mountinfo` file, and skips any incomplete line.
@@ -32,7 +55,8 @@ pub fn parse(table: &[u8]) -> Vec<MountEntry> {
 
 /// Parses `ID PARENT DEVICE ROOT MOUNT_POINT … - TYPE SOURCE OPTIONS`.
 fn parse_line(line: &[u8]) -> Option<MountEntry> {
-    let mut fields = line.split(|&byte| byte == b' ').skip(3);
+    let mut fields = line.split(|&byte| byte == b' ').skip(2);
+    let device = fields.next()?;
     let root = fields.next()?;
     let mount_point = fields.next()?;
 
@@ -42,6 +66,7 @@ fn parse_line(line: &[u8]) -> Option<MountEntry> {
     let options = fields.next()?;
 
     Some(MountEntry {
+        device: String::from_utf8_lossy(device).into(),
         root: unescape(root),
         mount_point: unescape(mount_point),
         fs_type: String::from_utf8_lossy(fs_type).into(),

@@ -74,10 +74,7 @@ pub async fn check(
 /// Returns what a worker that was started from here could enforce, as far as can be told without
 /// changing anything.
 fn predict_confinement(setup: &NodeSetup) -> Confinement {
-    let mut confinement = Confinement {
-        unenforced: Vec::new(),
-        cgroup_version: None,
-    };
+    let mut confinement = Confinement::default();
     let mut record = |feature: &str, error: &dyn std::error::Error| {
         let cause = error_chain(error);
         confinement.unenforced.push(format!("{feature}: {cause}"));

@@ -53,7 +53,7 @@ fn each_promise_names_a_test_that_exists() {
         .filter(|line| line.starts_with("| ") && line.ends_with("` |"))
         .collect();
     assert_eq!(
-        rows.len() + 2 * page.matches("\n| promise |").count(),
+        rows.len() + 2 * page.matches("\n| --- |").count(),
         page.matches("\n| ").count(),
         "a row has no test"
     );

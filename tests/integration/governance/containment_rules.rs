@@ -32,7 +32,8 @@ fn a_native_job_is_contained_and_told_so() {
         "{told:?}"
     );
     assert_eq!(told.out, "task\ntask\n");
-    assert_eq!(lab.sh("srun --contain true").err, "");
+    let asked = lab.sh("mkdir project; cd project; srun --contain true");
+    assert_eq!(asked.err, "");
 
     let refusal = lab.assert_refused_by_rule(ANN, "-o /srv/out", "true", "it");
     assert!(refusal.contains("with --mount"), "{refusal}");

@@ -218,6 +218,63 @@ fn a_job_in_its_home_keeps_its_results_there_and_cannot_touch_hidden_entries() {
 
 #[test]
 #[ignore = "needs root and two users"]
+fn a_result_is_kept_although_its_file_in_the_home_was_deleted_or_replaced() {
+    let lab = with_files(Lab::up(""), ANN);
+    lab.sh_as(ANN, "echo old | tee deleted replaced unused")
+        .ok();
+    let script = "echo ready; until [ -e data/go ]; do sleep 0.05; done
+        echo new >deleted; echo new >>replaced";
+    lab.write("data/script", script);
+    lab.sh_as(ANN, "sbatch --contain -o data/out --wrap 'sh data/script'")
+        .ok();
+    lab.wait_output("cat data/out || true", "ready");
+    lab.sh_as(
+        ANN,
+        "rm deleted unused; sed -i s/old/edited/ replaced; touch data/go",
+    )
+    .ok();
+
+    assert_eq!(lab.wait_ended(1)["state"], "COMPLETED");
+    assert_eq!(
+        lab.sh("cat deleted replaced replaced.1; LC_ALL=C ls -A | xargs")
+            .ok(),
+        "new\nedited\nold\nnew\n.bashrc .ssh data deleted other project replaced replaced.1\n"
+    );
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn no_new_entry_of_a_home_stays_hidden() {
+    let lab = with_files(Lab::up(""), ANN);
+    let long_name = format!(".{}", "x".repeat(253));
+    let script = format!(
+        "mkdir copy taken; echo a >copy/a; echo b >taken/b; echo c >{long_name}; chmod a-w copy .
+        echo ready; until [ -e data/go ]; do sleep 0.05; done"
+    );
+    lab.write("data/script", script);
+    lab.sh_as(ANN, "sbatch --contain -o data/out --wrap 'sh data/script'")
+        .ok();
+    lab.wait_output("cat data/out || true", "ready");
+    lab.sh_as(ANN, "mkdir -m 555 taken; touch data/go").ok();
+
+    assert_eq!(lab.wait_ended(1)["state"], "COMPLETED");
+    let look =
+        format!("cat copy/a taken.1/b job-1/{long_name}; stat -c %A copy; ls -A | grep -c ^.turno");
+    assert_eq!(lab.sh(&look).out, "a\nb\nc\ndr-xr-xr-x\n0\n");
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn a_job_starts_while_files_in_its_home_come_and_go() {
+    let lab = with_files(Lab::up(""), ANN);
+    let script = "(until [ -e data/stop ]; do touch $(seq -f t%g 100); rm t*; done) &
+        trap 'touch data/stop; wait' EXIT
+        for job in $(seq 30); do srun --contain true || exit; done";
+    lab.sh_as(ANN, script).ok();
+}
+
+#[test]
+#[ignore = "needs root and two users"]
 fn the_nodes_and_tasks_of_a_job_in_its_home_fill_one_directory() {
     let lab = with_files(Lab::up(TWO_NODES), ANN);
     let array = "sbatch -W --contain -a 1-3 -o /dev/null \
@@ -247,7 +304,12 @@ fn it_gets_a_secret_variable_only_by_name() {
     let plain = show("srun --contain");
     assert!(plain.err.contains("HF_TOKEN, WANDB_API_KEY"), "{plain:?}");
     assert_eq!(plain.out, "c\n");
-    assert_eq!(show("salloc -Q --contain srun").ok(), "c\n");
+    let step = show("salloc -Q --contain srun");
+    assert!(step.err.contains("HF_TOKEN, WANDB_API_KEY"), "{step:?}");
+    assert_eq!(step.out, "c\n");
+    let kept = show("srun --contain --container-env=HF_TOKEN");
+    assert!(!kept.err.contains("HF_TOKEN"), "{kept:?}");
+    assert_eq!(kept.out, "a c\n");
     let named = show("srun --contain --export=ALL,HF_TOKEN srun --overlap");
     assert_eq!(named.ok(), "a c\n");
     assert_eq!(show("srun").ok(), "a b c\n");
@@ -395,11 +457,8 @@ fn a_worker_that_cannot_contain_refuses_the_job() {
     let without_mounts = ["setpriv", "--bounding-set=-sys_admin"];
     lab.start_with(&mut lab.wrapped_up(&without_mounts));
     let lab = with_files(lab, ANN);
-    let refused = contained(&lab, "touch ran");
-    assert!(
-        refused.err.contains("cannot make a mount namespace"),
-        "{refused:?}"
-    );
-    assert!(!lab.work_dir().join("project/ran").exists());
     run(&lab, ANN, "", "true").ok();
+    let refused = contained(&lab, "touch ran");
+    assert!(refused.err.contains("can contain a job"), "{refused:?}");
+    assert!(!lab.work_dir().join("project/ran").exists());
 }

@@ -258,6 +258,18 @@ fn a_runner_is_reused_only_while_its_directories_are_the_same() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn a_guest_sees_the_mounts_that_exist_when_it_starts() {
+    let lab = Lab::up("");
+    let script = "mkdir disk; echo one >disk/words; count() { srun $GUESTS/wc.wasm disk/words; }
+        count; (mount -t tmpfs none disk; trap 'umount disk' EXIT; echo a b >disk/words; count); count";
+    assert_eq!(
+        lab.sh(script).ok(),
+        "1 1 4 disk/words\n1 2 4 disk/words\n1 1 4 disk/words\n"
+    );
+}
+
+#[test]
 #[ignore = "needs clang for WASI"]
 fn files_move_between_a_guests_directories_as_they_do_natively() {
     let lab = Lab::up("");
@@ -315,7 +327,8 @@ fn a_node_that_cannot_build_the_sandbox_says_so_and_runs_guests() {
         let printed = lab.sh(&format!("srun -n{tasks} $GUESTS/pi.wasm 10")).ok();
         assert_eq!(printed.matches("pi is").count(), tasks);
     }
-    let warning = "cannot enforce the process sandbox around WASI: cannot make a network namespace";
+    let warning = "cannot enforce the process sandbox around WASI and contained jobs: cannot make a \
+        network namespace";
     assert!(lab.log().contains(warning), "{}", lab.log());
     let report = lab.sh("turno doctor").out;
     assert!(report.contains(warning), "{report}");
@@ -339,4 +352,12 @@ fn a_sandbox_that_fails_later_fails_the_job() {
         let cause = format!("cannot build the {whose} process sandbox");
         assert!(message.contains(&cause), "{message}");
     }
+    let message = lab
+        .sh("cd other; srun --contain touch ran")
+        .expect_refusal();
+    assert!(
+        message.contains("cannot make a network namespace"),
+        "{message}"
+    );
+    assert!(!lab.work_dir().join("other/ran").exists());
 }

@@ -52,6 +52,9 @@ pub struct StepReceipt {
     pub nodes: Vec<u32>,
     /// Whether the streams carry a launcher's frames, instead of one task's bytes.
     pub has_launcher: bool,
+    /// What the submitter should know about the step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
     /// The output file that all tasks share, which the client writes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: Option<ByteString>,

@@ -18,6 +18,7 @@ struct Availability {
     total: Capacity,
     usable: Capacity,
     has_fault: bool,
+    cannot_contain: bool,
     gpu_models: Vec<String>,
     cpu_layout: Option<CpuLayout>,
 }
@@ -28,6 +29,7 @@ impl Availability {
             total: node.total,
             usable: node.usable,
             has_fault: node.fault.is_some(),
+            cannot_contain: node.cannot_contain(),
             gpu_models: node.config.gpus.clone(),
             cpu_layout: node.cpu_layout(),
         }

@@ -287,9 +287,18 @@ impl Node {
             .is_none_or(|constraint| constraint.allows(&self.config.features))
     }
 
-    /// Returns whether the node's worker is new enough for the job.
+    /// Returns whether the node's worker has reported that it cannot build a sandbox.
+    pub fn cannot_contain(&self) -> bool {
+        let health = self.health.as_ref();
+        health.is_some_and(|health| health.confinement.cannot_contain)
+    }
+
+    /// Returns whether the node's worker can give the job its image or its sandbox.
     pub fn can_run(&self, spec: &Spec) -> bool {
-        self.knows_views || spec.task.view.is_none()
+        match &spec.task.view {
+            Some(view) => self.knows_views && !(view.is_contained && self.cannot_contain()),
+            None => true,
+        }
     }
 
     /// Returns whether the node is of a kind that the job may use with this request, whatever its

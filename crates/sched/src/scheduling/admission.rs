@@ -276,6 +276,11 @@ fn explain_nodes(scope: &str, spec: &Spec, mut nodes: Vec<&Node>) -> String {
         return format!("--nodelist and --exclude leave no node of {scope}; change them");
     }
 
+    if spec.task.is_contained() && nodes.iter().all(|node| node.cannot_contain()) {
+        return format!(
+            "no node in {scope} can contain a job; ask an admin to run `turno doctor` on the nodes"
+        );
+    }
     nodes.retain(|node| node.can_run(spec));
     if nodes.is_empty() {
         return format!(

@@ -1,5 +1,6 @@
-//! Pinning a job's images, and keeping their pulls out of its time limit.
+//! Pinning a job's images, keeping their pulls out of its time limit, and placing contained jobs.
 
+use turno_model::health::Health;
 use turno_model::image::{IMAGES_PER_JOB_MAX, ImageDigest, PinnedImage, PullProgress, PullReport};
 use turno_model::outcome::Ending;
 use turno_model::spec::View;
@@ -117,4 +118,30 @@ fn a_pull_that_fails_on_a_second_node_fails_the_job() {
     lab.commit();
     lab.finish_job(id);
     assert_eq!(lab.state(id).0, StateName::Failed);
+}
+
+#[test]
+fn a_contained_job_waits_for_a_node_that_can_contain_it() {
+    let mut lab = Lab::with("[[node]]\nnames = 'a[1-2]'\ncpus = 4\nmemory = '8G'");
+    let mut health = Health::default();
+    health.confinement.cannot_contain = true;
+    lab.cluster
+        .apply_health_report(&"a1".into(), health, lab.now);
+    let first = lab.submit(spec(on("a1", cpus(4))));
+    let second = lab.submit(spec(cpus(4)));
+    let [contained, in_image] = [true, false].map(|is_contained| {
+        let mut job = spec(cpus(4));
+        job.task.view = Some(Box::new(View {
+            is_contained,
+            image: Some("/image.tar".to_owned()),
+            ..View::default()
+        }));
+        lab.submit(job)
+    });
+
+    lab.finish_job(first);
+    assert_eq!(lab.state(contained).0, StateName::Pending);
+    assert_eq!(lab.state(in_image), RUNNING);
+    lab.finish_job(second);
+    assert_eq!(lab.state(contained), RUNNING);
 }

@@ -48,12 +48,12 @@ impl Namespace {
             Self::User => create_user_namespace().during("make a user namespace"),
             Self::Mount => {
                 unshare(CloneFlags::CLONE_NEWNS).during("make a mount namespace")?;
-                isolate_mounts().during("set the mounts apart")
+                isolate_mounts().during("set the job's mounts apart")
             }
             Self::Ipc => unshare(CloneFlags::CLONE_NEWIPC).during("make an IPC namespace"),
             Self::Network => {
                 unshare(CloneFlags::CLONE_NEWNET).during("make a network namespace")?;
-                bring_up_loopback().during("bring up the loopback")
+                bring_up_loopback().during("bring up the job's loopback")
             }
         }
     }

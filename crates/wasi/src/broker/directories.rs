@@ -8,11 +8,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use turno_model::bytes::ByteString;
 use turno_model::link::Launch;
-use turno_sys::mounts::{self, MountEntry};
+use turno_sys::mounts::{self, MountEntry, MountWatch};
 use turno_sys::path_guard::{FileId, FinalLink, Guard};
 use turno_sys::socket::descriptor_path;
 
@@ -36,8 +35,6 @@ const KERNEL_FILESYSTEMS: [&str; 12] = [
     "bpf",
     "efivarfs",
 ];
-/// How long the mount table is cached.
-const MOUNTS_AGE_MAX: Duration = Duration::from_secs(1);
 
 /// Why a guest cannot have the directories that its task names.
 #[derive(Debug, thiserror::Error)]
@@ -76,7 +73,7 @@ pub struct DirectoryFinder {
 
 /// The node's mounts at one time.
 struct MountTable {
-    read_at: Instant,
+    watch: MountWatch,
     /// A hash of all mounts.
     hash: u64,
     /// The places of the kernel's virtual filesystems.
@@ -163,7 +160,7 @@ impl DirectoryFinder {
 
     fn mount_table(&mut self) -> Result<&MountTable, DirectoryError> {
         let current = match self.mounts.take() {
-            Some(cached) if cached.read_at.elapsed() < MOUNTS_AGE_MAX => cached,
+            Some(cached) if !cached.watch.has_changed() => cached,
             _ => MountTable::read().map_err(DirectoryError::MountTable)?,
         };
         Ok(self.mounts.insert(current))
@@ -172,14 +169,20 @@ impl DirectoryFinder {
 
 impl MountTable {
     fn read() -> io::Result<Self> {
-        let read_at = Instant::now();
+        let watch = MountWatch::start()?;
         let mounts = mounts::list()?;
         let mut hasher = DefaultHasher::new();
         for mount in &mounts {
-            (&mount.root, &mount.mount_point, &mount.options).hash(&mut hasher);
+            (
+                &mount.device,
+                &mount.root,
+                &mount.mount_point,
+                &mount.options,
+            )
+                .hash(&mut hasher);
         }
         Ok(Self {
-            read_at,
+            watch,
             hash: hasher.finish(),
             kernel_mount_points: kernel_mount_points_in(mounts),
         })

@@ -54,7 +54,7 @@ pub struct ConfinementPlan {
     pub owner: Option<UnixIdentity>,
     /// turno's own directories, which a private `/tmp` or `/dev/shm` must not hide.
     pub kept_visible: Vec<PathBuf>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "ViewPlan::is_empty")]
     pub view: ViewPlan,
     pub prolog: Option<SiteScript>,
     pub epilog: Option<SiteScript>,

@@ -111,6 +111,7 @@ pub fn capabilities(settings: &WorkerSettings, cpu: Vec<usize>) -> Capabilities 
     capabilities.probe_namespaces(settings);
     capabilities.wasi_sandbox =
         WasiSandbox::probe(|feature, error| _ = capabilities.record(feature, false, Err(error)));
+    capabilities.summary.cannot_contain = !capabilities.wasi_sandbox.for_helpers;
     capabilities
 }
 

@@ -33,7 +33,7 @@ impl WasiSandbox {
     pub fn probe(mut record: impl FnMut(&str, TrialError)) -> Self {
         let mut sandbox = Self::default();
         if let Err(error) = try_in_helper(false) {
-            record(FEATURE, error);
+            record(&format!("{FEATURE} and contained jobs"), error);
             return sandbox;
         }
         sandbox.for_helpers = true;

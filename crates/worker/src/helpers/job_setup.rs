@@ -4,7 +4,7 @@
 //! Doing this in a helper means that no supervisor or worker ever blocks on it.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -37,11 +37,13 @@ pub enum SetupTask {
         owner: UnixIdentity,
     },
     /// Kills what is left in the cgroups. Given a plan, it also runs the epilog and deletes the
-    /// scratch directory. The descriptors of the job's namespaces are sent with it.
+    /// scratch directory. The descriptors of the job's namespaces are sent with it, and then
+    /// `view_namespace_count` of its view.
     Close {
         job: JobId,
         cgroups: Vec<Cgroup>,
         plan: Option<Box<ConfinementPlan>>,
+        view_namespace_count: usize,
     },
     /// Deletes the directory of a step's view. The job's namespaces are sent with it.
     RemoveView(PathBuf),
@@ -180,10 +182,21 @@ pub fn main(journal: Option<&Path>) -> anyhow::Result<()> {
 fn execute(task: SetupTask, parent: &mut FdChannel) -> Result<Vec<OwnedFd>, SetupFailure> {
     match task {
         SetupTask::Open { job, plan, owner } => return open(job, &plan, &owner),
-        SetupTask::Close { job, cgroups, plan } => {
+        SetupTask::Close {
+            job,
+            cgroups,
+            plan,
+            view_namespace_count,
+        } => {
             remove_cgroups(&cgroups);
             if let Some(plan) = plan {
-                close(job, &plan, parent.take_files())?;
+                let mut namespaces = parent.take_files();
+                let view_start = namespaces.len().saturating_sub(view_namespace_count);
+                let of_view = namespaces.split_off(view_start);
+                if plan.view.is_contained {
+                    keep_new_home_entries(job, &plan, &namespaces, of_view);
+                }
+                close(job, &plan, namespaces)?;
             }
         }
         SetupTask::RemoveView(directory) => {
@@ -231,9 +244,14 @@ fn remove_cgroups(cgroups: &[Cgroup]) {
     }
 }
 
-/// Has a child move what a contained job has added to its home, as the job's owner. If that fails,
+/// Has children move what a contained job has added to its home, as the job's owner. If that fails,
 /// the files stay in their hidden directory there.
-fn keep_new_home_entries(job: JobId, plan: &ConfinementPlan, namespaces: &[OwnedFd]) {
+fn keep_new_home_entries(
+    job: JobId,
+    plan: &ConfinementPlan,
+    namespaces: &[OwnedFd],
+    of_view: Vec<OwnedFd>,
+) {
     let (Some(scratch), Some(owner)) = (plan.scratch_path(), &plan.owner) else {
         return;
     };
@@ -241,14 +259,27 @@ fn keep_new_home_entries(job: JobId, plan: &ConfinementPlan, namespaces: &[Owned
     if record.is_ok_and(|record| record.len() == 0) {
         return;
     }
+    if !of_view.is_empty() {
+        let kept: Vec<_> = of_view.iter().map(AsRawFd::as_raw_fd).collect();
+        run_in_child(namespaces, &kept, || {
+            view::stand_in::keep_detached_files(&scratch, &of_view, owner)
+        });
+    }
+    drop(of_view);
+    run_in_child(namespaces, &[], || {
+        view::stand_in::keep_new_entries(job, &scratch, owner)
+    });
+}
+
+/// Runs `work` in a child that has entered the namespaces and has the `kept` descriptors, and waits
+/// for it.
+fn run_in_child(namespaces: &[OwnedFd], kept: &[RawFd], work: impl FnOnce() -> io::Result<()>) {
     let target = JoinTarget {
         namespaces,
         ..JoinTarget::default()
     };
-    let child = supervisor::fork::fork(&target, &[], |joined| {
-        let is_kept =
-            joined.is_ok() && view::stand_in::keep_new_entries(job, &scratch, owner).is_ok();
-        u8::from(!is_kept)
+    let child = supervisor::fork::fork(&target, kept, |joined| {
+        u8::from(joined.is_err() || work().is_err())
     });
     if let Ok(child) = child {
         _ = nix::sys::wait::waitpid(child, None);
@@ -256,9 +287,6 @@ fn keep_new_home_entries(job: JobId, plan: &ConfinementPlan, namespaces: &[Owned
 }
 
 fn close(job: JobId, plan: &ConfinementPlan, namespaces: Vec<OwnedFd>) -> SetupResult {
-    if plan.view.is_contained {
-        keep_new_home_entries(job, plan, &namespaces);
-    }
     let epilog = run_script(plan.epilog.as_ref(), &format!("the epilog for job {job}"));
     namespaces::destroy(plan, namespaces)
         .map_err(|cause| SetupFailure::draining(error_chain(&cause)))?;

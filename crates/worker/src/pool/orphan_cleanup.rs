@@ -54,6 +54,7 @@ pub async fn clean_up(
             job: run.job,
             cgroups: Vec::new(),
             plan: Some(Box::new(plan)),
+            view_namespace_count: 0,
         };
         let result = close.run().await;
         failure = failure.or(result.err());
@@ -86,6 +87,7 @@ async fn kill_processes(
         job,
         cgroups,
         plan: None,
+        view_namespace_count: 0,
     };
     tokio::select! {
         result = kill.run() => result,

@@ -34,7 +34,7 @@ pub struct JobContainer {
     #[serde(skip)]
     pub namespaces: Vec<OwnedFd>,
     /// The view of the job, or in a step's copy that of the step.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub view: Option<BuiltView>,
     #[serde(skip)]
     scratch_lock: Option<File>,

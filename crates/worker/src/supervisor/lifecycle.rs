@@ -457,6 +457,11 @@ impl Lifecycle {
             state.stale_cgroups.push(cgroup);
         }
 
+        // A contained job's files may have to be copied out of its view.
+        let view_namespaces = match container.view.take() {
+            Some(built) if built.view.is_contained => built.namespaces,
+            _ => Vec::new(),
+        };
         let is_closed = container.try_close();
         self.own_view = None;
         if !is_closed {
@@ -465,8 +470,10 @@ impl Lifecycle {
                 job: self.id.job,
                 cgroups: Vec::from_iter(container.cgroup.take()),
                 plan: Some(Box::new(container.plan.clone())),
+                view_namespace_count: view_namespaces.len(),
             };
-            let namespaces = std::mem::take(&mut container.namespaces);
+            let mut namespaces = std::mem::take(&mut container.namespaces);
+            namespaces.extend(view_namespaces);
             match state.start_setup_task(&task, &namespaces) {
                 Ok(helper) => self.setup = Some(helper),
                 Err(failure) => result.node_fault.drain = Some(failure.cause),

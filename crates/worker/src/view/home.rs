@@ -7,7 +7,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use turno_model::bytes::ByteString;
@@ -86,7 +86,7 @@ pub(super) fn mount_visible_entries(
         root.mount_empty(place)?;
     } else {
         let run = mounts.assignment.launch.run;
-        let stand_in = StandIn::create(run, home, &names, &mounts.home_record);
+        let stand_in = StandIn::create(run, home, place, &names, &mounts.home_record);
         let tree = stand_in.and_then(|directory| Tree::of(directory, Access::Write));
         root.mount(&tree.map_err(home_error)?, place)?;
     }
@@ -105,7 +105,13 @@ pub(super) fn mount_visible_entries(
             && file.metadata().is_ok_and(|it| it.is_dir() || it.is_file())
         {
             let real_path = home.real_path.join(name);
-            mounts.attach(root, &Source { file, real_path }, &place.join(name), access)?;
+            let source = Source { file, real_path };
+            let attached = mounts.attach(root, &source, &place.join(name), access);
+            if attached.is_err() && source.file.metadata().is_ok_and(|it| it.nlink() == 0) {
+                root.remove_file(&place.join(name));
+                continue;
+            }
+            attached?;
         }
     }
     Ok(())

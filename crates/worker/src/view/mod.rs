@@ -9,7 +9,7 @@
 //! | `commands` | `srun` and the other commands, their socket, and the job's script |
 //! | `gpu_driver` | the node's NVIDIA driver, for an image |
 //! | `user_mounts` | the working directory and the mounts that the user has named |
-//! | `home`, `stand_in` | a home directory without its hidden entries |
+//! | `home`, `stand_in`, `home_move` | a home directory without its hidden entries |
 //! | `output` | the job's output files, where they must be opened from outside |
 //! | `variables` | the environment that goes with all of those |
 
@@ -18,6 +18,7 @@ mod commands;
 pub mod enter;
 mod gpu_driver;
 mod home;
+mod home_move;
 pub mod output;
 pub mod stand_in;
 mod system;
@@ -54,6 +55,13 @@ pub struct ViewPlan {
     /// turno's own directories, which a contained job must not see.
     pub state_directories: Vec<PathBuf>,
     pub head_socket: PathBuf,
+}
+
+impl ViewPlan {
+    /// Returns whether this is the plan of a worker that knows no views.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// A view that is ready to be entered. It is sent to steps' supervisors.

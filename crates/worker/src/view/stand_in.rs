@@ -2,42 +2,42 @@
 //! the real one.
 //!
 //! The directory is in the home, so a node's crash loses nothing in it, and all of the job's nodes
-//! share it. Other contained jobs may be changing the home meanwhile, so no link is followed here.
+//! share it.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2, renameat};
+use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, open, openat};
+use nix::sys::stat::{Mode, fstatat};
 use serde::{Deserialize, Serialize};
 use turno_model::bytes::ByteString;
 use turno_model::ids::{JobId, RunId, StepId};
 use turno_sys::frame::{self, Decoder};
 use turno_sys::identity::UnixIdentity;
-use turno_sys::path_guard::{FileId, FinalLink, Guard, is_hidden};
-use turno_sys::socket::descriptor_path;
+use turno_sys::path_guard::is_hidden;
+use turno_sys::sandbox;
+use turno_sys::socket::{descriptor_path, open_directory};
 
 use super::directory_name;
 use super::home::CACHE_PATH;
+use super::home_move::{Mover, names_in, open_without_links, while_writable};
 use super::user_mounts::Source;
 
 /// The name of the file that records the [`StandIn`]s of a view.
 pub const RECORD_NAME: &str = "homes";
-
-/// How deep a new directory is merged with one of the same name.
-const MERGE_DEPTH_MAX: usize = 32;
-/// How many names are tried for one entry.
-const ATTEMPTS_MAX: usize = 8;
 
 /// A hidden directory in a home, which a contained job sees as that home.
 #[derive(Serialize, Deserialize)]
 pub struct StandIn {
     home: ByteString,
     name: String,
+    /// Where the view has it.
+    place: ByteString,
     /// The entries that only stand for those of the home.
     placeholders: Vec<ByteString>,
 }
@@ -47,12 +47,14 @@ impl StandIn {
     pub(super) fn create(
         run: RunId,
         home: &Source,
+        place: &Path,
         placeholders: &[ByteString],
         record: &File,
     ) -> io::Result<OwnedFd> {
         let stand_in = Self {
             home: ByteString::from_os(&home.real_path),
             name: format!(".turno-job-{}-{}", run.job, run.attempt),
+            place: ByteString::from_os(place),
             placeholders: placeholders.to_vec(),
         };
         frame::send(record, &stand_in)?;
@@ -65,20 +67,28 @@ impl StandIn {
         open_without_links(&home.file, stand_in.name.as_ref())
     }
 
-    /// Moves the new entries to the home. One that cannot be moved stays, with the stand-in.
+    /// Moves the new entries to the home. Those that cannot be moved go into a directory `job-ID`.
     fn empty(&self, job: JobId, account_home: &Path) -> io::Result<()> {
         let home = self.home.path();
         let open_home = open_without_links(AT_FDCWD, home)?;
         let directory = open_without_links(&open_home, self.name.as_ref())?;
-        let mover = Mover {
-            guard: Guard::new([home, account_home]),
-            boundary: Vec::from_iter(FileId::at(home)),
-            job,
-        };
+        let mover = Mover::new(job, home, account_home);
 
+        let moved = while_writable(&directory, || self.move_entries(job, &directory, &mover));
+        if moved.is_err() {
+            let visible = home.join(format!("job-{job}"));
+            return mover.move_entry(&open_home, self.name.as_ref(), visible);
+        }
+        fs::remove_dir(descriptor_path(&open_home).join(&self.name))
+    }
+
+    /// Moves all new entries that can be moved, and fails if one stays.
+    fn move_entries(&self, job: JobId, directory: &OwnedFd, mover: &Mover) -> io::Result<()> {
+        let home = self.home.path();
         let placeholders: HashSet<_> = self.placeholders.iter().map(|it| it.os_str()).collect();
-        for name in names_in(&directory)? {
-            let path = descriptor_path(&directory).join(&name);
+        let mut result = Ok(());
+        for name in names_in(directory)? {
+            let path = descriptor_path(directory).join(&name);
             let original = home.join(&name);
             // Another node may have seen an entry of the home that this one has not.
             let has_original = placeholders.contains(&*name) || original.symlink_metadata().is_ok();
@@ -91,89 +101,98 @@ impl StandIn {
                 new_name.push(format!("job-{job}"));
             }
             new_name.push(&name);
-            _ = mover.move_entry(&directory, &name, home.join(new_name), 0);
+            if let Err(error) = mover.move_entry(directory, &name, home.join(new_name)) {
+                result = Err(error);
+            }
         }
-        fs::remove_dir(descriptor_path(&open_home).join(&self.name))
+        result
     }
+
+    /// Copies each mounted file into the stand-in, if the job wrote to it after it had been deleted
+    /// or replaced in the home. Such a file would otherwise end with the view.
+    ///
+    /// The calling process is in the view, and `node_root` is the root directory outside it.
+    fn copy_detached_files(&self, node_root: &File) -> io::Result<()> {
+        let below_root: PathBuf = self.home.path().components().skip(1).collect();
+        let home = open_without_links(node_root, &below_root)?;
+        let directory = open_without_links(&home, self.name.as_ref())?;
+        for name in &self.placeholders {
+            _ = self.copy_if_detached(&home, &directory, name.os_str());
+        }
+        Ok(())
+    }
+
+    fn copy_if_detached(
+        &self,
+        home: &OwnedFd,
+        directory: &OwnedFd,
+        name: &OsStr,
+    ) -> io::Result<()> {
+        let mounted = self.place.path().join(name);
+        let metadata = mounted.symlink_metadata()?;
+        let is_in_home = fstatat(home, name, AtFlags::AT_SYMLINK_NOFOLLOW)
+            .is_ok_and(|it| (it.st_dev, it.st_ino) == (metadata.dev(), metadata.ino()));
+        // A write sets both times. Deleting or renaming a file sets only the second.
+        let is_written_since =
+            (metadata.mtime(), metadata.mtime_nsec()) >= (metadata.ctime(), metadata.ctime_nsec());
+        if !metadata.is_file() || is_in_home || !is_written_since {
+            return Ok(());
+        }
+
+        let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
+        let mut source = File::from(open(&mounted, flags, Mode::empty())?);
+        let flags = flags | OFlag::O_WRONLY | OFlag::O_CREAT;
+        let mut mount_point = File::from(openat(directory, name, flags, Mode::S_IRWXU)?);
+        // Anything else there is the job's own, or the copy of another node.
+        if mount_point.metadata()?.len() == 0 {
+            mount_point.set_permissions(metadata.permissions())?;
+            io::copy(&mut source, &mut mount_point)?;
+        }
+        Ok(())
+    }
+}
+
+/// Saves in its stand-ins what an ended job has written to files that its homes no longer have. The
+/// calling process enters the view through its `namespaces`, and becomes the job's owner.
+pub fn keep_detached_files(
+    scratch: &Path,
+    namespaces: &[OwnedFd],
+    owner: &UnixIdentity,
+) -> io::Result<()> {
+    let stand_ins = read_record(scratch)?;
+    let node_root = open_directory(Path::new("/"))?;
+    sandbox::namespaces::enter(namespaces).map_err(io::Error::other)?;
+    owner.assume().map_err(io::Error::other)?;
+    for stand_in in stand_ins {
+        _ = stand_in.copy_detached_files(&node_root);
+    }
+    Ok(())
 }
 
 /// Moves what an ended job has added to its stand-ins into the real homes, and deletes the
 /// stand-ins. The calling process becomes the job's owner.
 pub fn keep_new_entries(job: JobId, scratch: &Path, owner: &UnixIdentity) -> io::Result<()> {
-    let record = File::options()
-        .read(true)
-        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-        .open(record_path(scratch))?;
+    let stand_ins = read_record(scratch)?;
     owner.assume().map_err(io::Error::other)?;
-
-    let mut decoder = Decoder::default();
-    while let Ok(stand_in) = decoder.receive::<StandIn>(&record) {
+    for stand_in in stand_ins {
         // Another of the job's nodes may be emptying it too, or may have deleted it.
         _ = stand_in.empty(job, &owner.home);
     }
     Ok(())
 }
 
+fn read_record(scratch: &Path) -> io::Result<Vec<StandIn>> {
+    let record = File::options()
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(record_path(scratch))?;
+    let mut decoder = Decoder::default();
+    Ok(std::iter::from_fn(|| decoder.receive(&record).ok()).collect())
+}
+
 /// Returns the path of the record of the job's stand-ins. The file is empty if there are none.
 pub fn record_path(scratch: &Path) -> PathBuf {
     scratch.join(directory_name(StepId::Main)).join(RECORD_NAME)
-}
-
-/// Moves a job's entries into a home, without replacing anything there.
-struct Mover {
-    guard: Guard,
-    /// The home, out of which no link may lead.
-    boundary: Vec<FileId>,
-    job: JobId,
-}
-
-impl Mover {
-    /// Moves an entry to `target`. Two directories are merged. Otherwise the entry gets the job's id
-    /// as a suffix if that name is taken, or if a hidden entry links to it.
-    fn move_entry(
-        &self,
-        parent: &OwnedFd,
-        name: &OsStr,
-        mut target: PathBuf,
-        depth: usize,
-    ) -> io::Result<()> {
-        let directory = open_without_links(parent, name.as_ref());
-        for _ in 0..ATTEMPTS_MAX {
-            let found = self
-                .guard
-                .resolve(&target, FinalLink::Keep, &self.boundary)?;
-            match (&found.metadata, &directory) {
-                _ if found.refusal.is_some() => {}
-                (None, _) => match renameat(parent, name, &*found.parent, &*found.name) {
-                    // Another task of the array has just moved its directory there.
-                    Err(nix::Error::ENOTEMPTY | nix::Error::EEXIST) => continue,
-                    moved => return Ok(moved?),
-                },
-                (Some(existing), Ok(directory)) if existing.is_dir() && depth < MERGE_DEPTH_MAX => {
-                    for inner in names_in(directory)? {
-                        _ = self.move_entry(directory, &inner, target.join(&inner), depth + 1);
-                    }
-                    return fs::remove_dir(descriptor_path(parent).join(name));
-                }
-                _ => {}
-            }
-            target.as_mut_os_string().push(format!(".{}", self.job));
-        }
-        Err(io::ErrorKind::AlreadyExists.into())
-    }
-}
-
-fn names_in(directory: &OwnedFd) -> io::Result<Vec<OsString>> {
-    let entries = fs::read_dir(descriptor_path(directory))?;
-    entries.map(|entry| Ok(entry?.file_name())).collect()
-}
-
-/// Opens a directory, unless any part of its path is a link.
-fn open_without_links(start: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
-    let how = OpenHow::new()
-        .flags(OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC)
-        .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
-    Ok(openat2(start, path, how)?)
 }
 
 fn is_cache_link(path: &Path) -> bool {

@@ -248,6 +248,7 @@ impl Srun<'_> {
             number = session.signals.next() => return Err(ExitWith::signal(number).into()),
         };
 
+        print::warnings(self.name, &step.receipt.warnings);
         if let Some(warning) = fewer_tasks_warning(submission, step.receipt.tasks) {
             print::warnings(self.name, &[warning]);
         }

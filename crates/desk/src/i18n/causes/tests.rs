@@ -15,6 +15,9 @@ const ASSEMBLED: &[&str] = &[
     "job-fit-memory",
     "job-fit-memory-per-cpu",
     "job-partition-guess",
+    "node-isolate-mounts",
+    "node-loopback",
+    "node-namespace-enter",
     "rule-disk-upload",
     "rule-signature-program",
 ];

@@ -43,8 +43,13 @@ impl Jobs {
         let job = self.lookup.job(id).await?;
         authorize(caller, caller.enter_job(&job))?;
         let submission = submission.await?;
-        let receipt = match self.checked_step(caller, account, &job, submission).await {
-            Ok(step) => self.launch_step(&job, Arc::new(step), options).await,
+        let mut warnings = Vec::new();
+        let checked = self.checked_step(caller, account, &job, submission, &mut warnings);
+        let receipt = match checked.await {
+            Ok(step) => {
+                self.launch_step(&job, Arc::new(step), options, warnings)
+                    .await
+            }
             Err(problem) => Err(problem),
         };
         self.refusals.audited(caller, Some(id), receipt).await
@@ -57,6 +62,7 @@ impl Jobs {
         account: &Account,
         job: &Job,
         submission: Submission,
+        warnings: &mut Vec<String>,
     ) -> Result<NewStep, Problem> {
         let scratch = callers_scratch(&submission, job);
         let task::Prepared {
@@ -86,8 +92,8 @@ impl Jobs {
         view::step::choose(&mut task, &view_options, job, scratch.as_ref())?;
         let named = view::variables::named(&job_options);
         let is_contained = caller.contained_job().is_some();
-        // The job's submitter has had the warning.
-        view::variables::select(&mut environment, &task, named, is_contained);
+        let warning = view::variables::select(&mut environment, &task, named, is_contained);
+        warnings.extend(warning);
         let setup = task_setup::checked(&job_options, &task, &job.spec)?;
         let resources = step_resources(job_options.take_resources(), job)?;
         self.check_step_policy(account, job, &task, &script).await?;
@@ -213,6 +219,7 @@ impl Jobs {
         job: &Job,
         step: Arc<NewStep>,
         options: StepOptions,
+        warnings: Vec<String>,
     ) -> Result<StepReceipt, Problem> {
         let StepOptions { key, waits } = options;
         let record = loop {
@@ -249,6 +256,7 @@ impl Jobs {
             tasks,
             nodes,
             has_launcher,
+            warnings,
             output,
             error,
             keeps_earlier,
