@@ -102,12 +102,12 @@ class Bench:
         with systems.registry_with_image() as image, systems.turno(self.binary, "isolation", self.slots) as turno:
             Path("project").mkdir()
             plain = "srun --chdir=project"
-            commands = [f"{plain} {option} true" for option in ("", "--contain", f"--container-image={image}")]
+            commands = [f"{plain} {option} date" for option in ("", "--contain", f"--container-image={image}")]
             # The commands take turns, and the first round pulls the image.
-            rounds = [[turno.seconds(command) for command in commands] for _ in range(self.size(200) + 1)]
+            rounds = [[turno.seconds_to_output(command) for command in commands] for _ in range(self.size(200) + 1)]
         plain_ms, contained_ms, image_ms = (1000 * statistics.median(times) for times in zip(*rounds[1:], strict=True))
-        show("srun --contain true, ms", contained_ms, "plain + 10", plain_ms + 10, most=1)
-        show("srun true in a cached image, ms", image_ms, "plain + 50", plain_ms + 50, most=1)
+        show("start with --contain, ms", contained_ms, "plain + 10", plain_ms + 10, most=1)
+        show("start in a cached image, ms", image_ms, "plain + 50", plain_ms + 50, most=1)
 
     def queue(self) -> None:
         count = self.size(10_000)

@@ -35,6 +35,15 @@ class Commands:
         self.output(command, user)
         return time.perf_counter() - start
 
+    def seconds_to_output(self, command: str) -> float:
+        """Until the command has printed its first line."""
+        start = time.perf_counter()
+        with subprocess.Popen(
+            command.split(), env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        ) as process:
+            assert process.stdout and process.stdout.readline(), f"{command} has printed nothing"
+            return time.perf_counter() - start
+
     def median_ms(self, command: str, repeats: int, user: str | None = None) -> float:
         return 1000 * statistics.median(self.seconds(command, user) for _ in range(repeats))
 
@@ -78,7 +87,7 @@ def slurm() -> Iterator[Commands]:
 
 @contextlib.contextmanager
 def registry_with_image() -> Iterator[str]:
-    """Starts a registry on loopback, and yields the name of an image in it that has `true`."""
+    """Starts a registry on loopback, and yields the name of an image in it that has `date`."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         host = f"127.0.0.1:{unused.getsockname()[1]}"
     storage = {"filesystem": {"rootdirectory": str(Path("registry").resolve())}}
@@ -89,7 +98,7 @@ def registry_with_image() -> Iterator[str]:
             for command in [
                 "umoci init --layout image",
                 "umoci new --image image:1",
-                "umoci insert --image image:1 /bin/busybox /bin/true",
+                "umoci insert --image image:1 /bin/busybox /bin/date",
                 f"skopeo copy --quiet --retry-times=5 --dest-tls-verify=false oci:image:1 docker://{host}/bench:1",
             ]:
                 subprocess.run(command.split(), check=True)

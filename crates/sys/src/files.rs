@@ -73,11 +73,14 @@ impl TaskFiles {
     }
 
     /// Resolves a path through the guard, and fails if the task may not use it. Returns `None` for
-    /// a native task.
+    /// a native task, and for `/dev/null`, which every task may use.
     fn resolve(&self, path: &Path, final_link: FinalLink) -> io::Result<Option<ResolvedPath>> {
         let Some(guard) = &self.guard else {
             return Ok(None);
         };
+        if path.as_os_str() == "/dev/null" {
+            return Ok(None);
+        }
         let resolved = guard.resolve(path, final_link, &self.guest_directories)?;
         if let Some(refusal) = resolved.refusal
             && (self.is_sandboxed

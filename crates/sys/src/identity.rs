@@ -188,6 +188,7 @@ impl UnixIdentity {
     /// and the account's.
     pub fn homes<'a>(&'a self, environment: &'a Environment) -> Vec<&'a Path> {
         match environment.get("HOME") {
+            Some(home) if home == self.home.as_os_str().as_bytes() => vec![&self.home],
             Some(home) => vec![Path::new(OsStr::from_bytes(home)), &self.home],
             None => vec![&self.home],
         }

@@ -68,6 +68,18 @@ pub async fn check(
             findings.push(check_script(key, path));
         }
     }
+    let software = settings.software.iter().map(|path| ("software", path));
+    let image_cache = settings
+        .image_cache
+        .iter()
+        .map(|path| ("image_cache", path));
+    for (key, path) in software.chain(image_cache) {
+        if !path.is_dir() {
+            let text = format!("{key} names {}, which is not a directory", path.display());
+            let remedy = "create it, or correct the setting under [worker]";
+            findings.push(Finding::warning("folders", text, remedy));
+        }
+    }
     findings
 }
 

@@ -130,6 +130,27 @@ fn nor_does_one_on_a_worker_that_is_not_root() {
 
 #[test]
 #[ignore = "needs root and two users"]
+fn the_sites_software_opens_neither_the_state_directory_nor_the_homes() {
+    let mut lab = Lab::new("");
+    let state = lab.state_dir().display().to_string();
+    let home = lab.work_dir().display().to_string();
+    lab.configure(&format!("[worker]\nsoftware = ['{state}', '{home}']"));
+    lab.start("up");
+    let lab = with_files(lab, ANN);
+    let look = format!("[ ! -e {state}/head.sock ] && [ ! -e ~/.ssh ] && touch $TMPDIR/a result");
+    contained(&lab, &look).ok();
+
+    let mut lab = Lab::new("");
+    lab.configure("[worker]\nsoftware = ['/']");
+    lab.start("up");
+    let refusal = lab
+        .sh("mkdir a; cd a; srun --contain true")
+        .expect_refusal();
+    assert!(refusal.contains("narrow `software`"), "{refusal}");
+}
+
+#[test]
+#[ignore = "needs root and two users"]
 fn it_has_its_directory_its_mounts_the_sites_software_and_a_network_on_request() {
     let mut lab = Lab::new("");
     let apps = lab.folder.path().join("apps").display().to_string();
@@ -146,6 +167,8 @@ fn it_has_its_directory_its_mounts_the_sites_software_and_a_network_on_request()
     let output = run(&lab, ANN, "--contain --mount ../data:/data:ro", &script).ok();
     assert_eq!(output, format!("input\ntool\n{ANN}\n"));
     assert_eq!(lab.read("project/result"), "result\n");
+    let report = lab.sh("turno doctor").out;
+    assert!(report.contains("software names /missing"), "{report}");
     assert_eq!(
         lab.sh(&format!("ls data {apps} | xargs"))
             .ok()
@@ -223,7 +246,8 @@ fn a_result_is_kept_although_its_file_in_the_home_was_deleted_or_replaced() {
     lab.sh_as(ANN, "echo old | tee deleted replaced unused")
         .ok();
     let script = "echo ready; until [ -e data/go ]; do sleep 0.05; done
-        echo new >deleted; echo new >>replaced";
+        echo new >/tmp/result; touch -d 2020-01-01 /tmp/result; cp -p /tmp/result deleted
+        echo new >>replaced";
     lab.write("data/script", script);
     lab.sh_as(ANN, "sbatch --contain -o data/out --wrap 'sh data/script'")
         .ok();

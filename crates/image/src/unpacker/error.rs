@@ -50,7 +50,8 @@ pub enum UnpackError {
     )]
     PathTooLong(ByteString),
     #[error(
-        "a layer is larger than the size limit of {} when it is unpacked; use a smaller image",
+        "a layer is larger than the size limit of {} when it is unpacked; use a smaller image, \
+         or ask an admin whether image_cache_size sets that limit",
         size(*.0)
     )]
     TooLarge(u64),

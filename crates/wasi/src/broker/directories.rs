@@ -12,8 +12,8 @@ use std::sync::Arc;
 use turno_model::bytes::ByteString;
 use turno_model::link::Launch;
 use turno_sys::mounts::{self, MountEntry, MountWatch};
-use turno_sys::path_guard::{FileId, FinalLink, Guard};
-use turno_sys::socket::descriptor_path;
+use turno_sys::path_guard::{FileId, FinalLink, Guard, GuardRules};
+use turno_sys::socket::{descriptor_path, open_directory};
 
 use crate::isolation::Directory;
 use crate::messages::{Grant, Preopen};
@@ -69,6 +69,8 @@ pub enum DirectoryError {
 #[derive(Default)]
 pub struct DirectoryFinder {
     mounts: Option<MountTable>,
+    /// What the last task was given.
+    last_grant: Option<Grant>,
 }
 
 /// The node's mounts at one time.
@@ -132,12 +134,19 @@ impl DirectoryFinder {
             guard.make_read_only(mount.host.path(), &directory.file)?;
         }
 
+        let rules = guard.rules();
+        let last_grant = self.last_grant.take();
         let mounts = self.mount_table().map_err(chdir_error)?;
-        let working_directory =
-            open_allowed(&guard, task.chdir.path(), &[]).map_err(chdir_error)?;
-        let preopen = preopen_of(&working_directory, "/", mounts).map_err(chdir_error)?;
+        let (file, preopen) = match reopen(task.chdir.path(), last_grant, &rules, mounts) {
+            Some(reopened) => reopened,
+            None => {
+                let allowed = open_allowed(&guard, task.chdir.path(), &[]).map_err(chdir_error)?;
+                let preopen = preopen_of(&allowed, "/", mounts).map_err(chdir_error)?;
+                (allowed.file, preopen)
+            }
+        };
         let mut preopens = vec![preopen];
-        let mut files = vec![Arc::new(working_directory.file)];
+        let mut files = vec![Arc::new(file)];
 
         for mount in &task.mounts {
             let mut directory = open_allowed(&guard, mount.host.path(), &writable)
@@ -149,12 +158,14 @@ impl DirectoryFinder {
             files.push(Arc::new(directory.file));
         }
 
-        let rules = guard.rules();
+        let mount_table = mounts.hash;
+        let grant = Grant { preopens, rules };
+        self.last_grant = Some(grant.clone());
         Ok(TaskDirectories {
-            grant: Grant { preopens, rules },
+            grant,
             files,
             guard,
-            mount_table: mounts.hash,
+            mount_table,
         })
     }
 
@@ -214,6 +225,28 @@ fn preopen_of(
         directory,
         guest_path: guest_path.to_owned(),
     })
+}
+
+/// Opens a working directory without the guard, which takes five system calls for each part of a path.
+/// That works only if the last task had the same directory, at the same real path and under the same
+/// rules.
+fn reopen(
+    path: &Path,
+    last_grant: Option<Grant>,
+    rules: &GuardRules,
+    mounts: &MountTable,
+) -> Option<(File, Preopen)> {
+    let last_grant = last_grant?;
+    let last = last_grant.preopens.first()?;
+    if last_grant.rules != *rules || last.directory.real_path.path() != path {
+        return None;
+    }
+    let allowed = AllowedDirectory {
+        file: open_directory(path).ok()?,
+        is_read_only: last.directory.is_read_only,
+    };
+    let preopen = preopen_of(&allowed, "/", mounts).ok()?;
+    (preopen == *last).then_some((allowed.file, preopen))
 }
 
 /// Opens a directory, unless the guard refuses it.

@@ -19,7 +19,7 @@ use turno_sys::socket::{descriptor_path, open_directory};
 
 use super::commands::Commands;
 use super::user_mounts::UserMounts;
-use super::{BuiltView, ViewError, ViewPlan, directory_name, gpu_driver, stand_in, system};
+use super::{BuiltView, ViewError, ViewPlan, directory_name, gpu_driver, home, stand_in, system};
 use crate::confine::ConfinementPlan;
 use crate::supervisor::messages::Assignment;
 
@@ -72,7 +72,9 @@ pub fn build(
         root.mount(tree, Path::new(path))?;
     }
     if view.image.is_none() {
-        system::mount_site_software(&root, &plan.view)?;
+        let homes = home::homes_of(assignment);
+        system::mount_site_software(&root, &plan.view, &homes)?;
+        system::cover_private_directories(&mut root, &plan.view, &homes)?;
     }
 
     UserMounts::new(assignment, view, &plan.view, home_record).mount(&mut root)?;

@@ -5,8 +5,8 @@
 //! share it.
 
 use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder, File};
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -39,7 +39,24 @@ pub struct StandIn {
     /// Where the view has it.
     place: ByteString,
     /// The entries that only stand for those of the home.
-    placeholders: Vec<ByteString>,
+    placeholders: Vec<Placeholder>,
+}
+
+/// An entry of the home, as it was when the job started.
+#[derive(Serialize, Deserialize)]
+struct Placeholder {
+    name: ByteString,
+    version: Option<FileVersion>,
+}
+
+/// What changes when a file is written: its size, and its time in seconds and nanoseconds.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct FileVersion(u64, i64, i64);
+
+impl FileVersion {
+    fn of(metadata: &Metadata) -> Self {
+        Self(metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+    }
 }
 
 impl StandIn {
@@ -48,14 +65,23 @@ impl StandIn {
         run: RunId,
         home: &Source,
         place: &Path,
-        placeholders: &[ByteString],
+        names: &[ByteString],
         record: &File,
     ) -> io::Result<OwnedFd> {
+        let placeholder = |name: &ByteString| {
+            let metadata = descriptor_path(&home.file)
+                .join(name.path())
+                .symlink_metadata();
+            Placeholder {
+                name: name.clone(),
+                version: metadata.ok().as_ref().map(FileVersion::of),
+            }
+        };
         let stand_in = Self {
             home: ByteString::from_os(&home.real_path),
             name: format!(".turno-job-{}-{}", run.job, run.attempt),
             place: ByteString::from_os(place),
-            placeholders: placeholders.to_vec(),
+            placeholders: names.iter().map(placeholder).collect(),
         };
         frame::send(record, &stand_in)?;
         let path = descriptor_path(&home.file).join(&stand_in.name);
@@ -85,7 +111,11 @@ impl StandIn {
     /// Moves all new entries that can be moved, and fails if one stays.
     fn move_entries(&self, job: JobId, directory: &OwnedFd, mover: &Mover) -> io::Result<()> {
         let home = self.home.path();
-        let placeholders: HashSet<_> = self.placeholders.iter().map(|it| it.os_str()).collect();
+        let placeholders: HashSet<_> = self
+            .placeholders
+            .iter()
+            .map(|it| it.name.os_str())
+            .collect();
         let mut result = Ok(());
         for name in names_in(directory)? {
             let path = descriptor_path(directory).join(&name);
@@ -108,16 +138,16 @@ impl StandIn {
         result
     }
 
-    /// Copies each mounted file into the stand-in, if the job wrote to it after it had been deleted
-    /// or replaced in the home. Such a file would otherwise end with the view.
+    /// Copies each mounted file into the stand-in, if it has changed since the job started and the
+    /// home no longer has it under its name. Such a file would otherwise end with the view.
     ///
     /// The calling process is in the view, and `node_root` is the root directory outside it.
     fn copy_detached_files(&self, node_root: &File) -> io::Result<()> {
         let below_root: PathBuf = self.home.path().components().skip(1).collect();
         let home = open_without_links(node_root, &below_root)?;
         let directory = open_without_links(&home, self.name.as_ref())?;
-        for name in &self.placeholders {
-            _ = self.copy_if_detached(&home, &directory, name.os_str());
+        for placeholder in &self.placeholders {
+            _ = self.copy_if_detached(&home, &directory, placeholder);
         }
         Ok(())
     }
@@ -126,16 +156,15 @@ impl StandIn {
         &self,
         home: &OwnedFd,
         directory: &OwnedFd,
-        name: &OsStr,
+        placeholder: &Placeholder,
     ) -> io::Result<()> {
+        let name = placeholder.name.os_str();
         let mounted = self.place.path().join(name);
         let metadata = mounted.symlink_metadata()?;
         let is_in_home = fstatat(home, name, AtFlags::AT_SYMLINK_NOFOLLOW)
             .is_ok_and(|it| (it.st_dev, it.st_ino) == (metadata.dev(), metadata.ino()));
-        // A write sets both times. Deleting or renaming a file sets only the second.
-        let is_written_since =
-            (metadata.mtime(), metadata.mtime_nsec()) >= (metadata.ctime(), metadata.ctime_nsec());
-        if !metadata.is_file() || is_in_home || !is_written_since {
+        let is_unchanged = placeholder.version == Some(FileVersion::of(&metadata));
+        if !metadata.is_file() || is_in_home || is_unchanged {
             return Ok(());
         }
 

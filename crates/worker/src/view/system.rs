@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
+use nix::unistd::{AccessFlags, eaccess};
 use turno_model::spec::View;
 use turno_sys::accounts;
 use turno_sys::identity::UnixIdentity;
@@ -12,7 +13,7 @@ use turno_sys::sandbox::{Access, During, NewRoot, Tree};
 use turno_sys::socket::{descriptor_path, open_directory};
 
 use super::build::{ViewDirectory, mount_text};
-use super::{ViewError, ViewPlan};
+use super::{ViewError, ViewPlan, home};
 
 /// The directories with the system's software and its settings, as far as they exist.
 const SOFTWARE: [&str; 10] = [
@@ -116,12 +117,60 @@ pub fn software_root() -> Result<NewRoot, ViewError> {
 }
 
 /// Mounts the site's own software, read-only.
-pub fn mount_site_software(root: &NewRoot, plan: &ViewPlan) -> Result<(), ViewError> {
+pub fn mount_site_software(
+    root: &NewRoot,
+    plan: &ViewPlan,
+    homes: &[&Path],
+) -> Result<(), ViewError> {
     // Not every node has all of it, and not every user may read it.
     for path in plan.software.iter().filter(|path| path.exists()) {
+        let places = places_in(path, &real_paths(homes));
+        if places.iter().any(|place| place != path) {
+            let path = path.clone();
+            let reason =
+                "home directories are in it; ask an admin to narrow `software` in [worker]";
+            return Err(ViewError::Forbidden { path, reason });
+        }
         root.bind(path, path, Access::Read)?;
     }
     Ok(())
+}
+
+/// Covers turno's state directories and the owner's home, where they lie in the node's software.
+pub fn cover_private_directories(
+    root: &mut NewRoot,
+    plan: &ViewPlan,
+    homes: &[&Path],
+) -> Result<(), ViewError> {
+    // A system account's home may be a directory of programs, such as `/usr/sbin`.
+    let mut homes = homes.to_vec();
+    homes.retain(|home| eaccess(*home, AccessFlags::W_OK).is_ok());
+    let homes = real_paths(&homes);
+    let state_directories = real_paths(&plan.state_directories);
+
+    let site_software = plan.software.iter().map(PathBuf::as_path);
+    for software in SOFTWARE.map(Path::new).into_iter().chain(site_software) {
+        for place in places_in(software, &state_directories) {
+            root.mount_empty(&place)?;
+        }
+        for place in places_in(software, &homes) {
+            home::mount_empty(root, &place)?;
+        }
+    }
+    Ok(())
+}
+
+fn real_paths(paths: &[impl AsRef<Path>]) -> Vec<PathBuf> {
+    paths.iter().flat_map(fs::canonicalize).collect()
+}
+
+/// Returns the paths in `software` of those `real_paths` that are there.
+fn places_in(software: &Path, real_paths: &[PathBuf]) -> Vec<PathBuf> {
+    let Ok(top) = software.canonicalize() else {
+        return Vec::new();
+    };
+    let relative = real_paths.iter().flat_map(|path| path.strip_prefix(&top));
+    relative.map(|path| software.join(path)).collect()
 }
 
 /// Makes a `/dev` with the job's own GPUs.
