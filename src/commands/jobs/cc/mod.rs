@@ -7,16 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail};
+use turno_cc::mpi_files::{HEADERS, SOURCES};
 
 use crate::exit::Status;
 use crate::print;
 
-const HEADERS: [(&str, &str); 2] = [
-    ("mpi.h", include_str!("mpi.h")),
-    ("mpi-uncovered.h", include_str!("mpi-uncovered.h")),
-];
-/// The source that is linked into every program. The linker keeps only what is used.
-const RUNTIME: &str = concat!(include_str!("mpi.c"), include_str!("libc.c"));
+const LIBC: &str = include_str!("../../../../crates/cc/runtime/libc.c");
 
 /// The Debian packages to suggest when a tool is missing.
 const C_PACKAGES: &str = "clang lld wasi-libc libclang-rt-dev-wasm32";
@@ -205,7 +201,7 @@ fn header_directory(scratch: &Path) -> anyhow::Result<PathBuf> {
             .filter(|path| path.is_absolute())
     };
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    let version = blake3::hash(HEADERS.map(|(_, text)| text).concat().as_bytes()).to_hex();
+    let version = blake3::hash(format!("{HEADERS:?}").as_bytes()).to_hex();
     if let Some(cache) = cache {
         let directory = cache.join(format!("turno/include-{}", &version[..12]));
         if write_headers(&directory).is_ok() {
@@ -270,7 +266,7 @@ fn compile_runtime(build: &Build, headers: &Path, scratch: &Path) -> anyhow::Res
     let mut command = clang();
     command.args(["-c", "-O2", "-mbulk-memory"]);
     command.arg("-I").arg(headers).arg("-o").arg(&object);
-    if !compiles(&mut command, "c", RUNTIME)? {
+    if !compiles(&mut command, "c", &(SOURCES.concat() + LIBC))? {
         check_tools(build, scratch)?;
         bail!(
             "this clang cannot compile turno's runtime for guests; clang 14 and wasi-libc of Debian 12 can"

@@ -1,0 +1,13 @@
+//! The guests' side of MPI, as file names and their text.
+
+/// The headers, which programs and [`SOURCES`] can include.
+pub const HEADERS: &[(&str, &str)] = &[
+    ("mpi.h", include_str!("../runtime/mpi/mpi.h")),
+    (
+        "mpi-uncovered.h",
+        include_str!("../runtime/mpi/mpi-uncovered.h"),
+    ),
+];
+
+/// The C sources. They are joined in this order, and compiled as one file.
+pub const SOURCES: &[&str] = &[include_str!("../runtime/mpi/mpi.c")];
