@@ -84,7 +84,7 @@ fn every_call_gives_its_native_result() {
 
 #[test]
 fn that_program_makes_every_call_that_the_header_imports() {
-    let header = include_str!("../../../src/commands/jobs/cc/mpi.h");
+    let header = include_str!("../../../crates/cc/runtime/mpi/mpi.h");
     let program = include_str!("../../programs/mpi/calls.c");
     let words: Vec<_> = program
         .split(|c: char| !c.is_alphanumeric() && c != '_')
