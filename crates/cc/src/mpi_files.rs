@@ -4,10 +4,20 @@
 pub const HEADERS: &[(&str, &str)] = &[
     ("mpi.h", include_str!("../runtime/mpi/mpi.h")),
     (
+        "mpi-constants.h",
+        include_str!("../runtime/mpi/mpi-constants.h"),
+    ),
+    (
         "mpi-uncovered.h",
         include_str!("../runtime/mpi/mpi-uncovered.h"),
     ),
 ];
 
 /// The C sources. They are joined in this order, and compiled as one file.
-pub const SOURCES: &[&str] = &[include_str!("../runtime/mpi/mpi.c")];
+pub const SOURCES: &[&str] = &[
+    include_str!("../runtime/mpi/runner.c"),
+    include_str!("../runtime/mpi/operations.c"),
+    include_str!("../runtime/mpi/environment.c"),
+    include_str!("../runtime/mpi/datatypes.c"),
+    include_str!("../runtime/mpi/forwarded.c"),
+];

@@ -83,15 +83,18 @@ fn every_call_gives_its_native_result() {
 }
 
 #[test]
-fn that_program_makes_every_call_that_the_header_imports() {
+fn the_programs_make_every_call_that_the_header_declares() {
     let header = include_str!("../../../crates/cc/runtime/mpi/mpi.h");
-    let program = include_str!("../../programs/mpi/calls.c");
+    let program = concat!(
+        include_str!("../../programs/mpi/calls.c"),
+        include_str!("../../programs/mpi/deeds.c")
+    );
     let words: Vec<_> = program
         .split(|c: char| !c.is_alphanumeric() && c != '_')
         .collect();
     let names: Vec<_> = header
         .lines()
-        .filter_map(|line| line.strip_prefix("TURNO_CALL(")?.split(')').next())
+        .filter_map(|line| line.strip_prefix("int ")?.split('(').next())
         .collect();
     assert!(names.len() > 100);
     assert_eq!(
@@ -288,5 +291,28 @@ fn without_mpich_a_rank_says_what_to_install() {
                 .ok()
                 .starts_with("pi is")
         );
+    }
+}
+
+#[test]
+#[ignore = "needs clang for WASI"]
+fn the_header_compiles_without_warnings_in_every_version_of_c_and_cpp() {
+    let lab = Lab::up("");
+    let program = "#include <mpi.h>\n\
+        int main(void) {\n\
+            MPI_Offset size = MPI_MODE_NOPUT | MPI_MODE_NOSTORE;\n\
+            MPI_Datatype type = size > 0 ? MPI_LONG : MPI_DATATYPE_NULL;\n\
+            return MPI_Recv(&size, 1, type, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);\n\
+        }\n";
+    lab.write("a.c", program);
+    lab.write("a.cpp", program);
+    for (file, standards) in [
+        ("a.c", "c89 c99 c11 c17 c2x"),
+        ("a.cpp", "c++98 c++11 c++14 c++17 c++20 c++2b"),
+    ] {
+        for standard in standards.split(' ') {
+            let options = format!("-std={standard} -Wall -Wextra -pedantic -Werror");
+            lab.sh(&format!("turno cc {options} -c {file}")).ok();
+        }
     }
 }

@@ -198,6 +198,8 @@ static void types(void) {
     for (int i = 0; i < 10; i++) MPI_Type_free(&made[i]);
     MPI_Get_address(sent, &base);
     MPI_Get_address(&sent->mass, &bytes[1]);
+    MPI_Type_extent(MPI_LONG, &extent);
+    printf("long %d, ", extent == sizeof(long));
     bytes[0] = 0, bytes[1] = MPI_Aint_diff(bytes[1], base), bytes[2] = MPI_Aint_add(0, offsetof(struct particle, place));
     MPI_Type_create_struct(3, lengths, bytes, members, &particle);
     MPI_Type_commit(&particle);

@@ -11,6 +11,8 @@
 
 #define WORLD MPI_COMM_WORLD
 enum { BYTES_MAX = 4000, PAGE = 65536, RANKS_MAX = 4 };
+/* A guest with 64-bit pointers has a null page. */
+enum { LOWEST_ADDRESS = sizeof(void *) == 8 ? PAGE : 1 };
 struct type { MPI_Datatype handle; int size, extent, bytes[BYTES_MAX]; };
 static int rank, ranks;
 static char plain[RANKS_MAX * 3 * BYTES_MAX];
@@ -110,7 +112,7 @@ static void use(char *at, int each, const struct type *t, int expected) {
 static int try_at_edge(const struct type *t, int each, int inward) {
     int low = t->bytes[0], high = low, position, all = each * ranks;
     for (int i = 0; i < t->size; i++) low = t->bytes[i] < low ? t->bytes[i] : low, high = t->bytes[i] > high ? t->bytes[i] : high;
-    long edge = inward > 0 ? 1 - low : __builtin_wasm_memory_size(0) * PAGE - 1 - high - (all - 1) * t->extent, at = edge;
+    long edge = inward > 0 ? LOWEST_ADDRESS - low : __builtin_wasm_memory_size(0) * PAGE - 1 - high - (all - 1) * t->extent, at = edge;
     /* An address has no sign, and the largest is MPI_IN_PLACE. */
     if (edge < 1) return 1;
     use((char *)edge - inward, each, t, MPI_ERR_BUFFER);

@@ -1,5 +1,5 @@
-/* One rank makes random calls with arguments good and bad. Each must give success or a class of error, and the runner
- * must live. It prints the calls that were never taken or never refused, which would show nothing.
+/* One rank calls the runner's imports at random, with arguments good and bad. Each call must give success or a class of
+ * error, and the runner must live. It prints the calls that were never taken or never refused, which would show nothing.
  *
  *     wild.wasm SEED CALLS [loud]
  */
@@ -10,36 +10,59 @@
 #include <string.h>
 
 enum { PAGE = 65536, KEPT = 24, LISTED = 16 };
+#define ADDRESS(pointer) ((int)(uintptr_t)(pointer))
 #define PICK(...) ((int[]){__VA_ARGS__}[rand() % (sizeof(int[]){__VA_ARGS__} / sizeof(int))])
 
 /* A letter for each argument: buffer to read or write, number, peer, peer that cannot block, zero, list, order, answer, status.
  * Type, communicator, group, operation and request are t, c, g, o and r; as a capital the call makes one, and after * it
  * takes a pointer to some. */
-#define CALL(name, letters) {#name, (void (*)(void))MPI_##name, letters}
-static struct { const char *name; void (*function)(void); const char *letters; int taken, refused; } calls[] = {
-    CALL(Send, "bntxnc"), CALL(Recv, "wntxncs"), CALL(Sendrecv, "bntxnwntxncs"), CALL(Sendrecv_replace, "wntxnxncs"),
-    CALL(Isend, "bntpzcR"), CALL(Issend, "bntpzcR"), CALL(Irecv, "wntpzcR"), CALL(Send_init, "bntpzcR"),
-    CALL(Recv_init, "wntpzcR"), CALL(Probe, "xncs"), CALL(Iprobe, "pzcas"), CALL(Get_count, "lta"), CALL(Test_cancelled, "la"),
-    CALL(Test, "*ras"), CALL(Testall, "n*ras"), CALL(Testany, "n*raas"), CALL(Testsome, "n*raas"), CALL(Start, "*r"),
-    CALL(Startall, "n*r"), CALL(Cancel, "*r"), CALL(Request_free, "*r"),
-    CALL(Pack, "bntwnlc"), CALL(Unpack, "bnlwntc"), CALL(Pack_size, "ntca"),
-    CALL(Barrier, "c"), CALL(Bcast, "wntzc"), CALL(Gather, "bntwntzc"), CALL(Gatherv, "bntwlltzc"), CALL(Scatter, "bntwntzc"),
-    CALL(Scatterv, "blltwntzc"), CALL(Allgather, "bntwntc"), CALL(Allgatherv, "bntwlltc"), CALL(Alltoall, "bntwntc"),
-    CALL(Alltoallv, "blltwlltc"), CALL(Reduce, "bwntozc"), CALL(Allreduce, "bwntoc"), CALL(Scan, "bwntoc"), CALL(Exscan, "bwntoc"),
-    CALL(Reduce_scatter, "bwltoc"), CALL(Reduce_scatter_block, "bwntoc"), CALL(Reduce_local, "bwnto"),
-    CALL(Type_contiguous, "ntT"), CALL(Type_vector, "nnntT"), CALL(Type_create_hvector, "nnntT"), CALL(Type_indexed, "nlltT"),
-    CALL(Type_create_hindexed, "nlltT"), CALL(Type_create_indexed_block, "nnltT"), CALL(Type_create_hindexed_block, "nnltT"),
-    CALL(Type_create_struct, "nll*tT"), CALL(Type_create_subarray, "nllldtT"), CALL(Type_create_resized, "tnnT"),
-    CALL(Type_dup, "tT"), CALL(Type_commit, "*t"), CALL(Type_free, "*t"), CALL(Type_size, "ta"), CALL(Type_get_extent, "taa"),
-    CALL(Comm_rank, "ca"), CALL(Comm_compare, "cca"), CALL(Comm_dup, "cC"), CALL(Comm_split, "cnnC"), CALL(Comm_split_type, "cnnzC"),
-    CALL(Comm_create, "cgC"), CALL(Comm_create_group, "cgnC"), CALL(Comm_free, "*c"), CALL(Comm_group, "cG"),
-    CALL(Group_rank, "ga"), CALL(Group_incl, "gnlG"), CALL(Group_excl, "gnlG"), CALL(Group_union, "ggG"), CALL(Group_compare, "gga"),
-    CALL(Group_intersection, "ggG"), CALL(Group_difference, "ggG"), CALL(Group_translate_ranks, "gnlga"), CALL(Group_free, "*g"),
-    CALL(Dims_create, "nnl"), CALL(Cart_create, "cnllnC"), CALL(Cart_sub, "clC"), CALL(Cart_get, "cnaaa"), CALL(Cart_coords, "czna"),
-    CALL(Cart_rank, "cla"), CALL(Cart_shift, "cznaa"), CALL(Topo_test, "ca"), CALL(Error_string, "naa"), CALL(Get_processor_name, "aa"),
-};
+#define EACH_CALL(CALL) \
+    CALL(Send, 6, "bntxnc") CALL(Recv, 7, "wntxncs") CALL(Sendrecv, 12, "bntxnwntxncs") \
+    CALL(Sendrecv_replace, 9, "wntxnxncs") CALL(Isend, 7, "bntpzcR") CALL(Issend, 7, "bntpzcR") CALL(Irecv, 7, "wntpzcR") \
+    CALL(Send_init, 7, "bntpzcR") CALL(Recv_init, 7, "wntpzcR") CALL(Probe, 4, "xncs") CALL(Iprobe, 5, "pzcas") \
+    CALL(Get_count, 3, "lta") CALL(Test_cancelled, 2, "la") CALL(Test, 3, "*ras") CALL(Testall, 4, "n*ras") \
+    CALL(Testany, 5, "n*raas") CALL(Testsome, 5, "n*raas") CALL(Start, 1, "*r") CALL(Startall, 2, "n*r") \
+    CALL(Cancel, 1, "*r") CALL(Request_free, 1, "*r") CALL(Pack, 7, "bntwnlc") CALL(Unpack, 7, "bnlwntc") \
+    CALL(Pack_size, 4, "ntca") CALL(Barrier, 1, "c") CALL(Bcast, 5, "wntzc") CALL(Gather, 8, "bntwntzc") \
+    CALL(Gatherv, 9, "bntwlltzc") CALL(Scatter, 8, "bntwntzc") CALL(Scatterv, 9, "blltwntzc") CALL(Allgather, 7, "bntwntc") \
+    CALL(Allgatherv, 8, "bntwlltc") CALL(Alltoall, 7, "bntwntc") CALL(Alltoallv, 9, "blltwlltc") CALL(Reduce, 7, "bwntozc") \
+    CALL(Allreduce, 6, "bwntoc") CALL(Scan, 6, "bwntoc") CALL(Exscan, 6, "bwntoc") CALL(Reduce_scatter, 6, "bwltoc") \
+    CALL(Reduce_scatter_block, 6, "bwntoc") CALL(Reduce_local, 5, "bwnto") CALL(Type_contiguous, 3, "ntT") \
+    CALL(Type_vector, 5, "nnntT") CALL(Type_create_hvector, 5, "nnntT") CALL(Type_indexed, 5, "nlltT") \
+    CALL(Type_create_hindexed, 5, "nlltT") CALL(Type_create_indexed_block, 5, "nnltT") \
+    CALL(Type_create_hindexed_block, 5, "nnltT") CALL(Type_create_struct, 5, "nll*tT") \
+    CALL(Type_create_subarray, 7, "nllldtT") CALL(Type_create_resized, 4, "tnnT") CALL(Type_dup, 2, "tT") \
+    CALL(Type_commit, 1, "*t") CALL(Type_free, 1, "*t") CALL(Type_size, 2, "ta") CALL(Type_get_extent, 3, "taa") \
+    CALL(Comm_rank, 2, "ca") CALL(Comm_compare, 3, "cca") CALL(Comm_dup, 2, "cC") CALL(Comm_split, 4, "cnnC") \
+    CALL(Comm_split_type, 5, "cnnzC") CALL(Comm_create, 3, "cgC") CALL(Comm_create_group, 4, "cgnC") \
+    CALL(Comm_free, 1, "*c") CALL(Comm_group, 2, "cG") CALL(Group_rank, 2, "ga") CALL(Group_incl, 4, "gnlG") \
+    CALL(Group_excl, 4, "gnlG") CALL(Group_union, 3, "ggG") CALL(Group_compare, 3, "gga") \
+    CALL(Group_intersection, 3, "ggG") CALL(Group_difference, 3, "ggG") CALL(Group_translate_ranks, 5, "gnlga") \
+    CALL(Group_free, 1, "*g") CALL(Dims_create, 3, "nnl") CALL(Cart_create, 6, "cnllnC") CALL(Cart_sub, 3, "clC") \
+    CALL(Cart_get, 5, "cnaaa") CALL(Cart_coords, 4, "czna") CALL(Cart_rank, 3, "cla") CALL(Cart_shift, 5, "cznaa") \
+    CALL(Topo_test, 2, "ca") CALL(Error_string, 3, "naa") CALL(Get_processor_name, 2, "aa")
+
+#define INTS_1 int
+#define INTS_2 int, INTS_1
+#define INTS_3 int, INTS_2
+#define INTS_4 int, INTS_3
+#define INTS_5 int, INTS_4
+#define INTS_6 int, INTS_5
+#define INTS_7 int, INTS_6
+#define INTS_8 int, INTS_7
+#define INTS_9 int, INTS_8
+#define INTS_10 int, INTS_9
+#define INTS_11 int, INTS_10
+#define INTS_12 int, INTS_11
+#define INTS_13 int, INTS_12
+#define INTS_14 int, INTS_13
+#define DECLARE(name, count, letters) \
+    __attribute__((import_module("turno_mpi"), import_name("MPI_" #name))) int runner_##name(INTS_##count);
+#define DESCRIBE(name, count, letters) {#name, (void (*)(void))runner_##name, letters},
+EACH_CALL(DECLARE)
+static struct { const char *name; void (*function)(void); const char *letters; int taken, refused; } calls[] = {EACH_CALL(DESCRIBE)};
 enum { CALLS = sizeof calls / sizeof *calls };
-static int top, at_top, kept[128][KEPT], lists[12][LISTED], answers[1000];
+static int top, at_top, kept[128][KEPT], lists[14][LISTED], answers[1000];
 
 static int is_bad(void) { return rand() % 16 == 0; }
 static int bad_number(void) { return PICK(-1, -2, -7, INT_MIN, INT_MAX, INT_MAX / 4 + 1, 1 << 30, -(1 << 30), MPI_UNDEFINED); }
@@ -65,30 +88,35 @@ static int argument(int letter, int *list) {
     case 'x': return PICK(MPI_PROC_NULL, MPI_PROC_NULL, 1, -3, INT_MAX);
     case 'z': return is_bad() ? number() : 0;
     case 'd': return is_bad() ? number() : PICK(MPI_ORDER_C, MPI_ORDER_FORTRAN);
-    case 's': case 'a': return is_bad() ? bad_pointer() : (int)answers;
-    case 'T': case 'C': case 'G': case 'R': return is_bad() ? bad_pointer() : (int)list;
+    case 's': case 'a': return is_bad() ? bad_pointer() : ADDRESS(answers);
+    case 'T': case 'C': case 'G': case 'R': return is_bad() ? bad_pointer() : ADDRESS(list);
     case 'l':
         for (int i = 0; i < LISTED; i++) list[i] = number();
-        return is_bad() ? bad_pointer() : (int)list;
+        return is_bad() ? bad_pointer() : ADDRESS(list);
     default: return handle(letter);
     }
 }
 
 static int call(void (*f)(void), int count, const int *a) {
-#define AS(...) ((int (*)(__VA_ARGS__))f)
+#define ARGUMENTS_1 a[0]
+#define ARGUMENTS_2 ARGUMENTS_1, a[1]
+#define ARGUMENTS_3 ARGUMENTS_2, a[2]
+#define ARGUMENTS_4 ARGUMENTS_3, a[3]
+#define ARGUMENTS_5 ARGUMENTS_4, a[4]
+#define ARGUMENTS_6 ARGUMENTS_5, a[5]
+#define ARGUMENTS_7 ARGUMENTS_6, a[6]
+#define ARGUMENTS_8 ARGUMENTS_7, a[7]
+#define ARGUMENTS_9 ARGUMENTS_8, a[8]
+#define ARGUMENTS_10 ARGUMENTS_9, a[9]
+#define ARGUMENTS_11 ARGUMENTS_10, a[10]
+#define ARGUMENTS_12 ARGUMENTS_11, a[11]
+#define ARGUMENTS_13 ARGUMENTS_12, a[12]
+#define ARGUMENTS_14 ARGUMENTS_13, a[13]
+#define CASE(n) case n: return ((int (*)(INTS_##n))f)(ARGUMENTS_##n);
     switch (count) {
-    case 1: return AS(int)(a[0]);
-    case 2: return AS(int, int)(a[0], a[1]);
-    case 3: return AS(int, int, int)(a[0], a[1], a[2]);
-    case 4: return AS(int, int, int, int)(a[0], a[1], a[2], a[3]);
-    case 5: return AS(int, int, int, int, int)(a[0], a[1], a[2], a[3], a[4]);
-    case 6: return AS(int, int, int, int, int, int)(a[0], a[1], a[2], a[3], a[4], a[5]);
-    case 7: return AS(int, int, int, int, int, int, int)(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
-    case 8: return AS(int, int, int, int, int, int, int, int)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
-    case 9: return AS(int, int, int, int, int, int, int, int, int)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8]);
-    default:
-        return AS(int, int, int, int, int, int, int, int, int, int, int, int)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11]);
+        CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) CASE(10) CASE(11) CASE(12) CASE(13) CASE(14)
     }
+    abort();
 }
 
 /* In place of an older one. A large type would take long to commit, and could reach this program's own data. */
@@ -119,11 +147,11 @@ int main(int argc, char **argv) {
     free(heap);
     top = (__builtin_wasm_memory_grow(0, 1000) + 1000) * PAGE;
     for (int left = atoi(argv[2]); left > 0; left--) {
-        int which = rand() % CALLS, given[12], count = 0, made = 0;
+        int which = rand() % CALLS, given[14], count = 0, made = 0;
         for (const char *letter = calls[which].letters; *letter; letter++, count++) {
-            if (*letter == '*') letter++, given[count] = is_bad() ? bad_pointer() : (int)&kept[(int)*letter][rand() % (KEPT - 8)];
+            if (*letter == '*') letter++, given[count] = is_bad() ? bad_pointer() : ADDRESS(&kept[(int)*letter][rand() % (KEPT - 8)]);
             else given[count] = argument(*letter, lists[count]);
-            made = *letter < 'a' && given[count] == (int)lists[count] ? *letter - 'A' + 'a' : 0;
+            made = *letter < 'a' && given[count] == ADDRESS(lists[count]) ? *letter - 'A' + 'a' : 0;
         }
         /* A receive takes only whole elements, or MPICH aborts. So a message's tag is the size of its elements. */
         if (strstr(calls[which].letters, "ntpz") && given[4] >= MPI_ANY_TAG) MPI_Type_size(given[2], &given[4]);

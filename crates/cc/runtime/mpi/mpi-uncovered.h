@@ -1,33 +1,7 @@
 /* The rest of MPI. It is only declared, so that a program which needs it fails at link time, by name. */
+#pragma clang system_header
 
-typedef int MPI_Win, MPI_Message, MPI_Session;
-typedef struct turno_file *MPI_File;
-typedef void MPI_Comm_errhandler_function(MPI_Comm *, int *, ...);
-
-#define MPI_WIN_NULL 0
-#define MPI_FILE_NULL ((MPI_File)0)
-#define MPI_MESSAGE_NULL 0
-#define MPI_INFO_ENV 1
-#define MPI_ROOT (-3)
-#define MPI_KEYVAL_INVALID (-1)
-#define MPI_ARGV_NULL ((char **)0)
-#define MPI_ARGVS_NULL ((char ***)0)
-#define MPI_ERRCODES_IGNORE ((int *)0)
-#define MPI_UNWEIGHTED ((int *)0)
-#define MPI_COMM_DUP_FN 0
-#define MPI_COMM_NULL_COPY_FN 0
-#define MPI_COMM_NULL_DELETE_FN 0
-#define MPI_MAX_PORT_NAME 256
-#define MPI_MAX_INFO_KEY 255
-#define MPI_MAX_INFO_VAL 1024
-
-enum {
-    MPI_MODE_CREATE = 0x7f000000, MPI_MODE_RDONLY, MPI_MODE_WRONLY, MPI_MODE_RDWR, MPI_MODE_DELETE_ON_CLOSE,
-    MPI_MODE_UNIQUE_OPEN, MPI_MODE_EXCL, MPI_MODE_APPEND, MPI_MODE_SEQUENTIAL, MPI_MODE_NOCHECK, MPI_MODE_NOSTORE,
-    MPI_MODE_NOPUT, MPI_MODE_NOPRECEDE, MPI_MODE_NOSUCCEED, MPI_SEEK_SET, MPI_SEEK_CUR, MPI_SEEK_END, MPI_LOCK_EXCLUSIVE,
-    MPI_LOCK_SHARED, MPI_REPLACE, MPI_NO_OP, MPI_WIN_BASE, MPI_WIN_SIZE, MPI_WIN_DISP_UNIT, MPI_DISTRIBUTE_BLOCK,
-    MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_DFLT_DARG
-};
+typedef int MPI_Session;
 
 #if defined(__cplusplus) || (__clang_major__ >= 16 && __STDC_VERSION__ > 201710L)
 typedef int turno_uncovered(...);

@@ -7,6 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
+use super::error::MpiError;
 use super::handles::{HANDLES_MAX, HandleKind, HandleTable, NULL};
 use super::layout::{BYTES_MAX, Layout, StridedBlocks};
 use super::memory::GuestMemory;
@@ -229,4 +230,37 @@ fn a_table_is_full_at_its_limit() {
 
     assert_eq!(table.remove(last_handle).unwrap(), HANDLES_MAX - 1);
     assert!(table.check_capacity().is_ok());
+}
+
+#[test]
+fn whatever_touches_the_null_page_is_refused_as_a_null_pointer() {
+    const PAGE: i32 = 1024;
+    let is_null =
+        |error| matches!(error, Some(MpiError::Invalid(_, text)) if text.contains("null pointer"));
+    let starts_earlier = Layout {
+        low: -8,
+        ..Layout::contiguous(8)
+    };
+
+    with_memory(|memory, _| {
+        let memory = memory.with_null_page(PAGE as usize);
+        for address in [0, 4, PAGE - 1] {
+            assert!(is_null(memory.check_bytes(address, 2).err()));
+            assert!(is_null(memory.int(address).err()));
+            assert!(is_null(memory.read_string(address, 9).err()));
+            assert!(is_null(memory.write_string(address, PAGE, b"x").err()));
+            assert!(memory.check_bytes(address, 0).is_ok());
+        }
+        assert!(is_null(
+            memory.check_buffer(PAGE + 7, &starts_earlier, 0, 1).err()
+        ));
+        assert!(memory.check_buffer(PAGE + 8, &starts_earlier, 0, 1).is_ok());
+        assert!(memory.int(PAGE).is_ok());
+        // This is `MPI_BOTTOM`, with a displacement that is an address.
+        assert!(
+            memory
+                .check_buffer(0, &Layout::contiguous(1), PAGE, 1)
+                .is_ok()
+        );
+    });
 }

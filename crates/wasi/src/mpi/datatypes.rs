@@ -1,4 +1,4 @@
-//! The predefined datatypes, as wasm32 lays them out, and the calls that work on any datatype.
+//! The predefined datatypes, as a guest lays them out, and the calls that work on any datatype.
 //!
 //! A guest's `long double` has 128 bits, unlike the node's. The library can move such values, as
 //! complex numbers of the same size, but only the guest can compute on them.
@@ -62,11 +62,22 @@ const BASIC_TYPES: [(u32, Family); 20] = [
     (0x8c00_0001, Family::Pair),    // MPI_DOUBLE_INT
     (0x8c00_0003, Family::Pair),    // MPI_SHORT_INT
     (0x4c00_0816, Family::Pair),    // MPI_2INT
-    (0x4c00_0816, Family::Pair),    // MPI_LONG_INT, which in a guest is also two `int`s
+    (0x4c00_0816, Family::Pair),    // MPI_LONG_INT, where `long` has 32 bits
 ];
 /// For each of the next datatypes of `mpi.h`, from `MPI_CHAR` to `MPI_COUNT`, the index in
-/// [`BASIC_TYPES`] of the integer that has its size in a guest. So `MPI_LONG` is `MPI_INT32_T`.
+/// [`BASIC_TYPES`] of the integer that has its size in a guest whose `long` has 32 bits.
 const C_INTEGER_TYPES: [usize; 15] = [0, 0, 1, 2, 3, 4, 5, 4, 5, 6, 7, 4, 4, 6, 6];
+/// The library's handles for a guest whose `long` has 64 bits. These follow the datatypes with a
+/// `long double`.
+const LP64_TYPES: [(u32, Family); 4] = [
+    (0x4c00_083a, Family::Integer), // MPI_LONG
+    (0x4c00_083e, Family::Integer), // MPI_UNSIGNED_LONG
+    (0x4c00_083a, Family::Integer), // MPI_AINT
+    (0x8c00_0002, Family::Pair),    // MPI_LONG_INT
+];
+/// The library's `MPI_2REAL` and `MPI_2DOUBLE_PRECISION`, which come last. A library that is built
+/// without Fortran lacks them.
+const FORTRAN_PAIRS: [RawHandle; 2] = [0x4c00_0821, 0x4c00_1023];
 
 /// Returns the predefined datatypes, in the order of `mpi.h`.
 pub fn predefined(library: &Library) -> MpiResult<Vec<Datatype>> {
@@ -92,6 +103,16 @@ pub fn predefined(library: &Library) -> MpiResult<Vec<Datatype>> {
             has_long_double: true,
             ..Datatype::predefined(library, raw, family)?
         });
+    }
+
+    for (raw, family) in LP64_TYPES {
+        datatypes.push(Datatype::predefined(library, raw as RawHandle, family)?);
+    }
+    for raw in FORTRAN_PAIRS {
+        match Datatype::predefined(library, raw, Family::Pair) {
+            Ok(datatype) if datatype.layout.size > 0 => datatypes.push(datatype),
+            _ => break,
+        }
     }
     Ok(datatypes)
 }
@@ -173,6 +194,11 @@ impl RankState {
     /// Implements `MPI_Type_commit`.
     pub fn type_commit(&mut self, [datatype_ptr]: [i32; 1]) -> MpiResult {
         let handle = self.memory.int(datatype_ptr)?.read();
+        self.commit(handle)
+    }
+
+    /// Commits a datatype, unless it is committed already.
+    pub fn commit(&mut self, handle: i32) -> MpiResult {
         let datatype = self.datatypes.get_mut(handle)?;
         if !datatype.is_committed {
             (self.library.Type_commit)(&mut datatype.raw).check()?;

@@ -46,6 +46,19 @@ impl RankState {
         new_ptr: i32,
         create: impl FnOnce(&Library, &mut RawHandle) -> ReturnCode,
     ) -> MpiResult {
+        self.add_type(old_types, added_depth, expected, new_ptr, create)?;
+        Ok(())
+    }
+
+    /// Works like [`Self::derive_type`], and also returns the handle.
+    fn add_type(
+        &mut self,
+        old_types: &[Datatype],
+        added_depth: usize,
+        expected: Layout,
+        new_ptr: i32,
+        create: impl FnOnce(&Library, &mut RawHandle) -> ReturnCode,
+    ) -> MpiResult<i32> {
         let library = self.library;
         let new_out = self.memory.int(new_ptr)?;
         let depth = old_types.iter().map(|old| old.depth).max().unwrap_or(0) + added_depth;
@@ -74,7 +87,7 @@ impl RankState {
             depth,
         });
         new_out.write(handle);
-        Ok(())
+        Ok(handle)
     }
 
     /// Implements `MPI_Type_contiguous`.
@@ -88,9 +101,13 @@ impl RankState {
 
     /// Implements `MPI_Type_dup`.
     pub fn type_dup(&mut self, [old_type, new_ptr]: [i32; 2]) -> MpiResult {
-        self.type_contiguous([1, old_type, new_ptr])?;
-        if self.datatypes.get(old_type)?.is_committed {
-            self.type_commit([new_ptr])?;
+        let old = *self.datatypes.get(old_type)?;
+        let layout = Layout::of_parts([old.layout.block(1, 0)])?;
+        let handle = self.add_type(&[old], 1, layout, new_ptr, |library, new| {
+            (library.Type_contiguous)(1, old.raw, new)
+        })?;
+        if old.is_committed {
+            self.commit(handle)?;
         }
         Ok(())
     }

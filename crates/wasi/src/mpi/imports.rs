@@ -1,6 +1,7 @@
 //! Defines the functions that a guest can import, each under its name in MPI.
 //!
-//! The guests' `mpi.h` and `mpi.c`, which `turno cc` compiles them with, declare these functions.
+//! The guests' side, in `crates/cc/runtime/mpi`, declares these functions. Modules that are already
+//! built import them too, so an import never changes its signature or its meaning.
 
 use wasmtime::{Caller, Linker, Module};
 
@@ -40,6 +41,8 @@ pub fn add_to_linker<T: HasBridge>(linker: &mut Linker<T>) -> wasmtime::Result<(
 
     let calls = &mut Calls(linker);
     calls.add("abort", RankState::abort)?;
+    calls.add("raise", RankState::raise)?;
+    calls.add("MPI_Is_thread_main", RankState::is_thread_main)?;
     calls.add("tag_bound", RankState::tag_bound)?;
     calls.add("MPI_Get_processor_name", RankState::get_processor_name)?;
     calls.add("MPI_Get_library_version", RankState::get_library_version)?;

@@ -50,7 +50,8 @@ pub const ANY_TAG: c_int = -1;
 pub const UNDEFINED: c_int = -32766;
 pub const CART: c_int = 2;
 pub const ERR_IN_STATUS: c_int = 17;
-pub const ERR_LAST_CLASS: c_int = 58;
+pub const ERR_LAST_CLASS: c_int = 74;
+pub const THREAD_SERIALIZED: c_int = 2;
 
 /// `MPI_Status`, which guests lay out alike: two words of count, the source, the tag and the error.
 pub type Status = [c_int; 5];
@@ -115,7 +116,7 @@ macro_rules! functions {
 }
 
 functions! {
-    Init: extern "C" fn(BufferPtr, BufferPtr) -> ReturnCode,
+    Init_thread: extern "C" fn(BufferPtr, BufferPtr, c_int, OutInt) -> ReturnCode,
     Finalize: extern "C" fn() -> ReturnCode,
     Abort Comm_set_errhandler: extern "C" fn(RawHandle, c_int) -> ReturnCode,
     Get_processor_name Get_library_version: extern "C" fn(BufferPtr, OutInt) -> ReturnCode,

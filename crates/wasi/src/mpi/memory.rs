@@ -1,16 +1,20 @@
 //! A guest's memory, and the only source of addresses in it for the library.
 //!
 //! The memory never moves or shrinks, and is not freed once the library is loaded. So what was
-//! checked when a request began holds until the runner ends. The library may write there at any
-//! time, so values are copied in and out, and no Rust reference into it is ever made.
+//! checked when a request began holds until the runner ends. The library and the guest's other
+//! threads may write there at any time. So each value is copied out once and then checked, and no
+//! Rust reference into the memory is ever made.
 
 use std::ffi::c_int;
+use std::ops::Range;
 
-use super::error::{MpiResult, require};
+use super::error::{ErrorClass, MpiError, MpiResult, require};
 use super::layout::Layout;
 
 /// The guests' `MPI_IN_PLACE`.
 pub const IN_PLACE: i32 = -1;
+/// What a guest passes in place of a pointer that does not fit in 32 bits.
+const UNREACHABLE: i32 = -2;
 /// The longest list that is copied, since the copy is outside the guest's limit on memory. This is
 /// far more than a step has ranks.
 const LIST_ITEMS_MAX: i32 = 1 << 24;
@@ -43,23 +47,25 @@ impl BufferPtr {
 /// A call checks its outputs first, so that it cannot fail to report what has already taken effect.
 #[derive(Clone, Copy)]
 pub struct GuestInts {
-    first: *mut c_int,
+    /// The values are taken as bytes, since they may be misaligned.
+    first: *mut [u8; 4],
     count: usize,
 }
 
 impl GuestInts {
+    /// Returns a value. The read is volatile, so the compiler cannot repeat it after a check.
     pub fn get(self, index: usize) -> c_int {
         assert!(index < self.count);
         // SAFETY: `GuestMemory::ints` found all `count` values in the guest's memory, which stays
         // readable, and `index` is below `count`.
-        unsafe { self.first.add(index).read_unaligned() }
+        c_int::from_ne_bytes(unsafe { self.first.add(index).read_volatile() })
     }
 
     pub fn set(self, index: usize, value: c_int) {
         assert!(index < self.count);
         // SAFETY: `GuestMemory::ints` found all `count` values in the guest's memory, which stays
         // writable, and `index` is below `count`.
-        unsafe { self.first.add(index).write_unaligned(value) }
+        unsafe { self.first.add(index).write_volatile(value.to_ne_bytes()) }
     }
 
     /// Returns the first value, for an argument that points to a single `int`.
@@ -85,6 +91,8 @@ impl GuestInts {
 pub struct GuestMemory {
     base: *mut u8,
     bytes: usize,
+    /// The lowest valid address. Whatever is below it counts as a null pointer.
+    lowest: usize,
 }
 
 // SAFETY: the value is part of a store's data, and points to that store's memory. So the two always
@@ -97,7 +105,52 @@ impl GuestMemory {
     /// The `bytes` bytes from `base` must stay readable and writable for as long as anything made
     /// from the result is used.
     pub unsafe fn new(base: *mut u8, bytes: usize) -> Self {
-        Self { base, bytes }
+        Self {
+            base,
+            bytes,
+            lowest: 1,
+        }
+    }
+
+    /// Marks the first `bytes` bytes as the null page, which no call may read or write.
+    #[allow(dead_code, reason = "only modules that have a null page need it")]
+    pub fn with_null_page(self, bytes: usize) -> Self {
+        Self {
+            lowest: bytes.max(1),
+            ..self
+        }
+    }
+
+    /// Fails unless the bytes at these offsets from `address` lie in the memory. `subject` names
+    /// them in the error.
+    fn check_span(
+        self,
+        address: i32,
+        span: Range<i128>,
+        class: ErrorClass,
+        subject: impl FnOnce() -> String,
+    ) -> MpiResult {
+        let origin = i128::from(address as u32);
+        let start = origin + span.start;
+        let end = origin + span.end;
+        let lowest = self.lowest as i128;
+
+        let message = if address == UNREACHABLE {
+            format!(
+                "the pointer to {} is outside the program's memory",
+                subject()
+            )
+        } else if start < lowest && end > 0 {
+            format!("a null pointer is given for {}", subject())
+        } else if start < lowest || end > self.bytes as i128 {
+            format!(
+                "{} at {address:#x} would reach outside the program's memory",
+                subject()
+            )
+        } else {
+            return Ok(());
+        };
+        Err(MpiError::Invalid(class, message))
     }
 
     /// Translates a guest's address, without checking it.
@@ -116,15 +169,9 @@ impl GuestMemory {
     ) -> MpiResult<BufferPtr> {
         if layout.data_bytes(count.into())? > 0 {
             let span = layout.span(first, count);
-            let origin = i128::from(address as u32);
-            let start = origin + span.start;
-            let end = origin + span.end;
-            require!(start != 0, Buffer, "the buffer is null");
-            require!(
-                start > 0 && end <= self.bytes as i128,
-                Buffer,
-                "{count} elements at {address:#x} reach outside the program's memory"
-            );
+            self.check_span(address, span, ErrorClass::Buffer, || {
+                format!("{count} elements")
+            })?;
         }
         Ok(BufferPtr(self.pointer(address)))
     }
@@ -137,12 +184,12 @@ impl GuestMemory {
     /// Checks a pointer to an array of `count` `int`s.
     pub fn ints(self, address: i32, count: i32) -> MpiResult<GuestInts> {
         require!(count >= 0, Count, "the count {count} is negative");
-        let end = u64::from(address as u32) + 4 * count as u64;
-        require!(
-            count == 0 || (address != 0 && end <= self.bytes as u64),
-            Argument,
-            "the pointer {address:#x} is null, or what it points to is outside the program's memory"
-        );
+        if count > 0 {
+            let bytes = 4 * i128::from(count);
+            self.check_span(address, 0..bytes, ErrorClass::Argument, || {
+                format!("an argument of {bytes} bytes")
+            })?;
+        }
         Ok(GuestInts {
             first: self.pointer(address).cast(),
             count: count as usize,
@@ -170,6 +217,21 @@ impl GuestMemory {
         );
         let ints = self.ints(address, count)?;
         Ok((0..ints.count).map(|index| ints.get(index)).collect())
+    }
+
+    /// Returns a copy of the string that ends with a zero byte, or of its first `bytes_max` bytes.
+    pub fn read_string(self, address: i32, bytes_max: i32) -> MpiResult<String> {
+        let mut text = Vec::new();
+        for offset in 0..bytes_max {
+            let BufferPtr(first) = self.check_bytes(address, offset + 1)?;
+            // SAFETY: `check_bytes` found the bytes up to this one in the guest's memory.
+            let byte = unsafe { first.add(offset as usize).read_volatile() };
+            if byte == 0 {
+                break;
+            }
+            text.push(byte);
+        }
+        Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
     /// Writes the text and a zero byte at `address`, and the text's length at `length_ptr`.

@@ -30,6 +30,7 @@ mod datatypes;
 mod derived_types;
 mod env;
 mod error;
+mod error_handlers;
 mod finalize;
 mod groups;
 mod handles;

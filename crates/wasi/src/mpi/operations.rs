@@ -41,7 +41,7 @@ const COMMUTATIVE_ID: c_int = -2;
 /// The alignment of the copies of operands, which is enough for any of a guest's types.
 const COPY_ALIGNMENT: u128 = 16;
 
-/// The two functions of the guest's `mpi.c` through which it computes, as function pointers.
+/// The two functions of the guest's `operations.c` through which it computes, as function pointers.
 #[derive(Clone, Copy)]
 pub struct GuestHelpers {
     /// Returns space for copies of the operands.

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::os::unix::net::UnixStream;
+use std::thread::{self, ThreadId};
 
 use super::communicators::Comm;
 use super::datatypes::{self, Datatype};
@@ -38,6 +39,8 @@ pub struct RankState {
     pub attached_buffer: Option<AttachedBuffer>,
     /// The socket to the launcher's PMI server, which the library uses too.
     pub pmi: Option<UnixStream>,
+    /// The thread that called `MPI_Init`. Each thread of a guest has its own thread in the runner.
+    main_thread: ThreadId,
 }
 
 impl RankState {
@@ -48,7 +51,15 @@ impl RankState {
         memory: GuestMemory,
         helpers: GuestHelpers,
     ) -> MpiResult<Self> {
-        (library.Init)(BufferPtr::UNUSED, BufferPtr::UNUSED).check()?;
+        // Calls come from any of the guest's threads, but only one at a time.
+        let unused = BufferPtr::UNUSED;
+        let level = library::THREAD_SERIALIZED;
+        let provided = out_int(|provided| (library.Init_thread)(unused, unused, level, provided))?;
+        require!(
+            provided >= level,
+            Other,
+            "the library does not support threads"
+        );
         let comm_world = Comm::adopt(library, library::COMM_WORLD, false)?;
         let comm_self = Comm::adopt(library, library::COMM_SELF, false)?;
         let mut tag_max = None;
@@ -68,6 +79,7 @@ impl RankState {
             tag_max: tag_max.copied().unwrap_or(i16::MAX.into()),
             attached_buffer: None,
             pmi,
+            main_thread: thread::current().id(),
         };
 
         // Without the barrier, a rank that failed at once would break the start of the others, and
@@ -100,6 +112,12 @@ impl RankState {
             comm.raw = self.private_self;
         }
         Ok(comm)
+    }
+
+    /// Implements `MPI_Is_thread_main`.
+    pub fn is_thread_main(&mut self, [flag_ptr]: [i32; 1]) -> MpiResult {
+        let is_main = thread::current().id() == self.main_thread;
+        self.memory.write_int(flag_ptr, is_main.into())
     }
 
     /// Implements `MPI_Get_processor_name`.
