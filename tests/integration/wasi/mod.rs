@@ -5,4 +5,5 @@ mod files;
 mod guests;
 mod isolation;
 mod mpi;
+mod names;
 mod scripts;

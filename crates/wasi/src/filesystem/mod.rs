@@ -1,29 +1,40 @@
 //! Applies the [`Guard`] to every WASI call that takes a path.
 //!
 //! Wasmtime only keeps a guest beneath its directories. So these calls are replaced: the guard
-//! resolves the path to a directory and one name, and Wasmtime then does the work on that name
-//! without following a link.
+//! resolves the path to a directory and one name, and the call then works on that name without
+//! following a link. A name is any string of bytes, as on Linux.
 //!
 //! This file has what the two versions of WASI share. [`preview1`] and [`preview2`] decode their
-//! calls.
+//! calls. `listing` and `open` do for preview 1 what Wasmtime does only for names in UTF-8.
 
+mod listing;
+mod open;
 pub mod preview1;
 pub mod preview2;
+mod stat;
 
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Metadata};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use nix::errno::Errno;
+use nix::fcntl::{AtFlags, readlinkat, renameat};
+use nix::sys::stat::{Mode, UtimensatFlags, mkdirat, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
 use turno_model::text;
 use turno_sys::path_guard::{self, FinalLink, Guard, PathRefusal, ResolvedPath};
 use wasmtime::component::Resource;
 use wasmtime_wasi::filesystem::{Descriptor, Dir, WasiFilesystemCtxView, WasiFilesystemView};
 use wasmtime_wasi::p1::WasiP1Ctx;
-use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
-use wasmtime_wasi::p2::bindings::sync::filesystem::types::HostDescriptor;
+use wasmtime_wasi::p2::{FsError, FsResult};
 use wasmtime_wasi::{FsPerms, WasiView};
 
+use self::listing::Listings;
+pub(crate) use self::open::PLACEHOLDER_FILE;
 use crate::broker_link::BrokerLink;
 use crate::messages::PairCall;
 
@@ -35,6 +46,7 @@ pub struct GuardedWasi {
     pub wasi: WasiP1Ctx,
     guard: Guard,
     broker: Arc<BrokerLink>,
+    listings: Listings,
     /// The last path that the guard refused, with the reason. It may explain why the guest failed.
     pub last_refusal: Option<String>,
 }
@@ -59,14 +71,26 @@ enum Intent {
 /// A path as a guest gives it, relative to one of its open directories.
 struct GuestPath {
     start: Dir,
-    path: String,
+    path: OsString,
 }
 
 /// A path that the guard allows: one name in an open directory.
 struct CheckedPath {
     /// The directory. Its `perms` are those that apply to the named file.
     parent: Dir,
-    name: String,
+    name: OsString,
+    /// What the guard has found under that name, if anything.
+    metadata: Option<Metadata>,
+}
+
+impl CheckedPath {
+    /// Returns the directory and the name for a call that changes them, if the guest may do that.
+    fn writable(&self) -> FsResult<(&File, &OsStr)> {
+        if self.parent.perms == FsPerms::ReadOnly {
+            return Err(ErrorCode::NotPermitted.into());
+        }
+        Ok((&self.parent.dir, &self.name))
+    }
 }
 
 impl GuardedWasi {
@@ -75,6 +99,7 @@ impl GuardedWasi {
             wasi,
             guard,
             broker,
+            listings: Listings::default(),
             last_refusal: None,
         }
     }
@@ -90,7 +115,7 @@ impl GuardedWasi {
             return Err(ErrorCode::NameTooLong.into());
         }
         // A final slash makes a call follow a link, unless the call works on the name itself.
-        let wants_directory = path.path.ends_with('/');
+        let wants_directory = path.path.as_bytes().ends_with(b"/");
         let final_link = if wants_directory && matches!(intent, Intent::Read | Intent::Write) {
             FinalLink::Follow
         } else {
@@ -115,11 +140,11 @@ impl GuardedWasi {
         let mut parent = path.start.clone();
         parent.dir = resolved.parent;
         parent.perms = perms;
-        let name = resolved
-            .name
-            .into_string()
-            .map_err(|_| ErrorCode::IllegalByteSequence)?;
-        Ok(CheckedPath { parent, name })
+        Ok(CheckedPath {
+            parent,
+            name: resolved.name,
+            metadata: resolved.metadata,
+        })
     }
 
     /// Resolves a guest's path, and fails if the guard refuses it.
@@ -143,13 +168,13 @@ impl GuardedWasi {
 
     /// Returns the guest's error for a refusal. It is recorded unless the path merely leaves the
     /// guest's directory.
-    fn record_refusal(&mut self, path: &str, refusal: PathRefusal) -> ErrorCode {
+    fn record_refusal(&mut self, path: &OsStr, refusal: PathRefusal) -> ErrorCode {
         if refusal == PathRefusal::LeavesDirectory {
             return ErrorCode::NotPermitted;
         }
         self.last_refusal = Some(format!(
             "the guest was refused {:?}: {refusal}",
-            text::shorten(path, 200)
+            text::shorten(&path.to_string_lossy(), 200)
         ));
         ErrorCode::Access
     }
@@ -180,48 +205,59 @@ impl GuardedWasi {
         result
     }
 
-    /// Runs one of Wasmtime's calls on a checked path.
-    fn call_at<T>(
-        &mut self,
-        path: CheckedPath,
-        call: impl FnOnce(&mut WasiFilesystemCtxView, Resource<Descriptor>, String) -> FsResult<T>,
-    ) -> FsResult<T> {
-        self.with_descriptor(path.parent, |view, parent| call(view, parent, path.name))
-    }
-
     fn create_directory(&mut self, path: &GuestPath) -> FsResult<()> {
         let path = self.check(path, Intent::Create, FinalLink::Keep)?;
-        self.call_at(path, |view, parent, name| {
-            view.create_directory_at(parent, name)
-        })
+        let (parent, name) = path.writable()?;
+        mkdirat(parent, name, Mode::from_bits_truncate(0o777)).map_err(guest_error)
     }
 
     fn remove_directory(&mut self, path: &GuestPath) -> FsResult<()> {
         let path = self.check(path, Intent::ChangeName, FinalLink::Keep)?;
-        self.call_at(path, |view, parent, name| {
-            view.remove_directory_at(parent, name)
-        })
+        let (parent, name) = path.writable()?;
+        unlinkat(parent, name, UnlinkatFlags::RemoveDir).map_err(guest_error)
     }
 
     fn unlink_file(&mut self, path: &GuestPath) -> FsResult<()> {
         let path = self.check(path, Intent::ChangeName, FinalLink::Keep)?;
-        self.call_at(path, |view, parent, name| view.unlink_file_at(parent, name))
+        let (parent, name) = path.writable()?;
+        unlinkat(parent, name, UnlinkatFlags::NoRemoveDir).map_err(guest_error)
     }
 
-    fn read_link(&mut self, path: &GuestPath) -> FsResult<String> {
+    /// Sets the times of a file's last access and last change.
+    fn set_times(
+        &mut self,
+        path: &GuestPath,
+        final_link: FinalLink,
+        [accessed, modified]: &[TimeSpec; 2],
+    ) -> FsResult<()> {
+        let path = self.check(path, Intent::Write, final_link)?;
+        let (parent, name) = path.writable()?;
+        let flags = UtimensatFlags::NoFollowSymlink;
+        utimensat(parent, name, accessed, modified, flags).map_err(guest_error)
+    }
+
+    fn read_link(&mut self, path: &GuestPath) -> FsResult<OsString> {
         let path = self.check(path, Intent::Read, FinalLink::Keep)?;
-        self.call_at(path, |view, parent, name| view.readlink_at(parent, name))
+        let target = readlinkat(&*path.parent.dir, &*path.name).map_err(guest_error)?;
+        // An absolute path would tell of files outside the guest's directories.
+        if Path::new(&target).has_root() {
+            return Err(ErrorCode::NotPermitted.into());
+        }
+        Ok(target)
     }
 
-    fn symlink(&mut self, target: String, path: &GuestPath) -> FsResult<()> {
+    fn symlink(&mut self, target: &Path, path: &GuestPath) -> FsResult<()> {
         // One of the user's native programs might later write through a link to a hidden file.
-        if Path::new(&target).iter().any(path_guard::is_hidden) {
+        if target.iter().any(path_guard::is_hidden) {
             return Err(ErrorCode::NotPermitted.into());
         }
         let path = self.check(path, Intent::Create, FinalLink::Keep)?;
-        self.call_at(path, |view, parent, name| {
-            view.symlink_at(parent, target, name)
-        })
+        let (parent, name) = path.writable()?;
+        // An absolute path means another file on the node than in the guest.
+        if target.has_root() {
+            return Err(ErrorCode::NotPermitted.into());
+        }
+        symlinkat(target, parent, name).map_err(guest_error)
     }
 
     fn rename(&mut self, old: &GuestPath, new: &GuestPath) -> FsResult<()> {
@@ -238,24 +274,29 @@ impl GuardedWasi {
     }
 
     /// Makes a system call on two checked paths, which must both be writable.
-    ///
-    /// This bypasses Wasmtime, which would report `EXDEV` as an I/O error although programs test for
-    /// it.
     fn call_on_pair(&self, call: PairCall, old: &CheckedPath, new: &CheckedPath) -> FsResult<()> {
-        if old.parent.perms == FsPerms::ReadOnly || new.parent.perms == FsPerms::ReadOnly {
-            return Err(ErrorCode::NotPermitted.into());
-        }
-        let old = (&*old.parent.dir, old.name.as_str());
-        let new = (&*new.parent.dir, new.name.as_str());
-        let result = match call.make(old, new) {
-            // Two mounts of the sandbox may be one on the node.
-            Err(Errno::EXDEV) => self.broker.call_across_mounts(call, old, new),
-            result => result,
+        let (old_parent, old_name) = old.writable()?;
+        let (new_parent, new_name) = new.writable()?;
+        let mut result = match call {
+            PairCall::Rename => renameat(old_parent, old_name, new_parent, new_name),
+            PairCall::Link => linkat(old_parent, old_name, new_parent, new_name, AtFlags::empty()),
         };
-        match result {
-            Ok(()) => Ok(()),
-            Err(Errno::EXDEV) => Err(ErrorCode::CrossDevice.into()),
-            Err(errno) => Err(std::io::Error::from(errno).into()),
+        // Two mounts of the sandbox may be one on the node. The broker takes only names in UTF-8.
+        if result == Err(Errno::EXDEV)
+            && let (Some(old_name), Some(new_name)) = (old_name.to_str(), new_name.to_str())
+        {
+            let (old, new) = ((old_parent, old_name), (new_parent, new_name));
+            result = self.broker.call_across_mounts(call, old, new);
         }
+        result.map_err(guest_error)
+    }
+}
+
+/// Converts the error of a system call to WASI's.
+fn guest_error(errno: Errno) -> FsError {
+    match errno {
+        // Wasmtime would report this as an I/O error, although programs test for it.
+        Errno::EXDEV => ErrorCode::CrossDevice.into(),
+        errno => std::io::Error::from(errno).into(),
     }
 }

@@ -1,29 +1,34 @@
 //! The guarded path calls of WASI preview 1, for modules.
 //!
 //! Wasmtime keeps the table of a module's file descriptors private. So a descriptor's directory is
-//! found by its inode. The calls that need that table run while every open directory is replaced by
-//! the one that the guard has checked.
+//! found by its inode.
+//!
+//! Another thread of the guest may write to its memory during a call. So each path is copied once,
+//! and only the copy is checked and used.
 
-use std::sync::Arc;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+use std::time::Duration;
 
+use nix::sys::time::TimeSpec;
 use turno_sys::path_guard::FinalLink;
 use wasmtime::{Caller, Extern, Linker};
-use wasmtime_wasi::WasiView;
-use wasmtime_wasi::filesystem::{Descriptor, Dir};
-use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::filesystem::Dir;
 use wasmtime_wasi::p1::types::{Errno, Error, Fd, Filetype, Fstflags, Lookupflags, Oflags, Rights};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
-use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::sync::filesystem::types::HostDescriptor;
+use wasmtime_wasi::p2::{FsError, FsResult};
 use wasmtime_wasi::runtime::in_tokio;
 use wiggle::{GuestMemory, GuestPtr};
 
-use super::{CheckedPath, GuardedWasi, GuestPath, HasWasi, Intent, PATH_BYTES_MAX};
+use super::open::{self, OpenRequest, open_directories};
+use super::{CheckedPath, GuardedWasi, GuestPath, HasWasi, Intent, PATH_BYTES_MAX, stat};
 
 /// The module from which guests import WASI preview 1.
 pub const IMPORT_MODULE: &str = "wasi_snapshot_preview1";
 
-type Result<T = ()> = std::result::Result<T, Error>;
+pub(super) type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Replaces the calls that take a path. Wasmtime's calls must already be in the linker.
 pub fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
@@ -32,7 +37,7 @@ pub fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>) -> wasmtime::Result<()>
     add_name_calls(linker)
 }
 
-/// Replaces the calls that open or inspect a file, or set its times.
+/// Replaces the calls that open or inspect a file or a directory, or set its times.
 fn add_file_calls<T: HasWasi>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
     linker.func_wrap(
         IMPORT_MODULE,
@@ -81,6 +86,15 @@ fn add_file_calls<T: HasWasi>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
             })
         },
     )?;
+    linker.func_wrap(
+        IMPORT_MODULE,
+        "fd_readdir",
+        |caller: Caller<T>, fd: u32, buffer, capacity, cookie, result_ptr| {
+            dispatch(caller, |call| {
+                call.read_directory(fd.into(), buffer, capacity, cookie, result_ptr)
+            })
+        },
+    )?;
     Ok(())
 }
 
@@ -109,7 +123,7 @@ fn add_name_calls<T: HasWasi>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
             dispatch(caller, |call| {
                 let target = call.read_string(target, target_length)?;
                 let path = call.read_path(PathArgument::new(fd, address, length))?;
-                Ok(call.guarded.symlink(target, &path)?)
+                Ok(call.guarded.symlink(Path::new(&target), &path)?)
             })
         },
     )?;
@@ -143,17 +157,21 @@ fn dispatch<T: HasWasi>(
     mut caller: Caller<T>,
     body: impl FnOnce(&mut Call) -> Result,
 ) -> wasmtime::Result<i32> {
-    let Some(Extern::Memory(memory)) = caller.get_export("memory") else {
-        wasmtime::bail!("the module exports no memory");
+    let export = caller.get_export("memory");
+    let (memory, host) = match &export {
+        Some(Extern::Memory(memory)) => {
+            let (bytes, host) = memory.data_and_store_mut(&mut caller);
+            (GuestMemory::Unshared(bytes), host)
+        }
+        Some(Extern::SharedMemory(memory)) => {
+            (GuestMemory::Shared(memory.data()), caller.data_mut())
+        }
+        _ => wasmtime::bail!("the module exports no memory"),
     };
-    let (memory, host) = memory.data_and_store_mut(&mut caller);
     let guarded = host.guarded_wasi();
     guarded.wasi.set_hostcall_fuel(PATH_BYTES_MAX);
 
-    let mut call = Call {
-        guarded,
-        memory: GuestMemory::Unshared(memory),
-    };
+    let mut call = Call { guarded, memory };
     let errno = match body(&mut call) {
         Ok(()) => Errno::Success,
         Err(error) => error.downcast()?,
@@ -195,39 +213,31 @@ impl Call<'_> {
         fd_flags: i32,
         result_ptr: u32,
     ) -> Result {
-        let open_flags = Oflags::try_from(u16::try_from(open_flags)?)?;
-        let rights = Rights::try_from(rights)?;
-        let fd_flags = u16::try_from(fd_flags)?.try_into()?;
+        let request = OpenRequest {
+            flags: Oflags::try_from(u16::try_from(open_flags)?)?,
+            rights: Rights::try_from(rights)?,
+            fd_flags: u16::try_from(fd_flags)?.try_into()?,
+        };
         let mut final_link = final_link(lookup)?;
         // As in POSIX, an exclusive creation never follows a link.
-        if open_flags.contains(Oflags::CREAT | Oflags::EXCL) {
+        if request.flags.contains(Oflags::CREAT | Oflags::EXCL) {
             final_link = FinalLink::Keep;
         }
-        let writes = rights.contains(Rights::FD_WRITE)
-            || open_flags.intersects(Oflags::CREAT | Oflags::TRUNC);
-        let intent = if writes { Intent::Write } else { Intent::Read };
+        let intent = if request.writes() {
+            Intent::Write
+        } else {
+            Intent::Read
+        };
 
         let checked = self.check(path, intent, final_link)?;
-        let opened = self.call_redirected(checked, |wasi, memory, name| {
-            in_tokio(wasi.path_open(
-                memory,
-                path.fd,
-                Lookupflags::empty(),
-                name,
-                open_flags,
-                rights,
-                rights,
-                fd_flags,
-            ))
-        })?;
+        let opened = open::open(&mut self.guarded.wasi, path.fd, &checked, request)?;
         Ok(self.memory.write(GuestPtr::new(result_ptr), opened)?)
     }
 
     fn stat(&mut self, path: PathArgument, lookup: i32, result_ptr: u32) -> Result {
         let checked = self.check(path, Intent::Read, final_link(lookup)?)?;
-        let stat = self.call_redirected(checked, |wasi, memory, name| {
-            in_tokio(wasi.path_filestat_get(memory, path.fd, Lookupflags::empty(), name))
-        })?;
+        let metadata = checked.metadata.ok_or(Errno::Noent)?;
+        let stat = stat::from_metadata(&metadata);
         Ok(self.memory.write(GuestPtr::new(result_ptr), stat)?)
     }
 
@@ -240,18 +250,29 @@ impl Call<'_> {
         flags: i32,
     ) -> Result {
         let flags = Fstflags::try_from(u16::try_from(flags)?)?;
-        let checked = self.check(path, Intent::Write, final_link(lookup)?)?;
-        self.call_redirected(checked, |wasi, memory, name| {
-            in_tokio(wasi.path_filestat_set_times(
-                memory,
-                path.fd,
-                Lookupflags::empty(),
-                name,
-                accessed,
-                modified,
-                flags,
-            ))
-        })
+        let times = [
+            new_time(accessed, flags, Fstflags::ATIM, Fstflags::ATIM_NOW)?,
+            new_time(modified, flags, Fstflags::MTIM, Fstflags::MTIM_NOW)?,
+        ];
+        let path = self.read_path(path)?;
+        Ok(self.guarded.set_times(&path, final_link(lookup)?, &times)?)
+    }
+
+    /// Fills a buffer with the entries of a directory, from the position `cookie` on.
+    fn read_directory(
+        &mut self,
+        fd: Fd,
+        buffer: u32,
+        capacity: u32,
+        cookie: u64,
+        result_ptr: u32,
+    ) -> Result {
+        let directory = self.directory_of(fd)?;
+        let listing = self.guarded.listings.get(fd, &directory.dir, cookie);
+        let bytes = listing
+            .map_err(FsError::from)?
+            .encode(cookie, capacity as usize);
+        self.return_bytes(&bytes, buffer, result_ptr)
     }
 
     fn read_link(
@@ -262,12 +283,16 @@ impl Call<'_> {
         result_ptr: u32,
     ) -> Result {
         let path = self.read_path(path)?;
-        let mut target = self.guarded.read_link(&path)?.into_bytes();
+        let mut target = self.guarded.read_link(&path)?.into_vec();
         target.truncate(capacity as usize);
+        self.return_bytes(&target, buffer, result_ptr)
+    }
 
-        let length = target.len() as u32;
+    /// Copies bytes to the guest's `buffer`, and their number to `result_ptr`.
+    fn return_bytes(&mut self, bytes: &[u8], buffer: u32, result_ptr: u32) -> Result {
+        let length = u32::try_from(bytes.len())?;
         self.memory
-            .copy_from_slice(&target, GuestPtr::new((buffer, length)))?;
+            .copy_from_slice(bytes, GuestPtr::new((buffer, length)))?;
         Ok(self.memory.write(GuestPtr::new(result_ptr), length)?)
     }
 
@@ -288,12 +313,12 @@ impl Call<'_> {
         })
     }
 
-    fn read_string(&self, address: u32, length: u32) -> Result<String> {
+    fn read_string(&self, address: u32, length: u32) -> Result<OsString> {
         if length as usize >= PATH_BYTES_MAX {
             return Err(Errno::Nametoolong.into());
         }
-        let text = self.memory.as_cow_str(GuestPtr::new((address, length)))?;
-        Ok(text.into_owned())
+        let bytes = self.memory.to_vec(GuestPtr::new((address, length)))?;
+        Ok(OsString::from_vec(bytes))
     }
 
     /// Finds the directory behind a descriptor. Any match will do, since two descriptors of one
@@ -321,34 +346,6 @@ impl Call<'_> {
         }
         Err(Errno::Badf.into())
     }
-
-    /// Runs one of Wasmtime's calls on a checked path.
-    ///
-    /// During the call, every directory descriptor refers to the path's parent. The call gets a
-    /// memory that holds only the path's name, and a pointer to that name.
-    fn call_redirected<T>(
-        &mut self,
-        path: CheckedPath,
-        call: impl FnOnce(&mut WasiP1Ctx, &mut GuestMemory, GuestPtr<str>) -> Result<T>,
-    ) -> Result<T> {
-        let CheckedPath { parent, name } = path;
-        let wasi = &mut self.guarded.wasi;
-        let originals: Vec<Dir> = open_directories(wasi)
-            .map(|directory| std::mem::replace(directory, parent.clone()))
-            .collect();
-
-        let mut name = name.into_bytes();
-        let name_ptr = GuestPtr::new((0, name.len() as u32));
-        let result = call(wasi, &mut GuestMemory::Unshared(&mut name), name_ptr);
-
-        // A directory that the call has opened is not among the replaced ones.
-        let replaced =
-            open_directories(wasi).filter(|directory| Arc::ptr_eq(&directory.dir, &parent.dir));
-        for (directory, original) in replaced.zip(originals) {
-            *directory = original;
-        }
-        result
-    }
 }
 
 /// Decodes a call's lookup flags.
@@ -360,13 +357,12 @@ fn final_link(lookup: i32) -> Result<FinalLink> {
     }
 }
 
-/// Returns all the directories that the guest has open.
-fn open_directories(wasi: &mut WasiP1Ctx) -> impl Iterator<Item = &mut Dir> {
-    wasi.ctx()
-        .table
-        .iter_mut()
-        .filter_map(|entry| match entry.downcast_mut() {
-            Some(Descriptor::Dir(directory)) => Some(directory),
-            _ => None,
-        })
+/// Decodes one of the two times that a call may set. `given` and `now` are the flags for that time.
+fn new_time(nanoseconds: u64, flags: Fstflags, given: Fstflags, now: Fstflags) -> Result<TimeSpec> {
+    match (flags.contains(given), flags.contains(now)) {
+        (true, true) => Err(Errno::Inval.into()),
+        (true, false) => Ok(Duration::from_nanos(nanoseconds).into()),
+        (false, true) => Ok(TimeSpec::UTIME_NOW),
+        (false, false) => Ok(TimeSpec::UTIME_OMIT),
+    }
 }

@@ -16,6 +16,7 @@ use turno_sys::sandbox::{Access, During, NewRoot, Result, Tree};
 use turno_sys::socket::open_directory;
 
 use super::mpi_files;
+use crate::filesystem::PLACEHOLDER_FILE;
 
 /// Where the mounts of [`pin`] are made. No guest can have a directory there.
 const PINS: &str = "/dev/pins";
@@ -73,6 +74,11 @@ pub fn enter(plan: &RootPlan) -> Result<Vec<(FileId, PathRefusal)>> {
     };
     if let Some(directories) = &plan.mpi_directories {
         builder.add_mpi_files(directories)?;
+    }
+
+    let placeholder = Path::new(PLACEHOLDER_FILE);
+    if !plan.directories.is_empty() && !builder.root.has(placeholder) {
+        builder.root.write_file(placeholder, b"")?;
     }
 
     // A map's order puts each directory before what is in it.
