@@ -42,7 +42,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::commands::internal::{launch, receive, script};
+use crate::commands::internal::{launch, ranks, receive, script};
 use crate::commands::{MISSING_COMMANDS, SLURM_COMMANDS};
 use crate::exit::Status;
 
@@ -96,6 +96,7 @@ fn run_subcommand(name: &str, subcommand: &str, args: &[OsString]) -> Status {
         turno_worker::HELPER_VERB => turno_worker::run_helper(args)?,
         turno_desk::mail::isolate::READER_VERB => turno_desk::mail::isolate::main()?,
         turno_worker::SCRIPT_VERB => return script::main(args),
+        turno_worker::RANKS_VERB => return ranks::main(args),
         receive::SUBCOMMAND => return receive::main(args),
         _ => return commands::parse_and_run(subcommand),
     }

@@ -53,4 +53,4 @@ mod supervisor;
 mod view;
 
 pub use self::head_link::{Options, membership, run, socket_proxy};
-pub use self::helpers::{HELPER_VERB, SCRIPT_VERB, run_helper};
+pub use self::helpers::{HELPER_VERB, RANKS_VERB, SCRIPT_VERB, run_helper};

@@ -10,11 +10,12 @@ use turno_model::environment::{SANDBOX_PREFIX, Variables};
 use turno_sys::accounts;
 use turno_sys::files::TaskFiles;
 
+pub use super::jobs::srun::ranks;
 use crate::submission;
 
 /// Returns the job's variables. The worker passes them under a prefix, so that none of them can
 /// influence the loader or a library.
-fn job_variables() -> Variables {
+pub fn job_variables() -> Variables {
     submission::environment()
         .into_iter()
         .filter_map(|(name, value)| Some((name.strip_prefix(SANDBOX_PREFIX)?.to_owned(), value)))

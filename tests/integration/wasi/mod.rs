@@ -6,4 +6,5 @@ mod guests;
 mod isolation;
 mod mpi;
 mod names;
+mod ranks;
 mod scripts;

@@ -106,6 +106,11 @@ impl Allocation {
         &self.shares[0].node
     }
 
+    /// Returns the number of tasks on all nodes together.
+    pub fn tasks(&self) -> u32 {
+        self.shares.iter().map(|share| share.tasks).sum()
+    }
+
     /// Returns the node's position in `shares`.
     pub fn position_of(&self, node: &NodeName) -> Option<u32> {
         self.shares

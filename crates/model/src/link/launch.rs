@@ -8,10 +8,10 @@ use crate::binding::GpuBind;
 use crate::bytes::ByteString;
 use crate::config::RunLimits;
 use crate::environment::Environment;
-use crate::ids::{NodeName, RunId, User};
+use crate::ids::{Digest, NodeName, RunId, User};
 use crate::image::ImageOrder;
 use crate::is_default;
-use crate::spec::{Isolation, Task};
+use crate::spec::{Isolation, Program, Task};
 use crate::step::{StepIo, ranks_by_node};
 use crate::task_setup::TaskSetup;
 
@@ -48,6 +48,19 @@ pub struct Launch {
     /// Whether a WASI guest's runner must be in a process sandbox. The worker fills this in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolates_runner: bool,
+    /// Whether the run only starts its module as a step, which has all the job's tasks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub starts_ranks: bool,
+}
+
+impl Launch {
+    /// Returns the module, if the run itself is a WASI guest.
+    pub fn guest_module(&self) -> Option<Digest> {
+        match self.task.program {
+            Program::Module(digest) if !self.starts_ranks => Some(digest),
+            _ => None,
+        }
+    }
 }
 
 /// How all tasks of a step are distributed over its nodes.

@@ -34,6 +34,8 @@ pub const HELPER_VERB: &str = "__helper";
 
 /// The first argument that makes the binary run a sandboxed job's script.
 pub const SCRIPT_VERB: &str = "__script";
+/// The first argument that makes the binary start a job's module on all the job's tasks.
+pub const RANKS_VERB: &str = "__ranks";
 
 /// What a helper process does.
 ///

@@ -8,7 +8,7 @@ use turno_model::health::GpuUse;
 use turno_model::ids::{JobId, RunId, StepId};
 use turno_model::link::{Launch, NodeResources};
 use turno_model::plot::UsageReading;
-use turno_model::spec::{Isolation, Program};
+use turno_model::spec::Isolation;
 use turno_sys::identity::UnixIdentity;
 
 use super::Machine;
@@ -60,7 +60,7 @@ impl Machine {
         }
 
         // A guest sees neither the network nor `/tmp` anyway.
-        let is_guest = matches!(launch.task.program, Program::Module(_));
+        let is_guest = launch.guest_module().is_some();
         // A contained job's namespaces are made with its view, and every view has its own `/tmp`.
         let is_contained = launch.task.is_contained();
         let has_view = launch.task.view.is_some();

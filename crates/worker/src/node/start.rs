@@ -58,7 +58,7 @@ impl Node {
         };
         self.runs.prepare(run, preparation);
 
-        let Program::Module(digest) = launch.task.program else {
+        let Some(digest) = launch.guest_module() else {
             return self.look_up_owner(PendingRun {
                 launch,
                 module: None,

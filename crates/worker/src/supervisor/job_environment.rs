@@ -12,6 +12,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::Pid;
 use turno_model::environment::{Environment, SANDBOX_PREFIX};
 use turno_model::link::Launch;
+use turno_model::spec::Program;
 use turno_sys::identity::UnixIdentity;
 
 use super::messages::Assignment;
@@ -72,7 +73,8 @@ fn login_variables(assignment: &Assignment, identity: &UnixIdentity) -> Variable
 
     // A profile is native code, which a guest may have written. If it fails, the basic variables
     // remain, as at a login.
-    let may_run_profile = !assignment.launch.task.sandboxed && assignment.module.is_none();
+    let task = &assignment.launch.task;
+    let may_run_profile = !task.sandboxed && !matches!(task.program, Program::Module(_));
     if may_run_profile && let Ok(profile) = profile_variables(&variables) {
         variables.extend(profile.iter().map(to_variable));
     }

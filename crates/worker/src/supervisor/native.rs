@@ -25,7 +25,7 @@ use super::job_environment::DEFAULT_PATH;
 use super::messages::Assignment;
 use super::spawn_error::SpawnError;
 use super::{job_environment, task_prolog};
-use crate::helpers::SCRIPT_VERB;
+use crate::helpers::{RANKS_VERB, SCRIPT_VERB};
 use crate::view;
 
 /// The first byte on the status pipe, once the task's files are open.
@@ -166,6 +166,13 @@ fn exec_program(
             command
         }
         (Program::Script(_), _) => interpreter(&launch.script, script),
+        (Program::Module(digest), _) => {
+            job_environment::wrap_for_sandbox(&mut variables, launch);
+            let mut command = Command::new("/proc/self/exe");
+            command.arg0("turno").arg(RANKS_VERB);
+            command.arg(digest.to_string()).arg(task.argv[0].os_str());
+            command
+        }
         _ => Command::new(resolve_program(task.argv[0].path(), &variables)),
     };
     command

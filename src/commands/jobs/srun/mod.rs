@@ -3,6 +3,7 @@
 
 mod coordinator;
 mod follow;
+pub mod ranks;
 mod request;
 pub mod streams;
 pub mod x11;

@@ -73,7 +73,7 @@ pub fn complete(
 }
 
 /// Makes the run a step of the job that this process is in, if it is in one.
-fn inherit_from_job(options: &mut JobOptions, variables: &Variables) -> anyhow::Result<()> {
+pub fn inherit_from_job(options: &mut JobOptions, variables: &Variables) -> anyhow::Result<()> {
     let Some(id) = variables.get("SLURM_JOB_ID").filter(|id| !id.is_empty()) else {
         return Ok(());
     };

@@ -25,6 +25,7 @@ use super::shared::Dependencies;
 use super::shared::dialer::Dialer;
 use super::shared::job_inspector::JobInspector;
 use super::shared::job_lookup::JobLookup;
+use super::shared::mpi_modules::MpiModules;
 use super::shared::node_credentials::NodeCredentials;
 use super::shared::refusal_log::RefusalLog;
 use super::shared::usage_reports::UsageReports;
@@ -38,6 +39,7 @@ pub struct Jobs {
     files: Arc<Files>,
     inspector: JobInspector,
     lookup: JobLookup,
+    mpi_modules: MpiModules,
     refusals: RefusalLog,
     reports: UsageReports,
     large_bodies: Arc<PerUserSemaphore>,
@@ -63,6 +65,7 @@ impl Jobs {
             dialer: dependencies.dialer.clone(),
             inspector: dependencies.inspector.clone(),
             lookup: dependencies.lookup.clone(),
+            mpi_modules: dependencies.mpi_modules.clone(),
             refusals: dependencies.refusals.clone(),
             reports: dependencies.reports.clone(),
             large_bodies: dependencies.large_bodies.clone(),

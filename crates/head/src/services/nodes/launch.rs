@@ -117,11 +117,19 @@ impl Nodes {
             task.sandboxed |= rule.is_some();
         }
 
-        let launch = self
-            .launch_main(JobOnNode::of(job, node), task, environment)
-            .await;
+        let place = JobOnNode::of(job, node);
+        let mut starts_ranks = false;
+        if let Program::Module(digest) = task.program
+            && task.is_batch()
+            && place.running.allocation.tasks() > 1
+        {
+            starts_ranks = self.mpi_modules.uses_mpi(digest).await? == Some(true);
+        }
+
+        let launch = self.launch_main(place, task, environment).await;
         Ok(Some(Launch {
             script: script.to_vec().into(),
+            starts_ranks,
             ..launch
         }))
     }
@@ -231,6 +239,7 @@ impl Nodes {
             ranks: None,
             state_folder: None,
             isolates_runner: false,
+            starts_ranks: false,
             mpi_library: self.site_library(running, &self.handle.config().worker.mpi_library),
         }
     }
@@ -335,6 +344,8 @@ impl Nodes {
         let share = &running.allocation.shares[node as usize];
         let settings = &self.handle.config().worker;
         let mut isolation = job.spec.isolation.union(settings.isolation);
+        // A guest does not see `/tmp` anyway, and its directories may be there.
+        isolation.private_tmp &= !matches!(job.spec.task.program, Program::Module(_));
         // The rule may be newer than the job, or an exception to it may have ended while the job
         // waited.
         let snapshot = self.handle.policy();

@@ -23,6 +23,7 @@ use super::shared::Dependencies;
 use super::shared::dialer::Dialer;
 use super::shared::group_directory::GroupDirectory;
 use super::shared::job_lookup::JobLookup;
+use super::shared::mpi_modules::MpiModules;
 use super::shared::node_credentials::NodeCredentials;
 use crate::blob_cache::BlobCache;
 use crate::event_loop::Handle;
@@ -37,6 +38,7 @@ pub struct Nodes {
     dialer: Dialer,
     groups: GroupDirectory,
     lookup: JobLookup,
+    mpi_modules: MpiModules,
     /// Limits the links of each user's pilots, whose workers are not trusted.
     pilot_links: PerUserSemaphore,
     /// Limits the modules that are being sent to each user's pilots. Each is held in memory
@@ -59,6 +61,7 @@ impl Nodes {
             dialer: dependencies.dialer.clone(),
             groups: dependencies.groups.clone(),
             lookup: dependencies.lookup.clone(),
+            mpi_modules: dependencies.mpi_modules.clone(),
             // A dead link may linger beside the one that has replaced it.
             pilot_links: PerUserSemaphore::new(3 * pilot_nodes),
             pilot_modules: PerUserSemaphore::new(2),

@@ -10,6 +10,7 @@ pub mod job_inspector;
 pub mod job_lookup;
 pub mod live_usage;
 pub mod mail_failures;
+pub mod mpi_modules;
 pub mod node_credentials;
 pub mod refusal_log;
 pub mod unix_users;
@@ -25,6 +26,7 @@ use self::disk_meter::DiskMeter;
 use self::group_directory::GroupDirectory;
 use self::job_inspector::JobInspector;
 use self::job_lookup::JobLookup;
+use self::mpi_modules::MpiModules;
 use self::node_credentials::NodeCredentials;
 use self::refusal_log::RefusalLog;
 use self::usage_reports::UsageReports;
@@ -46,6 +48,7 @@ pub struct Dependencies {
     pub groups: GroupDirectory,
     pub inspector: JobInspector,
     pub lookup: JobLookup,
+    pub mpi_modules: MpiModules,
     pub refusals: RefusalLog,
     pub reports: UsageReports,
     /// Limits each user's modules and attachments, which are held in memory until they are stored.
@@ -68,6 +71,7 @@ impl Dependencies {
             disk_meter: DiskMeter::new(handle.clone(), dialer.clone()),
             groups: GroupDirectory::new(handle.clone()),
             inspector: JobInspector::new(handle.clone(), lookup.clone(), dialer.clone()),
+            mpi_modules: MpiModules::new(handle.store.clone()),
             refusals: RefusalLog::new(handle.clone()),
             reports: UsageReports::new(handle.clone()),
             large_bodies: Arc::new(PerUserSemaphore::new(2)),

@@ -559,7 +559,8 @@ web-option-name =
             [job-name] Name
             [partition] Partition
             [time] Time limit
-            [cpus-per-task] CPUs
+            [ntasks] MPI ranks
+            [cpus-per-task] CPUs per task
             [mem] Memory
             [gpus] GPUs
             [chdir] Working folder

@@ -638,7 +638,8 @@ web-option-name =
             [job-name] Nombre
             [partition] Partición
             [time] Límite de tiempo
-            [cpus-per-task] CPU
+            [ntasks] Rangos MPI
+            [cpus-per-task] CPU por tarea
             [mem] Memoria
             [gpus] GPU
             [chdir] Carpeta de trabajo

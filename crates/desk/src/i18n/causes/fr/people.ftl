@@ -637,7 +637,8 @@ web-option-name =
             [job-name] Nom
             [partition] Partition
             [time] Limite de temps
-            [cpus-per-task] CPU
+            [ntasks] Rangs MPI
+            [cpus-per-task] CPU par tâche
             [mem] Mémoire
             [gpus] GPU
             [chdir] Dossier de travail

@@ -640,7 +640,8 @@ web-option-name =
             [job-name] Nome
             [partition] Partição
             [time] Limite de tempo
-            [cpus-per-task] CPUs
+            [ntasks] Ranks MPI
+            [cpus-per-task] CPUs por tarefa
             [mem] Memória
             [gpus] GPUs
             [chdir] Pasta de trabalho

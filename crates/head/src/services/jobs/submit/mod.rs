@@ -171,6 +171,10 @@ impl Jobs {
             self.blobs_to_store(&spec, environment, &script).await?
         };
 
+        let tasks = spec.request.tasks_min();
+        let idle_tasks = self.idle_tasks_warning(spec.task.program, &spec, tasks);
+        warnings.extend(idle_tasks.await?);
+
         let mut matches = self.scan(&published, &spec.task, &script).await?;
         matches.extend(policy_check::signatures_in_image(
             &published.scanner,

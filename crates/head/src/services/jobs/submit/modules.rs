@@ -4,7 +4,7 @@ use turno_model::ids::{Digest, Uid, User};
 use turno_model::limits::MODULE_BYTES_PER_USER_MAX;
 use turno_model::policy::Requirement;
 use turno_model::problem::{Problem, ProblemKind};
-use turno_model::spec::{Program, is_wasm};
+use turno_model::spec::{Program, Spec, is_wasm};
 use turno_model::{routes, text};
 use turno_policy::{Action, Caller, Subject, authorize};
 
@@ -104,5 +104,26 @@ impl Jobs {
         self.check_may_store(user)?;
         self.store_module(user.uid, inline.to_vec()).await?;
         Ok(())
+    }
+
+    /// Returns a warning if `program` is a module without MPI, and its job has several `tasks`. Such
+    /// a module runs only once, because its copies would all do the same work on the same files.
+    pub(super) async fn idle_tasks_warning(
+        &self,
+        program: Program,
+        job: &Spec,
+        tasks: u32,
+    ) -> Result<Option<String>, Problem> {
+        let Program::Module(digest) = program else {
+            return Ok(None);
+        };
+        if tasks <= 1 || self.mpi_modules.uses_mpi(digest).await? != Some(false) {
+            return Ok(None);
+        }
+        let name = super::default_name(&job.task);
+        Ok(Some(format!(
+            "{name} does not use MPI, so it runs once, although the job has {tasks} tasks; ask for \
+             threads with --cpus-per-task, or start copies with srun"
+        )))
     }
 }

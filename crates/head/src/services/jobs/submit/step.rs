@@ -78,11 +78,15 @@ impl Jobs {
             return refuse("a step is a command or a module, with \"attach\": true");
         }
 
-        if matches!(job.spec.task.program, Program::Module(_)) {
-            return refuse(format!(
-                "job {} is a WASI module, which has no steps; start them from a script",
-                job.id
-            ));
+        let is_jobs_module = matches!(job.spec.task.program, Program::Module(_));
+        if is_jobs_module {
+            if !are_jobs_ranks(&task, job) {
+                return refuse(format!(
+                    "job {} is a WASI module, which has no other steps; start them from a script",
+                    job.id
+                ));
+            }
+            task.mounts.clone_from(&job.spec.task.mounts);
         }
 
         let scratch = scratch.filter(|_| task.program == Program::Command);
@@ -96,7 +100,10 @@ impl Jobs {
         warnings.extend(warning);
         let setup = task_setup::checked(&job_options, &task, &job.spec)?;
         let resources = step_resources(job_options.take_resources(), job)?;
-        self.check_step_policy(account, job, &task, &script).await?;
+        // The job's own module and arguments were checked at its submission.
+        if !is_jobs_module {
+            self.check_step_policy(account, job, &task, &script).await?;
+        }
         for command in task_setup::other_commands(&setup) {
             let other = Task {
                 argv: command,
@@ -263,6 +270,13 @@ impl Jobs {
             sandboxed: step.task.sandboxed,
         })
     }
+}
+
+/// Returns whether a step is the one that runs a module in all the tasks of its batch job.
+fn are_jobs_ranks(step: &Task, job: &Job) -> bool {
+    let own = &job.spec.task;
+    let has_tasks = job.allocation().is_some_and(|held| held.tasks() > 1);
+    own.is_batch() && has_tasks && step.program == own.program && step.argv == own.argv
 }
 
 /// Returns the job's scratch directory on the node where `srun` runs, if it runs inside the job.

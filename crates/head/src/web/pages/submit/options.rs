@@ -15,10 +15,11 @@ use crate::web::context::Context;
 use crate::web::form::Form;
 
 /// The fields that have the name of an option of `sbatch`, and are parsed as that option.
-const OPTION_FIELDS: [&str; 10] = [
+const OPTION_FIELDS: [&str; 11] = [
     "job-name",
     "partition",
     "time",
+    "ntasks",
     "cpus-per-task",
     "mem",
     "gpus",

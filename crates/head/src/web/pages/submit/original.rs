@@ -74,6 +74,7 @@ impl Original {
             "arguments": arguments.join(" "),
             "partition": partitions.join(","),
             "time": job.time_limit_s.map(time::long),
+            "ntasks": request.tasks,
             "cpus-per-task": request.cpus_per_task,
             "mem": memory,
             "gpus": gpus,
