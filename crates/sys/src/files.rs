@@ -8,7 +8,9 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
@@ -162,8 +164,68 @@ impl TaskFiles {
         }
     }
 
+    /// Writes a regular file in place of any earlier one. No reader sees a part of it.
+    pub fn replace(&self, path: &Path, mut content: impl io::Read, mode: u32) -> io::Result<()> {
+        let (_parent, target) = self.locate(path, FinalLink::Follow)?;
+        if target
+            .symlink_metadata()
+            .is_ok_and(|found| !found.is_file())
+        {
+            return Err(io::Error::other("it is no regular file"));
+        }
+
+        let staged = target.with_file_name(format!("turno-{}.tmp", crate::random_hex::<8>()));
+        let mut options = File::options();
+        let mut file = options
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(&staged)?;
+        let written = io::copy(&mut content, &mut file).and_then(|_| fs::rename(&staged, &target));
+        if written.is_err() {
+            _ = fs::remove_file(&staged);
+        }
+        written
+    }
+
+    /// Removes a regular file, or a link that is not on the way to a protected file.
+    pub fn remove_file(&self, path: &Path) -> io::Result<()> {
+        if let Some(guard) = &self.guard
+            && let Some(resolved) = self.resolve(path, FinalLink::Keep)?
+            && guard.is_pinned(&resolved)
+        {
+            return Err(Errno::EPERM.into());
+        }
+        let (_parent, target) = self.locate(path, FinalLink::Keep)?;
+        let kind = target.symlink_metadata()?.file_type();
+        if !kind.is_file() && !kind.is_symlink() {
+            return Err(io::Error::other("it is no regular file"));
+        }
+        fs::remove_file(target)
+    }
+
+    /// Creates a directory whose parent exists.
+    pub fn create_directory(&self, path: &Path) -> io::Result<()> {
+        let (_parent, target) = self.locate(path, FinalLink::Keep)?;
+        fs::create_dir(target)
+    }
+
+    /// Returns a path to the same entry that cannot be redirected, and the open directory through
+    /// which it leads.
+    fn locate(
+        &self,
+        path: &Path,
+        final_link: FinalLink,
+    ) -> io::Result<(Option<Arc<File>>, PathBuf)> {
+        let Some(resolved) = self.resolve(path, final_link)? else {
+            return Ok((None, path.to_owned()));
+        };
+        let target = socket::descriptor_path(&*resolved.parent).join(&resolved.name);
+        Ok((Some(resolved.parent), target))
+    }
+
     /// Creates a directory and its missing parents. The guard checks each of them.
-    fn create_directories(&self, path: &Path) -> io::Result<()> {
+    pub fn create_directories(&self, path: &Path) -> io::Result<()> {
         if self.guard.is_none() {
             return fs::create_dir_all(path);
         }

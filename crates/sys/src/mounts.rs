@@ -10,6 +10,24 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 const TABLE_PATH: &str = "/proc/self/mountinfo";
 
+/// The directories that are closed to guests, whatever is mounted there.
+const KERNEL_DIRECTORIES: [&str; 3] = ["/proc", "/sys", "/dev"];
+/// The types of filesystem that are closed to guests, wherever they are mounted.
+const KERNEL_FILESYSTEMS: [&str; 12] = [
+    "proc",
+    "sysfs",
+    "devtmpfs",
+    "devpts",
+    "cgroup",
+    "cgroup2",
+    "debugfs",
+    "tracefs",
+    "securityfs",
+    "configfs",
+    "bpf",
+    "efivarfs",
+];
+
 /// One line of `/proc/self/mountinfo`.
 pub struct MountEntry {
     /// The filesystem's device number, as `MAJOR:MINOR`.
@@ -28,6 +46,23 @@ pub struct MountEntry {
 pub fn list() -> std::io::Result<Vec<MountEntry>> {
     let table = std::fs::read(TABLE_PATH)?;
     Ok(parse(&table))
+}
+
+/// Returns `/proc`, `/sys` and `/dev`, and the mount points of kernel filesystems outside them.
+pub fn kernel_mount_points(mounts: Vec<MountEntry>) -> Vec<PathBuf> {
+    let mut mount_points = Vec::from(KERNEL_DIRECTORIES.map(PathBuf::from));
+    for mount in mounts {
+        if !KERNEL_FILESYSTEMS.contains(&mount.fs_type.as_str()) {
+            continue;
+        }
+        let is_covered = KERNEL_DIRECTORIES
+            .iter()
+            .any(|directory| mount.mount_point.starts_with(directory));
+        if !is_covered {
+            mount_points.push(mount.mount_point);
+        }
+    }
+    mount_points
 }
 
 /// Notices mounts and unmounts, at much less cost than listing them.
@@ -89,4 +124,20 @@ fn unescape(field: &[u8]) -> PathBuf {
         path.extend(rest);
     }
     OsStr::from_bytes(&path).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proc_inside_a_chroot_is_found() {
+        let table = b"1 0 8:1 / / rw - ext4 /dev/vda rw\n\
+            2 1 0:4 / /proc rw shared:2 - proc proc rw\n\
+            3 1 0:4 / /home/a/my\\040root/proc rw - proc proc rw\n";
+        assert_eq!(
+            kernel_mount_points(parse(table)),
+            ["/proc", "/sys", "/dev", "/home/a/my root/proc"].map(PathBuf::from)
+        );
+    }
 }

@@ -17,6 +17,7 @@
 //! | `supervisor` | one run at a time: start, time limit, signals, output, result and journal |
 //! | `confine` | cgroups, limits on memory, CPUs and devices, namespaces, and `$TMPDIR` |
 //! | `view` | what a job sees in an image or in the sandbox |
+//! | [`cc`], `script_settings` | the contained compiler of sandboxed scripts; what their interpreter is told |
 //! | `launcher` | the tasks of a step on this node |
 //! | `mpi` | the PMI and PMIx servers for those tasks |
 //! | `gpu` | finding, watching and assigning GPUs |
@@ -32,6 +33,7 @@
     reason = "this crate makes system calls and calls C libraries"
 )]
 
+pub mod cc;
 mod confine;
 pub mod doctor;
 mod errors;
@@ -47,6 +49,7 @@ pub mod pilot;
 mod pool;
 mod process_figures;
 mod process_tree;
+mod script_settings;
 #[cfg(test)]
 mod simulation;
 mod supervisor;
@@ -54,3 +57,4 @@ mod view;
 
 pub use self::head_link::{Options, membership, run, socket_proxy};
 pub use self::helpers::{HELPER_VERB, RANKS_VERB, SCRIPT_VERB, run_helper};
+pub use self::script_settings::ScriptSettings;

@@ -25,12 +25,14 @@ pub fn job_variables() -> Variables {
 /// Returns a file opener that follows the sandbox's rules, for a process that has the job's
 /// `variables`.
 pub fn guarded_files(variables: &Variables) -> TaskFiles {
-    let account = accounts::by_uid(accounts::own_uid());
-    let homes: Vec<_> = account
-        .home
-        .iter()
-        .chain(variables.get("HOME"))
-        .map(ByteString::path)
-        .collect();
+    let homes = protected_homes(variables);
+    let homes: Vec<_> = homes.iter().map(ByteString::path).collect();
     TaskFiles::new(&[], true, &homes)
+}
+
+/// Returns the account's home directory, and the one that the job's `variables` name.
+fn protected_homes(variables: &Variables) -> Vec<ByteString> {
+    let account = accounts::by_uid(accounts::own_uid());
+    let homes = account.home.iter().chain(variables.get("HOME"));
+    homes.cloned().collect()
 }

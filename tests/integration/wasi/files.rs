@@ -11,7 +11,7 @@ const CREATE_HOME: &str = "mkdir -p .ssh .config dotfiles/git data/sub project; 
     mkdir -p .config/fish/conf.d .local/bin; ln -s ../../../dotfiles/fish .config/fish/conf.d/own; \
     ln -s ../../dotfiles/tool .local/bin/tool; echo fixed >data/in; ln data/in data-link";
 /// This script prints the metadata of all files that must not change.
-const PRINT_PROTECTED_FILES: &str = "find .ssh .config .bashrc .profile dotfiles data -printf '%p %s %n %T@\n' | sort; ls -d .[a-z]*";
+pub const PRINT_PROTECTED_FILES: &str = "find .ssh .config .bashrc .profile dotfiles data -printf '%p %s %n %T@\n' | sort; ls -d .[a-z]*";
 
 /// Builds `paths.wasm` in the lab, and returns the lab.
 fn with_paths_guest(lab: Lab) -> Lab {
@@ -44,7 +44,7 @@ fn sandboxed_user(tag: &str) -> (Lab, String, impl Drop + use<>) {
     )
 }
 
-fn user_at_home(lab: Lab, tag: &str) -> (Lab, String, impl Drop + use<>) {
+pub fn user_at_home(lab: Lab, tag: &str) -> (Lab, String, impl Drop + use<>) {
     let name = format!("turno-{tag}{}", std::process::id());
     lab.sh(&format!(
         "/usr/sbin/useradd --no-create-home --home-dir $PWD {name}; {CREATE_HOME}; chown -hR {name} ."
@@ -221,6 +221,13 @@ fn no_redirection_or_output_of_a_sandboxed_user_reaches_them() {
         "echo x >dotfiles/profile",
         "srun paths.wasm <.ssh/id",
         "cd .ssh",
+        "cat keys/* keys/id",
+        "echo x | tee -a .bashrc",
+        "mkdir -p .ssh/new",
+        "mkdir .bashrc.d",
+        "rm -f .bashrc",
+        "rm dotfiles/profile",
+        "/usr/bin/time -o .bashrc true",
         "srun -o .bashrc paths.wasm",
         "srun -n2 -O -o .bashrc paths.wasm",
         "srun -n2 -O -o .ssh/%t paths.wasm",

@@ -300,6 +300,12 @@ fn a_directory_is_refused_as_a_guests_input() {
 /// have `count` network namespaces.
 fn lab_with_network_namespaces(count: u32) -> Lab {
     let mut lab = Lab::new("");
+    start_with_network_namespaces(&mut lab, count);
+    lab
+}
+
+/// Starts a lab as [`lab_with_network_namespaces`] describes.
+pub fn start_with_network_namespaces(lab: &mut Lab, count: u32) {
     let folder = lab.folder.path().display().to_string();
     let start = format!(
         "mkfifo {folder}/created {folder}/mapped
@@ -311,7 +317,6 @@ fn lab_with_network_namespaces(count: u32) -> Lab {
         limit_network_namespaces(count)
     );
     lab.start_with(&mut lab.wrapped_up(&["/bin/sh", "-ec", &start, "sh"]));
-    lab
 }
 
 /// Returns the command that sets this limit in the caller's user namespace.

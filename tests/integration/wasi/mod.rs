@@ -1,6 +1,7 @@
 //! Tests the WASI sandbox.
 
 mod cc;
+mod compiling;
 mod files;
 mod guests;
 mod isolation;
@@ -8,3 +9,4 @@ mod mpi;
 mod names;
 mod ranks;
 mod scripts;
+mod shell;

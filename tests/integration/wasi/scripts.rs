@@ -18,12 +18,12 @@ fn course_lab() -> Lab {
 fn a_script_of_launches_runs_without_a_shell() {
     let lab = course_lab();
     let body = "echo \"job $SLURM_JOB_ID\" 'has' $SLURM_NTASKS # a remark\nsrun wc.wasm <words\nmpiexec -np 1 wc.wasm \\\n  words\n\
-        cd \"sub folder\"\necho -n one >out; \nprun -n1 ../wc.wasm <out >>out 2>&1\n../wc.wasm out\nsrun -n1 ../wc.wasm missing &>/dev/null";
+        cd \"sub folder\"\necho -n one >out&\nprun -n1 ../wc.wasm <out >>out 2>&1\n../wc.wasm out\nsrun -n1 ../wc.wasm missing &>/dev/null";
     assert!(
         lab.assert_refused_by_rule(ANN, "-p sandbox -n2", body, "course-sandbox")
-            .starts_with("job.sh line 8: `;` needs a shell")
+            .starts_with("job.sh line 8: `&` needs a shell")
     );
-    for job in lab.submit_by_cli_and_http(ANN, "-H -p sandbox -n2", &body.replace(';', "")) {
+    for job in lab.submit_by_cli_and_http(ANN, "-H -p sandbox -n2", &body.replace("&\n", "\n")) {
         lab.sh(&format!("scontrol release {job}")).ok();
         assert_eq!(lab.wait_ended(job)["exit_code"], 1);
         assert_eq!(
@@ -45,7 +45,7 @@ fn no_path_runs_native_code_there() {
     );
     lab.write("mark.sh", "#!/bin/sh\ntouch escaped\n");
     lab.write("broken.wasm", b"\0asm broken");
-    lab.sh("cc -shared -fPIC -o mark.so mark.c; chmod +x mark.sh; cp mark.sh fake.wasm")
+    lab.sh("cc -shared -fPIC -o mark.so mark.c; chmod +x mark.sh; cp mark.sh fake.wasm; cp mark.sh mark")
         .ok();
     for (user, rule) in [(ANN, "course-sandbox"), (BOB, "sandbox-partition")] {
         assert!(
@@ -97,8 +97,9 @@ fn no_path_runs_native_code_there() {
         .contains("rule sandbox-partition")
     );
 
-    let traps = "LD_PRELOAD=$PWD/mark.so,LD_AUDIT=$PWD/mark.so,BASH_ENV=$PWD/mark.sh,PATH=$PWD,P=./mark.sh,L=--local,TURNO_HEAD=/nowhere";
-    let body = "srun wc.wasm words\nsrun $P\nsrun $L $P\nsrun fake.wasm\necho x >/proc/self/mem\nsrun --mount /proc:/p wc.wasm /p/self/mem";
+    let traps = "LD_PRELOAD=$PWD/mark.so,LD_AUDIT=$PWD/mark.so,BASH_ENV=$PWD/mark.sh,PATH=$PWD,P=./mark,L=--local,TURNO_HEAD=/nowhere";
+    let body = "srun wc.wasm words\nsrun $P\nsrun $L wc.wasm\nsrun fake.wasm\necho x >/proc/self/mem\nsrun --mount /proc:/p wc.wasm /p/self/mem\n\
+        ${T:-touch} escaped\n./mark\nunset SLURM_JOB_ID\nsrun -p normal ./mark";
     lab.write("traps.sh", format!("#!/bin/bash\n{body}\n"));
     lab.sh_as(
         ANN,
@@ -107,7 +108,8 @@ fn no_path_runs_native_code_there() {
     let message = lab.read("out");
     for words in [
         "1 3 6 words",
-        "mark.sh is no WebAssembly",
+        "srun: error: ./mark is no WebAssembly",
+        "line 8: touch is native code",
         "--local would leave",
         "fake.wasm is not a Web",
         "line 6: /proc/self/mem is out of",
@@ -117,7 +119,7 @@ fn no_path_runs_native_code_there() {
     }
     assert!(!lab.work_dir().join("escaped").exists());
     assert!(
-        !lab.sh("turno audit").ok().contains("mark.sh"),
+        !lab.sh("turno audit").ok().contains("mark"),
         "a script's words may be secrets"
     );
 }

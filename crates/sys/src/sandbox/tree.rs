@@ -19,6 +19,7 @@ const FSCONFIG_CMD_CREATE: c_uint = 6;
 const ATTR_READ_ONLY: u64 = 1;
 const ATTR_NO_SETUID: u64 = 2;
 const ATTR_NO_DEVICES: u64 = 4;
+const ATTR_NO_EXECUTION: u64 = 8;
 
 const EMPTY_PATH: &CStr = c"";
 const WHOLE_TREE: c_uint = (libc::AT_EMPTY_PATH | libc::AT_RECURSIVE) as c_uint;
@@ -98,6 +99,12 @@ impl Tree {
     /// Makes the top mount read-only. Those below it stay as they are.
     pub fn make_read_only(&self) -> io::Result<()> {
         self.set_attributes(libc::AT_EMPTY_PATH as c_uint, ATTR_READ_ONLY, 0)
+    }
+
+    /// Keeps the tree's files from being run as programs or loaded as libraries.
+    pub fn without_execution(self) -> io::Result<Self> {
+        self.set_attributes(WHOLE_TREE, ATTR_NO_EXECUTION, 0)?;
+        Ok(self)
     }
 
     fn set_attributes(&self, flags: c_uint, set: u64, propagation: u64) -> io::Result<()> {

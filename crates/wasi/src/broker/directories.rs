@@ -11,30 +11,12 @@ use std::sync::Arc;
 
 use turno_model::bytes::ByteString;
 use turno_model::link::Launch;
-use turno_sys::mounts::{self, MountEntry, MountWatch};
+use turno_sys::mounts::{self, MountWatch};
 use turno_sys::path_guard::{FileId, FinalLink, Guard, GuardRules};
 use turno_sys::socket::{descriptor_path, open_directory};
 
 use crate::isolation::Directory;
 use crate::messages::{Grant, Preopen};
-
-/// The directories that are closed to guests, whatever is mounted there.
-const KERNEL_DIRECTORIES: [&str; 3] = ["/proc", "/sys", "/dev"];
-/// The types of filesystem that are closed to guests, wherever they are mounted.
-const KERNEL_FILESYSTEMS: [&str; 12] = [
-    "proc",
-    "sysfs",
-    "devtmpfs",
-    "devpts",
-    "cgroup",
-    "cgroup2",
-    "debugfs",
-    "tracefs",
-    "securityfs",
-    "configfs",
-    "bpf",
-    "efivarfs",
-];
 
 /// Why a guest cannot have the directories that its task names.
 #[derive(Debug, thiserror::Error)]
@@ -195,7 +177,7 @@ impl MountTable {
         Ok(Self {
             watch,
             hash: hasher.finish(),
-            kernel_mount_points: kernel_mount_points_in(mounts),
+            kernel_mount_points: mounts::kernel_mount_points(mounts),
         })
     }
 }
@@ -263,37 +245,4 @@ fn open_allowed(
         file: resolved.open_directory()?,
         is_read_only: resolved.is_read_only,
     })
-}
-
-/// Returns [`KERNEL_DIRECTORIES`], and the mount points of kernel filesystems outside them.
-fn kernel_mount_points_in(mounts: Vec<MountEntry>) -> Vec<PathBuf> {
-    let mut mount_points = Vec::from(KERNEL_DIRECTORIES.map(PathBuf::from));
-    for mount in mounts {
-        if !KERNEL_FILESYSTEMS.contains(&mount.fs_type.as_str()) {
-            continue;
-        }
-        let is_covered = KERNEL_DIRECTORIES
-            .iter()
-            .any(|directory| mount.mount_point.starts_with(directory));
-        if !is_covered {
-            mount_points.push(mount.mount_point);
-        }
-    }
-    mount_points
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_proc_inside_a_chroot_is_found() {
-        let table = b"1 0 8:1 / / rw - ext4 /dev/vda rw\n\
-            2 1 0:4 / /proc rw shared:2 - proc proc rw\n\
-            3 1 0:4 / /home/a/my\\040root/proc rw - proc proc rw\n";
-        assert_eq!(
-            kernel_mount_points_in(mounts::parse(table)),
-            ["/proc", "/sys", "/dev", "/home/a/my root/proc"].map(PathBuf::from)
-        );
-    }
 }

@@ -27,7 +27,7 @@ use crate::confine::wasi_sandbox;
 use crate::monitor::hung_directories;
 use crate::node::account_lookup;
 use crate::pilot::slurm_commands;
-use crate::{gpu, launcher, mpi, supervisor};
+use crate::{cc, gpu, launcher, mpi, supervisor};
 
 /// The first argument that makes the binary one of the worker's helper processes.
 pub const HELPER_VERB: &str = "__helper";
@@ -69,6 +69,7 @@ pub enum Role {
     Output,
     Fetcher,
     Unpacker,
+    Cc,
 }
 
 /// Returns the command that starts a helper, with an empty environment.
@@ -152,6 +153,7 @@ pub fn run_helper(arguments: &[OsString]) -> anyhow::Result<()> {
         (Ok(Role::Output), _) => output::main(),
         (Ok(Role::Fetcher), _) => Ok(turno_image::run_helper(HelperKind::Fetcher)?),
         (Ok(Role::Unpacker), _) => Ok(turno_image::run_helper(HelperKind::Unpacker)?),
+        (Ok(Role::Cc), _) => cc::helper::main(),
         _ => bail!("helpers are started by the worker"),
     }
 }

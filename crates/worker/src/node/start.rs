@@ -26,6 +26,7 @@ use crate::helpers::job_setup::SetupFailure;
 use crate::machine;
 use crate::machine::StartError;
 use crate::pool::spool::SupervisorId;
+use crate::script_settings::ScriptSettings;
 use crate::supervisor::messages::{Assignment, Finished, SocketPurpose, ToSupervisor};
 
 /// A run that has no supervisor yet.
@@ -208,7 +209,14 @@ impl Node {
             socket_directory = Some(directory);
         }
 
+        let mut script_settings = None;
+        if launch.task.sandboxed && matches!(launch.task.program, Program::Script(_)) {
+            let state_directory = self.options.state.path();
+            script_settings = Some(ScriptSettings::new(state_directory, &launch.limits));
+        }
+
         let assignment = Box::new(Assignment {
+            script_settings,
             image: self.images.unpacked(launch.run),
             image_failure: self.images.failure(launch.run),
             launch,

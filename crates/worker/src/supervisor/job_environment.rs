@@ -11,7 +11,6 @@ use std::process::{Command, Stdio};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::Pid;
 use turno_model::environment::{Environment, SANDBOX_PREFIX};
-use turno_model::link::Launch;
 use turno_model::spec::Program;
 use turno_sys::identity::UnixIdentity;
 
@@ -48,8 +47,9 @@ pub fn variables(assignment: &Assignment, identity: &UnixIdentity) -> Variables 
 }
 
 /// Prefixes the variables' names, so that they do not affect the process that runs a sandboxed
-/// script, and adds the two that it needs itself.
-pub fn wrap_for_sandbox(variables: &mut Variables, launch: &Launch) {
+/// script, and adds those that it needs itself.
+pub fn wrap_for_sandbox(variables: &mut Variables, assignment: &Assignment) {
+    let launch = &assignment.launch;
     for (name, _) in variables.iter_mut() {
         *name = [OsStr::new(SANDBOX_PREFIX), name].join(OsStr::new(""));
     }
@@ -58,6 +58,10 @@ pub fn wrap_for_sandbox(variables: &mut Variables, launch: &Launch) {
     }
     // With the job's id, the script's launches wait for a head that is away.
     variables.push(("SLURM_JOB_ID".into(), launch.run.job.to_string().into()));
+    if let Some(settings) = &assignment.script_settings {
+        let (name, value) = settings.to_variable();
+        variables.push((name.into(), value.into()));
+    }
 }
 
 /// Returns what the user would have after a login, with turno's commands first on `PATH`.

@@ -19,6 +19,7 @@ use super::spawn_error::SpawnError;
 use crate::confine::ConfinementPlan;
 use crate::helpers::job_setup::SetupFailure;
 use crate::node::module_cache::CompileResult;
+use crate::script_settings::ScriptSettings;
 
 /// The revision of the messages that this version knows.
 ///
@@ -93,6 +94,9 @@ pub struct Assignment {
     /// run has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub socket_directory: Option<PathBuf>,
+    /// Set for the script of a job that may run only WASI.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script_settings: Option<ScriptSettings>,
 }
 
 /// An image in the node's cache.

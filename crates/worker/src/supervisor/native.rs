@@ -160,14 +160,14 @@ fn exec_program(
     let mut command = match (task.program, &assignment.module) {
         (_, Some(Err(cause))) => return (1, anyhow!("{cause}")),
         (Program::Script(_), _) if task.sandboxed => {
-            job_environment::wrap_for_sandbox(&mut variables, launch);
+            job_environment::wrap_for_sandbox(&mut variables, assignment);
             let mut command = Command::new("/proc/self/exe");
             command.arg0("turno").arg(SCRIPT_VERB).arg(script);
             command
         }
         (Program::Script(_), _) => interpreter(&launch.script, script),
         (Program::Module(digest), _) => {
-            job_environment::wrap_for_sandbox(&mut variables, launch);
+            job_environment::wrap_for_sandbox(&mut variables, assignment);
             let mut command = Command::new("/proc/self/exe");
             command.arg0("turno").arg(RANKS_VERB);
             command.arg(digest.to_string()).arg(task.argv[0].os_str());

@@ -12,9 +12,12 @@
 //! | `home`, `stand_in`, `home_move` | a home directory without its hidden entries |
 //! | `output` | the job's output files, where they must be opened from outside |
 //! | `variables` | the environment that goes with all of those |
+//!
+//! `compiler` builds a much smaller view, for the compile lines of sandboxed scripts.
 
 pub mod build;
 mod commands;
+pub mod compiler;
 pub mod enter;
 mod gpu_driver;
 mod home;

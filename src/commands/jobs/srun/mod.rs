@@ -114,6 +114,11 @@ pub fn with_variables(invocation: &Invocation, variables: Variables, access: Acc
         display = Some(Arc::new(found));
     }
     let module = request::complete(invocation, &mut options, variables)?;
+    if access == Access::Sandboxed
+        && let Some(program) = &options.submission.command
+    {
+        bail!("{program} is no WebAssembly module; compile it in the script, or with `turno cc`");
+    }
     if !options.command.local {
         let client = Client::from_environment()?.for_steps();
         return runtime::block_on(run(invocation, &client, &options, module, display));

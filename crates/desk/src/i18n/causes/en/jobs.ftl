@@ -379,23 +379,25 @@ option-open-quote = a quote is not closed
 ## Scripts in the sandbox
 
 job-sandbox-line = { $file } line { $count }: { $text }; a script here has only { $text_syntax }
-job-sandbox-syntax = srun, prun or mpiexec of a .wasm module, cd and echo, with quotes, $VARIABLES and redirections
+job-sandbox-syntax = compile lines, WebAssembly programs, and the shell commands that the manual lists under Sandbox scripts
 job-sandbox-not-wasm = { $name } is no WebAssembly module; build it for WASI
 job-sandbox-interpreter = the interpreter must be #!/bin/bash or #!/bin/sh
 job-sandbox-needs-shell = { $text_syntax } needs a shell
-job-sandbox-ampersand = `&` or `&&`
 job-sandbox-here-document = a here-document
 job-sandbox-descriptor = >& with anything but 1 or 2
-job-sandbox-expansion = ${"{"}…{"}"} with more than a name
-job-sandbox-bare-redirection = a redirection without a command
-job-sandbox-variable-command = a variable in a command's place
 job-sandbox-no-file = a redirection has no file
-job-sandbox-set = `set` needs a shell (to stop at a failure, start with #!/bin/bash -e)
-job-sandbox-assignment = setting a variable needs a shell (srun has --export=ALL,NAME=VALUE)
 job-sandbox-native = { $name } is native code
 job-sandbox-local = --local would leave the sandbox
-job-sandbox-native-launch = { $name } is no .wasm module
 job-sandbox-empty-launch = the launch names no module
+job-sandbox-function = a function
+job-sandbox-unexpected = there is a syntax error at { $text }
+job-sandbox-line-end = the end of the line
+job-sandbox-early-end = the script ends too early
+job-sandbox-missing = the matching { $name } is missing
+job-sandbox-too-deep = the script nests more than { $count } levels deep
+job-sandbox-too-long = the script has more than { $count } commands and words
+job-sandbox-argument = { $name } cannot take { $value } in the sandbox
+job-sandbox-no-value = { $name } needs a value
 
 ## Jobs that the cluster cannot take
 

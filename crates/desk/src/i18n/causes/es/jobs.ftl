@@ -387,23 +387,25 @@ option-open-quote = hay unas comillas sin cerrar
 ## Scripts in the sandbox
 
 job-sandbox-line = { $file }, línea { $count }: { $text }; aquí un script solo puede tener { $text_syntax }
-job-sandbox-syntax = srun, prun o mpiexec de un módulo .wasm, cd y echo, con comillas, $VARIABLES y redirecciones
+job-sandbox-syntax = líneas de compilación, programas WebAssembly y los comandos de shell que el manual enumera en «Sandbox scripts»
 job-sandbox-not-wasm = { $name } no es un módulo WebAssembly; compílelo para WASI
 job-sandbox-interpreter = el intérprete debe ser #!/bin/bash o #!/bin/sh
 job-sandbox-needs-shell = { $text_syntax } necesita un shell
-job-sandbox-ampersand = `&` o `&&`
 job-sandbox-here-document = un here-document
 job-sandbox-descriptor = >& con algo que no sea 1 o 2
-job-sandbox-expansion = ${"{"}…{"}"} con algo más que un nombre
-job-sandbox-bare-redirection = una redirección sin comando
-job-sandbox-variable-command = una variable en el lugar de un comando
 job-sandbox-no-file = una redirección no tiene archivo
-job-sandbox-set = `set` necesita un shell (para parar ante un fallo, empiece con #!/bin/bash -e)
-job-sandbox-assignment = definir una variable necesita un shell (srun tiene --export=ALL,NOMBRE=VALOR)
 job-sandbox-native = { $name } es código nativo
 job-sandbox-local = --local saldría del sandbox
-job-sandbox-native-launch = { $name } no es un módulo .wasm
 job-sandbox-empty-launch = el lanzamiento no nombra ningún módulo
+job-sandbox-function = una función
+job-sandbox-unexpected = hay un error de sintaxis en { $text }
+job-sandbox-line-end = el final de la línea
+job-sandbox-early-end = el script termina antes de tiempo
+job-sandbox-missing = falta el { $name } correspondiente
+job-sandbox-too-deep = el script anida más de { $count } niveles
+job-sandbox-too-long = el script tiene más de { $count } comandos y palabras
+job-sandbox-argument = { $name } no admite { $value } en el sandbox
+job-sandbox-no-value = { $name } necesita un valor
 
 ## Jobs that the cluster cannot take
 

@@ -431,23 +431,25 @@ option-open-quote = un guillemet n’est pas fermé
 ## Scripts in the sandbox
 
 job-sandbox-line = { $file }, ligne { $count } : { $text } ; ici, un script ne peut contenir que { $text_syntax }
-job-sandbox-syntax = srun, prun ou mpiexec d’un module .wasm, cd et echo, avec des guillemets, des $VARIABLES et des redirections
+job-sandbox-syntax = des lignes de compilation, des programmes WebAssembly et les commandes shell que le manuel liste sous « Sandbox scripts »
 job-sandbox-not-wasm = { $name } n’est pas un module WebAssembly ; compilez-le pour WASI
 job-sandbox-interpreter = l’interpréteur doit être #!/bin/bash ou #!/bin/sh
 job-sandbox-needs-shell = { $text_syntax } demande un shell
-job-sandbox-ampersand = `&` ou `&&`
 job-sandbox-here-document = un here-document
 job-sandbox-descriptor = >& avec autre chose que 1 ou 2
-job-sandbox-expansion = ${"{"}…{"}"} avec plus qu’un nom
-job-sandbox-bare-redirection = une redirection sans commande
-job-sandbox-variable-command = une variable à la place d’une commande
 job-sandbox-no-file = une redirection n’a pas de fichier
-job-sandbox-set = `set` demande un shell (pour s’arrêter à un échec, commencez par #!/bin/bash -e)
-job-sandbox-assignment = définir une variable demande un shell (srun a --export=ALL,NOM=VALEUR)
 job-sandbox-native = { $name } est du code natif
 job-sandbox-local = --local sortirait du bac à sable
-job-sandbox-native-launch = { $name } n’est pas un module .wasm
 job-sandbox-empty-launch = le lancement ne nomme aucun module
+job-sandbox-function = une fonction
+job-sandbox-unexpected = il y a une erreur de syntaxe à { $text }
+job-sandbox-line-end = la fin de la ligne
+job-sandbox-early-end = le script se termine trop tôt
+job-sandbox-missing = il manque le { $name } correspondant
+job-sandbox-too-deep = le script imbrique plus de { $count } niveaux
+job-sandbox-too-long = le script contient plus de { $count } commandes et mots
+job-sandbox-argument = { $name } n’accepte pas { $value } dans le bac à sable
+job-sandbox-no-value = { $name } demande une valeur
 
 ## Jobs that the cluster cannot take
 

@@ -383,23 +383,25 @@ option-open-quote = há aspas sem fechar
 ## Scripts in the sandbox
 
 job-sandbox-line = { $file }, linha { $count }: { $text }; aqui um script só pode ter { $text_syntax }
-job-sandbox-syntax = srun, prun ou mpiexec de um módulo .wasm, cd e echo, com aspas, $VARIABLES e redirecionamentos
+job-sandbox-syntax = linhas de compilação, programas WebAssembly e os comandos de shell que o manual lista em “Sandbox scripts”
 job-sandbox-not-wasm = { $name } não é um módulo WebAssembly; compile-o para WASI
 job-sandbox-interpreter = o interpretador deve ser #!/bin/bash ou #!/bin/sh
 job-sandbox-needs-shell = { $text_syntax } precisa de um shell
-job-sandbox-ampersand = `&` ou `&&`
 job-sandbox-here-document = um here-document
 job-sandbox-descriptor = >& com algo que não seja 1 ou 2
-job-sandbox-expansion = ${"{"}…{"}"} com mais do que um nome
-job-sandbox-bare-redirection = um redirecionamento sem comando
-job-sandbox-variable-command = uma variável no lugar de um comando
 job-sandbox-no-file = um redirecionamento não tem arquivo
-job-sandbox-set = `set` precisa de um shell (para parar em uma falha, comece com #!/bin/bash -e)
-job-sandbox-assignment = definir uma variável precisa de um shell (o srun tem --export=ALL,NOME=VALOR)
 job-sandbox-native = { $name } é código nativo
 job-sandbox-local = --local sairia do sandbox
-job-sandbox-native-launch = { $name } não é um módulo .wasm
 job-sandbox-empty-launch = o lançamento não indica nenhum módulo
+job-sandbox-function = uma função
+job-sandbox-unexpected = há um erro de sintaxe em { $text }
+job-sandbox-line-end = fim da linha
+job-sandbox-early-end = o script termina cedo demais
+job-sandbox-missing = falta o { $name } correspondente
+job-sandbox-too-deep = o script aninha mais de { $count } níveis
+job-sandbox-too-long = o script tem mais de { $count } comandos e palavras
+job-sandbox-argument = { $name } não aceita { $value } no sandbox
+job-sandbox-no-value = { $name } precisa de um valor
 
 ## Jobs that the cluster cannot take
 
