@@ -86,7 +86,7 @@ fn what_cannot_work_fails_the_build_by_name() {
     let lab = Lab::up("");
     lab.write(
         "window.c",
-        "#include <mpi.h>\nint main() { return MPI_Win_fence(0, MPI_WIN_NULL); }\n",
+        "#include <mpi.h>\nint main() { return MPI_File_sync(MPI_FILE_NULL); }\n",
     );
     lab.write("void.c", "void main() {}\n");
     lab.write("fine.cpp", "int main() {}\n");
@@ -100,9 +100,9 @@ fn what_cannot_work_fails_the_build_by_name() {
     for (command, words) in [
         (
             "turno cc -c window.c; turno cc window.o",
-            "undefined symbol: MPI_Win_fence",
+            "undefined symbol: MPI_File_sync",
         ),
-        ("turno cc window.cpp", "undefined symbol: MPI_Win_fence"),
+        ("turno cc window.cpp", "undefined symbol: MPI_File_sync"),
         ("turno cc window.c", "turno does not cover this MPI call"),
         ("turno cc void.c", "return type of 'main' is not 'int'"),
         ("turno cc -w void.c", "main"),

@@ -61,25 +61,58 @@ fn the_examples_give_their_native_results_on_one_node_and_two() {
     }
 }
 
+/// Runs one of `tests/programs/mpi` on three ranks, natively and as a guest, and compares what they
+/// print. The guest runs with each way of waiting: in the library, and by polling.
+fn assert_native_result(name: &str) {
+    let lab = Lab::up(TWO_NODES);
+    build_guest_and_native(&lab, &format!("tests/programs/mpi/{name}"));
+    for level in ["funneled", "multiple"] {
+        let printed = |program: &str| {
+            let command = format!("srun -N2 -n3 -o out.%t {program} {level}; cat out.[012]");
+            run_with_mpi_env(&lab, &command).ok()
+        };
+        let native = printed(&format!("./{name}"));
+        let guest = printed(&format!("{name}.wasm"));
+        assert_eq!(native.matches("\nend: 1 ").count(), 3, "{native}");
+        for (native, guest) in native.lines().zip(guest.lines()) {
+            assert_eq!(guest, native, "{level}");
+        }
+        assert_eq!(guest.len(), native.len(), "{level}: {guest}");
+    }
+}
+
 #[test]
 #[ignore = "needs clang for WASI, and MPICH"]
 fn every_call_gives_its_native_result() {
-    let lab = Lab::up(TWO_NODES);
-    build_guest_and_native(&lab, "tests/programs/mpi/calls");
-    let printed = |program| {
-        run_with_mpi_env(
-            &lab,
-            &format!("srun -N2 -n3 -o out.%t {program}; cat out.[012]"),
-        )
-        .ok()
-    };
-    let native = printed("./calls");
-    let guest = printed("calls.wasm");
-    assert_eq!(native.matches("\nend: 1 ").count(), 3);
-    for (native, guest) in native.lines().zip(guest.lines()) {
-        assert_eq!(guest, native);
-    }
-    assert_eq!(guest.len(), native.len());
+    assert_native_result("calls");
+}
+
+#[test]
+#[ignore = "needs clang for WASI, and MPICH"]
+fn nonblocking_collectives_give_their_native_results() {
+    assert_native_result("nonblocking");
+}
+
+#[test]
+#[ignore = "needs clang for WASI, and MPICH"]
+fn one_sided_calls_give_their_native_results() {
+    assert_native_result("windows");
+}
+
+#[test]
+#[ignore = "needs clang for WASI, and MPICH"]
+fn info_attributes_and_error_handlers_work_as_natively() {
+    assert_native_result("objects");
+}
+
+#[test]
+#[ignore = "needs clang for WASI, and MPICH"]
+fn a_mistake_gives_its_class_of_error_and_the_ranks_go_on() {
+    let lab = lab_with_guest("tests/programs/mpi/refusals", "");
+    assert_eq!(
+        run_with_mpi_env(&lab, "srun -N2 refusals.wasm").ok(),
+        "refused\n"
+    );
 }
 
 #[test]
@@ -87,7 +120,11 @@ fn the_programs_make_every_call_that_the_header_declares() {
     let header = include_str!("../../../crates/cc/runtime/mpi/mpi.h");
     let program = concat!(
         include_str!("../../programs/mpi/calls.c"),
-        include_str!("../../programs/mpi/deeds.c")
+        include_str!("../../programs/mpi/deeds.c"),
+        include_str!("../../programs/mpi/nonblocking.c"),
+        include_str!("../../programs/mpi/objects.c"),
+        include_str!("../../programs/mpi/show.h"),
+        include_str!("../../programs/mpi/windows.c")
     );
     let words: Vec<_> = program
         .split(|c: char| !c.is_alphanumeric() && c != '_')
@@ -96,7 +133,7 @@ fn the_programs_make_every_call_that_the_header_declares() {
         .lines()
         .filter_map(|line| line.strip_prefix("int ")?.split('(').next())
         .collect();
-    assert!(names.len() > 100);
+    assert!(names.len() > 200);
     assert_eq!(
         names
             .into_iter()
@@ -155,9 +192,10 @@ fn the_library_touches_no_byte_outside_a_guests_memory() {
 #[ignore = "needs clang for WASI, and MPICH"]
 fn wild_arguments_give_errors_and_no_crash() {
     let lab = lab_with_guest("tests/programs/mpi/wild", "");
-    for seed in 1..=2 {
+    // Much longer runs leave so many datatypes alive that MPICH 4.0 packs them wrongly, and aborts.
+    for seed in 1..=8 {
         assert_eq!(
-            run_with_mpi_env(&lab, &format!("srun wild.wasm {seed} 200000")).ok(),
+            run_with_mpi_env(&lab, &format!("srun wild.wasm {seed} 70000")).ok(),
             "",
             "seed {seed}"
         );
@@ -208,6 +246,26 @@ fn one_ranks_mistake_or_abort_ends_the_step_with_its_cause() {
             1,
             "the ranks are in different collective calls",
         ),
+        (
+            2,
+            "pending",
+            1,
+            "MPI_Ibcast: the ranks name different roots",
+        ),
+        (
+            2,
+            "forms",
+            1,
+            "the ranks mix the blocking and the non-blocking form",
+        ),
+        (
+            2,
+            "window",
+            1,
+            "MPI_Put: the bytes from 13 to 17 are outside the target's window, which has 16 bytes",
+        ),
+        (1, "null", 1, "MPI_Send: a null pointer is given"),
+        (1, "info", 1, "MPI_Info_set: the info object is null"),
         (1, "abort", 7, ""),
         (1, "recurse", 1, "call stack exhausted"),
         (

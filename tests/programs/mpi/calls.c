@@ -1,32 +1,20 @@
-/* Makes every call that guests have, and prints what it gives. On three ranks, a guest must print what MPICH's own build does. */
+/* Makes the calls for messages, blocking collectives, datatypes and communicators, and prints what they give. */
 #include <complex.h>
-#include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <string.h>
 
-#define WORLD MPI_COMM_WORLD
-enum { RANKS = 3, INTS = 24 };
-static int rank, next, last, data[INTS], room[INTS], flag, count;
+#include "show.h"
+
+static int flag, count;
 static MPI_Status status, statuses[4];
 static MPI_Request requests[4];
-
-/* And empties the room for the next call. */
-static void show(const char *what) {
-    printf("%s:", what);
-    for (int i = 0; i < INTS; i++) printf(" %d", room[i]), room[i] = -1;
-    puts("");
-}
 
 static void show_message(const char *what, MPI_Status *of) {
     MPI_Get_count(of, MPI_INT, &count);
     printf("%d from %d with tag %d by ", count, of->MPI_SOURCE, of->MPI_TAG);
     show(what);
 }
-
-static int *own_data(void) { return memcpy(room, data, sizeof data); }
 
 static void messages(void) {
     static char attached[1000];
@@ -281,12 +269,7 @@ static void surroundings(void) {
 }
 
 int main(int argc, char **argv) {
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &room[0]);
-    MPI_Comm_rank(WORLD, &rank);
-    next = (rank + 1) % RANKS, last = (rank + RANKS - 1) % RANKS;
-    for (int i = 0; i < INTS; i++) data[i] = 100 * rank + i;
-    show("start");
+    start(argc, argv);
     surroundings(), messages(), completions(), collectives(), operations(), types(), communicators(), errors();
-    MPI_Finalize();
-    MPI_Finalized(&room[0]), show("end");
+    return finish();
 }

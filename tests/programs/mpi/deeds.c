@@ -45,6 +45,7 @@ int main(int argc, char **argv) {
     int rank, size, numbers[4] = {0};
     MPI_Request requests[2];
     MPI_Op op;
+    MPI_Win window;
     const char *deed = argv[1];
     IF("early") MPI_Barrier(WORLD);
     MPI_Init(&argc, &argv);
@@ -53,6 +54,8 @@ int main(int argc, char **argv) {
     IF("grow") grow_in_flight(rank, size);
     IF("beside") exchange_beside_a_receive();
     IF("amounts") MPI_Bcast(numbers, rank + 1, MPI_INT, 0, WORLD);
+    IF("pending") MPI_Ibcast(numbers, 1, MPI_INT, rank, WORLD, requests), MPI_Wait(requests, MPI_STATUS_IGNORE);
+    IF("window") MPI_Win_create(numbers, sizeof numbers, 1, MPI_INFO_NULL, WORLD, &window), MPI_Win_fence(0, window);
     IF("size") printf("%d\n", size);
     if (rank < size - 1) deed = "";
     IF("abort") MPI_Abort(WORLD, 7);
@@ -61,6 +64,10 @@ int main(int argc, char **argv) {
     IF("trap") *(volatile int *)-8 = 1;
     IF("recurse") deeper(numbers);
     IF("buffer") MPI_Send(numbers, 100 * MIB, MPI_INT, 0, 0, WORLD);
+    IF("null") MPI_Send(NULL, 1, MPI_INT, 0, 0, WORLD);
+    IF("forms") MPI_Ibarrier(WORLD, requests), MPI_Wait(requests, MPI_STATUS_IGNORE);
+    IF("window") MPI_Put(&rank, 1, MPI_INT, 0, 13, 1, MPI_INT, window);
+    IF("info") MPI_Info_set(MPI_INFO_NULL, "key", "value");
     IF("handle") MPI_Barrier(0x44000000);
     IF("twice") MPI_Irecv(numbers, 1, MPI_INT, 0, 0, WORLD, requests), requests[1] = requests[0], MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     IF("nested") MPI_Op_create(nested, 1, &op), MPI_Reduce_local(numbers, numbers + 1, 1, MPI_INT, op);

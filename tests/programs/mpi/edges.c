@@ -15,6 +15,7 @@ enum { BYTES_MAX = 4000, PAGE = 65536, RANKS_MAX = 4 };
 enum { LOWEST_ADDRESS = sizeof(void *) == 8 ? PAGE : 1 };
 struct type { MPI_Datatype handle; int size, extent, bytes[BYTES_MAX]; };
 static int rank, ranks;
+static MPI_Win window;
 static char plain[RANKS_MAX * 3 * BYTES_MAX];
 
 static int between(int low, int high) { return low + rand() % (high - low + 1); }
@@ -76,6 +77,9 @@ static void use(char *at, int each, const struct type *t, int expected) {
     MPI_Request request;
     MPI_Op op;
     for (int i = 0; i < ranks; i++) counts[i] = each, offsets[i] = (ranks - 1 - i) * each, sizes[i] = bytes, places[i] = i * bytes;
+    int byte_offsets[RANKS_MAX];
+    MPI_Datatype types[RANKS_MAX], byte_types[RANKS_MAX];
+    for (int i = 0; i < ranks; i++) byte_offsets[i] = offsets[i] * t->extent, types[i] = type, byte_types[i] = MPI_BYTE;
 #define CHECK(call) assert(call == expected)
     CHECK(MPI_Unpack(plain, sizeof plain, &position, at, all, type, WORLD));
     CHECK(MPI_Sendrecv(at, all, type, next, 0, plain, sizeof plain, MPI_BYTE, last, 0, WORLD, MPI_STATUS_IGNORE));
@@ -100,12 +104,29 @@ static void use(char *at, int each, const struct type *t, int expected) {
         CHECK(MPI_Scatter(at, each, type, plain, bytes, MPI_BYTE, 0, WORLD));
         CHECK(MPI_Scatterv(at, counts, offsets, type, plain, bytes, MPI_BYTE, 0, WORLD));
     }
+#define CHECK_STARTED(call) CHECK(call), assert(expected != MPI_SUCCESS || MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS)
+    CHECK_STARTED(MPI_Ibcast(at, all, type, 0, WORLD, &request));
+    CHECK_STARTED(MPI_Iallgatherv(plain, bytes, MPI_BYTE, at, counts, offsets, type, WORLD, &request));
+    CHECK_STARTED(MPI_Ialltoallv(MPI_IN_PLACE, NULL, NULL, type, at, counts, offsets, type, WORLD, &request));
+    CHECK_STARTED(MPI_Ialltoallw(at, counts, byte_offsets, types, plain, sizes, places, byte_types, WORLD, &request));
+    CHECK_STARTED(MPI_Iallreduce(MPI_IN_PLACE, at, all, type, op, WORLD, &request));
     MPI_Op_free(&op);
     if (expected == MPI_SUCCESS) return;
     CHECK(MPI_Send(at, all, type, next, 0, WORLD));
     CHECK(MPI_Recv(at, all, type, last, 0, WORLD, MPI_STATUS_IGNORE));
     CHECK(MPI_Isend(at, all, type, next, 0, WORLD, &request));
     CHECK(MPI_Recv_init(at, all, type, last, 0, WORLD, &request));
+}
+
+/* The window covers all of every rank's memory, so an address is a displacement from the lowest one. */
+static void use_as_target(long at, int count, const struct type *t, int expected) {
+    int next = (rank + 1) % ranks, bytes = count * t->size;
+    if (at < LOWEST_ADDRESS) return;
+    MPI_Win_fence(0, window);
+    CHECK(MPI_Put(plain, bytes, MPI_BYTE, next, at - LOWEST_ADDRESS, count, t->handle, window));
+    MPI_Win_fence(0, window);
+    CHECK(MPI_Get(plain, bytes, MPI_BYTE, next, at - LOWEST_ADDRESS, count, t->handle, window));
+    MPI_Win_fence(0, window);
 }
 
 /* Says whether the check was exact. It asks for more room where a type's parts overlap. */
@@ -116,9 +137,11 @@ static int try_at_edge(const struct type *t, int each, int inward) {
     /* An address has no sign, and the largest is MPI_IN_PLACE. */
     if (edge < 1) return 1;
     use((char *)edge - inward, each, t, MPI_ERR_BUFFER);
+    use_as_target(edge - inward, all, t, MPI_ERR_RMA_RANGE);
     while (position = 0, MPI_Pack((char *)at, all, t->handle, plain, sizeof plain, &position, WORLD) == MPI_ERR_BUFFER) at += inward;
     assert(position == all * t->size);
     use((char *)at, each, t, MPI_SUCCESS);
+    use_as_target(at, all, t, MPI_SUCCESS);
     return at == edge;
 }
 
@@ -133,12 +156,15 @@ int main(int argc, char **argv) {
     void *volatile heap = malloc(256 * PAGE);
     free(heap);
     __builtin_wasm_memory_grow(0, 64);
+    MPI_Win_create((void *)LOWEST_ADDRESS, __builtin_wasm_memory_size(0) * PAGE - LOWEST_ADDRESS, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
     for (int i = 0; i < cases; i++) {
         struct type t = random_type(between(1, 3));
         MPI_Type_commit(&t.handle);
         exact += try_at_edge(&t, between(1, 3), -1) & try_at_edge(&t, between(1, 3), 1);
         MPI_Type_free(&t.handle);
     }
+    MPI_Win_free(&window);
     if (rank == 0) printf("%d exact\n", exact);
     return MPI_Finalize();
 }

@@ -14,8 +14,9 @@ enum { PAGE = 65536, KEPT = 24, LISTED = 16 };
 #define PICK(...) ((int[]){__VA_ARGS__}[rand() % (sizeof(int[]){__VA_ARGS__} / sizeof(int))])
 
 /* A letter for each argument: buffer to read or write, number, peer, peer that cannot block, zero, list, order, answer, status.
- * Type, communicator, group, operation and request are t, c, g, o and r; as a capital the call makes one, and after * it
- * takes a pointer to some. */
+ * A window's memory is m, a size or a displacement there is k, and a type of lock is y.
+ * Type, communicator, group, operation, request and window are t, c, g, o, r and v; as a capital the call makes one, and
+ * after * it takes a pointer to some. */
 #define EACH_CALL(CALL) \
     CALL(Send, 6, "bntxnc") CALL(Recv, 7, "wntxncs") CALL(Sendrecv, 12, "bntxnwntxncs") \
     CALL(Sendrecv_replace, 9, "wntxnxncs") CALL(Isend, 7, "bntpzcR") CALL(Issend, 7, "bntpzcR") CALL(Irecv, 7, "wntpzcR") \
@@ -40,7 +41,20 @@ enum { PAGE = 65536, KEPT = 24, LISTED = 16 };
     CALL(Group_intersection, 3, "ggG") CALL(Group_difference, 3, "ggG") CALL(Group_translate_ranks, 5, "gnlga") \
     CALL(Group_free, 1, "*g") CALL(Dims_create, 3, "nnl") CALL(Cart_create, 6, "cnllnC") CALL(Cart_sub, 3, "clC") \
     CALL(Cart_get, 5, "cnaaa") CALL(Cart_coords, 4, "czna") CALL(Cart_rank, 3, "cla") CALL(Cart_shift, 5, "cznaa") \
-    CALL(Topo_test, 2, "ca") CALL(Error_string, 3, "naa") CALL(Get_processor_name, 2, "aa")
+    CALL(Topo_test, 2, "ca") CALL(Error_string, 3, "naa") CALL(Get_processor_name, 2, "aa") \
+    CALL(Alltoallw, 9, "bll*twll*tc") CALL(Ibarrier, 2, "cR") CALL(Ibcast, 6, "wntzcR") CALL(Igather, 9, "bntwntzcR") \
+    CALL(Igatherv, 10, "bntwlltzcR") CALL(Iscatter, 9, "bntwntzcR") CALL(Iscatterv, 10, "blltwntzcR") \
+    CALL(Iallgather, 8, "bntwntcR") CALL(Iallgatherv, 9, "bntwlltcR") CALL(Ialltoall, 8, "bntwntcR") \
+    CALL(Ialltoallv, 10, "blltwlltcR") CALL(Ialltoallw, 10, "bll*twll*tcR") CALL(Ireduce, 8, "bwntozcR") \
+    CALL(Iallreduce, 7, "bwntocR") CALL(Iscan, 7, "bwntocR") CALL(Iexscan, 7, "bwntocR") \
+    CALL(Ireduce_scatter, 7, "bwltocR") CALL(Ireduce_scatter_block, 7, "bwntocR") CALL(Get_elements, 3, "lta") \
+    CALL(Request_get_status, 3, "ras") CALL(Op_commutative, 2, "oa") CALL(Win_create, 5, "mkncV") CALL(Win_free, 1, "*v") \
+    CALL(Win_fence, 2, "zv") CALL(Win_lock, 4, "yzzv") CALL(Win_unlock, 2, "zv") CALL(Win_lock_all, 2, "zv") \
+    CALL(Win_unlock_all, 1, "v") CALL(Win_flush, 2, "zv") CALL(Win_flush_local_all, 1, "v") CALL(Win_sync, 1, "v") \
+    CALL(Win_get_group, 2, "vG") CALL(Put, 9, "bntzkzntv") CALL(Rput, 10, "bntzkzntvR") CALL(Get, 9, "wntzkzntv") \
+    CALL(Rget, 10, "wntzkzntvR") CALL(Accumulate, 10, "bntzkzntov") CALL(Raccumulate, 11, "bntzkzntovR") \
+    CALL(Get_accumulate, 13, "bntwntzkzntov") CALL(Rget_accumulate, 14, "bntwntzkzntovR") CALL(Fetch_and_op, 8, "bwtzkzov") \
+    CALL(Compare_and_swap, 8, "bbwtzkzv")
 
 #define INTS_1 int
 #define INTS_2 int, INTS_1
@@ -60,6 +74,7 @@ enum { PAGE = 65536, KEPT = 24, LISTED = 16 };
     __attribute__((import_module("turno_mpi"), import_name("MPI_" #name))) int runner_##name(INTS_##count);
 #define DESCRIBE(name, count, letters) {#name, (void (*)(void))runner_##name, letters},
 EACH_CALL(DECLARE)
+DECLARE(Win_set_errhandler, 2, )
 static struct { const char *name; void (*function)(void); const char *letters; int taken, refused; } calls[] = {EACH_CALL(DESCRIBE)};
 enum { CALLS = sizeof calls / sizeof *calls };
 static int top, at_top, kept[128][KEPT], lists[14][LISTED], answers[1000];
@@ -74,7 +89,7 @@ static int handle(int kind) {
     if (is_bad()) return PICK(0, 0x44000000, 0x4c000405, rand(), kept[PICK('t', 'c', 'g', 'r')][rand() % KEPT] ^ rand() % 2 << 17);
     if (kind == 't' && rand() % 2) return PICK(MPI_INT, MPI_INT, MPI_INT8_T + rand() % (MPI_LONG_DOUBLE_INT - MPI_INT8_T + 1));
     if (kind == 'c' && rand() % 2) return PICK(MPI_COMM_WORLD, MPI_COMM_SELF);
-    return kind == 'o' ? PICK(kept['o'][0], MPI_MAX + rand() % 12) : kept[kind][rand() % KEPT];
+    return kind == 'o' ? PICK(kept['o'][0], MPI_MAX + rand() % 14) : kept[kind][rand() % KEPT];
 }
 
 static int argument(int letter, int *list) {
@@ -83,19 +98,24 @@ static int argument(int letter, int *list) {
         /* The two kinds lie apart, since MPICH aborts if they overlap. The seed says which is at the memory's end. */
         if (letter != at_top) return is_bad() ? PICK(0, -1, top, INT_MIN) : top / 2 + PICK(0, rand() % 1000);
         return is_bad() ? bad_pointer() : top - PICK(16, 64, 8 * (rand() % 1000), rand() % 1000, 8 * PAGE);
+    case 'm': return is_bad() ? PICK(0, -1, top, INT_MIN) : top / 4 * 3;
+    case 'k': return is_bad() ? bad_number() : PICK(0, 0, 1, 8, 64, 64, PAGE);
+    case 'y': return is_bad() ? number() : PICK(MPI_LOCK_SHARED, MPI_LOCK_EXCLUSIVE);
     case 'n': return number();
     case 'p': return is_bad() ? bad_number() : 0;
     case 'x': return PICK(MPI_PROC_NULL, MPI_PROC_NULL, 1, -3, INT_MAX);
     case 'z': return is_bad() ? number() : 0;
     case 'd': return is_bad() ? number() : PICK(MPI_ORDER_C, MPI_ORDER_FORTRAN);
     case 's': case 'a': return is_bad() ? bad_pointer() : ADDRESS(answers);
-    case 'T': case 'C': case 'G': case 'R': return is_bad() ? bad_pointer() : ADDRESS(list);
+    case 'T': case 'C': case 'G': case 'R': case 'V': return is_bad() ? bad_pointer() : ADDRESS(list);
     case 'l':
         for (int i = 0; i < LISTED; i++) list[i] = number();
         return is_bad() ? bad_pointer() : ADDRESS(list);
     default: return handle(letter);
     }
 }
+
+static int matching(int letter) { return letter == 't' ? MPI_INT : letter == 'o' ? MPI_SUM : letter == 'n' ? 1 : PICK(0, 64); }
 
 static int call(void (*f)(void), int count, const int *a) {
 #define ARGUMENTS_1 a[0]
@@ -130,6 +150,9 @@ static void keep(int kind, int new) {
         MPI_Type_free(place);
     }
     if (kind == 'c') MPI_Comm_free(place);
+    /* A window in an epoch cannot be freed, and there may be only so many. */
+    if (kind == 'v' && runner_Win_free(ADDRESS(place)) == MPI_ERR_RMA_SYNC) runner_Win_free(ADDRESS(&new)), new = *place;
+    if (kind == 'v') runner_Win_set_errhandler(new, MPI_ERRORS_RETURN);
     if (kind == 'g') MPI_Group_free(place);
     *place = new;
 }
@@ -137,6 +160,7 @@ static void keep(int kind, int new) {
 static void nothing(void *given, void *changed, int *count, MPI_Datatype *type) {}
 
 int main(int argc, char **argv) {
+    MPI_Request request;
     MPI_Init(&argc, &argv);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
@@ -148,8 +172,11 @@ int main(int argc, char **argv) {
     top = (__builtin_wasm_memory_grow(0, 1000) + 1000) * PAGE;
     for (int left = atoi(argv[2]); left > 0; left--) {
         int which = rand() % CALLS, given[14], count = 0, made = 0;
+        /* A call with several buffers is rarely valid unless their counts and types match. */
+        int is_matching = rand() % 4 == 0;
         for (const char *letter = calls[which].letters; *letter; letter++, count++) {
             if (*letter == '*') letter++, given[count] = is_bad() ? bad_pointer() : ADDRESS(&kept[(int)*letter][rand() % (KEPT - 8)]);
+            else if (is_matching && strchr("ntok", *letter)) given[count] = matching(*letter);
             else given[count] = argument(*letter, lists[count]);
             made = *letter < 'a' && given[count] == ADDRESS(lists[count]) ? *letter - 'A' + 'a' : 0;
         }
@@ -159,6 +186,8 @@ int main(int argc, char **argv) {
         int code = call(calls[which].function, count, given);
         if (code < 0 || code > MPI_ERR_LASTCODE) return printf("%s gave %d\n", calls[which].name, code), 1;
         ++*(code ? &calls[which].refused : &calls[which].taken);
+        /* This lets the guest compute for the non-blocking reductions. */
+        if (left % 64 == 0) MPI_Ibarrier(MPI_COMM_SELF, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
         if (!code && made) keep(made, lists[count - 1][0]);
     }
     for (int i = 0; i < CALLS; i++)

@@ -1,4 +1,4 @@
-/* The calls on datatypes that take or give an MPI_Aint. The runner counts a datatype's bytes in 32 bits. */
+/* The calls on datatypes that have attributes, or numbers of 64 bits. The runner counts a datatype's bytes in 32 bits. */
 
 static const char OFFSET_TOO_LARGE[] = "a displacement, stride or extent is beyond the 2 GiB that a datatype can span";
 /* The longest list that the runner takes. */
@@ -80,6 +80,64 @@ int MPI_Type_get_true_extent(MPI_Datatype type, MPI_Aint *lower_bound, MPI_Aint 
 int MPI_Type_extent(MPI_Datatype type, MPI_Aint *extent) {
     MPI_Aint lower_bound;
     return MPI_Type_get_extent(type, &lower_bound, extent);
+}
+
+int MPI_Type_lb(MPI_Datatype type, MPI_Aint *lower_bound) {
+    MPI_Aint extent;
+    return MPI_Type_get_extent(type, lower_bound, &extent);
+}
+
+int MPI_Type_ub(MPI_Datatype type, MPI_Aint *upper_bound) {
+    MPI_Aint lower_bound, extent;
+    TRY(MPI_Type_get_extent(type, &lower_bound, &extent));
+    OUTPUT(upper_bound, lower_bound + extent);
+    return MPI_SUCCESS;
+}
+
+int MPI_Type_get_extent_x(MPI_Datatype type, MPI_Count *lower_bound, MPI_Count *extent) {
+    MPI_Aint low, bytes;
+    TRY(MPI_Type_get_extent(type, &low, &bytes));
+    OUTPUT(lower_bound, low);
+    OUTPUT(extent, bytes);
+    return MPI_SUCCESS;
+}
+
+int MPI_Type_get_true_extent_x(MPI_Datatype type, MPI_Count *lower_bound, MPI_Count *extent) {
+    MPI_Aint low, bytes;
+    TRY(MPI_Type_get_true_extent(type, &low, &bytes));
+    OUTPUT(lower_bound, low);
+    OUTPUT(extent, bytes);
+    return MPI_SUCCESS;
+}
+
+int MPI_Type_size_x(MPI_Datatype type, MPI_Count *size) {
+    int bytes;
+    TRY(MPI_Type_size(type, &bytes));
+    OUTPUT(size, bytes);
+    return MPI_SUCCESS;
+}
+
+int MPI_Get_elements_x(const MPI_Status *status, MPI_Datatype type, MPI_Count *count) {
+    int elements;
+    TRY(MPI_Get_elements(status, type, &elements));
+    OUTPUT(count, elements);
+    return MPI_SUCCESS;
+}
+
+int MPI_Type_dup(MPI_Datatype type, MPI_Datatype *duplicate) {
+    TRY(CALL(MPI_Type_dup, type, duplicate));
+    return copy_attributes(__func__, type, *duplicate);
+}
+
+int MPI_Type_free(MPI_Datatype *type) {
+    TRY(check_pointer(__func__, type, sizeof *type));
+    int is_derived = *type > MPI_2DOUBLE_PRECISION && *type >> KIND_SHIFT == KIND_TYPE;
+    if (is_derived) TRY(remove_attributes(__func__, *type));
+    return CALL(MPI_Type_free, type);
+}
+
+int MPI_Type_get_attr(MPI_Datatype type, int key, void *value, int *flag) {
+    return get_attribute(__func__, KIND_TYPE, type, key, value, flag);
 }
 
 int MPI_Get_address(const void *place, MPI_Aint *address) {

@@ -1,18 +1,25 @@
 /* The start and the end of MPI, memory, and the queries that the guest answers itself. */
 
-void IMPORT(start)(uint32_t allocate, uint32_t apply);
-void IMPORT(finalize)(void);
-double IMPORT(MPI_Wtime)(void);
-
 static int thread_level;
+/* The values of the predefined attributes of communicators. */
+static int world_attributes[] = {[MPI_HOST] = MPI_PROC_NULL, [MPI_IO] = MPI_ANY_SOURCE, [MPI_LASTUSEDCODE] = MPI_ERR_LASTCODE};
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
     turno_import_start(narrow_pointer(allocate_operands), narrow_pointer(apply_operation));
     /* As natively, what a rank has printed is seen even if it then hangs or is killed. */
     fflush(stdout);
     setvbuf(stdout, NULL, _IOLBF, 0);
-    thread_level = required < MPI_THREAD_SERIALIZED ? required : MPI_THREAD_SERIALIZED;
     is_initialized = 1;
+
+    int is_level = required >= MPI_THREAD_SINGLE && required <= MPI_THREAD_MULTIPLE;
+    REQUIRE(is_level, MPI_COMM_WORLD, MPI_ERR_ARG, "the level is not one of MPI_THREAD_SINGLE to MPI_THREAD_MULTIPLE");
+    thread_level = required;
+    int is_multiple = required == MPI_THREAD_MULTIPLE;
+    TRY(CALL(MPI_Allreduce, &is_multiple, &has_concurrent_calls, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD));
+    is_polling = has_concurrent_calls;
+
+    TRY(CALL(tag_bound, &world_attributes[MPI_TAG_UB]));
+    TRY(MPI_Comm_size(MPI_COMM_WORLD, &world_attributes[MPI_UNIVERSE_SIZE]));
     OUTPUT(provided, thread_level);
     return MPI_SUCCESS;
 }
@@ -23,6 +30,8 @@ int MPI_Init(int *argc, char ***argv) {
 }
 
 int MPI_Finalize(void) {
+    TRY(remove_attributes(__func__, MPI_COMM_SELF));
+    TRY(remove_attributes(__func__, MPI_COMM_WORLD));
     fflush(stdout);
     turno_import_finalize();
     is_finalized = 1;
@@ -31,7 +40,7 @@ int MPI_Finalize(void) {
 
 int MPI_Abort(MPI_Comm comm, int code) {
     fflush(stdout);
-    if (is_initialized && !is_finalized) CALL(abort, comm, code);
+    if (is_initialized && !is_finalized) CALL_UNHANDLED(abort, comm, code);
     _Exit(code);
 }
 
@@ -64,6 +73,7 @@ int MPI_Pcontrol(int level, ...) { return MPI_SUCCESS; }
 
 int MPI_Alloc_mem(MPI_Aint bytes, MPI_Info info, void *base) {
     TRY(check_pointer(__func__, base, sizeof(void *)));
+    TRY(check_hints(__func__, info));
     REQUIRE(bytes >= 0, MPI_COMM_WORLD, MPI_ERR_ARG, "the size is negative");
     void *memory = malloc(bytes);
     REQUIRE(memory || bytes == 0, MPI_COMM_WORLD, MPI_ERR_NO_MEM, "there is not that much memory");
@@ -81,25 +91,5 @@ int MPI_Buffer_detach(void *buffer, int *size) {
     TRY(check_pointer(__func__, buffer, sizeof(void *)));
     TRY(CALL(MPI_Buffer_detach, &address, size));
     *(void **)buffer = widen_pointer(address);
-    return MPI_SUCCESS;
-}
-
-int MPI_Comm_get_attr(MPI_Comm comm, int key, void *value, int *flag) {
-    static int values[] = {[MPI_HOST] = MPI_PROC_NULL, [MPI_IO] = MPI_ANY_SOURCE, [MPI_LASTUSEDCODE] = MPI_ERR_LASTCODE};
-    TRY(CALL(tag_bound, &values[MPI_TAG_UB]));
-    TRY(MPI_Comm_size(MPI_COMM_WORLD, &values[MPI_UNIVERSE_SIZE]));
-    OUTPUT(flag, key >= MPI_TAG_UB && key <= MPI_LASTUSEDCODE);
-    if (*flag) OUTPUT((int **)value, &values[key]);
-    return MPI_SUCCESS;
-}
-
-/* A guest's error codes are classes. */
-int MPI_Error_class(int code, int *error_class) {
-    OUTPUT(error_class, code);
-    return MPI_SUCCESS;
-}
-
-int MPI_Errhandler_free(MPI_Errhandler *handler) {
-    OUTPUT(handler, MPI_ERRHANDLER_NULL);
     return MPI_SUCCESS;
 }

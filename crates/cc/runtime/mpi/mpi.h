@@ -57,7 +57,6 @@ int MPI_Get_version(int *version, int *subversion);
 double MPI_Wtick(void);
 int MPI_Error_class(int code, int *error_class);
 int MPI_Errhandler_free(MPI_Errhandler *handler);
-int MPI_Comm_get_attr(MPI_Comm comm, int key, void *value, int *flag);
 int MPI_Get_address(const void *place, MPI_Aint *address);
 MPI_Aint MPI_Aint_add(MPI_Aint base, MPI_Aint offset);
 MPI_Aint MPI_Aint_diff(MPI_Aint one, MPI_Aint other);
@@ -68,7 +67,12 @@ int MPI_Pcontrol(int level, ...);
 
 /* MPI-1's names, which old courses still teach. */
 #define MPI_Address MPI_Get_address
+#define MPI_Attr_delete MPI_Comm_delete_attr
+#define MPI_Attr_put MPI_Comm_set_attr
 #define MPI_Attr_get MPI_Comm_get_attr
+#define MPI_Keyval_create MPI_Comm_create_keyval
+#define MPI_Keyval_free MPI_Comm_free_keyval
+#define MPI_Errhandler_create MPI_Comm_create_errhandler
 #define MPI_Errhandler_get MPI_Comm_get_errhandler
 #define MPI_Errhandler_set MPI_Comm_set_errhandler
 #define MPI_Type_hindexed MPI_Type_create_hindexed
@@ -99,6 +103,8 @@ int MPI_Ibsend(TURNO_DATA, TURNO_PEER, MPI_Comm, MPI_Request *);
 int MPI_Irsend(TURNO_DATA, TURNO_PEER, MPI_Comm, MPI_Request *);
 int MPI_Send_init(TURNO_DATA, TURNO_PEER, MPI_Comm, MPI_Request *);
 int MPI_Ssend_init(TURNO_DATA, TURNO_PEER, MPI_Comm, MPI_Request *);
+int MPI_Bsend_init(TURNO_DATA, TURNO_PEER, MPI_Comm, MPI_Request *);
+int MPI_Rsend_init(TURNO_DATA, TURNO_PEER, MPI_Comm, MPI_Request *);
 int MPI_Recv(TURNO_ROOM, TURNO_PEER, MPI_Comm, MPI_Status *);
 int MPI_Irecv(TURNO_ROOM, TURNO_PEER, MPI_Comm, MPI_Request *);
 int MPI_Recv_init(TURNO_ROOM, TURNO_PEER, MPI_Comm, MPI_Request *);
@@ -107,6 +113,8 @@ int MPI_Sendrecv_replace(TURNO_ROOM, TURNO_PEER, TURNO_PEER, MPI_Comm, MPI_Statu
 int MPI_Probe(TURNO_PEER, MPI_Comm, MPI_Status *);
 int MPI_Iprobe(TURNO_PEER, MPI_Comm, int *, MPI_Status *);
 int MPI_Get_count(const MPI_Status *, MPI_Datatype, int *);
+int MPI_Get_elements(const MPI_Status *, MPI_Datatype, int *);
+int MPI_Get_elements_x(const MPI_Status *, MPI_Datatype, MPI_Count *);
 int MPI_Test_cancelled(const MPI_Status *, int *);
 int MPI_Buffer_attach(void *, int);
 int MPI_Buffer_detach(void *, int *);
@@ -126,6 +134,7 @@ int MPI_Start(MPI_Request *);
 int MPI_Startall(int, MPI_Request *);
 int MPI_Cancel(MPI_Request *);
 int MPI_Request_free(MPI_Request *);
+int MPI_Request_get_status(MPI_Request, int *, MPI_Status *);
 
 int MPI_Barrier(MPI_Comm);
 int MPI_Bcast(TURNO_ROOM, int, MPI_Comm);
@@ -137,6 +146,7 @@ int MPI_Allgather(TURNO_DATA, TURNO_ROOM, MPI_Comm);
 int MPI_Allgatherv(TURNO_DATA, TURNO_ROOM_BLOCKS, MPI_Comm);
 int MPI_Alltoall(TURNO_DATA, TURNO_ROOM, MPI_Comm);
 int MPI_Alltoallv(TURNO_DATA_BLOCKS, TURNO_ROOM_BLOCKS, MPI_Comm);
+int MPI_Alltoallw(TURNO_DATA_BLOCKS const *, TURNO_ROOM_BLOCKS const *, MPI_Comm);
 int MPI_Reduce(const void *, TURNO_ROOM, MPI_Op, int, MPI_Comm);
 int MPI_Reduce_local(const void *, TURNO_ROOM, MPI_Op);
 int MPI_Allreduce(const void *, TURNO_ROOM, MPI_Op, MPI_Comm);
@@ -145,7 +155,26 @@ int MPI_Exscan(const void *, TURNO_ROOM, MPI_Op, MPI_Comm);
 int MPI_Reduce_scatter_block(const void *, TURNO_ROOM, MPI_Op, MPI_Comm);
 int MPI_Reduce_scatter(const void *, void *, const int *, MPI_Datatype, MPI_Op, MPI_Comm);
 int MPI_Op_create(MPI_User_function *, int, MPI_Op *);
+int MPI_Op_commutative(MPI_Op, int *);
 int MPI_Op_free(MPI_Op *);
+
+int MPI_Ibarrier(MPI_Comm, MPI_Request *);
+int MPI_Ibcast(TURNO_ROOM, int, MPI_Comm, MPI_Request *);
+int MPI_Igather(TURNO_DATA, TURNO_ROOM, int, MPI_Comm, MPI_Request *);
+int MPI_Igatherv(TURNO_DATA, TURNO_ROOM_BLOCKS, int, MPI_Comm, MPI_Request *);
+int MPI_Iscatter(TURNO_DATA, TURNO_ROOM, int, MPI_Comm, MPI_Request *);
+int MPI_Iscatterv(TURNO_DATA_BLOCKS, TURNO_ROOM, int, MPI_Comm, MPI_Request *);
+int MPI_Iallgather(TURNO_DATA, TURNO_ROOM, MPI_Comm, MPI_Request *);
+int MPI_Iallgatherv(TURNO_DATA, TURNO_ROOM_BLOCKS, MPI_Comm, MPI_Request *);
+int MPI_Ialltoall(TURNO_DATA, TURNO_ROOM, MPI_Comm, MPI_Request *);
+int MPI_Ialltoallv(TURNO_DATA_BLOCKS, TURNO_ROOM_BLOCKS, MPI_Comm, MPI_Request *);
+int MPI_Ialltoallw(TURNO_DATA_BLOCKS const *, TURNO_ROOM_BLOCKS const *, MPI_Comm, MPI_Request *);
+int MPI_Ireduce(const void *, TURNO_ROOM, MPI_Op, int, MPI_Comm, MPI_Request *);
+int MPI_Iallreduce(const void *, TURNO_ROOM, MPI_Op, MPI_Comm, MPI_Request *);
+int MPI_Iscan(const void *, TURNO_ROOM, MPI_Op, MPI_Comm, MPI_Request *);
+int MPI_Iexscan(const void *, TURNO_ROOM, MPI_Op, MPI_Comm, MPI_Request *);
+int MPI_Ireduce_scatter_block(const void *, TURNO_ROOM, MPI_Op, MPI_Comm, MPI_Request *);
+int MPI_Ireduce_scatter(const void *, void *, const int *, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Request *);
 
 int MPI_Type_contiguous(int, MPI_Datatype, MPI_Datatype *);
 int MPI_Type_vector(int, int, int, MPI_Datatype, MPI_Datatype *);
@@ -161,25 +190,34 @@ int MPI_Type_dup(MPI_Datatype, MPI_Datatype *);
 int MPI_Type_commit(MPI_Datatype *);
 int MPI_Type_free(MPI_Datatype *);
 int MPI_Type_size(MPI_Datatype, int *);
+int MPI_Type_size_x(MPI_Datatype, MPI_Count *);
 int MPI_Type_get_extent(MPI_Datatype, MPI_Aint *, MPI_Aint *);
+int MPI_Type_get_extent_x(MPI_Datatype, MPI_Count *, MPI_Count *);
 int MPI_Type_get_true_extent(MPI_Datatype, MPI_Aint *, MPI_Aint *);
+int MPI_Type_get_true_extent_x(MPI_Datatype, MPI_Count *, MPI_Count *);
+int MPI_Type_lb(MPI_Datatype, MPI_Aint *);
+int MPI_Type_ub(MPI_Datatype, MPI_Aint *);
 
 int MPI_Comm_rank(MPI_Comm, int *);
 int MPI_Comm_size(MPI_Comm, int *);
 int MPI_Comm_compare(MPI_Comm, MPI_Comm, int *);
+int MPI_Comm_get_parent(MPI_Comm *);
+int MPI_Comm_test_inter(MPI_Comm, int *);
 int MPI_Comm_dup(MPI_Comm, MPI_Comm *);
+int MPI_Comm_dup_with_info(MPI_Comm, MPI_Info, MPI_Comm *);
+int MPI_Comm_idup(MPI_Comm, MPI_Comm *, MPI_Request *);
 int MPI_Comm_split(MPI_Comm, int, int, MPI_Comm *);
 int MPI_Comm_split_type(MPI_Comm, int, int, MPI_Info, MPI_Comm *);
 int MPI_Comm_create(MPI_Comm, MPI_Group, MPI_Comm *);
 int MPI_Comm_create_group(MPI_Comm, MPI_Group, int, MPI_Comm *);
 int MPI_Comm_free(MPI_Comm *);
-int MPI_Comm_set_errhandler(MPI_Comm, MPI_Errhandler);
-int MPI_Comm_get_errhandler(MPI_Comm, MPI_Errhandler *);
 int MPI_Comm_group(MPI_Comm, MPI_Group *);
 int MPI_Group_size(MPI_Group, int *);
 int MPI_Group_rank(MPI_Group, int *);
 int MPI_Group_incl(MPI_Group, int, const int *, MPI_Group *);
 int MPI_Group_excl(MPI_Group, int, const int *, MPI_Group *);
+int MPI_Group_range_incl(MPI_Group, int, int[][3], MPI_Group *);
+int MPI_Group_range_excl(MPI_Group, int, int[][3], MPI_Group *);
 int MPI_Group_union(MPI_Group, MPI_Group, MPI_Group *);
 int MPI_Group_intersection(MPI_Group, MPI_Group, MPI_Group *);
 int MPI_Group_difference(MPI_Group, MPI_Group, MPI_Group *);
@@ -196,6 +234,89 @@ int MPI_Cart_rank(MPI_Comm, const int *, int *);
 int MPI_Cart_shift(MPI_Comm, int, int, int *, int *);
 int MPI_Cartdim_get(MPI_Comm, int *);
 int MPI_Topo_test(MPI_Comm, int *);
+
+int MPI_Win_create(void *, MPI_Aint, int, MPI_Info, MPI_Comm, MPI_Win *);
+int MPI_Win_allocate(MPI_Aint, int, MPI_Info, MPI_Comm, void *, MPI_Win *);
+int MPI_Win_allocate_shared(MPI_Aint, int, MPI_Info, MPI_Comm, void *, MPI_Win *);
+int MPI_Win_shared_query(MPI_Win, int, MPI_Aint *, int *, void *);
+int MPI_Win_free(MPI_Win *);
+int MPI_Win_fence(int, MPI_Win);
+int MPI_Win_wait(MPI_Win);
+int MPI_Win_get_group(MPI_Win, MPI_Group *);
+int MPI_Win_post(MPI_Group, int, MPI_Win);
+int MPI_Win_start(MPI_Group, int, MPI_Win);
+int MPI_Win_complete(MPI_Win);
+int MPI_Win_test(MPI_Win, int *);
+int MPI_Win_lock(int, int, int, MPI_Win);
+int MPI_Win_unlock(int, MPI_Win);
+int MPI_Win_lock_all(int, MPI_Win);
+int MPI_Win_unlock_all(MPI_Win);
+int MPI_Win_flush(int, MPI_Win);
+int MPI_Win_flush_local(int, MPI_Win);
+int MPI_Win_flush_all(MPI_Win);
+int MPI_Win_flush_local_all(MPI_Win);
+int MPI_Win_sync(MPI_Win);
+
+/* The rank, displacement, count and datatype at the target. */
+#define TURNO_TARGET int, MPI_Aint, int, MPI_Datatype
+int MPI_Put(TURNO_DATA, TURNO_TARGET, MPI_Win);
+int MPI_Rput(TURNO_DATA, TURNO_TARGET, MPI_Win, MPI_Request *);
+int MPI_Get(TURNO_ROOM, TURNO_TARGET, MPI_Win);
+int MPI_Rget(TURNO_ROOM, TURNO_TARGET, MPI_Win, MPI_Request *);
+int MPI_Accumulate(TURNO_DATA, TURNO_TARGET, MPI_Op, MPI_Win);
+int MPI_Raccumulate(TURNO_DATA, TURNO_TARGET, MPI_Op, MPI_Win, MPI_Request *);
+int MPI_Get_accumulate(TURNO_DATA, TURNO_ROOM, TURNO_TARGET, MPI_Op, MPI_Win);
+int MPI_Rget_accumulate(TURNO_DATA, TURNO_ROOM, TURNO_TARGET, MPI_Op, MPI_Win, MPI_Request *);
+int MPI_Fetch_and_op(const void *, void *, MPI_Datatype, int, MPI_Aint, MPI_Op, MPI_Win);
+int MPI_Compare_and_swap(const void *, const void *, void *, MPI_Datatype, int, MPI_Aint, MPI_Win);
+
+int MPI_Info_create(MPI_Info *);
+int MPI_Info_dup(MPI_Info, MPI_Info *);
+int MPI_Info_free(MPI_Info *);
+int MPI_Info_set(MPI_Info, const char *, const char *);
+int MPI_Info_delete(MPI_Info, const char *);
+int MPI_Info_get(MPI_Info, const char *, int, char *, int *);
+int MPI_Info_get_valuelen(MPI_Info, const char *, int *, int *);
+int MPI_Info_get_nkeys(MPI_Info, int *);
+int MPI_Info_get_nthkey(MPI_Info, int, char *);
+
+int MPI_DUP_FN(MPI_Comm, int, void *, void *, void *, int *);
+
+int MPI_Comm_create_keyval(MPI_Copy_function *, MPI_Delete_function *, int *, void *);
+int MPI_Comm_free_keyval(int *);
+int MPI_Comm_set_attr(MPI_Comm, int, void *);
+int MPI_Comm_get_attr(MPI_Comm, int, void *, int *);
+int MPI_Comm_delete_attr(MPI_Comm, int);
+int MPI_Comm_set_name(MPI_Comm, const char *);
+int MPI_Comm_get_name(MPI_Comm, char *, int *);
+int MPI_Comm_set_info(MPI_Comm, MPI_Info);
+int MPI_Comm_get_info(MPI_Comm, MPI_Info *);
+int MPI_Comm_create_errhandler(MPI_Comm_errhandler_function *, MPI_Errhandler *);
+int MPI_Comm_set_errhandler(MPI_Comm, MPI_Errhandler);
+int MPI_Comm_get_errhandler(MPI_Comm, MPI_Errhandler *);
+int MPI_Comm_call_errhandler(MPI_Comm, int);
+
+int MPI_Type_create_keyval(MPI_Copy_function *, MPI_Delete_function *, int *, void *);
+int MPI_Type_free_keyval(int *);
+int MPI_Type_set_attr(MPI_Datatype, int, void *);
+int MPI_Type_get_attr(MPI_Datatype, int, void *, int *);
+int MPI_Type_delete_attr(MPI_Datatype, int);
+int MPI_Type_set_name(MPI_Datatype, const char *);
+int MPI_Type_get_name(MPI_Datatype, char *, int *);
+
+int MPI_Win_create_keyval(MPI_Copy_function *, MPI_Delete_function *, int *, void *);
+int MPI_Win_free_keyval(int *);
+int MPI_Win_set_attr(MPI_Win, int, void *);
+int MPI_Win_get_attr(MPI_Win, int, void *, int *);
+int MPI_Win_delete_attr(MPI_Win, int);
+int MPI_Win_set_name(MPI_Win, const char *);
+int MPI_Win_get_name(MPI_Win, char *, int *);
+int MPI_Win_set_info(MPI_Win, MPI_Info);
+int MPI_Win_get_info(MPI_Win, MPI_Info *);
+int MPI_Win_create_errhandler(MPI_Win_errhandler_function *, MPI_Errhandler *);
+int MPI_Win_set_errhandler(MPI_Win, MPI_Errhandler);
+int MPI_Win_get_errhandler(MPI_Win, MPI_Errhandler *);
+int MPI_Win_call_errhandler(MPI_Win, int);
 
 #include "mpi-uncovered.h"
 

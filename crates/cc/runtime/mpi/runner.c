@@ -3,6 +3,7 @@
  * Every parameter of an import has 32 bits, whatever the size of the guest's pointers and of long. */
 #include <complex.h>
 #include <mpi.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,12 +49,28 @@ static inline void *widen_pointer(uint32_t address) { return (void *)(uintptr_t)
 
 #define IMPORT(name) __attribute__((import_module("turno_mpi"), import_name(#name))) turno_import_##name
 
+void IMPORT(start)(uint32_t allocate, uint32_t apply);
+void IMPORT(finalize)(void);
+void IMPORT(yield)(void);
+int32_t IMPORT(progress)(void);
+double IMPORT(MPI_Wtime)(void);
+
 /* Declares the import of this name, and calls it with the arguments narrowed. Its value is an error class. */
-#define CALL(name, ...)                                      \
+#define CALL_UNHANDLED(name, ...)                            \
     ({                                                       \
         int32_t IMPORT(name)(EACH(AS_WORD, __VA_ARGS__));    \
         turno_import_##name(EACH(AS_NARROWED, __VA_ARGS__)); \
     })
+
+static void run_created_handler(int code);
+
+/* Passes the error of this thread's latest call to the error handler that the program has created for it, if any. */
+static inline int handle_error(int code) {
+    if (code != MPI_SUCCESS) run_created_handler(code);
+    return code;
+}
+
+#define CALL(name, ...) handle_error(CALL_UNHANDLED(name, __VA_ARGS__))
 
 /* Defines the MPI function that has these types of parameters, as a call of the import of the same name. */
 #define FORWARD(name, ...) \
@@ -74,8 +91,8 @@ static int raise_error(int object, int error_class, const char *function, const 
         fprintf(stderr, "%s: %s\n", function, cause);
         abort();
     }
-    CALL(raise, object, function, cause);
-    return error_class;
+    CALL_UNHANDLED(raise, object, function, cause);
+    return handle_error(error_class);
 }
 
 /* Checks a pointer that the guest's side reads or writes itself, so that a bad one is an error as in any other call. */

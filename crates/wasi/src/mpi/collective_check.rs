@@ -6,9 +6,10 @@
 use std::ffi::c_int;
 
 use super::communicators::Comm;
-use super::error::{ErrorClass, MpiError, MpiResult, require};
-use super::library::{INT, OP_BAND};
+use super::error::{ErrorClass, MpiError, MpiResult};
+use super::library::{INT, Library, OP_BAND, REQUEST_NULL, RawHandle, Status};
 use super::memory::BufferPtr;
+use super::nonblocking::{CollectiveCall, Mode};
 use super::rank::RankState;
 
 /// The calls in which all the ranks of a communicator take part.
@@ -24,6 +25,7 @@ pub enum Collective {
     Allgatherv,
     Alltoall,
     Alltoallv,
+    Alltoallw,
     Reduce,
     Allreduce,
     Scan,
@@ -37,7 +39,23 @@ pub enum Collective {
     CreateGroup,
     CartCreate,
     CartSub,
+    WinCreate,
+    WinAllocateShared,
+    WinFence,
+    WinFree,
     Finalize,
+}
+
+impl Collective {
+    /// Returns the name of the call's non-blocking form.
+    pub fn nonblocking_name(self) -> String {
+        match self {
+            Self::Dup => "MPI_Comm_idup".to_owned(),
+            Self::ReduceScatter => "MPI_Ireduce_scatter".to_owned(),
+            Self::ReduceScatterBlock => "MPI_Ireduce_scatter_block".to_owned(),
+            _ => format!("MPI_I{}", format!("{self:?}").to_lowercase()),
+        }
+    }
 }
 
 /// The arguments of a collective that must be the same on all ranks. Those that a call does not
@@ -65,10 +83,11 @@ impl<'a> CommonArgs<'a> {
     }
 }
 
-const COMPARED_VALUES: usize = 7;
+const COMPARED_VALUES: usize = 8;
 /// What to say if the ranks differ, for each of the values that they compare.
 const DISAGREEMENTS: [&str; COMPARED_VALUES] = [
     "are in different collective calls",
+    "mix the blocking and the non-blocking form of a collective",
     "name different roots",
     "give different amounts of data",
     "give different counts",
@@ -77,17 +96,27 @@ const DISAGREEMENTS: [&str; COMPARED_VALUES] = [
     "give lists of different lengths",
 ];
 
-impl RankState {
-    /// Fails unless all the ranks are in the same call, with the same common arguments.
-    ///
-    /// No rank returns before all have arrived, and all get the same result.
-    pub fn check_ranks_agree(&self, comm: &Comm, call: Collective, args: CommonArgs) -> MpiResult {
-        if comm.size == 1 {
-            return Ok(());
-        }
+/// The comparison of a collective's common arguments between the ranks, which all get the same result.
+///
+/// Each value and its complement are combined across the ranks with a bitwise AND. The two results
+/// are still complements only if all ranks had the same value. The first round compares the single
+/// values. The second compares the list, which is then known to be equally long everywhere.
+pub struct Agreement {
+    comm: RawHandle,
+    /// The values of the current round, each followed by its complement. It is empty after the last.
+    pairs: Vec<c_int>,
+    /// The same for the list, until its round has come.
+    list_pairs: Option<Vec<c_int>>,
+    /// The library's request for the current round, once that has started.
+    request: RawHandle,
+}
 
+impl Agreement {
+    pub fn new(call: CollectiveCall) -> Self {
+        let args = call.common;
         let values: [c_int; COMPARED_VALUES] = [
-            call as c_int,
+            call.kind as c_int,
+            matches!(call.mode, Mode::WithRequest(_)).into(),
             args.root,
             args.bytes as c_int,
             args.count,
@@ -95,44 +124,99 @@ impl RankState {
             args.in_place.into(),
             args.list.len() as c_int,
         ];
-        let mut scratch = [0; 2 * COMPARED_VALUES];
-        if let Some(index) = self.first_difference(comm, &values, &mut scratch)? {
-            let message = format!("the ranks {}", DISAGREEMENTS[index]);
-            return Err(MpiError::Invalid(ErrorClass::NotSame, message));
+        let with_complements =
+            |values: &[c_int]| values.iter().flat_map(|&value| [value, !value]).collect();
+        Self {
+            comm: call.comm.raw,
+            pairs: if call.comm.size > 1 {
+                with_complements(&values)
+            } else {
+                Vec::new()
+            },
+            list_pairs: Some(with_complements(args.list)),
+            request: REQUEST_NULL,
         }
-
-        // The lists are now known to be equally long.
-        if !args.list.is_empty() {
-            let mut scratch = vec![0; 2 * args.list.len()];
-            let difference = self.first_difference(comm, args.list, &mut scratch)?;
-            require!(
-                difference.is_none(),
-                NotSame,
-                "the ranks give different lists of counts, dimensions or members"
-            );
-        }
-        Ok(())
     }
 
-    /// Returns the index of the first value that is not the same on all ranks. `scratch` must be
-    /// twice as long as `values`.
-    ///
-    /// Each value and its complement are combined across the ranks with a bitwise AND. The two
-    /// results are still complements only if all ranks had the same value.
-    fn first_difference(
-        &self,
-        comm: &Comm,
-        values: &[c_int],
-        scratch: &mut [c_int],
-    ) -> MpiResult<Option<usize>> {
-        for (pair, &value) in scratch.chunks_mut(2).zip(values) {
-            pair.copy_from_slice(&[value, !value]);
+    /// Goes on without waiting. Returns whether the ranks agree by now, and fails if they differ.
+    pub fn test(&mut self, library: &Library) -> MpiResult<bool> {
+        while !self.pairs.is_empty() {
+            if self.request == REQUEST_NULL {
+                let count = self.pairs.len() as c_int;
+                let pairs = BufferPtr::of_host(&mut self.pairs);
+                (library.Iallreduce)(
+                    BufferPtr::IN_PLACE,
+                    pairs,
+                    count,
+                    INT,
+                    OP_BAND,
+                    self.comm,
+                    &mut self.request,
+                )
+                .check_collective()?;
+            }
+            let mut flag = 0;
+            (library.Test)(&mut self.request, &mut flag, &mut Status::default())
+                .check_collective()?;
+            if flag == 0 {
+                return Ok(false);
+            }
+            self.finish_round()?;
         }
+        Ok(true)
+    }
 
-        let count = scratch.len() as c_int;
-        let buffer = BufferPtr::of_host(scratch);
-        (self.library.Allreduce)(BufferPtr::IN_PLACE, buffer, count, INT, OP_BAND, comm.raw)
-            .check_collective()?;
-        Ok(scratch.chunks(2).position(|pair| pair[0] != !pair[1]))
+    fn finish_round(&mut self) -> MpiResult {
+        let list_pairs = self.list_pairs.take();
+        if let Some(index) = self.pairs.chunks(2).position(|pair| pair[0] != !pair[1]) {
+            let disagreement = match list_pairs {
+                Some(_) => DISAGREEMENTS[index],
+                None => "give different lists of counts, dimensions or members",
+            };
+            return Err(MpiError::Invalid(
+                ErrorClass::NotSame,
+                format!("the ranks {disagreement}"),
+            ));
+        }
+        self.pairs = list_pairs.unwrap_or_default();
+        Ok(())
+    }
+}
+
+impl Drop for Agreement {
+    fn drop(&mut self) {
+        // An error is ending the guest, and the library may still write the result of this round.
+        if self.request != REQUEST_NULL {
+            std::mem::forget(std::mem::take(&mut self.pairs));
+        }
+    }
+}
+
+impl RankState {
+    /// Fails unless all the ranks are in the same blocking call, with the same common arguments.
+    ///
+    /// No rank returns before all have arrived. The non-blocking collectives go on meanwhile, since
+    /// another rank may wait for one of them before it comes here.
+    pub fn check_ranks_agree(
+        &mut self,
+        comm: &Comm,
+        kind: Collective,
+        common: CommonArgs,
+    ) -> MpiResult {
+        while self.collective_queue.is_comparing_on(comm) {
+            self.advance_collectives(None)?;
+        }
+        let mut agreement = Agreement::new(CollectiveCall {
+            mode: Mode::Plain,
+            comm: *comm,
+            kind,
+            common,
+        });
+        while !agreement.test(self.library)? {
+            if !self.collective_queue.is_empty() {
+                self.advance_collectives(None)?;
+            }
+        }
+        Ok(())
     }
 }

@@ -5,27 +5,21 @@ use std::ffi::c_int;
 
 use super::collective_check::{Collective, CommonArgs};
 use super::error::{MpiResult, ReturnCode, require};
+use super::error_handlers::ErrorTarget;
 use super::handles::NULL;
-use super::library::{self, Library, RawHandle, UNDEFINED, out_int};
+use super::library::{self, COMM_TYPE_SHARED, Library, RawHandle, UNDEFINED, out_int};
 use super::memory::GuestInts;
 use super::rank::RankState;
-
-// The guests' error handlers.
-const ERRORS_ARE_FATAL: i32 = 0x6000_0000;
-const ERRORS_RETURN: i32 = 0x6000_0001;
-const ERRORS_ABORT: i32 = 0x6000_0002;
-
-const COMM_TYPE_SHARED: c_int = 1;
 
 /// A communicator.
 #[derive(Clone, Copy)]
 pub struct Comm {
+    /// This is null until the `MPI_Comm_idup` that makes the communicator has finished.
     pub raw: RawHandle,
     /// This guest's rank in it.
     pub rank: c_int,
     pub size: c_int,
-    /// Whether the guest has set `MPI_ERRORS_RETURN` on it.
-    pub errors_return: bool,
+    pub error_target: ErrorTarget,
 }
 
 impl Comm {
@@ -33,7 +27,7 @@ impl Comm {
     ///
     /// The library is told to return all errors, so that a fatal one can be reported with the
     /// guest's backtrace.
-    pub fn adopt(library: &Library, raw: RawHandle, errors_return: bool) -> MpiResult<Self> {
+    pub fn adopt(library: &Library, raw: RawHandle, error_target: ErrorTarget) -> MpiResult<Self> {
         (library.Comm_set_errhandler)(raw, library::ERRORS_RETURN).check()?;
         let rank = out_int(|rank| (library.Comm_rank)(raw, rank))?;
         let size = out_int(|size| (library.Comm_size)(raw, size))?;
@@ -41,7 +35,7 @@ impl Comm {
             raw,
             rank,
             size,
-            errors_return,
+            error_target,
         })
     }
 
@@ -87,8 +81,15 @@ impl RankState {
         if raw == library::COMM_NULL {
             return Ok(NULL);
         }
-        let comm = Comm::adopt(self.library, raw, parent.errors_return)?;
-        Ok(self.comms.add(comm))
+        let comm = Comm::adopt(self.library, raw, parent.error_target)?;
+        self.insert_comm(comm)
+    }
+
+    /// Adds a communicator to the table, and returns its handle.
+    pub fn insert_comm(&mut self, comm: Comm) -> MpiResult<i32> {
+        let handle = self.comms.add(comm);
+        self.comms.get_mut(handle)?.error_target.object = handle;
+        Ok(handle)
     }
 
     /// Runs a collective of all the parent's ranks that makes a communicator, and gives the guest
@@ -173,30 +174,12 @@ impl RankState {
     /// Implements `MPI_Comm_free`. The library keeps the communicator while a request uses it.
     pub fn comm_free(&mut self, [comm_ptr]: [i32; 1]) -> MpiResult {
         let variable = self.memory.int(comm_ptr)?;
-        let mut comm = self.comms.remove(variable.read())?;
+        let handle = variable.read();
+        self.select_comm(handle)?;
+        let comm = self.comms.remove(handle)?;
         variable.write(NULL);
-        (self.library.Comm_free)(&mut comm.raw).check_collective()
-    }
-
-    /// Implements `MPI_Comm_set_errhandler`.
-    pub fn comm_set_errhandler(&mut self, [comm, handler]: [i32; 2]) -> MpiResult {
-        self.select_comm(comm)?;
-        require!(
-            matches!(handler, ERRORS_ARE_FATAL | ERRORS_RETURN | ERRORS_ABORT),
-            Argument,
-            "{handler:#x} is not an error handler"
-        );
-        self.comms.get_mut(comm)?.errors_return = handler == ERRORS_RETURN;
-        Ok(())
-    }
-
-    /// Implements `MPI_Comm_get_errhandler`.
-    pub fn comm_get_errhandler(&mut self, [comm, handler_ptr]: [i32; 2]) -> MpiResult {
-        let handler = if self.select_comm(comm)?.errors_return {
-            ERRORS_RETURN
-        } else {
-            ERRORS_ARE_FATAL
-        };
-        self.memory.write_int(handler_ptr, handler)
+        self.collective_queue
+            .free_when_unused(comm.raw, self.library.Comm_free)
+            .check_collective()
     }
 }

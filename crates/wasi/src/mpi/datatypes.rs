@@ -29,12 +29,25 @@ pub enum Family {
     Other,
 }
 
+/// A predefined datatype, as one-sided calls compute on it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Element {
+    pub raw: RawHandle,
+    pub family: Family,
+    pub size: i64,
+    pub alignment: i64,
+    pub is_long_double: bool,
+}
+
 /// A predefined or derived datatype.
 #[derive(Clone, Copy)]
 pub struct Datatype {
     pub raw: RawHandle,
     pub layout: Layout,
     pub family: Family,
+    /// The one predefined datatype that it consists of, if there is only one. A type that is derived
+    /// from a pair has none.
+    pub element: Option<Element>,
     pub has_long_double: bool,
     pub is_committed: bool,
     /// How deeply it is nested. A predefined type counts as 1.
@@ -78,6 +91,8 @@ const LP64_TYPES: [(u32, Family); 4] = [
 /// The library's `MPI_2REAL` and `MPI_2DOUBLE_PRECISION`, which come last. A library that is built
 /// without Fortran lacks them.
 const FORTRAN_PAIRS: [RawHandle; 2] = [0x4c00_0821, 0x4c00_1023];
+/// The number of datatypes in `mpi.h`.
+pub const PREDEFINED_COUNT: usize = 44;
 
 /// Returns the predefined datatypes, in the order of `mpi.h`.
 pub fn predefined(library: &Library) -> MpiResult<Vec<Datatype>> {
@@ -99,10 +114,14 @@ pub fn predefined(library: &Library) -> MpiResult<Vec<Datatype>> {
         if raw != LONG_DOUBLE_STAND_IN {
             (library.Type_commit)(&mut raw).check()?;
         }
-        datatypes.push(Datatype {
-            has_long_double: true,
-            ..Datatype::predefined(library, raw, family)?
-        });
+        let mut datatype = Datatype::predefined(library, raw, family)?;
+        datatype.has_long_double = true;
+        match &mut datatype.element {
+            Some(element) if family != Family::Pair => element.is_long_double = true,
+            // The library takes this pair for a struct of different types.
+            element => *element = None,
+        }
+        datatypes.push(datatype);
     }
 
     for (raw, family) in LP64_TYPES {
@@ -135,10 +154,25 @@ fn create_long_double_int(library: &Library) -> MpiResult<RawHandle> {
 
 impl Datatype {
     fn predefined(library: &Library, raw: RawHandle, family: Family) -> MpiResult<Self> {
+        let mut layout = library_layout(library, raw)?;
+        if family == Family::Pair {
+            layout.value_count = 2;
+        }
+        let alignment = match family {
+            Family::Complex | Family::Pair => layout.extent / 2,
+            _ => layout.extent,
+        };
         Ok(Self {
             raw,
-            layout: library_layout(library, raw)?,
+            layout,
             family,
+            element: Some(Element {
+                raw,
+                family,
+                size: layout.size,
+                alignment,
+                is_long_double: false,
+            }),
             has_long_double: false,
             is_committed: true,
             depth: 1,
@@ -164,6 +198,8 @@ pub fn library_layout(library: &Library, raw: RawHandle) -> MpiResult<Layout> {
         extent,
         low,
         high: low.saturating_add(true_extent),
+        value_count: 1,
+        offset_bits: 0,
     })
 }
 
@@ -211,9 +247,11 @@ impl RankState {
     /// it.
     pub fn type_free(&mut self, [datatype_ptr]: [i32; 1]) -> MpiResult {
         let variable = self.memory.int(datatype_ptr)?;
-        let mut datatype = self.datatypes.remove(variable.read())?;
+        let datatype = self.datatypes.remove(variable.read())?;
         variable.write(NULL);
-        (self.library.Type_free)(&mut datatype.raw).check()
+        self.collective_queue
+            .free_when_unused(datatype.raw, self.library.Type_free)
+            .check()
     }
 
     /// Implements `MPI_Type_size`.

@@ -5,7 +5,9 @@
 
 use std::ffi::c_int;
 
-use super::datatypes::{Datatype, Family, LONG_DOUBLE_BYTES, library_layout, query_extent};
+use super::datatypes::{
+    Datatype, Element, Family, LONG_DOUBLE_BYTES, library_layout, query_extent,
+};
 use super::error::{ErrorClass, MpiError, MpiResult, ReturnCode, require};
 use super::layout::{BYTES_MAX, Layout, StridedBlocks};
 use super::library::{Library, RawHandle, out_int};
@@ -82,6 +84,7 @@ impl RankState {
             raw,
             layout,
             family: Family::Other,
+            element: common_element(old_types),
             has_long_double: old_types.iter().any(|old| old.has_long_double),
             is_committed: false,
             depth,
@@ -193,20 +196,17 @@ impl RankState {
             .map(|(index, old)| old.layout.block(lengths[index], offsets[index].into()));
         let layout = Layout::of_parts(parts)?;
 
-        let offsets: Vec<_> = offsets.into_iter().map(|offset| offset as isize).collect();
-        let raw_types: Vec<_> = old_types.iter().map(|old| old.raw).collect();
+        let members: Vec<_> = old_types
+            .iter()
+            .enumerate()
+            .map(|(index, old)| Member {
+                datatype: *old,
+                length: lengths[index],
+                offset: offsets[index] as isize,
+            })
+            .collect();
         self.derive_type(&old_types, 2, layout, new_ptr, |library, new| {
-            let code = (library.Type_create_struct)(
-                count,
-                lengths.as_ptr(),
-                offsets.as_ptr(),
-                raw_types.as_ptr(),
-                new,
-            );
-            if code.is_success() && old_types.iter().any(|old| old.has_long_double) {
-                return pad_for_long_double(library, new);
-            }
-            code
+            create_struct(library, &members, new)
         })
     }
 
@@ -256,12 +256,21 @@ impl RankState {
     }
 }
 
+/// Returns the [`Datatype::element`] of a type that is derived from these.
+fn common_element(old_types: &[Datatype]) -> Option<Element> {
+    let element = old_types.first()?.element?;
+    let is_common = old_types.iter().all(|old| old.element == Some(element));
+    (is_common && element.family != Family::Pair).then_some(element)
+}
+
 /// Returns the layout to record for a new type, whose bounds are the wider of those computed here
 /// and those that the library reports.
 ///
 /// Returns `None` if the two differ in size, or if the extent or a bound is out of range.
 fn reconcile(expected: Layout, reported: Layout, lower_bound: i64) -> Option<Layout> {
     let mut layout = reported;
+    layout.value_count = expected.value_count;
+    layout.offset_bits = expected.offset_bits;
     if expected.size == 0 {
         layout.low = 0;
         layout.high = 0;
@@ -295,16 +304,58 @@ fn add_dimension(element: Layout, size: c_int, subsize: c_int, start: c_int) -> 
     Ok(Layout { extent, ..layout })
 }
 
-/// Replaces a struct type with one whose extent is aligned for a guest's `long double`. The library
-/// has aligned it only for the type that stands in for that.
-fn pad_for_long_double(library: &Library, raw: &mut RawHandle) -> ReturnCode {
-    let mut unpadded = *raw;
+/// One block of a struct type.
+#[derive(Clone, Copy)]
+struct Member {
+    datatype: Datatype,
+    length: c_int,
+    offset: isize,
+}
+
+/// Creates a struct type, with two corrections to what the library would make.
+///
+/// Members without data count only for the bounds, since MPICH 4.0 divides by their size. The extent
+/// is aligned for a guest's `long double`, and not only for the type that stands in for that.
+fn create_struct(library: &Library, members: &[Member], raw: &mut RawHandle) -> ReturnCode {
+    let with_data: Vec<_> = members
+        .iter()
+        .filter(|member| member.length > 0 && member.datatype.layout.size > 0)
+        .copied()
+        .collect();
+    let has_long_double = members.iter().any(|member| member.datatype.has_long_double);
+    let code = create_plain_struct(library, members, raw);
+    if !code.is_success() || (with_data.len() == members.len() && !has_long_double) {
+        return code;
+    }
+
     let mut lower_bound = 0;
     let mut extent = 0;
-    _ = (library.Type_get_extent)(unpadded, &mut lower_bound, &mut extent);
+    _ = (library.Type_get_extent)(*raw, &mut lower_bound, &mut extent);
+    _ = (library.Type_free)(raw);
+    if has_long_double {
+        extent = (extent.max(0) as usize).next_multiple_of(LONG_DOUBLE_BYTES as usize) as isize;
+    }
 
-    let padded_extent = (extent.max(0) as usize).next_multiple_of(LONG_DOUBLE_BYTES as usize);
-    let code = (library.Type_create_resized)(unpadded, lower_bound, padded_extent as isize, raw);
-    _ = (library.Type_free)(&mut unpadded);
+    let mut unbounded = 0;
+    let code = create_plain_struct(library, &with_data, &mut unbounded);
+    if !code.is_success() {
+        return code;
+    }
+    let code = (library.Type_create_resized)(unbounded, lower_bound, extent, raw);
+    _ = (library.Type_free)(&mut unbounded);
     code
+}
+
+fn create_plain_struct(library: &Library, members: &[Member], raw: &mut RawHandle) -> ReturnCode {
+    let lengths: Vec<_> = members.iter().map(|member| member.length).collect();
+    let offsets: Vec<_> = members.iter().map(|member| member.offset).collect();
+    let types: Vec<_> = members.iter().map(|member| member.datatype.raw).collect();
+    let count = members.len() as c_int;
+    (library.Type_create_struct)(
+        count,
+        lengths.as_ptr(),
+        offsets.as_ptr(),
+        types.as_ptr(),
+        raw,
+    )
 }

@@ -41,7 +41,16 @@ pub enum ErrorClass {
     Truncate = 14,
     Other = 15,
     Request = 19,
+    NoMem = 34,
     NotSame = 35,
+    UnsupportedOperation = 44,
+    Win = 45,
+    LockType = 47,
+    RmaSync = 50,
+    Disp = 52,
+    Assert = 53,
+    RmaRange = 55,
+    RmaShared = 57,
 }
 
 /// Why a call failed, which decides whether the guest may continue.

@@ -28,7 +28,7 @@ impl RankState {
     }
 
     /// Lets `create` make a group in the library, and gives the guest its handle.
-    fn derive_group(
+    pub fn derive_group(
         &mut self,
         new_ptr: i32,
         create: impl FnOnce(&Library, &mut RawHandle) -> ReturnCode,
@@ -61,7 +61,7 @@ impl RankState {
     }
 
     /// Returns the rank in `comm` of each member of the group. Fails if one is not in `comm`.
-    fn member_ranks(&self, comm: &Comm, group: i32) -> MpiResult<Vec<c_int>> {
+    pub fn member_ranks(&self, comm: &Comm, group: i32) -> MpiResult<Vec<c_int>> {
         let group = self.group(group)?;
         let mut comm_group = out_int(|new| (self.library.Comm_group)(comm.raw, new))?;
         let group_ranks: Vec<_> = (0..group.size).collect();
@@ -203,9 +203,9 @@ impl RankState {
         let handle = self.add_comm(&comm, |library, new| {
             (library.Comm_create_group)(comm.raw, raw_group, tag, new)
         })?;
-        let new_comm = self.comms.get(handle)?;
+        let new_comm = *self.comms.get(handle)?;
         let common = CommonArgs::of_list(&members);
-        let agreement = self.check_ranks_agree(new_comm, Collective::CreateGroup, common);
+        let agreement = self.check_ranks_agree(&new_comm, Collective::CreateGroup, common);
         if agreement.is_err() {
             return Err(MpiError::Fatal(wasmtime::Error::msg(
                 "MPI_Comm_create_group: the ranks name different groups",

@@ -25,6 +25,8 @@ pub enum HandleKind {
     Operation,
     Group,
     Request,
+    /// The number before this one is that of error handlers, which have no table here.
+    Window = 7,
 }
 
 impl HandleKind {
@@ -41,6 +43,7 @@ impl HandleKind {
             Self::Operation => ErrorClass::Op,
             Self::Group => ErrorClass::Group,
             Self::Request => ErrorClass::Request,
+            Self::Window => ErrorClass::Win,
         }
     }
 
@@ -85,6 +88,19 @@ impl<T> HandleTable<T> {
             slots,
             free: Vec::new(),
         }
+    }
+
+    /// Keeps the first `count` slots for predefined objects, so that the handle of one that is missing
+    /// never names another object.
+    pub fn with_predefined_count(mut self, count: usize) -> Self {
+        for index in self.slots.len()..count {
+            self.slots.push(Slot {
+                handle: self.kind.handle(index),
+                object: None,
+            });
+        }
+        self.predefined_count = self.slots.len();
+        self
     }
 
     pub fn get(&self, handle: i32) -> MpiResult<&T> {

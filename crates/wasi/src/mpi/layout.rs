@@ -20,6 +20,11 @@ pub struct Layout {
     /// The data of an element at address 0 lies in `low..high`.
     pub low: i64,
     pub high: i64,
+    /// How many values of predefined datatypes an element has. A pair has two.
+    pub value_count: i64,
+    /// The bitwise OR of the offsets and strides within an element. Its lowest bit that is set says
+    /// how well the data is aligned.
+    pub offset_bits: i64,
 }
 
 /// One part of a derived datatype: `count` blocks of `length` elements each. The first block is at
@@ -41,6 +46,8 @@ impl Layout {
             extent: size,
             low: 0,
             high: size,
+            value_count: 1,
+            offset_bits: 0,
         }
     }
 
@@ -48,6 +55,8 @@ impl Layout {
     /// zero, since the library decides it.
     pub fn of_parts(parts: impl IntoIterator<Item = StridedBlocks>) -> MpiResult<Self> {
         let mut size = 0;
+        let mut value_count = 0;
+        let mut offset_bits = 0;
         let mut bounds: Option<Range<i128>> = None;
         for part in parts {
             require!(
@@ -66,6 +75,8 @@ impl Layout {
                 "the datatype would span more than 2 GiB"
             );
             if elements > 0 && part.element.size > 0 {
+                value_count += elements as i64 * part.element.value_count;
+                offset_bits |= part.offset_bits();
                 bounds = Some(match bounds {
                     Some(bounds) => bounds.start.min(start)..bounds.end.max(end),
                     None => start..end,
@@ -79,6 +90,8 @@ impl Layout {
             extent: 0,
             low: bounds.start as i64,
             high: bounds.end as i64,
+            value_count,
+            offset_bits,
         })
     }
 
@@ -123,6 +136,17 @@ impl Layout {
 }
 
 impl StridedBlocks {
+    /// Returns what these blocks add to [`Layout::offset_bits`].
+    fn offset_bits(&self) -> i64 {
+        let block_stride = if self.count > 1 { self.stride } else { 0 };
+        let element_stride = if self.length > 1 {
+            self.element.extent
+        } else {
+            0
+        };
+        self.offset | block_stride | element_stride | self.element.offset_bits
+    }
+
     /// Returns the offsets between which the data of all the blocks lies.
     fn bounds(&self) -> Range<i128> {
         let offset = i128::from(self.offset);

@@ -7,7 +7,7 @@
 use std::ffi::c_int;
 use std::path::Path;
 
-use super::error::{ErrorClass, InitError, MpiResult, ReturnCode};
+use super::error::{ErrorClass, InitError, MpiResult, ReturnCode, require};
 use super::memory::BufferPtr;
 
 /// The names of the system's library: Debian's, and the one that most others use.
@@ -41,6 +41,8 @@ pub const INT: RawHandle = 0x4c00_0405;
 /// `MPI_MAX`. The handles of the other predefined operations follow it.
 pub const OP_MAX: RawHandle = 0x5800_0001;
 pub const OP_BAND: RawHandle = 0x5800_0006;
+pub const OP_REPLACE: RawHandle = 0x5800_000d;
+pub const OP_NO_OP: RawHandle = 0x5800_000e;
 pub const TAG_UB: c_int = 0x6440_0001;
 
 // These have the same values in the guests' `mpi.h`.
@@ -49,6 +51,7 @@ pub const ANY_SOURCE: c_int = -2;
 pub const ANY_TAG: c_int = -1;
 pub const UNDEFINED: c_int = -32766;
 pub const CART: c_int = 2;
+pub const COMM_TYPE_SHARED: c_int = 1;
 pub const ERR_IN_STATUS: c_int = 17;
 pub const ERR_LAST_CLASS: c_int = 74;
 pub const THREAD_SERIALIZED: c_int = 2;
@@ -62,37 +65,40 @@ pub const STATUS_ERROR: usize = 4;
 pub type SendFn = extern "C" fn(BufferPtr, c_int, RawHandle, c_int, c_int, RawHandle) -> ReturnCode;
 pub type NewRequestFn =
     extern "C" fn(BufferPtr, c_int, RawHandle, c_int, c_int, RawHandle, OutInt) -> ReturnCode;
-pub type RootedFn = extern "C" fn(
-    BufferPtr,
-    c_int,
-    RawHandle,
-    BufferPtr,
-    c_int,
-    RawHandle,
-    c_int,
-    RawHandle,
-) -> ReturnCode;
-pub type ExchangeFn = extern "C" fn(
-    BufferPtr,
-    c_int,
-    RawHandle,
-    BufferPtr,
-    c_int,
-    RawHandle,
-    RawHandle,
-) -> ReturnCode;
-pub type ReduceFn =
-    extern "C" fn(BufferPtr, BufferPtr, c_int, RawHandle, RawHandle, RawHandle) -> ReturnCode;
+pub type FlushFn = extern "C" fn(c_int, RawHandle) -> ReturnCode;
+pub type FlushAllFn = extern "C" fn(RawHandle) -> ReturnCode;
 pub type CompleteSomeFn =
     extern "C" fn(c_int, OutArray, OutInt, OutArray, *mut Status) -> ReturnCode;
 pub type BinaryFn = extern "C" fn(RawHandle, RawHandle, OutInt) -> ReturnCode;
 pub type SubsetFn = extern "C" fn(RawHandle, c_int, IntArray, OutInt) -> ReturnCode;
 pub type QueryFn = extern "C" fn(RawHandle, OutInt) -> ReturnCode;
-type InOutFn = extern "C" fn(OutInt) -> ReturnCode;
+pub type InOutFn = extern "C" fn(OutInt) -> ReturnCode;
 pub type ExtentFn = extern "C" fn(RawHandle, &mut Aint, &mut Aint) -> ReturnCode;
 
+/// Makes the type of a function from its parameters, and optionally one more.
+macro_rules! signature {
+    (($($parameter:ty),+ $(,)?) $(, $last:ty)?) => {
+        extern "C" fn($($parameter),+ $(, $last)?) -> ReturnCode
+    };
+}
+
 /// Defines [`Library`] from lines of the form `Name Name…: signature,`.
+///
+/// The lines in `with_request` have the form `Name | Name, Name | Name…: (parameters),`. The second
+/// name of each pair is the function that also gives a request.
 macro_rules! functions {
+    (
+        with_request { $($($plain:ident | $with_request:ident),+: $parameters:tt,)* }
+        $($rest:tt)*
+    ) => {
+        functions! {
+            $($rest)*
+            $($(
+                $plain: signature!($parameters),
+                $with_request: signature!($parameters, &mut RawHandle),
+            )+)*
+        }
+    };
     ($($($name:ident)+: $signature:ty,)*) => {
         /// The library's functions. Each has its name in MPI, without the prefix `MPI_`.
         #[expect(non_snake_case, reason = "the names of the symbols are made from these")]
@@ -116,6 +122,53 @@ macro_rules! functions {
 }
 
 functions! {
+    with_request {
+        Bcast | Ibcast: (BufferPtr, c_int, RawHandle, c_int, RawHandle),
+        Gather | Igather, Scatter | Iscatter: (
+            BufferPtr, c_int, RawHandle, BufferPtr, c_int, RawHandle, c_int, RawHandle,
+        ),
+        Allgather | Iallgather, Alltoall | Ialltoall: (
+            BufferPtr, c_int, RawHandle, BufferPtr, c_int, RawHandle, RawHandle,
+        ),
+        Gatherv | Igatherv: (
+            BufferPtr, c_int, RawHandle, BufferPtr, IntArray, IntArray, RawHandle, c_int, RawHandle,
+        ),
+        Scatterv | Iscatterv: (
+            BufferPtr, IntArray, IntArray, RawHandle, BufferPtr, c_int, RawHandle, c_int, RawHandle,
+        ),
+        Allgatherv | Iallgatherv: (
+            BufferPtr, c_int, RawHandle, BufferPtr, IntArray, IntArray, RawHandle, RawHandle,
+        ),
+        Alltoallv | Ialltoallv: (
+            BufferPtr, IntArray, IntArray, RawHandle, BufferPtr, IntArray, IntArray, RawHandle,
+            RawHandle,
+        ),
+        Alltoallw | Ialltoallw: (
+            BufferPtr, IntArray, IntArray, IntArray, BufferPtr, IntArray, IntArray, IntArray,
+            RawHandle,
+        ),
+        Reduce | Ireduce: (BufferPtr, BufferPtr, c_int, RawHandle, RawHandle, c_int, RawHandle),
+        Allreduce | Iallreduce, Scan | Iscan, Exscan | Iexscan,
+        Reduce_scatter_block | Ireduce_scatter_block: (
+            BufferPtr, BufferPtr, c_int, RawHandle, RawHandle, RawHandle,
+        ),
+        Reduce_scatter | Ireduce_scatter: (
+            BufferPtr, BufferPtr, IntArray, RawHandle, RawHandle, RawHandle,
+        ),
+        Comm_dup | Comm_idup: (RawHandle, &mut RawHandle),
+
+        Put | Rput, Get | Rget: (
+            BufferPtr, c_int, RawHandle, c_int, Aint, c_int, RawHandle, RawHandle,
+        ),
+        Accumulate | Raccumulate: (
+            BufferPtr, c_int, RawHandle, c_int, Aint, c_int, RawHandle, RawHandle, RawHandle,
+        ),
+        Get_accumulate | Rget_accumulate: (
+            BufferPtr, c_int, RawHandle, BufferPtr, c_int, RawHandle, c_int, Aint, c_int, RawHandle,
+            RawHandle, RawHandle,
+        ),
+    }
+
     Init_thread: extern "C" fn(BufferPtr, BufferPtr, c_int, OutInt) -> ReturnCode,
     Finalize: extern "C" fn() -> ReturnCode,
     Abort Comm_set_errhandler: extern "C" fn(RawHandle, c_int) -> ReturnCode,
@@ -124,12 +177,12 @@ functions! {
     Comm_get_attr: extern "C" fn(
         RawHandle, c_int, &mut Option<&'static c_int>, OutInt,
     ) -> ReturnCode,
-    Error_class Comm_rank Comm_size Comm_dup Comm_group Group_size Group_rank Topo_test Cartdim_get
+    Error_class Comm_rank Comm_size Comm_group Group_size Group_rank Topo_test Cartdim_get
         Type_size: QueryFn,
     Comm_free Group_free Type_commit Type_free Request_free Start Cancel: InOutFn,
 
     Send Ssend Bsend: SendFn,
-    Isend Issend Ibsend Irecv Send_init Ssend_init Recv_init: NewRequestFn,
+    Isend Issend Ibsend Irecv Send_init Ssend_init Bsend_init Recv_init: NewRequestFn,
     Recv: extern "C" fn(
         BufferPtr, c_int, RawHandle, c_int, c_int, RawHandle, &mut Status,
     ) -> ReturnCode,
@@ -153,30 +206,16 @@ functions! {
     Testall Waitany: extern "C" fn(c_int, OutArray, OutInt, *mut Status) -> ReturnCode,
     Testany: extern "C" fn(c_int, OutArray, OutInt, OutInt, *mut Status) -> ReturnCode,
     Waitsome Testsome: CompleteSomeFn,
+    Request_get_status: extern "C" fn(RawHandle, OutInt, &mut Status) -> ReturnCode,
+    Grequest_start: extern "C" fn(
+        extern "C" fn(usize, &mut Status) -> c_int,
+        extern "C" fn(usize) -> c_int,
+        extern "C" fn(usize, c_int) -> c_int,
+        usize,
+        OutInt,
+    ) -> ReturnCode,
+    Grequest_complete: extern "C" fn(RawHandle) -> ReturnCode,
 
-    Bcast: extern "C" fn(BufferPtr, c_int, RawHandle, c_int, RawHandle) -> ReturnCode,
-    Gather Scatter: RootedFn,
-    Allgather Alltoall: ExchangeFn,
-    Gatherv: extern "C" fn(
-        BufferPtr, c_int, RawHandle, BufferPtr, IntArray, IntArray, RawHandle, c_int, RawHandle,
-    ) -> ReturnCode,
-    Scatterv: extern "C" fn(
-        BufferPtr, IntArray, IntArray, RawHandle, BufferPtr, c_int, RawHandle, c_int, RawHandle,
-    ) -> ReturnCode,
-    Allgatherv: extern "C" fn(
-        BufferPtr, c_int, RawHandle, BufferPtr, IntArray, IntArray, RawHandle, RawHandle,
-    ) -> ReturnCode,
-    Alltoallv: extern "C" fn(
-        BufferPtr, IntArray, IntArray, RawHandle, BufferPtr, IntArray, IntArray, RawHandle,
-        RawHandle,
-    ) -> ReturnCode,
-    Reduce: extern "C" fn(
-        BufferPtr, BufferPtr, c_int, RawHandle, RawHandle, c_int, RawHandle,
-    ) -> ReturnCode,
-    Allreduce Scan Exscan Reduce_scatter_block: ReduceFn,
-    Reduce_scatter: extern "C" fn(
-        BufferPtr, BufferPtr, IntArray, RawHandle, RawHandle, RawHandle,
-    ) -> ReturnCode,
     Reduce_local: extern "C" fn(BufferPtr, BufferPtr, c_int, RawHandle, RawHandle) -> ReturnCode,
     Op_create: extern "C" fn(UserFn, c_int, OutInt) -> ReturnCode,
 
@@ -213,6 +252,20 @@ functions! {
     Cart_coords: extern "C" fn(RawHandle, c_int, c_int, OutArray) -> ReturnCode,
     Cart_rank Cart_sub: extern "C" fn(RawHandle, IntArray, OutInt) -> ReturnCode,
     Cart_shift: extern "C" fn(RawHandle, c_int, c_int, OutInt, OutInt) -> ReturnCode,
+
+    Win_create: extern "C" fn(BufferPtr, Aint, c_int, RawHandle, RawHandle, OutInt) -> ReturnCode,
+    Win_free: InOutFn,
+    Win_test: QueryFn,
+    Win_set_errhandler: extern "C" fn(RawHandle, RawHandle) -> ReturnCode,
+    Win_fence Win_lock_all Win_unlock: extern "C" fn(c_int, RawHandle) -> ReturnCode,
+    Win_post Win_start: extern "C" fn(RawHandle, c_int, RawHandle) -> ReturnCode,
+    Win_complete Win_wait Win_unlock_all: extern "C" fn(RawHandle) -> ReturnCode,
+    Win_lock: extern "C" fn(c_int, c_int, c_int, RawHandle) -> ReturnCode,
+    Win_flush Win_flush_local: FlushFn,
+    Win_flush_all Win_flush_local_all: FlushAllFn,
+    Compare_and_swap: extern "C" fn(
+        BufferPtr, BufferPtr, BufferPtr, RawHandle, c_int, Aint, RawHandle,
+    ) -> ReturnCode,
 }
 
 impl Library {
@@ -244,10 +297,57 @@ impl Library {
         out_string(|text, length| (self.Error_string)(class, text, length))
     }
 
+    /// Fills `packed` with the data of `count` elements, leaving out the gaps of their datatype.
+    pub fn pack(
+        &self,
+        from: BufferPtr,
+        count: c_int,
+        datatype: RawHandle,
+        packed: &mut [u8],
+    ) -> MpiResult {
+        let size = packed.len() as c_int;
+        let to = BufferPtr::of_host(packed);
+        let position =
+            out_int(|position| (self.Pack)(from, count, datatype, to, size, position, COMM_SELF))?;
+        check_packed(position.into(), size.into())
+    }
+
+    /// Reverses [`Self::pack`].
+    pub fn unpack(
+        &self,
+        packed: &mut [u8],
+        to: BufferPtr,
+        count: c_int,
+        datatype: RawHandle,
+    ) -> MpiResult {
+        let size = packed.len() as c_int;
+        (self.Unpack)(
+            BufferPtr::of_host(packed),
+            size,
+            &mut 0,
+            to,
+            count,
+            datatype,
+            COMM_SELF,
+        )
+        .check()
+    }
+
     /// Returns the library's description of its version and configuration.
     pub fn version(&self) -> Vec<u8> {
         out_string(|text, length| (self.Get_library_version)(text, length))
     }
+}
+
+/// Fails if the library has packed less than it should. MPICH 4.0 can do that with a contiguous
+/// derived datatype, once about 500 derived ones exist.
+pub fn check_packed(bytes: i64, expected_bytes: i64) -> MpiResult {
+    require!(
+        bytes == expected_bytes,
+        Other,
+        "the MPI library has packed {bytes} of {expected_bytes} bytes; free the datatypes that the program no longer needs"
+    );
+    Ok(())
 }
 
 /// Opens the system's library, under the first of its names that works.

@@ -5,7 +5,7 @@
 //! threads may write there at any time. So each value is copied out once and then checked, and no
 //! Rust reference into the memory is ever made.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
 use super::error::{ErrorClass, MpiError, MpiResult, require};
@@ -25,6 +25,10 @@ const LIST_ITEMS_MAX: i32 = 1 << 24;
 #[repr(transparent)]
 pub struct BufferPtr(*mut u8);
 
+// SAFETY: the value is only an address. What it points to is a guest's memory, which is never freed,
+// or a buffer that belongs to the same rank's state as the value.
+unsafe impl Send for BufferPtr {}
+
 impl BufferPtr {
     /// The value of an argument that the library ignores on this rank.
     pub const UNUSED: Self = Self(std::ptr::null_mut());
@@ -34,6 +38,15 @@ impl BufferPtr {
     /// Returns the address of a buffer that belongs to the runner.
     pub fn of_host<T>(values: &mut [T]) -> Self {
         Self(values.as_mut_ptr().cast())
+    }
+
+    /// Returns the address of a block that is `bytes` further on, and was checked with this buffer.
+    pub fn offset(self, bytes: i64) -> Self {
+        Self(self.0.wrapping_offset(bytes as isize))
+    }
+
+    pub fn as_ptr(self) -> *mut c_void {
+        self.0.cast()
     }
 
     #[cfg(test)]
@@ -179,6 +192,16 @@ impl GuestMemory {
     /// Checks that `count` bytes lie in the memory, and returns their address.
     pub fn check_bytes(self, address: i32, count: i32) -> MpiResult<BufferPtr> {
         self.check_buffer(address, &Layout::contiguous(1), 0, count)
+    }
+
+    /// Works like [`Self::check_bytes`] for a window, which may be larger than any message.
+    pub fn check_region(self, address: i32, bytes: u32) -> MpiResult<BufferPtr> {
+        if bytes > 0 {
+            self.check_span(address, 0..bytes.into(), ErrorClass::Buffer, || {
+                format!("{bytes} bytes")
+            })?;
+        }
+        Ok(BufferPtr(self.pointer(address)))
     }
 
     /// Checks a pointer to an array of `count` `int`s.

@@ -6,10 +6,10 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use super::datatypes::{Datatype, Family};
-use super::error::{MpiError, MpiResult, ReturnCode, require};
+use super::datatypes::{Datatype, Element, Family};
+use super::error::{ErrorClass, MpiError, MpiResult, ReturnCode, require};
 use super::handles::{HandleKind, HandleTable, NULL};
-use super::library::{COMM_SELF, Library, OP_MAX, RawHandle, out_int};
+use super::library::{Library, OP_MAX, RawHandle, out_int};
 use super::memory::{BufferPtr, GuestMemory};
 use super::rank::RankState;
 
@@ -19,7 +19,7 @@ const LOGICAL: &[Family] = &[Family::Integer, Family::Logical];
 const BITWISE: &[Family] = &[Family::Integer, Family::Byte];
 const PAIRS: &[Family] = &[Family::Pair];
 /// The datatypes that each predefined operation takes, in the order of the library and of `mpi.h`.
-const PREDEFINED: [&[Family]; 12] = [
+const PREDEFINED: [&[Family]; 14] = [
     ORDERED,    // MPI_MAX
     ORDERED,    // MPI_MIN
     ARITHMETIC, // MPI_SUM
@@ -32,6 +32,8 @@ const PREDEFINED: [&[Family]; 12] = [
     BITWISE,    // MPI_BXOR
     PAIRS,      // MPI_MINLOC
     PAIRS,      // MPI_MAXLOC
+    &[],        // MPI_REPLACE, which only one-sided calls take
+    &[],        // MPI_NO_OP, likewise
 ];
 
 // The ranks compare these for an operation that the guest defines, in place of its function.
@@ -100,31 +102,37 @@ impl Operations {
             helpers,
         })
     }
+
+    /// Returns the library's handle for a predefined operation, and the datatypes that it takes.
+    pub fn predefined(&self, handle: i32) -> MpiResult<(RawHandle, &'static [Family])> {
+        let Operation::Predefined(index) = *self.table.get(handle)? else {
+            let message = "a one-sided call takes only predefined operations";
+            return Err(MpiError::Invalid(ErrorClass::Op, message.to_owned()));
+        };
+        Ok((OP_MAX + index as RawHandle, PREDEFINED[index]))
+    }
 }
 
 /// An operation, with a datatype on which it is defined.
+#[derive(Clone, Copy)]
 pub struct Reducer {
-    raw_operation: RawHandle,
+    pub raw_operation: RawHandle,
     pub datatype: Datatype,
     /// The guest's handle for `datatype`.
     datatype_handle: i32,
     /// Identifies the operation in a way that ranks can compare.
     pub operation_id: c_int,
     /// The value for [`ApplyArgs::operation`] if the guest computes, or `None` if the library does.
-    guest_operation: Option<i32>,
+    pub guest_operation: Option<i32>,
 }
 
 impl Reducer {
     /// Fails if the library would compute on misaligned elements. It does so where they lie, while
     /// the guest gets aligned copies.
     pub fn check_alignment(&self, address: i32) -> MpiResult {
-        if self.guest_operation.is_some() {
+        let (None, Some(Element { alignment, .. })) = (self.guest_operation, self.datatype.element)
+        else {
             return Ok(());
-        }
-        let extent = self.datatype.layout.extent;
-        let alignment = match self.datatype.family {
-            Family::Complex | Family::Pair => extent / 2,
-            _ => extent,
         };
         require!(
             i64::from(address) % alignment == 0,
@@ -194,6 +202,15 @@ impl RankState {
         Ok(())
     }
 
+    /// Implements `MPI_Op_commutative`.
+    pub fn op_commutative(&mut self, [op, flag_ptr]: [i32; 2]) -> MpiResult {
+        let commutes = match *self.operations.table.get(op)? {
+            Operation::Predefined(index) => !PREDEFINED[index].is_empty(),
+            Operation::UserDefined { commutes, .. } => commutes,
+        };
+        self.memory.write_int(flag_ptr, commutes.into())
+    }
+
     /// Looks up an operation and a datatype, checks that they go together, and decides whether the
     /// library or the guest computes.
     pub fn reducer(&self, op_handle: i32, datatype_handle: i32) -> MpiResult<Reducer> {
@@ -232,35 +249,37 @@ impl RankState {
         }
     }
 
-    /// Runs one of the library's reductions, during which the library may call back into the guest.
-    ///
-    /// `reduce` gets the library's handles for the datatype and the operation.
-    pub fn run_reduction(
+    /// Runs one of the library's blocking reductions, during which the library may call back into
+    /// the guest.
+    pub fn run_with_callbacks(
         &self,
         guest: &mut dyn GuestCallbacks,
         reducer: &Reducer,
-        reduce: impl FnOnce(RawHandle, RawHandle) -> ReturnCode,
+        reduce: impl FnOnce() -> ReturnCode,
     ) -> MpiResult {
-        let Some(operation) = reducer.guest_operation else {
-            return reduce(reducer.datatype.raw, reducer.raw_operation).check_collective();
-        };
+        if reducer.guest_operation.is_none() {
+            return reduce().check_collective();
+        }
 
         let mut callback_result = Ok(());
         let mut callback: Callback = &mut |operands| {
             if callback_result.is_ok() && operands.count > 0 {
-                callback_result = self.apply_in_guest(guest, reducer, operation, operands);
+                callback_result = self.apply_in_guest(guest, reducer, operands);
             }
         };
         CURRENT_CALLBACK.set((&raw mut callback).cast());
-        let code = reduce(reducer.datatype.raw, reducer.raw_operation);
+        let code = reduce();
         CURRENT_CALLBACK.set(std::ptr::null_mut());
 
         // If a callback failed, other ranks have a wrong result, so no error handler may continue.
         match callback_result {
             Ok(()) => code.check_collective(),
             Err(fatal @ MpiError::Fatal(_)) => Err(fatal),
+            Err(MpiError::Invalid(_, message)) => {
+                Err(MpiError::Fatal(wasmtime::Error::msg(message)))
+            }
             Err(_) => Err(MpiError::Fatal(wasmtime::Error::msg(
-                "there is no room for the operands of the program's operation",
+                "the library cannot copy the operands of the program's operation",
             ))),
         }
     }
@@ -273,14 +292,48 @@ impl RankState {
         &self,
         guest: &mut dyn GuestCallbacks,
         reducer: &Reducer,
-        operation: i32,
         operands: Operands,
     ) -> MpiResult {
-        let helpers = self.operations.helpers;
-        let layout = &reducer.datatype.layout;
         let Operands {
             count, datatype, ..
         } = operands;
+        require!(
+            datatype == reducer.datatype.raw,
+            Type,
+            "the operands have another datatype"
+        );
+        let bytes = reducer.datatype.layout.data_bytes(count.into())? as usize;
+        let mut input = vec![0; bytes];
+        let mut in_out = vec![0; bytes];
+        self.library
+            .pack(operands.input, count, datatype, &mut input)?;
+        self.library
+            .pack(operands.in_out, count, datatype, &mut in_out)?;
+
+        self.apply_to_packed(guest, reducer, &mut input, &mut in_out, count)?;
+        self.library
+            .unpack(&mut in_out, operands.in_out, count, datatype)
+    }
+
+    /// Lets the guest apply its operation to `count` packed elements. The result replaces
+    /// `packed_in_out`.
+    pub fn apply_to_packed(
+        &self,
+        guest: &mut dyn GuestCallbacks,
+        reducer: &Reducer,
+        packed_input: &mut [u8],
+        packed_in_out: &mut [u8],
+        count: c_int,
+    ) -> MpiResult {
+        let operation = reducer
+            .guest_operation
+            .expect("the guest computes this reduction");
+        let helpers = self.operations.helpers;
+        let Datatype {
+            layout,
+            raw: datatype,
+            ..
+        } = &reducer.datatype;
 
         // An operand's data may begin before its address.
         let span = layout.span(0, count);
@@ -288,7 +341,7 @@ impl RankState {
         let bytes_before = aligned(-span.start);
         let copy_bytes = bytes_before + aligned(span.end);
         require!(
-            datatype == reducer.datatype.raw && 2 * copy_bytes <= i32::MAX as u128,
+            2 * copy_bytes <= i32::MAX as u128,
             Count,
             "the operands are too large"
         );
@@ -296,22 +349,20 @@ impl RankState {
         let (scratch, memory) = guest
             .allocate(helpers.allocate, 2 * copy_bytes as i32)
             .map_err(MpiError::Fatal)?;
-        require!(scratch != 0, Buffer, "the guest has no room");
+        require!(
+            scratch != 0,
+            Buffer,
+            "there is no room for the operands of the program's operation"
+        );
         let input = scratch.wrapping_add(bytes_before as i32);
         let in_out = input.wrapping_add(copy_bytes as i32);
 
-        let library = self.library;
-        let mut packed = vec![0u8; layout.data_bytes(count.into())? as usize];
-        let mut copy = |from, to| {
-            let size = packed.len() as c_int;
-            let packed = BufferPtr::of_host(&mut packed);
-            (library.Pack)(from, count, datatype, packed, size, &mut 0, COMM_SELF).check()?;
-            (library.Unpack)(packed, size, &mut 0, to, count, datatype, COMM_SELF).check()
-        };
         let input_ptr = memory.check_buffer(input, layout, 0, count)?;
-        copy(operands.input, input_ptr)?;
         let in_out_ptr = memory.check_buffer(in_out, layout, 0, count)?;
-        copy(operands.in_out, in_out_ptr)?;
+        self.library
+            .unpack(packed_input, input_ptr, count, *datatype)?;
+        self.library
+            .unpack(packed_in_out, in_out_ptr, count, *datatype)?;
 
         let arguments = ApplyArgs {
             operation,
@@ -324,7 +375,7 @@ impl RankState {
             .apply(helpers.apply, arguments)
             .map_err(MpiError::Fatal)?;
 
-        let result_ptr = memory.check_buffer(in_out, layout, 0, count)?;
-        copy(result_ptr, operands.in_out)
+        self.library
+            .pack(in_out_ptr, count, *datatype, packed_in_out)
     }
 }

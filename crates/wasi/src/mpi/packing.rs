@@ -2,8 +2,9 @@
 
 use std::ffi::c_int;
 
-use super::buffers::BufferArgs;
+use super::buffers::{Buffer, BufferArgs};
 use super::error::{MpiResult, require};
+use super::library::{Library, check_packed};
 use super::memory::{BufferPtr, GuestInts};
 use super::rank::RankState;
 
@@ -14,6 +15,42 @@ struct PackedBuffer {
     position: c_int,
     /// Where the guest keeps that offset.
     position_out: GuestInts,
+}
+
+/// A packed copy of the blocks of an all-to-all exchange, to send in place of `MPI_IN_PLACE`.
+///
+/// The library would receive into a buffer of its own, and copy a whole block from there. If less
+/// had arrived, the earlier content of that buffer would reach the guest.
+pub struct PackedBlocks {
+    pub bytes: Vec<u8>,
+    pub counts: Vec<c_int>,
+    pub offsets: Vec<c_int>,
+}
+
+impl PackedBlocks {
+    /// Copies the blocks, whose total size has been checked.
+    pub fn new(library: &Library, blocks: impl Iterator<Item = Buffer>) -> MpiResult<Self> {
+        let mut copy = Self {
+            bytes: Vec::new(),
+            counts: Vec::new(),
+            offsets: Vec::new(),
+        };
+        for block in blocks {
+            let offset = copy.bytes.len();
+            copy.counts.push(block.bytes as c_int);
+            copy.offsets.push(offset as c_int);
+            if block.bytes > 0 {
+                copy.bytes.resize(offset + block.bytes as usize, 0);
+                library.pack(
+                    block.ptr,
+                    block.count,
+                    block.datatype,
+                    &mut copy.bytes[offset..],
+                )?;
+            }
+        }
+        Ok(copy)
+    }
 }
 
 impl RankState {
@@ -47,6 +84,7 @@ impl RankState {
         let data = self.buffer(BufferArgs::new(buf, count, datatype))?;
         let mut packed = self.packed_buffer(packed, size, position_ptr, data.bytes)?;
 
+        let start = packed.position;
         (self.library.Pack)(
             data.ptr,
             data.count,
@@ -57,6 +95,7 @@ impl RankState {
             comm.raw,
         )
         .check()?;
+        check_packed((packed.position - start).into(), data.bytes)?;
         packed.position_out.write(packed.position);
         Ok(())
     }

@@ -131,7 +131,7 @@ impl RankState {
                 new,
             )
         })?;
-        let request = Request::new(raw, kind, comm.errors_return);
+        let request = Request::new(raw, kind, comm.error_target);
         request_out.write(self.requests.table.add(request));
         Ok(())
     }

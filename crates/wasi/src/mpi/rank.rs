@@ -7,15 +7,20 @@ use std::thread::{self, ThreadId};
 use super::communicators::Comm;
 use super::datatypes::{self, Datatype};
 use super::error::{MpiResult, require};
+use super::error_handlers::ErrorTarget;
 use super::handles::{HandleKind, HandleTable};
 use super::library::{self, Library, RawHandle, out_int, out_string};
 use super::memory::{BufferPtr, GuestMemory};
+use super::nonblocking::{CollectiveQueue, Mode};
 use super::operations::{GuestHelpers, Operations};
 use super::point_to_point::AttachedBuffer;
 use super::requests::Requests;
+use super::windows::Window;
 
 /// The guests' `MPI_COMM_WORLD`.
 pub const WORLD: i32 = HandleKind::Communicator.handle(0);
+/// The guests' `MPI_COMM_SELF`.
+const SELF: i32 = HandleKind::Communicator.handle(1);
 
 /// Everything that a rank has between `MPI_Init` and `MPI_Finalize`.
 ///
@@ -25,8 +30,10 @@ pub struct RankState {
     pub library: &'static Library,
     /// The guest's memory as it was when the current call began.
     pub memory: GuestMemory,
-    /// Whether the current call's errors return to the guest. The call's communicator decides that.
+    /// Whether the current call's errors return to the guest. Their [`ErrorTarget`] decides that.
     pub errors_return: bool,
+    /// Where the errors of this thread's previous call were reported.
+    pub previous_error_target: ErrorTarget,
     pub comms: HandleTable<Comm>,
     /// A copy of `MPI_COMM_SELF` that the guest cannot name. See [`Self::collective_comm`].
     private_self: RawHandle,
@@ -34,6 +41,8 @@ pub struct RankState {
     pub groups: HandleTable<RawHandle>,
     pub operations: Operations,
     pub requests: Requests,
+    pub collective_queue: CollectiveQueue,
+    pub windows: HandleTable<Window>,
     /// The highest tag that the library takes.
     pub tag_max: c_int,
     pub attached_buffer: Option<AttachedBuffer>,
@@ -60,8 +69,8 @@ impl RankState {
             Other,
             "the library does not support threads"
         );
-        let comm_world = Comm::adopt(library, library::COMM_WORLD, false)?;
-        let comm_self = Comm::adopt(library, library::COMM_SELF, false)?;
+        let comm_world = Comm::adopt(library, library::COMM_WORLD, ErrorTarget::fatal(WORLD))?;
+        let comm_self = Comm::adopt(library, library::COMM_SELF, ErrorTarget::fatal(SELF))?;
         let mut tag_max = None;
         (library.Comm_get_attr)(library::COMM_WORLD, library::TAG_UB, &mut tag_max, &mut 0)
             .check()?;
@@ -70,12 +79,16 @@ impl RankState {
             library,
             memory,
             errors_return: false,
+            previous_error_target: comm_world.error_target,
             comms: HandleTable::new(HandleKind::Communicator, [comm_world, comm_self]),
             private_self: out_int(|new| (library.Comm_dup)(library::COMM_SELF, new))?,
-            datatypes: HandleTable::new(HandleKind::Datatype, datatypes::predefined(library)?),
+            datatypes: HandleTable::new(HandleKind::Datatype, datatypes::predefined(library)?)
+                .with_predefined_count(datatypes::PREDEFINED_COUNT),
             groups: HandleTable::new(HandleKind::Group, [library::GROUP_EMPTY]),
             operations: Operations::new(library, helpers)?,
             requests: Requests::default(),
+            collective_queue: CollectiveQueue::default(),
+            windows: HandleTable::new(HandleKind::Window, []),
             tag_max: tag_max.copied().unwrap_or(i16::MAX.into()),
             attached_buffer: None,
             pmi,
@@ -84,21 +97,26 @@ impl RankState {
 
         // Without the barrier, a rank that failed at once would break the start of the others, and
         // their abort would hide its cause.
-        state.barrier([WORLD])?;
+        state.barrier(Mode::Plain, [WORLD])?;
         Ok(state)
     }
 
-    /// Prepares for a call. The world's error handler applies until the call names a communicator
-    /// or a request.
+    /// Prepares for a call. The world's error handler applies until the call names a communicator,
+    /// a window or a request.
     pub fn begin_call(&mut self, memory: GuestMemory) {
         self.memory = memory;
-        self.errors_return = self.comms.get(WORLD).is_ok_and(|world| world.errors_return);
+        self.reset_error_target();
     }
 
     /// Looks up a communicator, and makes its error handler that of the current call.
     pub fn select_comm(&mut self, handle: i32) -> MpiResult<Comm> {
         let comm = *self.comms.get(handle)?;
-        self.errors_return = comm.errors_return;
+        self.select_error_target(comm.error_target);
+        require!(
+            comm.raw != library::COMM_NULL,
+            Comm,
+            "the communicator's MPI_Comm_idup has not finished"
+        );
         Ok(comm)
     }
 

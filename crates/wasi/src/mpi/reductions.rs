@@ -1,17 +1,27 @@
-//! The collectives that compute. The operations that they apply are in `operations`.
+//! The collectives that compute. Each method implements the non-blocking form too. The operations
+//! that they apply are in `operations`.
 
 use super::buffers::check_distinct;
 use super::collective_check::{Collective, CommonArgs};
 use super::error::{MpiResult, require};
+use super::gathered_reductions::{GatheredReduction, ReductionBuffers};
+use super::library::{Library, RawHandle};
 use super::memory::{BufferPtr, IN_PLACE};
+use super::nonblocking::{CollectiveCall, Launch, Mode, Work, launch};
 use super::operations::{GuestCallbacks, Reducer};
 use super::rank::RankState;
 
 impl RankState {
     /// Implements `MPI_Reduce`.
-    pub fn reduce(&mut self, guest: &mut dyn GuestCallbacks, arguments: [i32; 7]) -> MpiResult {
+    pub fn reduce(
+        &mut self,
+        guest: &mut dyn GuestCallbacks,
+        mode: Mode,
+        arguments: [i32; 7],
+    ) -> MpiResult {
         let [send_buf, recv_buf, count, datatype, op, root, comm] = arguments;
-        let comm = self.collective_comm(comm)?;
+        let mut call = self.begin_collective(mode, Collective::Reduce, comm)?;
+        let comm = call.comm;
         let reducer = self.reducer(op, datatype)?;
         comm.check_root(root)?;
 
@@ -26,15 +36,30 @@ impl RankState {
             let send = self.operand(&reducer, send_buf, count.into())?;
             (send, BufferPtr::UNUSED)
         };
-        let common = CommonArgs {
+        call.common = CommonArgs {
             root,
             ..common_args(&reducer, count)
         };
-        self.check_ranks_agree(&comm, Collective::Reduce, common)?;
 
-        self.run_reduction(guest, &reducer, |datatype, op| {
-            (self.library.Reduce)(send, recv, count, datatype, op, root, comm.raw)
-        })
+        let datatype = reducer.datatype.raw;
+        let op = reducer.raw_operation;
+        let launch = launch!(
+            Reduce | Ireduce,
+            send,
+            recv,
+            count,
+            datatype,
+            op,
+            root,
+            comm.raw
+        );
+        let buffers = ReductionBuffers {
+            send,
+            send_count: count,
+            recv,
+            received: 0..count,
+        };
+        self.run_reduction(guest, call, reducer, buffers, launch)
     }
 
     /// Implements the calls that have the arguments of `MPI_Allreduce`: that one, `MPI_Scan`,
@@ -42,36 +67,56 @@ impl RankState {
     pub fn reduce_on_all(
         &mut self,
         guest: &mut dyn GuestCallbacks,
-        call: Collective,
+        mode: Mode,
+        kind: Collective,
         arguments: [i32; 6],
     ) -> MpiResult {
         let [send_buf, recv_buf, count, datatype, op, comm] = arguments;
-        let comm = self.collective_comm(comm)?;
+        let mut call = self.begin_collective(mode, kind, comm)?;
+        let comm = call.comm;
         let reducer = self.reducer(op, datatype)?;
-        let (reduce, send_blocks) = match call {
-            Collective::Scan => (self.library.Scan, 1),
-            Collective::Exscan => (self.library.Exscan, 1),
-            Collective::ReduceScatterBlock => (self.library.Reduce_scatter_block, comm.size),
-            _ => (self.library.Allreduce, 1),
+        let (send_blocks, own_block) = match kind {
+            Collective::ReduceScatterBlock => (comm.size, comm.rank),
+            _ => (1, 0),
         };
-
         let send_count = i64::from(count) * i64::from(send_blocks);
         let (send, recv) = self.operands(&reducer, send_buf, send_count, recv_buf, count.into())?;
-        self.check_ranks_agree(&comm, call, common_args(&reducer, count))?;
+        call.common = common_args(&reducer, count);
 
-        self.run_reduction(guest, &reducer, |datatype, op| {
-            reduce(send, recv, count, datatype, op, comm.raw)
-        })
+        let library = self.library;
+        let (blocking, nonblocking) = match kind {
+            Collective::Scan => (library.Scan, library.Iscan),
+            Collective::Exscan => (library.Exscan, library.Iexscan),
+            Collective::ReduceScatterBlock => {
+                (library.Reduce_scatter_block, library.Ireduce_scatter_block)
+            }
+            _ => (library.Allreduce, library.Iallreduce),
+        };
+        let datatype = reducer.datatype.raw;
+        let op = reducer.raw_operation;
+        let launch = move |_: &Library, request: Option<&mut RawHandle>| match request {
+            None => blocking(send, recv, count, datatype, op, comm.raw),
+            Some(request) => nonblocking(send, recv, count, datatype, op, comm.raw, request),
+        };
+        let buffers = ReductionBuffers {
+            send,
+            send_count: send_count as i32,
+            recv,
+            received: own_block * count..(own_block + 1) * count,
+        };
+        self.run_reduction(guest, call, reducer, buffers, launch)
     }
 
     /// Implements `MPI_Reduce_scatter`.
     pub fn reduce_scatter(
         &mut self,
         guest: &mut dyn GuestCallbacks,
+        mode: Mode,
         arguments: [i32; 6],
     ) -> MpiResult {
         let [send_buf, recv_buf, counts_ptr, datatype, op, comm] = arguments;
-        let comm = self.collective_comm(comm)?;
+        let call = self.begin_collective(mode, Collective::ReduceScatter, comm)?;
+        let comm = call.comm;
         let reducer = self.reducer(op, datatype)?;
         let counts = self.memory.read_list(counts_ptr, comm.size)?;
         require!(
@@ -81,17 +126,68 @@ impl RankState {
         );
 
         let send_count = counts.iter().copied().map(i64::from).sum();
-        let recv_count = counts[comm.rank as usize].into();
-        let (send, recv) = self.operands(&reducer, send_buf, send_count, recv_buf, recv_count)?;
+        let recv_count = counts[comm.rank as usize];
+        let (send, recv) =
+            self.operands(&reducer, send_buf, send_count, recv_buf, recv_count.into())?;
+        let send_count = send_count as i32;
         let common = CommonArgs {
             list: &counts,
-            ..common_args(&reducer, send_count as i32)
+            ..common_args(&reducer, send_count)
         };
-        self.check_ranks_agree(&comm, Collective::ReduceScatter, common)?;
 
-        self.run_reduction(guest, &reducer, |datatype, op| {
-            (self.library.Reduce_scatter)(send, recv, counts.as_ptr(), datatype, op, comm.raw)
-        })
+        let first = counts[..comm.rank as usize].iter().sum();
+        let buffers = ReductionBuffers {
+            send,
+            send_count,
+            recv,
+            received: first..first + recv_count,
+        };
+        let datatype = reducer.datatype.raw;
+        let op = reducer.raw_operation;
+        let kept_counts = counts.clone();
+        let launch = launch!(
+            Reduce_scatter | Ireduce_scatter,
+            send,
+            recv,
+            kept_counts.as_ptr(),
+            datatype,
+            op,
+            comm.raw
+        );
+        self.run_reduction(
+            guest,
+            CollectiveCall { common, ..call },
+            reducer,
+            buffers,
+            launch,
+        )
+    }
+
+    /// Runs a reduction, or adds it to the queue of non-blocking collectives.
+    fn run_reduction(
+        &mut self,
+        guest: &mut dyn GuestCallbacks,
+        call: CollectiveCall,
+        reducer: Reducer,
+        buffers: ReductionBuffers,
+        mut launch: impl Launch,
+    ) -> MpiResult {
+        let datatypes = [reducer.datatype.raw];
+        if reducer.guest_operation.is_none() {
+            return self.run_collective(call, &datatypes, launch);
+        }
+        if let Mode::WithRequest(request_ptr) = call.mode {
+            let reduction =
+                GatheredReduction::new(call.kind, &call.comm, call.common.root, reducer, buffers)?;
+            return self.enqueue(
+                call,
+                &datatypes,
+                Work::Reduce(Box::new(reduction)),
+                request_ptr,
+            );
+        }
+        self.check_ranks_agree(&call.comm, call.kind, call.common)?;
+        self.run_with_callbacks(guest, &reducer, || launch(self.library, None))
     }
 
     /// Implements `MPI_Reduce_local`.
@@ -109,8 +205,14 @@ impl RankState {
         );
         let (input, in_out) = self.operands(&reducer, input, count.into(), in_out, count.into())?;
 
-        self.run_reduction(guest, &reducer, |datatype, op| {
-            (self.library.Reduce_local)(input, in_out, count, datatype, op)
+        self.run_with_callbacks(guest, &reducer, || {
+            (self.library.Reduce_local)(
+                input,
+                in_out,
+                count,
+                reducer.datatype.raw,
+                reducer.raw_operation,
+            )
         })
     }
 

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::ffi::c_int;
 
-use super::error::{MpiResult, ReturnCode, require};
+use super::error::{MpiError, MpiResult, ReturnCode, require};
+use super::error_handlers::ErrorTarget;
 use super::handles::{HANDLES_MAX, HandleKind, HandleTable, NULL};
 use super::library::{
     CompleteSomeFn, ERR_IN_STATUS, Library, REQUEST_NULL, RawHandle, STATUS_ERROR, Status,
@@ -22,6 +23,8 @@ pub enum RequestKind {
     Receive,
     PersistentSend,
     PersistentReceive,
+    Collective,
+    OneSided,
 }
 
 impl RequestKind {
@@ -34,25 +37,28 @@ impl RequestKind {
     }
 }
 
-/// A non-blocking or persistent send or receive.
+/// An operation that has its own handle until it completes.
 pub struct Request {
-    raw: RawHandle,
+    pub raw: RawHandle,
     kind: RequestKind,
     /// Whether it has been started, and no call has reported its completion yet.
     is_active: bool,
-    /// The error handler that its communicator had when it was created.
-    errors_return: bool,
+    /// The error handler that its communicator or window had when it was created.
+    error_target: ErrorTarget,
+    /// Why a non-blocking collective has failed. The call that completes the request returns this.
+    pub failure: Option<MpiError>,
     /// The number of the last call that listed it, which reveals a request that is listed twice.
     last_call: u64,
 }
 
 impl Request {
-    pub fn new(raw: RawHandle, kind: RequestKind, errors_return: bool) -> Self {
+    pub fn new(raw: RawHandle, kind: RequestKind, error_target: ErrorTarget) -> Self {
         Self {
             raw,
             kind,
             is_active: !kind.is_persistent(),
-            errors_return,
+            error_target,
+            failure: None,
             last_call: 0,
         }
     }
@@ -109,7 +115,7 @@ impl RankState {
         let guest_handles = self.memory.ints(address, count)?;
         let count = count as usize;
 
-        let Requests { table, batch, .. } = &mut self.requests;
+        let batch = &mut self.requests.batch;
         batch.call += 1;
         batch.handles.clear();
         batch
@@ -120,22 +126,25 @@ impl RankState {
         batch.statuses.clear();
         batch.statuses.resize(count.max(1), Status::default());
 
-        for (&handle, raw) in batch.handles.iter().zip(&mut batch.raw_handles) {
+        let call = batch.call;
+        for index in 0..count {
+            let handle = self.requests.batch.handles[index];
             if handle == NULL {
                 continue;
             }
-            let request = table.get_mut(handle)?;
-            self.errors_return = request.errors_return;
+            let request = self.request(handle)?;
             // The library would free such a request twice.
             require!(
-                request.last_call != batch.call,
+                request.last_call != call,
                 Request,
                 "a request is listed twice"
             );
-            request.last_call = batch.call;
-            *raw = request.raw;
+            request.last_call = call;
+            let raw = request.raw;
+            self.requests.batch.raw_handles[index] = raw;
         }
 
+        let batch = &mut self.requests.batch;
         Ok(BatchArrays {
             guest_handles,
             raw_handles: batch.raw_handles.as_mut_ptr(),
@@ -165,11 +174,19 @@ impl RankState {
             }
         }
 
+        let mut failed = None;
         for (index, &handle) in batch.handles.iter().enumerate() {
             if handle != NULL && batch.raw_handles[index] == REQUEST_NULL {
-                table.remove(handle)?;
+                let request = table.remove(handle)?;
                 arrays.guest_handles.set(index, NULL);
+                if let Some(failure) = request.failure {
+                    failed = Some((request.error_target, failure));
+                }
             }
+        }
+        if let Some((error_target, failure)) = failed {
+            self.select_error_target(error_target);
+            return Err(failure);
         }
         code.check()
     }
@@ -326,9 +343,28 @@ impl RankState {
 
     /// Looks up a request, and makes its error handler that of the current call.
     fn request(&mut self, handle: i32) -> MpiResult<&mut Request> {
-        let request = self.requests.table.get_mut(handle)?;
-        self.errors_return = request.errors_return;
-        Ok(request)
+        let error_target = self.requests.table.get(handle)?.error_target;
+        self.select_error_target(error_target);
+        self.requests.table.get_mut(handle)
+    }
+
+    /// Implements `MPI_Request_get_status`.
+    pub fn request_get_status(&mut self, [handle, flag_ptr, status_ptr]: [i32; 3]) -> MpiResult {
+        let raw = match handle {
+            NULL => REQUEST_NULL,
+            _ => self.request(handle)?.raw,
+        };
+        let flag_out = self.memory.int(flag_ptr)?;
+        let status_out = self.status_output(status_ptr, 1)?;
+
+        let mut flag = 0;
+        let mut status = Status::default();
+        let code = (self.library.Request_get_status)(raw, &mut flag, &mut status);
+        flag_out.write(flag);
+        if flag != 0 {
+            status_out.write(status);
+        }
+        code.check()
     }
 
     /// Implements `MPI_Start`.
@@ -368,6 +404,14 @@ impl RankState {
     pub fn request_free(&mut self, [request_ptr]: [i32; 1]) -> MpiResult {
         let variable = self.memory.int(request_ptr)?;
         let handle = variable.read();
+        require!(
+            !matches!(
+                self.request(handle)?.kind,
+                RequestKind::Collective | RequestKind::OneSided
+            ),
+            Request,
+            "the request of a collective or a one-sided call cannot be freed; use MPI_Wait"
+        );
         // This tests more requests than it adds, so that completed ones cannot pile up.
         self.reap_abandoned(2)?;
         require!(

@@ -2,8 +2,9 @@
 
 use std::ffi::c_int;
 
+use super::datatypes::Family;
 use super::error::{MpiResult, require};
-use super::library::{STATUS_ERROR, Status, out_int};
+use super::library::{STATUS_ERROR, Status, UNDEFINED, out_int};
 use super::memory::GuestInts;
 use super::rank::RankState;
 
@@ -50,10 +51,9 @@ impl RankState {
         Ok(std::array::from_fn(|field| ints.get(field)))
     }
 
-    /// Implements `MPI_Get_count`.
-    pub fn get_count(&mut self, [status_ptr, datatype, count_ptr]: [i32; 3]) -> MpiResult {
-        let status = self.read_status(status_ptr)?;
-        let datatype = self.committed_datatype(datatype)?;
+    /// Reads the status of a message, and returns it with the message's size in bytes.
+    fn read_message_status(&self, address: i32) -> MpiResult<(Status, i64)> {
+        let status = self.read_status(address)?;
         // No message has 2 GiB, so the second word of its count can hold only the cancelled bit.
         let [count_low, count_high_and_cancelled, ..] = status;
         require!(
@@ -61,11 +61,41 @@ impl RankState {
             Argument,
             "the status is not that of a message"
         );
+        Ok((status, count_low.into()))
+    }
 
+    /// Implements `MPI_Get_count`.
+    pub fn get_count(&mut self, [status_ptr, datatype, count_ptr]: [i32; 3]) -> MpiResult {
+        let (status, _) = self.read_message_status(status_ptr)?;
+        let datatype = self.committed_datatype(datatype)?;
         let count = if datatype.layout.size == 0 {
             0
         } else {
             out_int(|count| (self.library.Get_count)(&status, datatype.raw, count))?
+        };
+        self.memory.write_int(count_ptr, count)
+    }
+
+    /// Implements `MPI_Get_elements`, without the library. That of MPICH 4.0 divides by zero for some
+    /// datatypes.
+    pub fn get_elements(&mut self, [status_ptr, datatype, count_ptr]: [i32; 3]) -> MpiResult {
+        let (_, bytes) = self.read_message_status(status_ptr)?;
+        let datatype = self.committed_datatype(datatype)?;
+        let count = match datatype.element {
+            _ if datatype.layout.size == 0 => 0,
+            Some(element) if element.family != Family::Pair => match bytes % element.size {
+                0 => (bytes / element.size) as c_int,
+                _ => UNDEFINED,
+            },
+            _ => {
+                let layout = &datatype.layout;
+                require!(
+                    bytes % layout.size == 0,
+                    UnsupportedOperation,
+                    "turno cannot count the values of a message that ends within a struct of different datatypes"
+                );
+                (bytes / layout.size * layout.value_count) as c_int
+            }
         };
         self.memory.write_int(count_ptr, count)
     }
