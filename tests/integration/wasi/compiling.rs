@@ -64,12 +64,12 @@ done
 mpicc -DVERSION=10 hello*.c -o hello
 export OMP_NUM_THREADS=1
 srun hello
-./hello
+chmod +x hello; env OMP_NUM_THREADS=5 ./hello
 gcc plain.c && mpiexec -x OMP_NUM_THREADS=7 -n 1 a.out"#;
     assert_eq!(
         run(&lab, ANN, "-N2 -n4", body),
         "4 ranks, sum 4, threads unset\n1 ranks, sum 1, threads 2\n2 ranks, sum 2, threads 1\n\
-         4 ranks, sum 40, threads 1\n1 ranks, sum 10, threads 1\nplain\n"
+         4 ranks, sum 40, threads 1\n1 ranks, sum 10, threads 5\nplain\n"
     );
 }
 

@@ -76,6 +76,9 @@ impl<'a> Action<'a> {
             let compilation = Compilation::parse(&format!("turno {verb}"), language, arguments)?;
             return Ok(Some(Self::Compile(compilation)));
         }
+        if name == "env" {
+            return Self::after_env(arguments);
+        }
         if let Some(launch) = Launch::by_launcher(&name, arguments)? {
             return Ok(Some(Self::Launch(launch)));
         }
@@ -87,6 +90,28 @@ impl<'a> Action<'a> {
             return Err(needs_shell(format!("`{name}`")));
         }
         Err(Unsupported::NativeCommand(shown(program)))
+    }
+
+    /// Returns the launch in `env NAME=VALUE… COMMAND`.
+    fn after_env(arguments: &'a [ByteString]) -> Result<Option<Self>, Unsupported> {
+        let is_assignment = |word: &&ByteString| word.contains(&b'=') && !word.starts_with(b"-");
+        let count = arguments.iter().take_while(is_assignment).count();
+        let (assignments, command) = arguments.split_at(count);
+        let Some(program) = command.first() else {
+            return Err(Unsupported::MissingValue("env".to_owned()));
+        };
+        if program.starts_with(b"-") || command_name(program) == "env" {
+            return Err(Unsupported::argument("env", program));
+        }
+
+        match Self::untimed(command)? {
+            Some(Self::Launch(mut launch)) => {
+                launch.exported = [assignments, &launch.exported].concat();
+                Ok(Some(Self::Launch(launch)))
+            }
+            Some(_) => Err(Unsupported::argument("env", program)),
+            None => Ok(None),
+        }
     }
 }
 

@@ -8,6 +8,9 @@ use super::{Unsupported, is_listed, is_unknown};
 const MODULE_VERBS: &str =
     "load add unload rm del purge list li avail av swap switch use unuse reset restore try-load";
 
+/// The modes of `chmod` that are accepted.
+const EXECUTABLE_MODES: &str = "+x u+x a+x";
+
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Builtin {
@@ -17,6 +20,7 @@ pub enum Builtin {
     Break,
     Cat,
     Cd,
+    Chmod,
     Continue,
     Date,
     Echo,
@@ -61,6 +65,10 @@ impl Builtin {
                 verb.filter(|verb| !is_unknown(verb))
                     .filter(|verb| !is_listed(MODULE_VERBS, &verb.to_string_lossy()))
             }
+            // A module runs whatever its mode, so this changes none.
+            Self::Chmod => arguments.first().filter(|mode| {
+                !is_unknown(mode) && !is_listed(EXECUTABLE_MODES, &mode.to_string_lossy())
+            }),
             Self::Printf => arguments.first().filter(|first| first.starts_with(b"-v")),
             // Only setting a limit is accepted, since no true value could be shown.
             Self::Ulimit => arguments.last().filter(|last| last.starts_with(b"-")),

@@ -27,7 +27,8 @@ const FEATURES: &str = "openmp openmp-simd fast-math finite-math-only math-errno
 const PREFIXES: &str = "-std= --std= -march= -mtune= -mcpu= -mcmodel= -mfpmath= -mavx -mno-avx -msse \
     -mno-sse -mssse -mprefer-vector-width= -ffp-contract= -fmax-errors= -ferror-limit= \
     -fmessage-length= -fdiagnostics-color= -ftemplate-depth= -fconstexpr-depth= -fvisibility= \
-    -ftree-vectorizer-verbose= -flto= -fsanitize= -Rpass= -Rpass-missed= -Rpass-analysis=";
+    -ftree- -floop- -fipa- -fvect-cost-model= \
+    -flto= -fsanitize= -Rpass= -Rpass-missed= -Rpass-analysis=";
 
 /// What `-Wl,` may pass to the linker.
 const LINKER_FLAGS: &str = "--as-needed --no-as-needed --gc-sections --no-gc-sections --start-group \
@@ -76,7 +77,8 @@ fn are_linker_options(list: &str) -> bool {
                 let size = items.next().and_then(|it| it.strip_prefix("stack-size="));
                 size.is_some_and(|size| size.parse::<u64>().is_ok())
             }
-            _ => is_listed(LINKER_FLAGS, item),
+            "-rpath" => items.next().is_some_and(|path| !path.starts_with('@')),
+            _ => is_listed(LINKER_FLAGS, item) || item.starts_with("-rpath="),
         };
         if !is_allowed {
             return false;

@@ -26,7 +26,7 @@ const IGNORED_OPTIONS: [&str; 3] = [
 #[derive(Debug, Default, PartialEq)]
 pub struct Launch {
     pub srun_arguments: Vec<ByteString>,
-    /// What `mpirun -x` exports: each a name, or `NAME=VALUE`.
+    /// What `mpirun -x` or `env` exports: each a name, or `NAME=VALUE`.
     pub exported: Vec<ByteString>,
 }
 

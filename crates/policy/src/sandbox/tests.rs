@@ -54,7 +54,7 @@ fn anything_more_is_refused_with_its_line() {
         "[[ a =~ b ]]",
         "srun a.wasm <<END",
         "srun a.wasm <(id)",
-        "echo a 3>b",
+        "echo 12>b",
         "echo >",
         "echo 'open",
         "for a in b; do echo",
@@ -64,6 +64,9 @@ fn anything_more_is_refused_with_its_line() {
         "echo a &&",
         "set -o posix",
         "rm -r a",
+        "chmod 600 a",
+        "env A=1 id",
+        "env -i ./a",
         "date -d yesterday",
         "module spider",
         "turno cancel 1",
@@ -86,6 +89,7 @@ fn what_only_the_node_knows_passes() {
         "mpirun -np $n ./$program",
         "srun -n $ARGUMENTS",
         "prun hello",
+        "env A=$a $program",
         "set $FLAGS",
     ] {
         assert_eq!(refusal(line), None, "{line}");
@@ -95,7 +99,7 @@ fn what_only_the_node_knows_passes() {
 #[test]
 fn no_compiler_option_names_other_code_or_a_file_of_options() {
     let options = "-fplugin=a.so -fpass-plugin=a.so -B. -fuse-ld=./a --ld-path=a -Xclang -Xlinker \
-        -Xpreprocessor -mllvm -Wl,--plugin=a -Wl,-Map=a -Wl,-z,a -Wl,@a -Wp,-MD,a -Wp,-load,a -Wa,-a \
+        -Xpreprocessor -mllvm -Wl,--plugin=a -Wl,-Map=a -Wl,-z,a -Wl,@a -Wl,-rpath,@a -Wp,-MD,a -Wp,-load,a -Wa,-a \
         @a -I@a -D@a sub/@a.c --config=a -specs=a -wrapper --sysroot=/ -resource-dir=a --target=x86_64 \
         -MD -MF -save-temps -fprofile-use=a -fopenmp=a -fsanitize-ignorelist=a -fmodules -cc1 \
         -include-pch -ivfsoverlay -march=@a -std=../a -xassembler - --";

@@ -15,6 +15,8 @@ impl Parser<'_> {
         let line = self.line;
         let expansion = if self.eat("((") {
             Expansion::Arithmetic(self.nested(|parser| parser.arithmetic_until("))"))?)
+        } else if self.eat("[") {
+            Expansion::Arithmetic(self.nested(|parser| parser.arithmetic_until("]"))?)
         } else if self.eat("(") {
             if self.is_at("<") {
                 return self.fail(needs_shell("`$(<FILE)`"));
@@ -24,7 +26,7 @@ impl Parser<'_> {
             Expansion::Output(list)
         } else if self.eat("{") {
             Expansion::Parameter(self.nested(|parser| parser.braced_parameter(is_quoted))?)
-        } else if self.next_is_one_of(b"!-[") || (!is_quoted && self.next_is_one_of(b"'\"")) {
+        } else if self.next_is_one_of(b"!-") || (!is_quoted && self.next_is_one_of(b"'\"")) {
             return self.fail(needs_shell(format!("`${}`", shown(&self.rest[..1]))));
         } else if let Some(name) = self.parameter_name(false) {
             Expansion::Parameter(Parameter::named(&name))

@@ -6,7 +6,7 @@ use super::{Parsed, Parser};
 use crate::sandbox::syntax::{
     Assignment, Command, Expansion, Statement, Target, Value, Word, is_name, is_name_byte,
 };
-use crate::sandbox::{Action, ScriptError, Unsupported, needs_shell};
+use crate::sandbox::{Action, ScriptError, Unsupported, needs_shell, shown};
 
 impl Parser<'_> {
     /// Parses a simple command, and checks as much of it as is known before expansion.
@@ -139,10 +139,13 @@ impl Parser<'_> {
                 descriptor = Some(usize::from(digit - b'0'));
                 self.advance(1);
             }
-            [digit @ b'3'..=b'9', b'<' | b'>', ..] => {
-                return self.fail(needs_shell(format!("`{}>`", char::from(*digit))));
+            rest => {
+                let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+                if let Some(b'<' | b'>') = rest.get(digits) {
+                    return self.fail(needs_shell(format!("`{}`", shown(&rest[..=digits]))));
+                }
+                return Ok(false);
             }
-            _ => return Ok(false),
         }
 
         if self.is_at("<(") || self.is_at(">(") {

@@ -31,7 +31,8 @@ impl Shell {
     ) -> Flow {
         let (has_option, operands) = builtin.split_option(arguments);
         let line = match builtin {
-            Builtin::True | Builtin::Module | Builtin::Ml | Builtin::Ulimit => return Ok(0),
+            Builtin::True => return Ok(0),
+            Builtin::Chmod | Builtin::Module | Builtin::Ml | Builtin::Ulimit => return Ok(0),
             Builtin::False => return Ok(1),
             Builtin::Test => return self.run_test(arguments, streams),
             Builtin::Bracket => return self.run_bracket(arguments, streams),
