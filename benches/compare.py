@@ -126,13 +126,19 @@ class Bench:
             show(f"squeue of {count} jobs, ms", own, "Slurm", theirs, most=0.25)
 
     def numeric(self) -> None:
-        source = ROOT / "benches/kernels.c"
-        subprocess.run(["clang", "-O3", source, "-lm", "-o", "kernels"], check=True)
-        subprocess.run([self.binary, "cc", source, "-o", "kernels.wasm"], check=True)
-        with systems.turno(self.binary, "numeric", 1) as turno:
-            runs = [
-                [turno.output(f"srun ./{name}").splitlines() for name in ("kernels.wasm", "kernels")] for _ in range(3)
-            ]
+        self.compare_kernels("numeric guests", ["clang-22", "-O3"], [ROOT / "benches/kernels.c", "-lm"], 1, most=1.25)
+
+    def openmp(self) -> None:
+        self.compare_kernels("OpenMP guests", ["gcc", "-O3"], [ROOT / "benches/openmp.c", "-fopenmp"], 2, most=1.3)
+
+    def compare_kernels(self, work: str, native: list[str], arguments: list[Path | str], cpus: int, most: float) -> None:
+        """Builds a program natively and with the defaults of `turno cc`, and compares each kernel's best time."""
+        subprocess.run([self.binary, "toolchain", "install"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*native, *arguments, "-o", "kernels"], check=True)
+        subprocess.run([self.binary, "cc", *arguments, "-o", "kernels.wasm"], check=True)
+        with systems.turno(self.binary, f"kernels-{cpus}", cpus) as turno:
+            commands = [f"srun -c{cpus} ./{name}" for name in ("kernels.wasm", "kernels")]
+            runs = [[turno.output(command).splitlines() for command in commands] for _ in range(5)]
         best: list[dict[str, float]] = [{}, {}]
         for run in runs:
             for lines in zip(*run, strict=True):
@@ -140,8 +146,8 @@ class Bench:
                 for times, (name, seconds, _) in zip(best, map(str.split, lines), strict=True):
                     times[name] = min(1000 * float(seconds), times.get(name, float("inf")))
         own, theirs = (statistics.geometric_mean(times.values()) for times in best)
-        show("numeric guests, geometric mean, ms", own, "native", theirs, most=1.25)
-        print("  " + ", ".join(f"{name} {best[0][name] / native:.2f}" for name, native in best[1].items()))
+        show(f"{work}, geometric mean, ms", own, native[0], theirs, most=most)
+        print("  " + ", ".join(f"{name} {best[0][name] / ms:.2f}" for name, ms in best[1].items()))
 
     def million(self) -> None:
         count = self.size(1_000_000) - 100
@@ -192,7 +198,8 @@ class Bench:
 
 def main() -> None:
     kinds: list[Callable[[Bench], None]] = [
-        Bench.wasi, Bench.native, Bench.commands, Bench.isolation, Bench.queue, Bench.numeric, Bench.million, Bench.idle
+        Bench.wasi, Bench.native, Bench.commands, Bench.isolation, Bench.queue, Bench.numeric, Bench.openmp,
+        Bench.million, Bench.idle,
     ]  # fmt: skip
     works = {kind.__name__: kind for kind in kinds}
     parser = argparse.ArgumentParser(description=__doc__)

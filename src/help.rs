@@ -30,6 +30,9 @@ const GROUPS: &[(&str, &[&str])] = &[
             "fetch",
             "uploads",
             "cc",
+            "c++",
+            "make",
+            "toolchain",
         ],
     ),
     (

@@ -1,7 +1,7 @@
 //! The `turno` binary: the command line of the workload manager.
 //!
 //! This file only decides which command to run. The binary also answers to Slurm's command names,
-//! so `sbatch` is a link to it.
+//! so `sbatch` is a link to it, and to those of compilers such as `mpicc`.
 //!
 //! [`commands`] has one file or directory for each command. The other modules are shared:
 //!
@@ -43,7 +43,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::commands::internal::{launch, ranks, receive, script};
-use crate::commands::{MISSING_COMMANDS, SLURM_COMMANDS};
+use crate::commands::{MISSING_COMMANDS, SLURM_COMMANDS, cc};
 use crate::exit::Status;
 
 fn main() -> ExitCode {
@@ -67,6 +67,11 @@ fn main() -> ExitCode {
         .find(|command| program == command.name)
     {
         return exit::report(command.name, command.run());
+    }
+
+    if let Some(language) = cc::language_of(program) {
+        let status = cc::main(language, args[1..].to_vec());
+        return exit::report(&program.to_string_lossy(), status);
     }
 
     let subcommand = args

@@ -11,7 +11,9 @@ mod shell;
 mod users;
 
 use clap::{CommandFactory, FromArgMatches};
+use turno_cc::Language;
 
+pub use self::jobs::cc;
 pub use self::jobs::missing::MISSING_COMMANDS;
 pub use self::shell::man_pages::write_pages;
 use crate::exit::Status;
@@ -56,7 +58,13 @@ enum Command {
     Uploads(jobs::uploads::UploadsArgs),
     Wait(jobs::wait::WaitArgs),
     Why(jobs::why::WhyArgs),
+    #[command(alias = "mpicc")]
     Cc(jobs::cc::CcArgs),
+    /// Build a C++ program as a WASI module, as g++ would
+    #[command(name = "c++", aliases = ["mpicxx", "mpic++"], long_about = None)]
+    Cxx(jobs::cc::CcArgs),
+    Make(jobs::cc::make::MakeArgs),
+    Toolchain(jobs::cc::toolchain::ToolchainArgs),
     Login(users::login::LoginArgs),
     Logout(users::logout::LogoutArgs),
     Token(users::token::TokenArgs),
@@ -115,7 +123,10 @@ pub fn parse_and_run(first_arg: &str) -> Status {
         Command::Uploads(args) => block_on(jobs::uploads::main(args)),
         Command::Wait(args) => block_on(jobs::wait::main(args)),
         Command::Why(args) => block_on(jobs::why::main(args)),
-        Command::Cc(args) => jobs::cc::main(args),
+        Command::Cc(args) => jobs::cc::main(Language::C, args.args),
+        Command::Cxx(args) => jobs::cc::main(Language::Cxx, args.args),
+        Command::Make(args) => jobs::cc::make::main(args),
+        Command::Toolchain(args) => jobs::cc::toolchain::main(args),
         Command::Login(args) => block_on(users::login::main(args)),
         Command::Logout(args) => block_on(users::logout::main(args)),
         Command::Token(args) => block_on(users::token::main(args)),

@@ -1,4 +1,81 @@
-//! Builds C and C++ programs as WASI guests.
+//! Builds C and C++ programs as WASI guests that give their native results. This is `turno cc`.
+//!
+//! clang compiles each source for wasm64, against the toolchain's libraries. The objects are linked,
+//! and the module is then rewritten for wasm32.
+//!
+//! | module or directory | owns |
+//! | --- | --- |
+//! | `options` | reading gcc's options |
+//! | `compile`, `link` | running clang and the linker |
+//! | `lower` | the rewriting |
+//! | [`mpi_files`], `runtime/` | `mpi.h`, and the guest's side of MPI |
+//! | [`toolchain`], `toolchain/` | finding and building the C, C++ and OpenMP libraries |
 
+mod compile;
+mod link;
+mod lower;
 pub mod mpi_files;
+mod options;
 pub mod toolchain;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+use crate::compile::Compiler;
+pub use crate::lower::LowerError;
+pub use crate::options::Language;
+use crate::options::{Invocation, LinkArgument};
+use crate::toolchain::{Toolchain, ToolchainError};
+
+/// Why a build has failed.
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    /// The compiler or the linker has printed the cause.
+    #[error("the build failed")]
+    Reported,
+    #[error(transparent)]
+    Toolchain(#[from] ToolchainError),
+    #[error("a guest is one program, so {0} cannot be used")]
+    SharedLibrary(String),
+    #[error("the output {} is also an input; give another name after -o", .0.display())]
+    OutputIsInput(PathBuf),
+    #[error(transparent)]
+    Lower(#[from] LowerError),
+    #[error("cannot write {}", .0.display())]
+    Write(PathBuf, #[source] io::Error),
+    #[error("cannot use a temporary directory")]
+    Scratch(#[from] io::Error),
+}
+
+/// Does what gcc or g++ would do with these arguments, for a guest.
+pub fn build(language: Language, arguments: Vec<OsString>) -> Result<(), BuildError> {
+    let invocation = Invocation::parse(arguments)?;
+    let scratch = tempfile::tempdir()?;
+    let compiler = Compiler::new(Toolchain::find()?, language, scratch.path())?;
+    if !invocation.links() {
+        return compiler.run_without_linking(&invocation);
+    }
+    invocation.check_output()?;
+
+    let mut linker = link::Linker::new(&compiler, scratch.path());
+    let mut has_failed = false;
+    for (position, argument) in invocation.link_arguments.iter().enumerate() {
+        match argument {
+            LinkArgument::Source(source) => {
+                let object = scratch.path().join(format!("{position}.o"));
+                // Like gcc, go on to report the errors in every file.
+                match compiler.compile(&invocation, source, &object) {
+                    Err(BuildError::Reported) => has_failed = true,
+                    result => result?,
+                }
+                linker.add_object(object, &source.path);
+            }
+            LinkArgument::Other(argument) => linker.add_argument(argument),
+        }
+    }
+    if has_failed {
+        return Err(BuildError::Reported);
+    }
+    linker.link(invocation.program())
+}

@@ -12,14 +12,18 @@ use turno_model::text::error_chain;
 use turno_sys::stdio::Stdio;
 use wasmtime::{Engine, InstanceAllocationStrategy, PoolingAllocationConfig, Store};
 use wasmtime_wasi::cli::InputFile;
+use wasmtime_wasi::p1::types::Clockid;
 use wasmtime_wasi::{WasiCtxBuilder, WasiView};
 
+use crate::clocks::{self, NodeClock};
+use crate::lease::Lease;
 use crate::limits::{LimitedOutput, MemoryLimit, OPEN_FILES_MAX, OutputLimit};
-use crate::linking::{HostState, LinkError, LinkedProgram};
+use crate::linking::{Code, HostState, LinkError, LinkedProgram};
 use crate::messages::GuestOrder;
 use crate::mpi::{Bridge, MpiEnv, MpiSetup, PmiConnection};
 use crate::outcome;
 use crate::preopens::{PreopenError, Preopener};
+use crate::threads::ResidentMemory;
 
 /// Everything that one guest is started with.
 pub struct Guest {
@@ -38,6 +42,8 @@ enum StartError {
     Preopen(#[from] PreopenError),
     #[error(transparent)]
     DuplicateStream(#[from] io::Error),
+    #[error("the program's threads cannot be started")]
+    Threads(#[source] wasmtime::Error),
 }
 
 /// Runs the guests of one program, and keeps what the next one can reuse.
@@ -46,7 +52,8 @@ pub struct Executor {
     program: Result<LinkedProgram, Arc<LinkError>>,
     preopener: Preopener,
     mpi_setup: MpiSetup,
-    has_loaded_mpi: bool,
+    resident: ResidentMemory,
+    is_spent: bool,
 }
 
 impl Executor {
@@ -55,23 +62,26 @@ impl Executor {
         compiled: &Path,
         preopener: Preopener,
         mpi_setup: MpiSetup,
+        resident: ResidentMemory,
+        is_isolated: bool,
     ) -> wasmtime::Result<Self> {
         // A limit on address space (`ulimit -v`) may leave no room for the pool.
         let engine = pooled_engine().or_else(|_| Engine::new(&crate::engine_config()))?;
-        let program = LinkedProgram::link(&engine, compiled).map_err(Arc::new);
+        let program = LinkedProgram::link(&engine, compiled, is_isolated).map_err(Arc::new);
         Ok(Self {
             engine,
             program,
             preopener,
             mpi_setup,
-            has_loaded_mpi: false,
+            resident,
+            is_spent: false,
         })
     }
 
     /// Returns whether this process can run another guest. It cannot once a guest has loaded the
-    /// MPI library, which cannot be started twice.
+    /// MPI library, which cannot be started twice, or has had threads, which cannot be stopped.
     pub fn is_reusable(&self) -> bool {
-        !self.has_loaded_mpi
+        !self.is_spent
     }
 
     /// Runs a guest to its end. The CPU time in the outcome covers all this process's guests so far.
@@ -86,28 +96,37 @@ impl Executor {
     fn try_run(&mut self, guest: Guest) -> Result<Outcome, StartError> {
         let program = self.program.as_ref().map_err(Arc::clone)?;
         let output_limit = OutputLimit::new(guest.order.output_mib);
+        let input = guest.stdio.input.try_clone()?;
         let mpi_setup = &self.mpi_setup;
         let host = host_state(guest, program, &output_limit, &self.preopener, mpi_setup)?;
-        let mut store = Store::new(&self.engine, host);
-        store.limiter(|host| &mut host.memory_limit);
 
-        let result = program.run(&mut store);
+        let (outcome, peak_memory_kib) = match &program.code {
+            Code::OneThread(command) => {
+                let mut store = Store::new(&self.engine, host);
+                store.limiter(|host| &mut host.memory_limit);
+                let result = command.run(&mut store);
 
-        let host = store.data_mut();
-        let exceeded = output_limit.exceeded().or(host.memory_limit.exceeded());
-        let usage = process_usage(&host.memory_limit);
-        let mut outcome = outcome::of_run(result, exceeded);
-        if !outcome.succeeded() && outcome.cause.is_none() {
-            outcome.cause = host.guarded.last_refusal.take();
-        }
-
-        if host.mpi.has_loaded_library() {
-            // The library, or a network card, may still write to the guest's memory.
-            std::mem::forget(store);
-            self.has_loaded_mpi = true;
-        }
+                let host = store.data_mut();
+                let outcome = outcome::of_guest(result, host, &output_limit);
+                let used_kib = host.memory_limit.used_kib();
+                if host.mpi.has_loaded_library() {
+                    // The library, or a network card, may still write to the guest's memory.
+                    std::mem::forget(store);
+                    self.is_spent = true;
+                }
+                (outcome, used_kib)
+            }
+            Code::Threads(module) => {
+                self.is_spent = true;
+                let outcome = module.run(host, input, output_limit.clone(), &mut self.resident);
+                (
+                    outcome.map_err(StartError::Threads)?,
+                    self.resident.peak_kib(),
+                )
+            }
+        };
         Ok(Outcome {
-            usage,
+            usage: process_usage(peak_memory_kib),
             output_fault: output_limit.fault(),
             ..outcome
         })
@@ -154,6 +173,7 @@ fn host_state(
     wasi.allow_tcp(false);
     wasi.allow_udp(false);
     wasi.allow_ip_name_lookup(false);
+    wasi.monotonic_clock(NodeClock);
 
     wasi.stdin(InputFile::new(stdio.input));
     wasi.stdout(stdout);
@@ -163,14 +183,14 @@ fn host_state(
         wasi.arg(String::from_utf8_lossy(argument));
     }
     // Copying a login's variables takes longer than instantiating, so it is skipped if possible.
-    if program.reads_environment() {
+    if program.reads_environment {
         set_environment(&mut wasi, &order.environment);
     }
 
     wasi.initial_cwd("/");
     let guarded = preopener.build(&mut wasi)?;
 
-    let mpi = if program.uses_mpi() {
+    let mpi = if program.uses_mpi {
         Bridge::new(MpiEnv {
             setup: mpi_setup.clone(),
             pmi,
@@ -182,9 +202,11 @@ fn host_state(
     };
 
     let mut host = HostState {
-        guarded,
+        guarded: Lease::new(guarded),
         memory_limit: MemoryLimit::new(order.memory_mib),
         mpi,
+        cpu_time_before: clocks::read(Clockid::ProcessCputimeId),
+        threads: None,
     };
     host.ctx().table.set_max_capacity(OPEN_FILES_MAX);
     Ok(host)
@@ -203,10 +225,10 @@ fn set_environment(wasi: &mut WasiCtxBuilder, environment: &Environment) {
 }
 
 /// Returns the CPU time of this whole process, with the memory of the guest alone.
-fn process_usage(memory_limit: &MemoryLimit) -> Option<Usage> {
+fn process_usage(peak_memory_kib: u64) -> Option<Usage> {
     let rusage = getrusage(UsageWho::RUSAGE_SELF).ok()?;
     Some(Usage {
-        peak_memory_kib: memory_limit.used_kib(),
+        peak_memory_kib,
         ..turno_sys::usage_of(rusage.as_ref())
     })
 }

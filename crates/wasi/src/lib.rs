@@ -12,7 +12,9 @@
 //! | `messages`, `broker_link` | what those two send each other; the runner's end of their socket |
 //! | `compiled`, `linking` | the file of a compiled module; loading it, and linking its imports |
 //! | `guest` | setting up one guest's store, and running it |
-//! | `outcome` | turning an exit or a trap into an outcome, with a backtrace |
+//! | `threads`, `lease` | running a guest that has threads; the state that they take turns with |
+//! | `memory`, `clocks` | a module's memory and its null page; its clocks |
+//! | `outcome`, `backtrace` | turning an exit or a trap into an outcome that people can read |
 //! | `preopens` | the directories that a guest is given |
 //! | `filesystem` | the checks on every WASI call that takes a path |
 //! | `limits`, `file_limit` | the limits on memory, output and open files; on files written |
@@ -23,21 +25,26 @@
     reason = "this crate makes system calls and calls C libraries"
 )]
 
+mod backtrace;
 mod broker;
 mod broker_link;
+mod clocks;
 mod compiled;
 pub mod compiler;
 mod file_limit;
 mod filesystem;
 mod guest;
 pub mod isolation;
+mod lease;
 mod limits;
 mod linking;
+mod memory;
 mod messages;
 pub mod mpi;
 mod outcome;
 mod preopens;
 pub mod runner;
+mod threads;
 
 use std::hash::{Hash, Hasher};
 
@@ -45,6 +52,8 @@ use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
 /// The size of a guest's stack, which is what a native program has by default.
 const GUEST_STACK_BYTES: usize = 8 * 1024 * 1024;
+/// The size of the stack of a thread that runs a guest, which has room for the host's calls too.
+const THREAD_STACK_BYTES: usize = 2 * GUEST_STACK_BYTES;
 
 /// Returns the settings that compiling and running must share.
 ///
@@ -54,7 +63,11 @@ fn engine_config() -> Config {
     let mut config = Config::new();
     config.wasm_backtrace_details(WasmBacktraceDetails::Enable);
     config.max_wasm_stack(GUEST_STACK_BYTES);
-    config.async_stack_size(2 * GUEST_STACK_BYTES);
+    config.async_stack_size(THREAD_STACK_BYTES);
+    // Exceptions need Wasmtime's garbage collector, but guests get no other use of it.
+    config.wasm_exceptions(true);
+    config.wasm_gc(false);
+    config.wasm_threads(true);
     // An MPI request in flight holds an address, which must stay valid while the memory grows.
     config.memory_may_move(false);
     config

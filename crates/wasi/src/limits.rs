@@ -22,6 +22,10 @@ pub const OPEN_FILES_MAX: usize = 1024;
 pub enum LimitExceeded {
     #[error("the guest ran out of memory: it has {} and wanted {}; ask for more with --mem", memory(*limit_mib), memory(*wanted_mib))]
     Memory { limit_mib: u64, wanted_mib: u64 },
+    #[error(
+        "the guest ran out of memory: it can address at most 4 GiB; divide the data among MPI ranks"
+    )]
+    AddressSpace,
     #[error("the guest printed more than the limit of {}; write large results to a file", memory(*limit_mib))]
     Output { limit_mib: u64 },
     #[error("the guest's files passed the limit of {}; write less, or ask an admin to raise max_files", memory(*limit_mib))]
@@ -34,7 +38,7 @@ impl LimitExceeded {
     /// Returns how the job is said to have ended.
     pub fn ending(self) -> Ending {
         match self {
-            Self::Memory { .. } => Ending::OutOfMemory,
+            Self::Memory { .. } | Self::AddressSpace => Ending::OutOfMemory,
             Self::Output { .. } | Self::Files { .. } | Self::OpenFiles => Ending::Trapped,
         }
     }
@@ -58,6 +62,10 @@ impl MemoryLimit {
             used_bytes: 0,
             refused_bytes: None,
         }
+    }
+
+    pub fn limit_mib(&self) -> u64 {
+        self.limit_mib
     }
 
     pub fn used_kib(&self) -> u64 {

@@ -38,6 +38,7 @@ use crate::limits::OPEN_FILES_MAX;
 use crate::messages::{GuestOrder, Setup};
 use crate::mpi::{MpiSetup, PmiConnection};
 use crate::preopens::Preopener;
+use crate::threads::ResidentMemory;
 use crate::{broker, isolation};
 
 /// A message from a runner's broker, or from a launcher, to its parent.
@@ -108,6 +109,8 @@ fn run(identity: &UnixIdentity, broker: &Arc<BrokerLink>) -> anyhow::Result<()> 
     let compiled = files.pop().context("the compiled module is missing")?;
 
     let counter = WriteCounter::open();
+    let resident = ResidentMemory::open();
+    let is_isolated = setup.sandbox.is_some();
     let (descriptors, covers) = match become_user(identity, &setup) {
         Ok(entered) => entered,
         Err(cause) => {
@@ -126,15 +129,21 @@ fn run(identity: &UnixIdentity, broker: &Arc<BrokerLink>) -> anyhow::Result<()> 
         let preopener = Preopener::new(setup.grant, covers, broker.clone());
         let mpi_setup = MpiSetup {
             library_path: setup.mpi_library,
-            broker: setup.sandbox.is_some().then(|| broker.clone()),
+            broker: is_isolated.then(|| broker.clone()),
         };
-        let executor = Executor::new(Path::new(&name), preopener, mpi_setup)?;
+        let executor = Executor::new(
+            Path::new(&name),
+            preopener,
+            mpi_setup,
+            resident,
+            is_isolated,
+        )?;
         std::env::set_current_dir("/")?;
         drop(compiled);
         serve(executor, &broker, &file_limit)
     };
     let thread = std::thread::Builder::new()
-        .stack_size(2 * crate::GUEST_STACK_BYTES)
+        .stack_size(crate::THREAD_STACK_BYTES)
         .spawn(load_and_serve)?;
     thread
         .join()

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
+use turno_cc::toolchain::Toolchain;
 use turno_model::bytes::ByteString;
 use turno_model::config::RunLimits;
 use turno_model::environment::Variables;
@@ -33,6 +34,11 @@ impl ScriptSettings {
             if let Some(value) = std::env::var_os(name) {
                 compiler_variables.insert(name.to_owned(), ByteString::from_os(value));
             }
+        }
+        // The worker's user may have installed the toolchain in their home.
+        if let Ok(toolchain) = Toolchain::find() {
+            let directory = ByteString::from_os(toolchain.parent_directory());
+            compiler_variables.insert("TURNO_TOOLCHAIN".to_owned(), directory);
         }
         Self {
             state_directory: ByteString::from_os(state_directory),

@@ -106,6 +106,7 @@ async fn run_checks(
         }
     }
     findings.push(check_clock());
+    findings.push(crate::commands::cc::toolchain::check());
 
     // Simulated nodes are all this one machine, so the first is enough.
     if let Some(setup) = nodes.first() {

@@ -11,7 +11,7 @@ const MAKEFILE: &str =
 $(OUT): sort.o spread.o\n\t$(CXX) $^ -o $@ -lm\n-include *.d\n";
 
 #[test]
-#[ignore = "needs clang for WASI, and MPICH"]
+#[ignore = "needs the toolchain, and MPICH"]
 fn a_makefile_of_c_and_cpp_builds_a_guest_with_the_native_result() {
     let lab = Lab::up("");
     lab.write("spread.c", SPREAD);
@@ -31,15 +31,10 @@ fn a_makefile_of_c_and_cpp_builds_a_guest_with_the_native_result() {
     );
     // The headers that the dependency files name are still there.
     lab.sh("make -q OUT=sort.wasm").ok();
-    assert!(
-        lab.sh("UCX_TLS=self srun sort.wasm")
-            .err
-            .contains("invalid_argument was thrown, and a guest cannot catch")
-    );
 }
 
 #[test]
-#[ignore = "needs clang for WASI"]
+#[ignore = "needs the toolchain"]
 fn seeded_numbers_and_clocks_are_as_on_linux_and_need_no_mpi_library() {
     let lab = Lab::up("[worker]\nrequire_cgroups = false\nmpi_library = '/nowhere'");
     let body = r#"struct timespec now; unsigned seed = 5; static double large[500000]; volatile char deep[4000000];
@@ -58,7 +53,7 @@ fn seeded_numbers_and_clocks_are_as_on_linux_and_need_no_mpi_library() {
 }
 
 #[test]
-#[ignore = "needs clang for WASI"]
+#[ignore = "needs the toolchain"]
 fn errno_thread_locals_and_copies_are_as_on_linux() {
     let lab = Lab::up("");
     let program = r#"#include <cerrno>
@@ -81,49 +76,61 @@ fn errno_thread_locals_and_copies_are_as_on_linux() {
 }
 
 #[test]
-#[ignore = "needs clang for WASI"]
+#[ignore = "needs the toolchain"]
 fn what_cannot_work_fails_the_build_by_name() {
     let lab = Lab::up("");
-    lab.write(
-        "window.c",
-        "#include <mpi.h>\nint main() { return MPI_File_sync(MPI_FILE_NULL); }\n",
-    );
-    lab.write("void.c", "void main() {}\n");
-    lab.write("fine.cpp", "int main() {}\n");
-    // A clang whose libraries for WASI are missing, and one that lacks only that of C++.
-    lab.write("bare", "#!/bin/sh\nexec clang --sysroot=/nowhere \"$@\"\n");
-    lab.write(
-        "plain",
-        "#!/bin/sh\ncase $* in *-lc++*) exit 1;; esac\nexec clang \"$@\"\n",
-    );
-    lab.sh("chmod +x bare plain; cp window.c window.cpp").ok();
+    let spawn = "#include <mpi.h>\nint main() { return MPI_Comm_spawn(0); }\n";
+    lab.write("spawn.c", spawn);
+    lab.write("spawn.cpp", spawn);
+    lab.write("fork.c", "int main() { return fork(); }\n");
+    lab.write("fine.c", "int main() {}\n");
+    lab.write("no-main.c", "int other;\n");
+    lab.sh("gcc -c fine.c -o native.o").ok();
     for (command, words) in [
+        ("turno cc spawn.cpp", "undefined symbol: MPI_Comm_spawn"),
+        ("turno cc spawn.c", "turno does not cover this MPI call"),
+        ("turno cc fork.c", "fork.c: undefined symbol: fork\nnote: a"),
+        ("turno cc no-main.c", "undefined symbol: main"),
+        ("turno cc native.o", "delete it (make clean)"),
         (
-            "turno cc -c window.c; turno cc window.o",
-            "undefined symbol: MPI_File_sync",
+            "turno cc fine.c -lX11",
+            "cannot use the machine's libraries",
         ),
-        ("turno cc window.cpp", "undefined symbol: MPI_File_sync"),
-        ("turno cc window.c", "turno does not cover this MPI call"),
-        ("turno cc void.c", "return type of 'main' is not 'int'"),
-        ("turno cc -w void.c", "main"),
+        ("turno cc -shared fine.c", "-shared cannot be used"),
+        ("turno cc fine.c -o ./fine.c", "is also an input"),
         (
-            "TURNO_CLANG=absent turno cc -c void.c",
-            "absent is not installed; on Debian or Ubuntu: apt-get install clang",
+            "TURNO_TOOLCHAIN=/nowhere turno cc -c fine.c",
+            "run `turno toolchain install`",
         ),
         (
-            "TURNO_CLANG=./bare turno cc fine.cpp",
-            "apt-get install clang lld wasi-libc libclang-rt-dev-wasm32;",
+            "TURNO_CLANG=absent turno cc -c fine.c",
+            "absent is not installed; on Debian: apt-get install clang-22",
         ),
-        (
-            "TURNO_CLANG=./plain turno cc fine.cpp",
-            "apt-get install libc++-dev-wasm32;",
-        ),
+        ("TURNO_CLANG=clang turno cc fine.c", "clang is not clang 22"),
     ] {
         let message = lab.sh(command).expect_refusal();
         assert!(
-            message.contains(words) && message.contains("apt-get") == words.contains("apt-get"),
+            message.contains(words) && message.contains("apt-get") == command.contains("CLANG"),
             "{command}: {message}"
         );
     }
     assert!(!lab.work_dir().join("a.out").exists());
+    assert_eq!(lab.read("fine.c"), "int main() {}\n");
+}
+
+#[test]
+#[ignore = "needs the toolchain"]
+fn the_doctor_checks_the_toolchain_and_a_changed_source_is_not_built() {
+    let lab = Lab::up("");
+    assert!(lab.sh("turno doctor").out.contains("ok       compiler"));
+    let report = lab.sh("TURNO_TOOLCHAIN=$PWD/new turno doctor").out;
+    assert!(
+        report.contains("warning  compiler") && report.contains("turno toolchain install"),
+        "{report}"
+    );
+
+    lab.write("wasi-libc.tar.xz", "something else");
+    let install = "TURNO_TOOLCHAIN=$PWD/new turno toolchain install --sources .";
+    assert!(lab.sh(install).expect_refusal().contains("its SHA-256"));
+    assert_eq!(lab.sh("ls -A new").ok(), "");
 }

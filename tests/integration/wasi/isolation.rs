@@ -337,6 +337,11 @@ fn a_node_that_cannot_build_the_sandbox_says_so_and_runs_guests() {
     assert!(lab.log().contains(warning), "{}", lab.log());
     let report = lab.sh("turno doctor").out;
     assert!(report.contains(warning), "{report}");
+
+    let build = format!("turno cc -w {REPOSITORY}/tests/programs/course/pthreads.c");
+    lab.sh(&build).ok();
+    let refusal = lab.sh("srun ./a.out").expect_refusal();
+    assert!(refusal.contains("the program has threads"), "{refusal}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod cc;
 mod compiling;
+mod course;
 mod files;
 mod guests;
 mod isolation;
@@ -10,3 +11,4 @@ mod names;
 mod ranks;
 mod scripts;
 mod shell;
+mod threads;

@@ -1,6 +1,7 @@
 //! A guest's MPI life cycle, and the path that every call takes between Wasmtime and [`RankState`].
 
 use std::ffi::c_int;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use turno_model::text::error_chain;
@@ -12,26 +13,30 @@ use super::library::Library;
 use super::memory::GuestMemory;
 use super::operations::{ApplyArgs, GuestCallbacks, GuestHelpers};
 use super::rank::{RankState, WORLD};
+use crate::lease::Lease;
+use crate::memory::{LinearMemory, NULL_PAGE_BYTES, NULL_PAGE_EXPORT};
 
 const MPI_SUCCESS: i32 = 0;
 
-/// The MPI part of a guest's store. The default is for a guest that does not use MPI.
-#[derive(Default)]
+/// The MPI part of a thread's store. The default is for a guest that does not use MPI.
+///
+/// A guest's threads take turns with its session, so the library sees one call at a time.
 pub struct Bridge {
+    session: Lease<Session>,
+    /// When `MPI_Init` succeeded. `MPI_Wtime` reads it without waiting for the session.
+    started_at: Arc<OnceLock<Instant>>,
+}
+
+#[derive(Default)]
+struct Session {
     /// What is needed to load the library. `MPI_Init` takes it.
     env: Option<MpiEnv>,
     /// Set once `MPI_Init` has succeeded.
-    started: Option<Started>,
+    memory: Option<RankMemory>,
     /// A call takes this while it runs, so that a call from within a callback finds nothing.
     state: Option<Box<RankState>>,
     has_loaded_library: bool,
     is_finalized: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Started {
-    at: Instant,
-    memory: wasmtime::Memory,
 }
 
 /// The data of a store that has a [`Bridge`].
@@ -39,32 +44,50 @@ pub trait HasBridge: 'static {
     fn bridge(&mut self) -> &mut Bridge;
 }
 
+impl Default for Bridge {
+    fn default() -> Self {
+        Self {
+            session: Lease::new(Session::default()),
+            started_at: Arc::default(),
+        }
+    }
+}
+
 impl Bridge {
     pub fn new(env: MpiEnv) -> Self {
+        let mut bridge = Self::default();
+        bridge.session.get().env = Some(env);
+        bridge
+    }
+
+    /// Returns the bridge for another thread of the same guest.
+    pub fn share(&mut self) -> Self {
         Self {
-            env: Some(env),
-            ..Self::default()
+            session: self.session.share(),
+            started_at: self.started_at.clone(),
         }
     }
 
     /// Returns whether the guest has called `MPI_Init`. If so, its memory must never be freed or
     /// used again, since requests may still be in flight.
-    pub fn has_loaded_library(&self) -> bool {
-        self.has_loaded_library
+    pub fn has_loaded_library(&mut self) -> bool {
+        self.session.get().has_loaded_library
     }
 
     /// Implements `MPI_Wtime`, as the seconds since `MPI_Init`.
     pub(super) fn wtime(&self) -> f64 {
-        match self.started {
-            Some(started) => started.at.elapsed().as_secs_f64(),
+        match self.started_at.get() {
+            Some(started_at) => started_at.elapsed().as_secs_f64(),
             None => 0.0,
         }
     }
+}
 
+impl Session {
     /// Returns the trap for a call that is made when there is no state to run it on.
     #[cold]
     fn not_callable(&self, name: &str) -> wasmtime::Error {
-        if self.started.is_none() {
+        if self.memory.is_none() {
             format_err!("{name} was called before MPI_Init")
         } else if self.is_finalized {
             format_err!("{name} was called after MPI_Finalize")
@@ -79,16 +102,18 @@ pub fn init<T: HasBridge>(
     caller: &mut Caller<'_, T>,
     helpers: GuestHelpers,
 ) -> wasmtime::Result<()> {
-    let Some(Extern::Memory(memory)) = caller.get_export("memory") else {
-        bail!("the module exports no memory")
+    let memory = RankMemory {
+        linear: LinearMemory::of_caller(caller)?,
+        has_null_page: caller.get_export(NULL_PAGE_EXPORT).is_some(),
     };
-    let guest_memory = guest_memory(caller, memory);
+    let guest_memory = memory.current(caller);
     let bridge = caller.data_mut().bridge();
-    let Some(env) = bridge.env.take() else {
+    let session = bridge.session.get();
+    let Some(env) = session.env.take() else {
         bail!("MPI_Init was called twice")
     };
 
-    bridge.has_loaded_library = true;
+    session.has_loaded_library = true;
     let state = env
         .enter(|library_path, pmi| {
             let library = Library::load(library_path.as_deref())?;
@@ -96,23 +121,24 @@ pub fn init<T: HasBridge>(
         })
         .map_err(|cause| format_err!("MPI_Init: {}", error_chain(&cause)))?;
 
-    bridge.state = Some(Box::new(state));
-    bridge.started = Some(Started {
-        at: Instant::now(),
-        memory,
-    });
+    session.state = Some(Box::new(state));
+    session.memory = Some(memory);
+    _ = bridge.started_at.set(Instant::now());
+    bridge.session.release();
     Ok(())
 }
 
 /// Implements `MPI_Finalize`.
 pub fn finalize<T: HasBridge>(caller: &mut Caller<'_, T>) -> wasmtime::Result<()> {
     let handler = Handler::Plain(RankState::finalize);
-    dispatch(caller, "MPI_Finalize", handler, [])?;
+    run_call(caller, "MPI_Finalize", handler, [])?;
 
-    let bridge = caller.data_mut().bridge();
+    let lease = &mut caller.data_mut().bridge().session;
+    let session = lease.get();
     // The library may still hold the address of the buffer for buffered sends.
-    std::mem::forget(bridge.state.take());
-    bridge.is_finalized = true;
+    std::mem::forget(session.state.take());
+    session.is_finalized = true;
+    lease.release();
     Ok(())
 }
 
@@ -131,13 +157,25 @@ pub fn dispatch<T: HasBridge, A>(
     handler: Handler<A>,
     arguments: A,
 ) -> wasmtime::Result<i32> {
-    let bridge = caller.data_mut().bridge();
-    let (Some(mut state), Some(Started { memory, .. })) = (bridge.state.take(), bridge.started)
-    else {
-        return Err(bridge.not_callable(name));
+    // After a trap the thread keeps the session, so that no other goes on with it.
+    let code = run_call(caller, name, handler, arguments)?;
+    caller.data_mut().bridge().session.release();
+    Ok(code)
+}
+
+/// Does the work of [`dispatch`], and leaves the session with this thread.
+fn run_call<T: HasBridge, A>(
+    caller: &mut Caller<'_, T>,
+    name: &str,
+    handler: Handler<A>,
+    arguments: A,
+) -> wasmtime::Result<i32> {
+    let session = caller.data_mut().bridge().session.get();
+    let (Some(mut state), Some(memory)) = (session.state.take(), session.memory.clone()) else {
+        return Err(session.not_callable(name));
     };
 
-    state.begin_call(guest_memory(caller, memory));
+    state.begin_call(memory.current(caller));
     let result = match handler {
         Handler::Plain(method) => method(&mut state, arguments),
         Handler::Reduction(method) => {
@@ -150,7 +188,7 @@ pub fn dispatch<T: HasBridge, A>(
         Err(error) => handle_error(&state, name, error),
     };
 
-    caller.data_mut().bridge().state = Some(state);
+    caller.data_mut().bridge().session.get().state = Some(state);
     code
 }
 
@@ -178,17 +216,31 @@ fn handle_error(state: &RankState, name: &str, error: MpiError) -> wasmtime::Res
     bail!("{name}: {message}")
 }
 
-/// Returns the guest's memory at its current size.
-fn guest_memory<T>(caller: &Caller<'_, T>, memory: wasmtime::Memory) -> GuestMemory {
-    // SAFETY: the engine is configured never to move a memory, a Wasm memory cannot shrink, and the
-    // runner frees none once `has_loaded_library` is set.
-    unsafe { GuestMemory::new(memory.data_ptr(caller), memory.data_size(caller)) }
+/// The memory of a guest that has called `MPI_Init`.
+#[derive(Clone)]
+struct RankMemory {
+    linear: LinearMemory,
+    has_null_page: bool,
+}
+
+impl RankMemory {
+    /// Returns the memory at its current size.
+    fn current<T>(&self, caller: &Caller<'_, T>) -> GuestMemory {
+        let (start, bytes) = self.linear.extent(caller);
+        // SAFETY: the engine is configured never to move a memory, a Wasm memory cannot shrink, and
+        // the runner frees none once `has_loaded_library` is set. The null page is excluded below.
+        let memory = unsafe { GuestMemory::new(start, bytes) };
+        if self.has_null_page {
+            return memory.with_null_page(NULL_PAGE_BYTES);
+        }
+        memory
+    }
 }
 
 /// The guest whose call is in progress.
 struct CallingGuest<'a, 'b, T: 'static> {
     caller: &'a mut Caller<'b, T>,
-    memory: wasmtime::Memory,
+    memory: RankMemory,
 }
 
 impl<T> CallingGuest<'_, '_, T> {
@@ -210,7 +262,7 @@ impl<T> GuestCallbacks for CallingGuest<'_, '_, T> {
     fn allocate(&mut self, function: i32, bytes: i32) -> wasmtime::Result<(i32, GuestMemory)> {
         let function = self.function(function)?.typed(&*self.caller)?;
         let address = function.call(&mut *self.caller, bytes)?;
-        Ok((address, guest_memory(self.caller, self.memory)))
+        Ok((address, self.memory.current(self.caller)))
     }
 
     fn apply(&mut self, function: i32, arguments: ApplyArgs) -> wasmtime::Result<()> {
