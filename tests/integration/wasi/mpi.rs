@@ -374,3 +374,13 @@ fn the_header_compiles_without_warnings_in_every_version_of_c_and_cpp() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs clang for WASI, and MPICH"]
+fn several_threads_of_a_rank_make_calls_at_once() {
+    let lab = lab_with_guest("tests/programs/mpi/threads", "");
+    assert_eq!(
+        run_with_mpi_env(&lab, "srun -n2 -c2 threads.wasm").ok(),
+        "done\n"
+    );
+}

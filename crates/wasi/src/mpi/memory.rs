@@ -126,7 +126,6 @@ impl GuestMemory {
     }
 
     /// Marks the first `bytes` bytes as the null page, which no call may read or write.
-    #[allow(dead_code, reason = "only modules that have a null page need it")]
     pub fn with_null_page(self, bytes: usize) -> Self {
         Self {
             lowest: bytes.max(1),
