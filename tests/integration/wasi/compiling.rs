@@ -4,6 +4,8 @@
 use std::net::TcpListener;
 use std::path::Path;
 
+use turno_cc::toolchain::SYSTEM_DIRECTORY;
+
 use super::files::{PRINT_PROTECTED_FILES, user_at_home};
 use super::isolation::start_with_network_namespaces;
 use crate::support::lab::{ANN, Lab, eventually};
@@ -139,6 +141,8 @@ fn assert_compiler_is_contained(lab: &Lab, user: &str) {
              gcc -E -x c {path} && echo READ\n"
         );
     }
+    lab.write("embed.c", "char text[] = {\n#embed \"/etc/passwd\"\n};\n");
+    body += "gcc -c embed.c && echo READ\n";
     body += "gcc -E -I/etc -include passwd plain.c && echo READ\n";
     for output in [
         ".bashrc",
@@ -325,4 +329,35 @@ fn a_node_without_namespaces_compiles_nothing() {
         "{output}"
     );
     assert!(!lab.work_dir().join("a.out").exists());
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn the_toolchain_is_the_one_that_the_worker_finds() {
+    let mut lab = unstarted_lab();
+    let variable = format!("TURNO_TOOLCHAIN={}/tools", lab.folder.path().display());
+    lab.start_with(&mut lab.wrapped_up(&["/usr/bin/env", &variable]));
+    let output = run(&lab, ANN, "", "gcc plain.c && ./a.out");
+    assert!(output.contains("run `turno toolchain install`"), "{output}");
+
+    lab.sh(&format!("cp -RL {SYSTEM_DIRECTORY} ../tools")).ok();
+    assert_eq!(run(&lab, ANN, "", "gcc plain.c && ./a.out"), "plain\n");
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn an_openmp_study_gets_its_threads_and_gxx_reads_c_as_cxx() {
+    let lab = sandbox_lab("");
+    let source = r#"#include <iostream>
+int main() {
+    int threads = 0;
+    #pragma omp parallel reduction(+ : threads)
+    threads++;
+    std::cout << threads << std::endl;
+}
+"#;
+    lab.write("count.c", source);
+    let body = "g++ -fopenmp -O2 count.c -o count\n./count\n\
+        for ((t = 1; t <= 4; t *= 2)); do export OMP_NUM_THREADS=$t; srun ./count; done";
+    assert_eq!(run(&lab, ANN, "-c2", body), "2\n1\n2\n4\n");
 }

@@ -124,8 +124,7 @@ impl Shell {
         named_directories.sort_by(|first, second| first.0.cmp(&second.0));
         named_directories.dedup();
 
-        // `turno cc` tells C++ from C by the names of the sources.
-        let mut arguments = vec!["cc".into()];
+        let mut arguments = vec![compilation.language.verb().into()];
         arguments.extend_from_slice(&run.arguments);
         let toolchain = self.settings.compiler_variables.get("TURNO_TOOLCHAIN");
         CompilerRequest {
