@@ -119,7 +119,7 @@ with open_browser() as browser:
     assert (person["name"], person["mail_on"], person["publications"]) == (NAME, ["END"], [{"title": "On light"}])
 
     menu(maria, "Submit a job")
-    field(maria, "Or a file to run").set_input_files(f"{os.environ['GUESTS']}/pi.wasm")
+    field(maria, "Or files to run").set_input_files(f"{os.environ['GUESTS']}/pi.wasm")
     field(maria, "Partition").select_option("sandbox")
     press(maria, "Submit")
     expect(maria.locator(".output")).to_contain_text("3.14")

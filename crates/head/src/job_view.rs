@@ -202,9 +202,10 @@ fn gpu_use(job: &Job) -> Option<Box<GpuUse>> {
 }
 
 fn runtime(job: &Job) -> Runtime {
-    match job.spec.task.program {
-        Program::Module(_) => Runtime::Wasi,
-        _ => Runtime::Native,
+    if job.spec.task.is_wasi_program() {
+        Runtime::Wasi
+    } else {
+        Runtime::Native
     }
 }
 
@@ -287,6 +288,7 @@ fn details(job: &Job) -> JobDetails {
     let view = task.view.as_deref();
     JobDetails {
         argv: task.argv.clone().into(),
+        builds_sources: task.builds_sources,
         chdir: task.chdir.clone(),
         submit_host: (*spec.submit_host).clone(),
         error: streams.error_file().cloned(),

@@ -13,6 +13,7 @@
 //! examines an installation whether or not a head is running.
 pub mod api;
 mod blob_cache;
+mod build_script;
 pub mod doctor;
 mod event_loop;
 mod head;

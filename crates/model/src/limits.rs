@@ -6,6 +6,8 @@ pub const MIB: usize = 1024 * KIB;
 
 /// The size of a batch script. This is Slurm's default, so no script that worked there is refused.
 pub const SCRIPT_BYTES_MAX: usize = 4 * MIB;
+/// The source files and headers of one job. Together they count as its script.
+pub const SOURCE_FILES_MAX: usize = 200;
 /// The size of an uploaded module: several times one that contains all of CPython.
 pub const MODULE_BYTES_MAX: usize = 256 * MIB;
 /// The size of all modules that one user has uploaded.

@@ -56,6 +56,10 @@ fn job_pages_say_what_happened_and_offer_the_next_step(browser: &str) {
     run_story(browser, "jobs.py");
 }
 
+fn a_student_compiles_and_runs_c_and_cpp(browser: &str) {
+    run_story(browser, "sources.py");
+}
+
 fn what_was_typed_is_kept_and_sent_once(browser: &str) {
     run_story(browser, "drafts.py");
 }
@@ -197,6 +201,7 @@ macro_rules! quick_stories_and {
     ($browser:ident: $($other:ident)*) => {
         stories!($browser:
             a_newcomer_gets_access_runs_a_job_and_gets_help
+            a_student_compiles_and_runs_c_and_cpp
             an_admin_audits_the_lab_and_acts_on_it
             job_pages_say_what_happened_and_offer_the_next_step
             people_learn_where_they_stand_in_their_own_language

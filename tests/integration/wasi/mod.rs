@@ -11,4 +11,5 @@ mod names;
 mod ranks;
 mod scripts;
 mod shell;
+mod sources;
 mod threads;

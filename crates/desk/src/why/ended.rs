@@ -6,6 +6,7 @@ use turno_model::audit::SYSTEM_ACTOR;
 use turno_model::config::PartitionConfig;
 use turno_model::next_action::NextAction;
 use turno_model::outcome::{Ending, OutputFault};
+use turno_model::submission::BUILD_FAILED_CODE;
 use turno_model::view::{JobView, Runtime};
 use turno_sched::time_limit_in;
 use turno_slurm::{hostlist, time, values};
@@ -171,6 +172,14 @@ impl JobExplainer<'_> {
             self.explain_success(explanation);
             return;
         }
+        if self.has_failed_to_build() {
+            explanation.add_sentence(translate!(tr, "why-build-failed"));
+            explanation.offer(
+                translate!(tr, "next-fix-source", command = self.logs_command()),
+                [NextAction::SeeOutput, edit_with([])],
+            );
+            return;
+        }
         // A shell reports a signal as 128 plus its number.
         if self.was_warned_with(job.signal.unwrap_or(code.wrapping_sub(128))) {
             explanation.add_sentence(translate!(tr, "why-warned"));
@@ -190,6 +199,21 @@ impl JobExplainer<'_> {
         self.point_to_output(explanation);
     }
 
+    /// Returns whether the job's sources did not build. Its program would have been a step.
+    fn has_failed_to_build(&self) -> bool {
+        let job = self.job;
+        let builds_sources = job.details.as_ref().is_some_and(|it| it.builds_sources);
+        builds_sources && job.steps == 0 && job.exit_code == Some(BUILD_FAILED_CODE)
+    }
+
+    /// Returns the command that prints the job's errors.
+    fn logs_command(&self) -> String {
+        let details = self.job.details.as_ref();
+        let has_error_file = details.is_some_and(|details| details.error != details.output);
+        let option = if has_error_file { "-e " } else { "" };
+        format!("turno logs {option}{}", self.id())
+    }
+
     /// Advises where to look for the program's own error message.
     fn point_to_output(&self, explanation: &mut Explanation) {
         if self.job.attached {
@@ -204,9 +228,7 @@ impl JobExplainer<'_> {
             explanation.add_next_step(translate!(self.translator, "next-slurm-output", directory));
             return;
         }
-        let has_error_file = details.is_some_and(|details| details.error != details.output);
-        let option = if has_error_file { "-e " } else { "" };
-        let command = format!("turno logs {option}{}", self.id());
+        let command = self.logs_command();
         explanation.offer(
             translate!(self.translator, "next-output", command),
             [NextAction::SeeOutput, edit_with([])],

@@ -30,6 +30,10 @@ pub struct Task {
     /// steps are modules.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sandboxed: bool,
+    /// Whether its script is one that the head has written, to build C or C++ sources and run them.
+    /// Such a task is always `sandboxed`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub builds_sources: bool,
     /// What a native task sees of its node. `None` means everything.
     #[serde(default, skip_serializing_if = "is_default")]
     pub view: Option<Box<View>>,
@@ -48,6 +52,7 @@ impl Task {
             mounts: Vec::new(),
             soft_limits: SoftLimits::default(),
             sandboxed: false,
+            builds_sources: false,
             view: None,
         }
     }
@@ -69,6 +74,11 @@ impl Task {
     /// Returns whether no `srun` or `salloc` is attached to it.
     pub fn is_batch(&self) -> bool {
         !self.streams.attached && self.program != Program::Nothing
+    }
+
+    /// Returns whether the user has submitted one WASI program, as a module or as sources.
+    pub fn is_wasi_program(&self) -> bool {
+        self.builds_sources || matches!(self.program, Program::Module(_))
     }
 
     /// Returns whether the task runs in the sandbox for native programs.
@@ -119,7 +129,7 @@ impl Task {
             .filter(|mount| !mount.read_only)
             .map(|mount| mount.host.clone())
             .collect();
-        if matches!(self.program, Program::Module(_)) {
+        if self.is_wasi_program() {
             writable.push(self.chdir.clone());
         }
         writable

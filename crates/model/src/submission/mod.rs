@@ -4,6 +4,7 @@
 mod filter;
 mod node_change;
 mod rerun;
+mod source;
 mod token;
 
 use jiff::Timestamp;
@@ -13,6 +14,7 @@ use utoipa::ToSchema;
 pub use self::filter::{Cancellation, JobFilter, SignalScope};
 pub use self::node_change::{NodeAction, NodeChange};
 pub use self::rerun::{RerunRequest, TaskChoice};
+pub use self::source::{BUILD_FAILED_CODE, SourceFile, SourceKind, is_runnable, is_source_program};
 pub use self::token::TokenRequest;
 use crate::array::Array;
 use crate::binding::{CpuBind, GpuBind, SocketOrder};
@@ -150,13 +152,16 @@ submission_and_resources! {
         deadline: Timestamp,
     }
 
-    /// A job or a step to run. Give one of `script`, `module` and `command`. A field that is
-    /// left out is taken from the script's `#SBATCH` lines, and then from the cluster's defaults.
+    /// A job or a step to run. Give one of `script`, `sources`, `module` and `command`. A field that
+    /// is left out is taken from the script's `#SBATCH` lines, and then from the cluster's defaults.
     #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
     #[serde(deny_unknown_fields)]
     pub struct Submission {
-        /// A batch script, or a WebAssembly module of up to 4 MiB.
+        /// A batch script, or a WebAssembly module of up to 4 MiB. With a `file_name` like `a.c` or
+        /// `a.cpp`, it may also be one source file.
         script: ByteString,
+        /// C or C++ files, with their headers. The job builds them as a WASI guest, and runs that.
+        sources: Vec<SourceFile>,
         /// The digest of an uploaded module.
         #[schema(value_type = Option<String>)]
         module: Digest,

@@ -281,6 +281,9 @@ pub struct JobDetails {
     /// The program's name and arguments.
     #[schema(value_type = Vec<ByteString>)]
     pub argv: Interned<Vec<ByteString>>,
+    /// Whether it builds its program from C or C++ sources, which are then part of its script.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub builds_sources: bool,
     /// The working directory.
     pub chdir: ByteString,
     /// The machine from which the job was submitted.

@@ -1,4 +1,4 @@
-//! `sbatch` (`turno submit`): queues a script or a module.
+//! `sbatch` (`turno submit`): queues a script, a module, or a C or C++ source file.
 
 mod upload;
 
@@ -12,7 +12,7 @@ use turno_model::bytes::ByteString;
 use turno_model::files::Upload;
 use turno_model::ids::{Digest, JobId};
 use turno_model::spec::is_wasm;
-use turno_model::submission::Submission;
+use turno_model::submission::{Submission, is_source_program};
 use turno_model::view::Receipt;
 use turno_slurm::job_options::{CommandOptions, JobOptions};
 use turno_slurm::option_table::SBATCH;
@@ -45,6 +45,8 @@ fn main(invocation: &Invocation) -> Status {
     if is_wasm(&content) {
         options.submission.module = Some(Digest::of(&content));
         module = Some(Bytes::from(content));
+    } else if is_source_program(name.path(), &content) {
+        options.submission.script = Some(content.into());
     } else {
         // Some directives concern this command. The head reads them too, and sends the warnings.
         let directives =

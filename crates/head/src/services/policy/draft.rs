@@ -204,7 +204,7 @@ fn find_violation(
     {
         native = Some(rule.violation("it runs native code"));
     }
-    spec.task.sandboxed = sandbox.is_some();
+    spec.task.sandboxed = sandbox.is_some() || spec.task.builds_sources;
     if spec.task.sandboxed {
         spec.task.view = None;
     }

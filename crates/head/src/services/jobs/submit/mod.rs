@@ -7,6 +7,7 @@ pub mod policy_check;
 mod recipients;
 mod request;
 mod rerun;
+mod sources;
 pub mod step;
 mod task;
 mod task_setup;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use turno_model::bytes::ByteString;
 use turno_model::ids::{Digest, JobId, StepId};
-use turno_model::job::Job;
+use turno_model::job::{Allocation, Job};
 use turno_model::limits::{PATH_BYTES_MAX, TASKS_PER_STEP_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::spec::{KeepEarlier, Program, Spec, Task};
@@ -79,13 +79,13 @@ impl Jobs {
         }
 
         let is_jobs_module = matches!(job.spec.task.program, Program::Module(_));
-        if is_jobs_module {
-            if !are_jobs_ranks(&task, job) {
-                return refuse(format!(
-                    "job {} is a WASI module, which has no other steps; start them from a script",
-                    job.id
-                ));
-            }
+        if is_jobs_module && !are_jobs_ranks(&task, job) {
+            return refuse(format!(
+                "job {} is a WASI module, which has no other steps; start them from a script",
+                job.id
+            ));
+        }
+        if job.spec.task.is_wasi_program() {
             task.mounts.clone_from(&job.spec.task.mounts);
         }
 
@@ -99,10 +99,18 @@ impl Jobs {
         let warning = view::variables::select(&mut environment, &task, named, is_contained);
         warnings.extend(warning);
         let setup = task_setup::checked(&job_options, &task, &job.spec)?;
-        let resources = step_resources(job_options.take_resources(), job)?;
+        let mut resources = step_resources(job_options.take_resources(), job)?;
         // The job's own module and arguments were checked at its submission.
         if !is_jobs_module {
             self.check_step_policy(account, job, &task, &script).await?;
+        }
+        if job.spec.task.builds_sources {
+            let tasks = job.allocation().map_or(1, Allocation::tasks);
+            let idle_tasks = self.idle_tasks_warning(task.program, &job.spec, tasks);
+            if let Some(warning) = idle_tasks.await? {
+                warnings.push(warning);
+                resources.tasks = Some(1);
+            }
         }
         for command in task_setup::other_commands(&setup) {
             let other = Task {

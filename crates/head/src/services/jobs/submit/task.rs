@@ -16,6 +16,7 @@ use turno_slurm::time::Clock;
 use turno_slurm::{export, script, variables};
 use turno_sys::accounts::Account;
 
+use super::sources;
 use super::view::{self, ViewOptions};
 use crate::problems::refuse;
 
@@ -49,6 +50,7 @@ pub fn prepare(
         name,
         script,
         skipped_lines,
+        builds_sources,
         warnings,
     } = take_source(&mut given, clock)?;
     let mut argv = vec![name];
@@ -64,7 +66,7 @@ pub fn prepare(
         return refuse("give \"chdir\" or \"submit_dir\" as an absolute path");
     };
     let mut mounts = Vec::new();
-    if matches!(program, Program::Module(_)) {
+    if builds_sources || matches!(program, Program::Module(_)) {
         mounts = given.mounts.take().unwrap_or_default();
     }
     let view_options = ViewOptions::take(&mut given, &submit_dir)?;
@@ -79,7 +81,8 @@ pub fn prepare(
         streams: streams(&mut given)?,
         soft_limits: given.soft_limits.take().unwrap_or_default(),
         mounts: checked_mounts(mounts, &submit_dir)?,
-        sandboxed: false,
+        sandboxed: builds_sources,
+        builds_sources,
         view: None,
     };
     Ok(Prepared {
@@ -101,21 +104,31 @@ struct Source {
     name: ByteString,
     script: Vec<u8>,
     skipped_lines: usize,
+    builds_sources: bool,
     warnings: Vec<String>,
 }
 
-/// Takes the script, module or command out of a submission, and fills in the script's directives.
+/// Takes the script, sources, module or command out of a submission, and fills in the script's
+/// directives.
 fn take_source(given: &mut Submission, clock: &Clock) -> Result<Source, Problem> {
     let mut warnings = Vec::new();
     let mut skipped_lines = 0;
+    sources::recognize(given);
     let file_name = path("the file name", given.file_name.take())?;
-    let (program, name, script) = match (given.script.take(), given.module, given.command.take()) {
-        (None, None, name) if given.allocate == Some(true) => (
+    let builds_sources = given.sources.is_some();
+    let alternatives = (
+        given.script.take(),
+        given.sources.take(),
+        given.module,
+        given.command.take(),
+    );
+    let (program, name, script) = match alternatives {
+        (None, None, None, name) if given.allocate == Some(true) => (
             Program::Nothing,
             name.or(file_name).unwrap_or(INTERACTIVE.into()),
             Vec::new(),
         ),
-        (Some(file), None, None) => {
+        (Some(file), None, None, None) => {
             Problem::check_size(
                 "the script",
                 file.len(),
@@ -144,15 +157,23 @@ fn take_source(given: &mut Submission, clock: &Clock) -> Result<Source, Problem>
                 (Program::Script(Digest::of(&script.text)), name, script.text)
             }
         }
-        (None, Some(digest), None) => (
+        (None, Some(files), None, None) => {
+            let (name, script) = sources::to_script(files, file_name)?;
+            (Program::Script(Digest::of(&script)), name, script)
+        }
+        (None, None, Some(digest), None) => (
             Program::Module(digest),
             file_name.unwrap_or("module.wasm".into()),
             Vec::new(),
         ),
-        (None, None, Some(command)) if !command.is_empty() => {
+        (None, None, None, Some(command)) if !command.is_empty() => {
             (Program::Command, command, Vec::new())
         }
-        _ => return refuse("give exactly one of \"script\", \"module\" and \"command\""),
+        _ => {
+            return refuse(
+                "give exactly one of \"script\", \"sources\", \"module\" and \"command\"",
+            );
+        }
     };
 
     Ok(Source {
@@ -160,6 +181,7 @@ fn take_source(given: &mut Submission, clock: &Clock) -> Result<Source, Problem>
         name,
         script,
         skipped_lines,
+        builds_sources,
         warnings,
     })
 }

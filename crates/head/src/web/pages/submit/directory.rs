@@ -22,9 +22,14 @@ pub fn is_wanted(job: &Submission) -> bool {
         .is_none_or(|chdir| is_current(chdir.path()))
 }
 
+/// Returns whether the form has input files. The program must have been taken out of its files.
+pub fn has_inputs(form: &Form) -> bool {
+    form.streamed_files.is_some() || !form.files.is_empty()
+}
+
 /// Refuses input files, for a job that gets no new directory.
 pub fn refuse_inputs(form: &Form) -> Result<(), Problem> {
-    if form.streamed_files.is_some() {
+    if has_inputs(form) {
         return refuse(
             "input files get a new folder; leave the working folder empty, and give no --chdir",
         );
@@ -50,18 +55,23 @@ impl NewDirectory {
 
     /// Stores the form's input files.
     pub async fn store_inputs(&self, context: &Context, form: &mut Form) -> Result<(), Problem> {
-        let Some(inputs) = &mut form.streamed_files else {
-            return Ok(());
-        };
         let mut names = HashSet::new();
-        while let Some((name, content)) = inputs.next().await? {
+        let mut request_for = |name: String| {
             if !names.insert(name.clone()) {
                 return refuse(format!(
                     "two input files are named {name}; rename one of them"
                 ));
             }
-            let request = routes::put_upload_file(&self.upload.id).query("path", name);
-            context.api.upload(request, content).await?;
+            Ok(routes::put_upload_file(&self.upload.id).query("path", name))
+        };
+        for file in std::mem::take(&mut form.files) {
+            let request = request_for(file.name)?;
+            context.api.upload(request, file.content.0.into()).await?;
+        }
+        if let Some(inputs) = &mut form.streamed_files {
+            while let Some((name, content)) = inputs.next().await? {
+                context.api.upload(request_for(name)?, content).await?;
+            }
         }
         Ok(())
     }

@@ -1,22 +1,21 @@
-//! The form that submits a script or a WebAssembly module, with its input files.
+//! The form that submits a script, a WebAssembly module or source code, with its input files.
 //!
 //! With `?from=JOB`, it is filled in from that job, and submits it again with the changes.
 
 mod directory;
 mod options;
 mod original;
+mod program;
 
 use serde_json::json;
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::routes;
-use turno_model::spec::is_wasm;
 use turno_model::submission::Submission;
 use turno_model::view::Receipt;
 
 use self::directory::NewDirectory;
 use self::original::Original;
 use super::jobs::show_submitted;
-use crate::problems::refuse;
 use crate::web::context::Context;
 use crate::web::form::Form;
 use crate::web::reply::{PageResult, page};
@@ -54,7 +53,7 @@ async fn submit_job(context: &Context, form: &mut Form) -> Result<Receipt, Probl
     let original = Original::find(context).await?;
     let options = options::parse(context, form, original.is_some())?;
     let mut job = options.submission;
-    add_program(context, form, original.as_ref(), &mut job).await?;
+    program::add(context, form, original.as_ref(), &mut job).await?;
     options::settle_directory(context, &mut job)?;
 
     let mut receipt = match original {
@@ -75,53 +74,6 @@ async fn earlier_submission(context: &Context, form: &Form) -> Result<Option<Rec
         Err(problem) if problem.is(ProblemKind::NotFound) => Ok(None),
         Err(problem) => Err(problem),
     }
-}
-
-/// Sets the job's script from the form, or uploads its module. It sets neither if the form keeps
-/// the program of the `original`.
-async fn add_program(
-    context: &Context,
-    form: &mut Form,
-    original: Option<&Original>,
-    job: &mut Submission,
-) -> Result<(), Problem> {
-    // The form comes with the `#!` line already filled in, so that line does not count.
-    let has_commands = form
-        .raw("script")
-        .lines()
-        .any(|line| !line.trim().is_empty() && !line.starts_with("#!"));
-    let original_script = original.and_then(|original| original.script.as_deref());
-    let is_unchanged = original_script == Some(form.raw("script"));
-    let keeps_program = is_unchanged || (original.is_some() && original_script.is_none());
-
-    let content = match (form.files.pop(), has_commands && !is_unchanged) {
-        (Some(file), false) => {
-            job.file_name = Some(file.name.into());
-            file.content
-        }
-        (None, true) => {
-            if original_script.is_none() {
-                job.file_name = Some("job.sh".into());
-            }
-            form.raw("script").into()
-        }
-        (Some(_), true) => {
-            return refuse("there is both a typed script and a file to run; keep one");
-        }
-        (None, false) if keeps_program => return Ok(()),
-        (None, false) => return refuse("there is nothing to run; type a script, or choose a file"),
-    };
-
-    if is_wasm(&content) {
-        let receipt = context
-            .api
-            .upload(routes::upload_module(), content.0.into())
-            .await?;
-        job.module = Some(receipt.digest);
-    } else {
-        job.script = Some(content);
-    }
-    Ok(())
 }
 
 /// Submits a job in the directory that it names, or else in a new one with its input files.

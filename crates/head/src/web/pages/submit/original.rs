@@ -4,11 +4,13 @@ use serde_json::{Value, json};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::request::Memory;
 use turno_model::routes;
-use turno_model::submission::{RerunRequest, Submission, TaskChoice};
+use turno_model::submission::{RerunRequest, SourceFile, Submission, TaskChoice};
 use turno_model::view::{JobDetails, Receipt, Runtime};
 use turno_slurm::{time, values};
 
 use super::directory::{self, NewDirectory};
+use super::program::as_shown;
+use crate::build_script;
 use crate::problems::refuse;
 use crate::web::context::Context;
 use crate::web::form::Form;
@@ -19,6 +21,8 @@ pub struct Original {
     selection: Selection,
     /// Its script, if it has one that is text.
     pub script: Option<String>,
+    /// Its C or C++ files, if it has those in place of a script.
+    pub sources: Vec<SourceFile>,
 }
 
 impl Original {
@@ -32,11 +36,23 @@ impl Original {
             .bytes(routes::job_script(selection.job.id))
             .await
         {
-            Ok(script) => String::from_utf8(script.into()).ok(),
+            Ok(script) => Some(script),
             Err(problem) if problem.is(ProblemKind::NotFound) => None,
             Err(problem) => return Err(problem),
         };
-        Ok(Some(Self { selection, script }))
+
+        let details = selection.job.details.as_ref();
+        let (script, sources) = if details.is_some_and(|details| details.builds_sources) {
+            (None, script.and_then(|script| build_script::read(&script)))
+        } else {
+            let text = script.and_then(|script| String::from_utf8(script.into()).ok());
+            (text, None)
+        };
+        Ok(Some(Self {
+            selection,
+            script,
+            sources: sources.unwrap_or_default(),
+        }))
     }
 
     /// Returns whether the new job gets a new directory with the original's input files. Single
@@ -63,6 +79,8 @@ impl Original {
             None => request.gpus_min().to_string(),
         });
         let has_inputs = self.has_inputs_to_copy();
+        let shown = |file: &SourceFile| json!({"name": file.name, "text": as_shown(&file.content)});
+        let sources: Vec<_> = self.sources.iter().map(shown).collect();
 
         json!({
             "label": self.selection.selector.to_string(),
@@ -70,6 +88,7 @@ impl Original {
             "has_inputs": has_inputs,
             "program": program,
             "script": self.script,
+            "sources": sources,
             "job-name": job.name,
             "arguments": arguments.join(" "),
             "partition": partitions.join(","),
@@ -104,7 +123,7 @@ impl Original {
 
         let names_directory = !directory::is_wanted(&changes);
         if names_directory || !(copies_inputs || form.is_changed("chdir")) {
-            if is_part_of_array && form.streamed_files.is_some() {
+            if is_part_of_array && directory::has_inputs(form) {
                 return refuse(
                     "these tasks run in their array's folder; run all tasks, or add no input files",
                 );

@@ -11,6 +11,7 @@ use turno_slurm::script;
 use turno_slurm::time::Clock;
 
 use crate::problems::{refuse, refused};
+use crate::services::jobs::submit::sources;
 
 /// The fields that options set, and from which the field `gpus` is derived.
 const GPU_FIELDS: [&str; 3] = ["gpus_in_all", "gpus_per_node", "gpus_per_task"];
@@ -21,7 +22,7 @@ const GPU_FIELDS: [&str; 3] = ["gpus_in_all", "gpus_per_node", "gpus_per_task"];
 /// new script. So it forgets each option whose directive was edited, added or removed.
 pub fn apply(
     mut original: Submission,
-    changes: Submission,
+    mut changes: Submission,
     clock: &Clock,
 ) -> Result<Submission, Problem> {
     if changes.gpus_in_all.is_some()
@@ -30,17 +31,24 @@ pub fn apply(
     {
         original.gpus = None;
     }
-    if changes.script.is_none() && changes.module.is_none() && changes.command.is_none() {
+    let has_new_program = changes.script.is_some()
+        || changes.sources.is_some()
+        || changes.module.is_some()
+        || changes.command.is_some();
+    if !has_new_program {
         return Ok(changes.or(original));
     }
+    changes.file_name = changes.file_name.or(original.file_name.take());
+    sources::recognize(&mut changes);
     let old_script = original.script.take();
+    original.sources = None;
     original.module = None;
     original.command = None;
     let Some(new_script) = &changes.script else {
         return Ok(changes.or(original));
     };
 
-    let name = changes.file_name.as_ref().or(original.file_name.as_ref());
+    let name = changes.file_name.as_ref();
     let name = name.map_or("script".into(), ByteString::to_string_lossy);
     let new_directives = directives(&name, new_script, clock).or_else(refuse)?;
     let old_directives = old_script

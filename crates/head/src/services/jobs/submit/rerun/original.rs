@@ -10,6 +10,7 @@ use turno_model::submission::{Resources, Submission};
 use turno_store::BlobKind;
 use turno_sys::accounts::Account;
 
+use crate::build_script;
 use crate::problems::refuse;
 use crate::services::jobs::Jobs;
 
@@ -43,7 +44,13 @@ impl Jobs {
         match task.program {
             Program::Script(digest) => {
                 let script = self.handle.store.blob(BlobKind::Script, digest).await?;
-                submission.script = Some(ByteString(script.ok_or_else(|| gone("script"))?));
+                let script = script.ok_or_else(|| gone("script"))?;
+                if task.builds_sources {
+                    let sources = build_script::read(&script).ok_or_else(|| gone("script"))?;
+                    submission.sources = Some(sources);
+                } else {
+                    submission.script = Some(ByteString(script));
+                }
             }
             Program::Module(digest) => {
                 // The job shows that its owner has had the module, however old the upload is.
@@ -147,6 +154,7 @@ fn task_submission(task: Task, request: &Request) -> Submission {
         program: _,
         login_environment: _,
         sandboxed: _,
+        builds_sources: _,
     } = task;
     let view = *view.unwrap_or_default();
     let mut argv = argv.into_iter();

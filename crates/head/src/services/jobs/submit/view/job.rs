@@ -114,7 +114,7 @@ pub fn inherit(
     now: Timestamp,
 ) -> Result<(), Problem> {
     let view = parent.view();
-    refuse_module(spec.task.program)?;
+    refuse_module(&spec.task)?;
     if let Some(rule) = snapshot.first_rule(spec, now, |rule| rule.only_wasi) {
         return Err(rule.violation("it runs native code").into());
     }
@@ -153,8 +153,8 @@ pub fn inherit(
 }
 
 /// Refuses a module that a contained job submits or starts. Its runner would open the node's paths.
-pub(super) fn refuse_module(program: Program) -> Result<(), Problem> {
-    if matches!(program, Program::Module(_)) {
+pub(super) fn refuse_module(task: &Task) -> Result<(), Problem> {
+    if task.is_wasi_program() {
         return Err(ProblemKind::Forbidden.with_detail(
             "a contained job cannot start a WASI module; submit the module as a job of its own, \
              from outside",

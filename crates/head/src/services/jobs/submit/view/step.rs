@@ -19,7 +19,7 @@ pub fn choose(
 ) -> Result<(), Problem> {
     let is_contained = job.spec.task.is_contained();
     if is_contained {
-        refuse_module(task.program)?;
+        refuse_module(task)?;
     }
     if task.sandboxed || matches!(task.program, Program::Module(_)) {
         return options.refuse_without_view(task);
