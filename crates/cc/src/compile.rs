@@ -79,6 +79,16 @@ impl Compiler {
     ) -> Result<(), BuildError> {
         let mut clang = self.command(invocation);
         clang.arg("-c").arg("-o").arg(object);
+        // A dependency file must be named after the program, and not after the temporary object.
+        if invocation.has_option("-MD") || invocation.has_option("-MMD") {
+            let program = invocation.program();
+            if !invocation.has_option("-MF") {
+                clang.arg("-MF").arg(program.with_extension("d"));
+            }
+            if !invocation.has_option("-MT") && !invocation.has_option("-MQ") {
+                clang.arg("-MQ").arg(program);
+            }
+        }
         clang.arg("-x").arg(&source.language).arg(&source.path);
         self.run(&mut clang)
     }

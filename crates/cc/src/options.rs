@@ -18,10 +18,10 @@ const OPTIONS_THAT_STOP_EARLY: &str = "-c -S -E -M -MM -fsyntax-only";
 /// Options that choose a machine or a way to link, or tune gcc. None changes a program's result.
 const IGNORED_OPTIONS: &str = "-m64 -fPIC -fpic -fPIE -fpie -pie -no-pie -static -static-libgcc \
     -static-libstdc++ -rdynamic -s -Wl,-s -p -pg -pthread -pthreads -fno-exceptions -Wl,--as-needed \
-    -Wl,--no-as-needed";
+    -Wl,--no-as-needed -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack";
 const IGNORED_PREFIXES: &str = "-g -march= -mtune= -mcpu= -mavx -msse -mssse -mfma -mbmi -mpopcnt \
     -mfpmath= -mprefer- -mcmodel= -flto -fopt-info -ftree- -floop- -fipa- -fgraphite -fvect- \
-    -fstack-protector -fsanitize -fprofile- -ftest-coverage -foffload -Wl,-rpath -Wl,-z,";
+    -fstack-protector -fprofile- -ftest-coverage -foffload -Wl,-rpath";
 /// Libraries whose functions every guest can use without naming them.
 const BUILT_IN_LIBRARIES: &str =
     "c m dl rt pthread atomic stdc++ stdc++fs c++ gomp omp mpi mpich mpi_cxx mpicxx mpichcxx";
@@ -140,6 +140,9 @@ impl Invocation {
             "-shared" => return Err(BuildError::SharedLibrary(text.to_owned())),
             "-Ofast" => self.add_for_compiler(["-O3", "-ffast-math"]),
             _ if text.starts_with("-fopenmp=") => self.add_for_compiler(["-fopenmp"]),
+            _ if text.starts_with("-fsanitize") => {
+                eprintln!("warning: a guest has no sanitizers, so {text} is left out");
+            }
             _ if is_ignored(text) => {}
             _ if text.starts_with("-Wl,") => self.add_for_linker([argument]),
             _ => self.compiler_options.push(argument),
@@ -154,6 +157,12 @@ impl Invocation {
     /// Returns whether the command makes a program.
     pub fn links(&self) -> bool {
         self.has_input && !self.stops_early
+    }
+
+    /// Returns whether the compiler has this option, with or without an attached value.
+    pub fn has_option(&self, name: &str) -> bool {
+        let mut options = self.compiler_options.iter();
+        options.any(|option| option.as_bytes().starts_with(name.as_bytes()))
     }
 
     /// Returns the path of the program.

@@ -77,6 +77,22 @@ fn errno_thread_locals_and_copies_are_as_on_linux() {
 
 #[test]
 #[ignore = "needs the toolchain"]
+fn one_command_can_link_with_a_larger_stack_and_write_dependencies() {
+    let lab = Lab::up("");
+    lab.write("size.h", "#define BYTES (20 << 20)\n");
+    let body =
+        "volatile char large[BYTES]; large[rand() % BYTES] = 0; return large[rand() % BYTES];";
+    lab.write(
+        "a.c",
+        format!("#include <stdlib.h>\n#include \"size.h\"\nint main() {{ {body} }}"),
+    );
+    lab.sh("turno cc -MMD -Wl,-z,stack-size=33554432 a.c -o app && srun ./app")
+        .ok();
+    assert_eq!(lab.read("app.d"), "app: a.c size.h\n");
+}
+
+#[test]
+#[ignore = "needs the toolchain"]
 fn what_cannot_work_fails_the_build_by_name() {
     let lab = Lab::up("");
     let spawn = "#include <mpi.h>\nint main() { return MPI_Comm_spawn(0); }\n";
