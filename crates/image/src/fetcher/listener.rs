@@ -22,5 +22,8 @@ pub fn owner_of_port(port: u16) -> Option<u32> {
             }
         }
     }
-    owners.pop_first().filter(|_| owners.is_empty())
+    if owners.len() > 1 {
+        return None;
+    }
+    owners.pop_first()
 }
