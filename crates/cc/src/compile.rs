@@ -1,34 +1,41 @@
 //! Runs clang on a program's sources.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::BuildError;
 use crate::mpi_files::HEADERS;
 use crate::options::{Invocation, Language, Source};
 use crate::toolchain::{Toolchain, xdg_directory};
+use crate::{BuildError, formats};
 
 /// The user's options come after these, and so override them. Without the interleaving, loops wait
 /// for one vector at a time. The source lines are for backtraces.
 const DEFAULT_OPTIONS: &str = "-O3 -mllvm -force-vector-interleave=4 -gline-tables-only \
-    -fdebug-compilation-dir=. -fno-strict-return";
+    -fdebug-compilation-dir=. -fno-strict-return -fno-strict-float-cast-overflow";
 /// These make clang accept what gcc 12 accepts, with a warning where gcc gives one.
 const GCC_DIALECT: &str = "-Wno-error=implicit-function-declaration -Wno-error=implicit-int \
     -Wno-error=int-conversion -Wno-error=incompatible-pointer-types \
     -Wno-error=incompatible-function-pointer-types -Wno-error=return-mismatch \
     -Wno-error=c++11-narrowing -Wno-error=register -Wno-error=reserved-user-defined-literal \
     -Wno-error=non-pod-varargs -Wno-vla-cxx-extension -Wno-deprecated-non-prototype \
-    -Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-pass-failed";
-/// Without `-O`, gcc optimises nothing: signed integers wrap, and any pointer may alias any other.
-/// A guest is optimised all the same, so it must be told to keep those results.
-const UNOPTIMISED_RESULTS: &str = "-fwrapv -fno-strict-aliasing";
+    -Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-pass-failed \
+    -Wno-invalid-source-encoding";
+/// Without `-O`, gcc optimises nothing: signed integers wrap, any pointer may alias any other, and
+/// an uninitialised variable is mostly zero. A guest is optimised all the same, so it must be told
+/// to keep those results.
+const UNOPTIMISED_RESULTS: &str = "-fwrapv -fno-strict-aliasing -ftrivial-auto-var-init=zero \
+    -ftrivial-auto-var-init-max-size=16";
+/// Parts of the symbols that an object refers to if it uses pthreads or `std::thread`.
+const THREAD_SYMBOLS: [&str; 3] = ["pthread_", "sem_wait", "_M_start_thread"];
 
 /// clang, set up for guests.
 pub struct Compiler {
     pub toolchain: Toolchain,
     language: Language,
     mpi_headers: PathBuf,
+    scratch: PathBuf,
 }
 
 impl Compiler {
@@ -37,6 +44,7 @@ impl Compiler {
             toolchain,
             language,
             mpi_headers: header_directory(scratch)?,
+            scratch: scratch.to_owned(),
         })
     }
 
@@ -57,11 +65,10 @@ impl Compiler {
         clang
     }
 
-    /// Runs a command that only preprocesses or compiles, or that asks clang a question.
-    pub fn run_without_linking(&self, invocation: &Invocation) -> Result<(), BuildError> {
+    /// Runs a command that makes no object, such as one that preprocesses or asks for the version.
+    pub fn run_unchanged(&self, invocation: &Invocation) -> Result<(), BuildError> {
         let mut clang = self.command(invocation);
         if let Some(output) = &invocation.output {
-            invocation.check_output()?;
             clang.arg("-o").arg(output);
         }
         for source in invocation.sources() {
@@ -70,27 +77,45 @@ impl Compiler {
         self.run(&mut clang)
     }
 
-    /// Compiles one of the program's sources.
+    /// Compiles one source. The first pass gives the user's warnings, and shows whether the source
+    /// needs a second one to give its native results.
     pub fn compile(
         &self,
         invocation: &Invocation,
         source: &Source,
         object: &Path,
     ) -> Result<(), BuildError> {
-        let mut clang = self.command(invocation);
-        clang.arg("-c").arg("-o").arg(object);
-        // A dependency file must be named after the program, and not after the temporary object.
-        if invocation.has_option("-MD") || invocation.has_option("-MMD") {
-            let program = invocation.program();
-            if !invocation.has_option("-MF") {
-                clang.arg("-MF").arg(program.with_extension("d"));
-            }
-            if !invocation.has_option("-MT") && !invocation.has_option("-MQ") {
-                clang.arg("-MQ").arg(program);
-            }
+        let command = |options: &[OsString]| {
+            let mut clang = self.command(invocation);
+            clang.args(invocation.dependency_names()).args(options);
+            clang.arg("-c").arg("-o").arg(object);
+            clang.arg("-x").arg(&source.language).arg(&source.path);
+            clang
+        };
+        self.run(&mut command(&[]))?;
+        // Standard input cannot be read again.
+        if !source.path.is_file() || !object.is_file() {
+            return Ok(());
         }
-        clang.arg("-x").arg(&source.language).arg(&source.path);
-        self.run(&mut clang)
+
+        let code = std::fs::read(object)?;
+        let refers_to = |name: &str| code.windows(name.len()).any(|text| text == name.as_bytes());
+        let mut changes = Vec::new();
+        if refers_to("printf") {
+            let options = formats::ANALYSIS_OPTIONS.split_whitespace();
+            let analysis = command(&options.map(OsString::from).collect::<Vec<_>>());
+            let messages = without_silence(&analysis).output()?.stderr;
+            changes = formats::correct(&String::from_utf8_lossy(&messages), &self.scratch)?;
+        }
+        // Courses teach threads with loops that wait on a plain variable. Those work only unoptimised.
+        if !invocation.has_option("-O") && THREAD_SYMBOLS.into_iter().any(refers_to) {
+            changes.push("-O0".into());
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        changes.push("-w".into());
+        self.run(&mut command(&changes))
     }
 
     /// Compiles C source that turno adds to a program, and returns the object's path.
@@ -111,6 +136,13 @@ impl Compiler {
         self.toolchain.check()?;
         Err(BuildError::Reported)
     }
+}
+
+/// Returns the same command without `-w`, which no later option can undo.
+fn without_silence(clang: &Command) -> Command {
+    let mut command = Command::new(clang.get_program());
+    command.args(clang.get_args().filter(|argument| *argument != "-w"));
+    command
 }
 
 /// Writes MPI's headers and returns their directory. It prefers the user's cache to `scratch`,

@@ -7,11 +7,13 @@
 //! | --- | --- |
 //! | `options` | reading gcc's options |
 //! | `compile`, `link` | running clang and the linker |
+//! | `formats` | correcting the conversions of `printf` |
 //! | `lower` | the rewriting |
 //! | [`mpi_files`], `runtime/` | `mpi.h`, and the guest's side of MPI |
 //! | [`toolchain`], `toolchain/` | finding and building the C, C++ and OpenMP libraries |
 
 mod compile;
+mod formats;
 mod link;
 mod lower;
 pub mod mpi_files;
@@ -53,17 +55,23 @@ pub fn build(language: Language, arguments: Vec<OsString>) -> Result<(), BuildEr
     let invocation = Invocation::parse(arguments)?;
     let scratch = tempfile::tempdir()?;
     let compiler = Compiler::new(Toolchain::find()?, language, scratch.path())?;
-    if !invocation.links() {
-        return compiler.run_without_linking(&invocation);
+    if invocation.links() || invocation.output.is_some() {
+        invocation.check_output()?;
     }
-    invocation.check_output()?;
+    if !invocation.links() && !invocation.makes_objects() {
+        return compiler.run_unchanged(&invocation);
+    }
 
     let mut linker = link::Linker::new(&compiler, scratch.path());
     let mut has_failed = false;
     for (position, argument) in invocation.link_arguments.iter().enumerate() {
         match argument {
             LinkArgument::Source(source) => {
-                let object = scratch.path().join(format!("{position}.o"));
+                let object = if invocation.links() {
+                    scratch.path().join(format!("{position}.o"))
+                } else {
+                    invocation.object_of(source)
+                };
                 // Like gcc, go on to report the errors in every file.
                 match compiler.compile(&invocation, source, &object) {
                     Err(BuildError::Reported) => has_failed = true,
@@ -77,5 +85,8 @@ pub fn build(language: Language, arguments: Vec<OsString>) -> Result<(), BuildEr
     if has_failed {
         return Err(BuildError::Reported);
     }
-    linker.link(invocation.program())
+    if invocation.links() {
+        linker.link(invocation.program())?;
+    }
+    Ok(())
 }

@@ -156,7 +156,11 @@ impl<'a> Linker<'a> {
         // The linker repeats an error for each use of the symbol.
         let mut seen = BTreeSet::new();
         for line in errors.lines() {
-            if !line.contains("linker command failed") && seen.insert(line) {
+            let is_about_call_type =
+                line.contains("signature mismatch") || line.starts_with(">>> defined as");
+            let is_noise =
+                line.is_empty() || is_about_call_type || line.contains("linker command failed");
+            if !is_noise && seen.insert(line) {
                 eprintln!("{line}");
             }
         }

@@ -165,6 +165,40 @@ impl Invocation {
         options.any(|option| option.as_bytes().starts_with(name.as_bytes()))
     }
 
+    /// Returns whether the command only compiles each of its sources to an object of its own.
+    pub fn makes_objects(&self) -> bool {
+        let options = self.compiler_options.iter();
+        let mut stages =
+            options.filter(|it| is_listed(OPTIONS_THAT_STOP_EARLY, &it.to_string_lossy()));
+        let sources = self.sources().count();
+        let has_own_names = sources == 1 || (sources > 1 && self.output.is_none());
+        self.stops_early && stages.all(|option| option == "-c") && has_own_names
+    }
+
+    /// Returns where `-c` puts this source's object.
+    pub fn object_of(&self, source: &Source) -> PathBuf {
+        match &self.output {
+            Some(output) => output.clone(),
+            None => Path::new(source.path.file_name().unwrap_or_default()).with_extension("o"),
+        }
+    }
+
+    /// Returns the options that name a dependency file after the program, and not after a temporary
+    /// object.
+    pub fn dependency_names(&self) -> Vec<OsString> {
+        let mut options = Vec::new();
+        if !self.links() || !(self.has_option("-MD") || self.has_option("-MMD")) {
+            return options;
+        }
+        if !self.has_option("-MF") {
+            options.extend(["-MF".into(), self.program().with_extension("d").into()]);
+        }
+        if !self.has_option("-MT") && !self.has_option("-MQ") {
+            options.extend(["-MQ".into(), self.program().into()]);
+        }
+        options
+    }
+
     /// Returns the path of the program.
     pub fn program(&self) -> &Path {
         self.output.as_deref().unwrap_or(Path::new("a.out"))

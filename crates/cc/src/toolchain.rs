@@ -35,6 +35,7 @@ const RECIPE: &[(&str, &str)] = recipe![
     "include/stdlib.h",
     "libc/cpu_time.c",
     "libc/exception_tags.s",
+    "libc/getopt.c",
     "libc/grow.c",
     "libc/guest.h",
     "libc/machine.c",

@@ -58,6 +58,19 @@ fn c_that_gcc_accepts_with_warnings_runs() {
 
 #[test]
 #[ignore = "needs the toolchain"]
+fn habits_that_work_with_gcc_and_glibc_give_their_native_results() {
+    let lab = lab_with_programs("");
+    lab.sh("cp habits.c 'hábits 1.c'").ok();
+    let with_arguments = "run() { srun -t1 $1 data -n 5; }; run";
+    let printed = compare(&lab, "gcc", "'hábits 1.c' -pthread", with_arguments);
+    assert!(printed.starts_with("size=8 n=5 of 5\n"), "{printed}");
+
+    lab.sh("turno cc -c habits.c && turno cc habits.o").ok();
+    assert_eq!(lab.sh(&format!("{with_arguments} ./a.out")).ok(), printed);
+}
+
+#[test]
+#[ignore = "needs the toolchain"]
 fn cpp_has_exceptions_threads_files_and_the_library_of_gcc() {
     let lab = lab_with_programs("");
     let printed = compare(&lab, "g++", "library.cpp -pthread", "srun --mem=100M");

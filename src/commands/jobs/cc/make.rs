@@ -39,6 +39,8 @@ pub fn main(MakeArgs { args }: MakeArgs) -> Status {
     for (name, _) in COMPILER_NAMES {
         symlink(&turno, compilers.path().join(name))?;
     }
+    // The machine's strip does not know modules, and backtraces need their names.
+    symlink("/bin/true", compilers.path().join("strip"))?;
 
     let mut path = compilers.path().as_os_str().to_owned();
     path.push(":");
