@@ -22,10 +22,10 @@ const GCC_DIALECT: &str = "-Wno-error=implicit-function-declaration -Wno-error=i
     -Wno-error=non-pod-varargs -Wno-vla-cxx-extension -Wno-deprecated-non-prototype \
     -Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-pass-failed \
     -Wno-invalid-source-encoding";
-/// Without `-O`, gcc optimises nothing: signed integers wrap, any pointer may alias any other, and
-/// an uninitialised variable is mostly zero. A guest is optimised all the same, so it must be told
-/// to keep those results.
-const UNOPTIMISED_RESULTS: &str = "-fwrapv -fno-strict-aliasing -ftrivial-auto-var-init=zero \
+/// Without `-O`, gcc optimises nothing: signed integers wrap, pointers of all types can stand for one
+/// another, and an uninitialised variable is mostly zero. A guest is optimised all the same, so it
+/// must be told to keep those results. `-fno-strict-aliasing` would make OpenMP's loops five times slower.
+const UNOPTIMISED_RESULTS: &str = "-fwrapv -fno-pointer-tbaa -ftrivial-auto-var-init=zero \
     -ftrivial-auto-var-init-max-size=16";
 /// Parts of the symbols that an object refers to if it uses pthreads or `std::thread`.
 const THREAD_SYMBOLS: [&str; 3] = ["pthread_", "sem_wait", "_M_start_thread"];

@@ -10,9 +10,9 @@ use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-/// The options with which clang prints only the corrections, in a form for programs.
+/// The options with which clang checks only the formats, and prints its corrections for programs.
 pub const ANALYSIS_OPTIONS: &str = "-fsyntax-only -Wno-everything -Wformat -Wno-error \
-    -fno-caret-diagnostics -fno-color-diagnostics -fdiagnostics-parseable-fixits";
+    -fno-color-diagnostics -fdiagnostics-parseable-fixits";
 
 /// A replacement within one line. Lines and columns count from 1, and columns count bytes.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,21 +44,19 @@ fn corrections_by_file(messages: &str) -> BTreeMap<PathBuf, Vec<Correction>> {
     let mut by_file = BTreeMap::<_, Vec<_>>::new();
     let mut is_about_value = false;
     for line in messages.lines() {
-        let Some(fix) = line.strip_prefix("fix-it:") else {
+        if line.contains(": warning: ") || line.contains(": note: ") {
             // Pointers, as in scanf, all have one size, so a mistake there acts as it does natively.
             is_about_value = line.contains("format specifies type") && !line.contains("*' but");
-            continue;
-        };
-        if is_about_value && let Some((file, correction)) = parse_fix(fix) {
+        } else if is_about_value && let Some((file, correction)) = parse_fix(line) {
             by_file.entry(file).or_default().push(correction);
         }
     }
     by_file
 }
 
-/// Parses `"FILE":{LINE:COLUMN-LINE:COLUMN}:"TEXT"`.
+/// Parses `fix-it:"FILE":{LINE:COLUMN-LINE:COLUMN}:"TEXT"`.
 fn parse_fix(fix: &str) -> Option<(PathBuf, Correction)> {
-    let (file, rest) = fix.strip_prefix('"')?.rsplit_once("\":{")?;
+    let (file, rest) = fix.strip_prefix("fix-it:\"")?.rsplit_once("\":{")?;
     let (range, text) = rest.strip_suffix('"')?.split_once("}:\"")?;
     let numbers: Option<Vec<usize>> = range.split([':', '-']).map(|n| n.parse().ok()).collect();
     let [line, start_column, end_line, end_column] = numbers?[..] else {

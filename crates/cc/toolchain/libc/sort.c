@@ -7,6 +7,8 @@ typedef int comparison(const void *, const void *, void *);
 
 struct sort {
     size_t element_bytes;
+    /* qsort's function has no context. Calling it through an adapter would double the cost of each comparison. */
+    int (*compare_plain)(const void *, const void *);
     comparison *compare;
     void *context;
     /* Room for the first half of the array. */
@@ -24,7 +26,12 @@ static inline void copy_element(char *to, const char *from, size_t bytes) {
     }
 }
 
-static void merge_sort(const struct sort *sort, char *array, size_t count) {
+static inline int compare_elements(const void *one, const void *other, void *pointer) {
+    const struct sort *sort = pointer;
+    return sort->compare_plain ? sort->compare_plain(one, other) : sort->compare(one, other, sort->context);
+}
+
+static void merge_sort(struct sort *sort, char *array, size_t count) {
     if (count < 2) {
         return;
     }
@@ -35,10 +42,13 @@ static void merge_sort(const struct sort *sort, char *array, size_t count) {
     merge_sort(sort, array, left_count);
     merge_sort(sort, right, count - left_count);
 
-    char *left = memcpy(sort->scratch, array, left_count * bytes);
+    char *left = sort->scratch;
     char *left_end = left + left_count * bytes;
+    for (size_t i = 0; i < left_count; i++) {
+        copy_element(left + i * bytes, array + i * bytes, bytes);
+    }
     for (char *next = array; left < left_end; next += bytes) {
-        if (right == right_end || sort->compare(left, right, sort->context) <= 0) {
+        if (right == right_end || compare_elements(left, right, sort) <= 0) {
             copy_element(next, left, bytes);
             left += bytes;
         } else {
@@ -51,15 +61,22 @@ static void merge_sort(const struct sort *sort, char *array, size_t count) {
 /* This is musl's sort, which needs no memory. The build renames it. */
 void __smoothsort(void *array, size_t count, size_t element_bytes, comparison *compare, void *context);
 
-void __qsort_r(void *array, size_t count, size_t element_bytes, comparison *compare, void *context) {
-    char *scratch = malloc(count / 2 * element_bytes);
-    if (!scratch) {
-        __smoothsort(array, count, element_bytes, compare, context);
+static void sort_array(struct sort *sort, void *array, size_t count) {
+    sort->scratch = malloc(count / 2 * sort->element_bytes);
+    if (!sort->scratch) {
+        __smoothsort(array, count, sort->element_bytes, compare_elements, sort);
         return;
     }
-    struct sort sort = {element_bytes, compare, context, scratch};
-    merge_sort(&sort, array, count);
-    free(scratch);
+    merge_sort(sort, array, count);
+    free(sort->scratch);
 }
 
-weak_alias(__qsort_r, qsort_r);
+weak void qsort(void *array, size_t count, size_t element_bytes, int (*compare)(const void *, const void *)) {
+    struct sort sort = {.element_bytes = element_bytes, .compare_plain = compare};
+    sort_array(&sort, array, count);
+}
+
+weak void qsort_r(void *array, size_t count, size_t element_bytes, comparison *compare, void *context) {
+    struct sort sort = {.element_bytes = element_bytes, .compare = compare, .context = context};
+    sort_array(&sort, array, count);
+}
