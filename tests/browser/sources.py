@@ -114,9 +114,24 @@ def a_forgotten_header_is_added_to_uploaded_files(page):
     expect_output(page, "ação 10\n")
 
 
+def a_script_is_kept_when_its_source_is_replaced(page):
+    menu(page, "Submit a job")
+    script = file("run.sh", b"#!/bin/bash -e\ngcc m.c -o m\n./m\n./m\n")
+    field(page, "Or files to run").set_input_files([script, file("m.c", b"int main() {")])
+    press(page, "Submit")
+    expect(page.locator(".output")).to_contain_text("error: expected '}'")
+
+    follow(page, "Edit and resubmit")
+    corrected = file("m.c", b'#include <stdio.h>\nint main() { puts("ran"); }')
+    field(page, "Or files to run").set_input_files(corrected)
+    press(page, "Submit")
+    expect_output(page, "ran\nran\n")
+
+
 sh(f"turno user set {ANN} --profile course")
 with open_browser() as browser:
     laptop = browser.signed_in(ANN)
     typed_code_is_corrected_after_a_compile_error(laptop)
     typed_cpp_is_recognised(laptop)
+    a_script_is_kept_when_its_source_is_replaced(laptop)
     a_forgotten_header_is_added_to_uploaded_files(browser.signed_in(ANN, viewport=NARROW))

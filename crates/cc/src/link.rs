@@ -26,7 +26,8 @@ const LIBRARIES: [&str; 2] = ["-lomp", "-lstdc++"];
 const OPENMP_LOCK_PREFIX: &str = ".gomp_critical_user_";
 
 /// Advice on the linker's errors, each with the texts that call for it.
-const HINTS: [(&[&str], &str); 3] = [
+const HINTS: [(&[&str], &str); 4] = [
+    (&["symbol: main\n"], "the program has no function `main`"),
     (
         &["unknown file type", "wasm32 object file", "neither Wasm"],
         "another compiler made that file; delete it (make clean) and build again",

@@ -47,6 +47,7 @@ const RECIPE: &[(&str, &str)] = recipe![
     "libc/sort.c",
     "libc/stack_limit.s",
     "libc/start.c",
+    "libc/stdout.c",
     "libc/thread_call.c",
     "libc/thread_exit.c",
     "libc/thread_start.s",

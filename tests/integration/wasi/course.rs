@@ -101,6 +101,7 @@ fn a_mistake_stops_the_guest_and_is_named_with_its_line() {
     for (name, cause) in mistakes {
         let (job, output) = lab.run_to_end(&format!("faults {name}"));
         assert_eq!(job["state"], "FAILED", "{name}");
+        assert!(output.contains("second line\nlast line\n"), "{output}");
         let place = place_of(name);
         assert!(
             output.contains(&format!("{cause} at faults.c:")),

@@ -127,6 +127,11 @@ fn a_wasi_only_user_learns_of_a_failed_build_and_corrects_it() {
     let changes = json!({"changes": {"sources": sources("return class / 2;")}});
     assert_eq!(run("/jobs/1/rerun", changes).1, "42\n");
     assert_eq!(run("/jobs/2/rerun", json!({})).1, "42\n");
+
+    let changes = json!({"changes": {"sources": sources("return *(int *)0;")}});
+    run("/jobs/1/rerun", changes);
+    let why = lab.sh_as(ANN, "turno why 4").ok();
+    assert!(why.contains("a null pointer"), "{why}");
 }
 
 #[test]

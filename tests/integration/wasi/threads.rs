@@ -7,11 +7,11 @@ use crate::support::lab::{Lab, TWO_NODES};
 #[ignore = "needs the toolchain"]
 fn pthreads_give_their_native_results() {
     let lab = lab_with_programs("");
-    // The hundred stacks are larger than this, but are hardly used.
-    let printed = compare(&lab, "gcc", "pthreads.c -pthread", "srun --mem=100M");
+    // The 600 stacks are larger than this, but are hardly used.
+    let printed = compare(&lab, "gcc", "pthreads.c -pthread", "srun --mem=400M");
     assert_eq!(
         printed,
-        "5190451200000 100500 5 100\ncleaned up\n1\nafter main\n"
+        "18842910720000 63000 5 600\ncleaned up\n1\nafter main\n"
     );
 }
 

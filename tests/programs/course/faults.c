@@ -25,6 +25,8 @@ static void *make_mistake(void *pointer) {
     char **arguments = pointer;
     const char *name = arguments[1];
     char line[1000];
+    puts("first line\nsecond line");
+    puts("last line");
     if (!strcmp(name, "argument")) printf("%d\n", atoi(arguments[2])); /* argument */
     if (!strcmp(name, "file")) fgets(line, 100, fopen("absent.txt", "r")); /* file */
     if (!strcmp(name, "field")) nowhere->next = NULL; /* field */

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { THREADS = 100, ROUNDS = 1000 };
+enum { THREADS = 600, ROUNDS = 100 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t never = PTHREAD_COND_INITIALIZER;

@@ -20,6 +20,7 @@ why-not-found = It exited with code 127, which a shell gives for a command that 
 why-program-killed = It exited with code { $code }, which a shell gives when a program is killed by { $signal }.
 why-gave-up = Its program gave up with exit code { $code }; the cluster did not stop it.
 why-build-failed = The build failed, so the program did not run.
+why-source-failed = Its program exited with code 1, or was stopped at a mistake such as a null pointer. The end of its output says which.
 why-setuid = Its output names a program that needs setuid rights, such as sudo, rootless podman or sshfs. Jobs do not get those here, unless an admin sets allow_setuid under [worker].
 why-trapped = Its WASI guest trapped{ $because }
 why-not-started = Its program could not be started{ $because }

@@ -20,6 +20,7 @@ why-not-found = Salió con el código 127, que el shell da para un comando que n
 why-program-killed = Salió con el código { $code }, que el shell da cuando a un programa lo termina { $signal }.
 why-gave-up = Su programa terminó con el código de salida { $code }; el clúster no lo detuvo.
 why-build-failed = La compilación falló, así que el programa no se ejecutó.
+why-source-failed = Su programa terminó con el código 1, o fue detenido por un error como un puntero nulo. El final de su salida indica cuál fue el caso.
 why-setuid = Su salida nombra un programa que necesita derechos setuid, como sudo, podman sin root o sshfs. Los trabajos no los reciben aquí, salvo que un administrador active allow_setuid en [worker].
 why-trapped = Su módulo WASI falló{ $because }
 why-not-started = No se pudo iniciar su programa{ $because }

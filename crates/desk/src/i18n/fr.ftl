@@ -20,6 +20,7 @@ why-not-found = Il s’est terminé avec le code 127, que le shell renvoie pour 
 why-program-killed = Il s’est terminé avec le code { $code }, que le shell renvoie quand un programme est tué par { $signal }.
 why-gave-up = Son programme a abandonné avec le code de sortie { $code } ; le cluster ne l’a pas arrêté.
 why-build-failed = La compilation a échoué, le programme n’a donc pas été exécuté.
+why-source-failed = Son programme s’est terminé avec le code 1, ou a été arrêté sur une erreur telle qu’un pointeur nul. La fin de sa sortie le précise.
 why-setuid = Sa sortie cite un programme qui a besoin des droits setuid, comme sudo, podman sans root ou sshfs. Les jobs ne les ont pas ici, sauf si un administrateur active allow_setuid sous [worker].
 why-trapped = Son module WASI a planté{ $because }
 why-not-started = Son programme n’a pas pu démarrer{ $because }

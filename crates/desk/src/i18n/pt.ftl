@@ -20,6 +20,7 @@ why-not-found = Saiu com o código 127, que o shell dá para um comando que não
 why-program-killed = Saiu com o código { $code }, que o shell dá quando um programa é encerrado ao receber { $signal }.
 why-gave-up = O programa terminou com o código de saída { $code }; o cluster não o interrompeu.
 why-build-failed = A compilação falhou, por isso o programa não rodou.
+why-source-failed = O programa terminou com o código 1, ou foi interrompido por um erro como um ponteiro nulo. O fim da saída diz qual foi o caso.
 why-setuid = A saída cita um programa que precisa de direitos setuid, como sudo, podman sem root ou sshfs. Os jobs não os recebem aqui, a menos que um administrador defina allow_setuid em [worker].
 why-trapped = O módulo WASI falhou{ $because }
 why-not-started = Não foi possível iniciar o programa{ $because }

@@ -189,6 +189,8 @@ impl JobExplainer<'_> {
 
         explanation.add_sentence(match job.signal {
             Some(number) => translate!(tr, "why-killed", signal = describe_signal(tr, number)),
+            // A step that traps leaves its script this exit code too.
+            None if code == 1 && self.builds_sources() => translate!(tr, "why-source-failed"),
             None => describe_exit_code(tr, code),
         });
         if job.ending == Some(Ending::Exited)
@@ -202,8 +204,12 @@ impl JobExplainer<'_> {
     /// Returns whether the job's sources did not build. Its program would have been a step.
     fn has_failed_to_build(&self) -> bool {
         let job = self.job;
-        let builds_sources = job.details.as_ref().is_some_and(|it| it.builds_sources);
-        builds_sources && job.steps == 0 && job.exit_code == Some(BUILD_FAILED_CODE)
+        self.builds_sources() && job.steps == 0 && job.exit_code == Some(BUILD_FAILED_CODE)
+    }
+
+    fn builds_sources(&self) -> bool {
+        let details = self.job.details.as_ref();
+        details.is_some_and(|details| details.builds_sources)
     }
 
     /// Returns the command that prints the job's errors.

@@ -386,7 +386,7 @@ inputs-copied = The new folder gets the input files of job { $id }, unless you h
 same-folder = If you keep the folder of job { $id }, files that the new job writes there replace the earlier ones.
 script-hint = As for `sbatch`. Its `#SBATCH` lines count.
 or-source = Or C or C++ code
-source-hint = The job compiles it, with MPI and OpenMP, and runs it in the sandbox.
+source-hint = The job compiles it, with MPI and OpenMP, and runs it in the sandbox. To give it keyboard input, put that in an input file, and write `--input=FILE` under “More options”.
 source-language = Language of that code
 source-language-guess = Detect it
 source-language-c = C

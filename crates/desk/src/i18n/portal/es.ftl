@@ -378,7 +378,7 @@ inputs-copied = La carpeta nueva recibe los archivos de entrada del trabajo { $i
 same-folder = Si mantiene la carpeta del trabajo { $id }, los archivos que el nuevo trabajo escriba allí reemplazan a los anteriores.
 script-hint = Como para `sbatch`. Sus líneas `#SBATCH` cuentan.
 or-source = O código C o C++
-source-hint = El trabajo lo compila, con MPI y OpenMP, y lo ejecuta en el entorno aislado.
+source-hint = El trabajo lo compila, con MPI y OpenMP, y lo ejecuta en el entorno aislado. Para darle entrada de teclado, póngala en un archivo de entrada y escriba `--input=FILE` en “Más opciones”.
 source-language = Lenguaje de ese código
 source-language-guess = Detectarlo
 source-language-c = C

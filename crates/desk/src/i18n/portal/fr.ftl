@@ -378,7 +378,7 @@ inputs-copied = Le nouveau dossier reçoit les fichiers d’entrée du job { $id
 same-folder = Si vous gardez le dossier du job { $id }, les fichiers que le nouveau job y écrit remplacent les précédents.
 script-hint = Comme pour `sbatch`. Ses lignes `#SBATCH` comptent.
 or-source = Ou du code C ou C++
-source-hint = Le job le compile, avec MPI et OpenMP, et l’exécute dans le bac à sable.
+source-hint = Le job le compile, avec MPI et OpenMP, et l’exécute dans le bac à sable. Pour lui fournir une saisie au clavier, mettez-la dans un fichier d’entrée et écrivez `--input=FILE` sous « Autres options ».
 source-language = Langage de ce code
 source-language-guess = Le détecter
 source-language-c = C

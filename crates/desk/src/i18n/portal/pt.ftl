@@ -386,7 +386,7 @@ inputs-copied = A pasta nova recebe os arquivos de entrada do job { $id }, a men
 same-folder = Se você mantiver a pasta do job { $id }, os arquivos que o novo job gravar ali substituem os anteriores.
 script-hint = Como para o `sbatch`. As linhas `#SBATCH` valem.
 or-source = Ou código C ou C++
-source-hint = O job o compila, com MPI e OpenMP, e o executa no ambiente isolado.
+source-hint = O job o compila, com MPI e OpenMP, e o executa no ambiente isolado. Para dar a ele uma entrada de teclado, ponha-a em um arquivo de entrada e escreva `--input=FILE` em “Mais opções”.
 source-language = Linguagem desse código
 source-language-guess = Detectar
 source-language-c = C

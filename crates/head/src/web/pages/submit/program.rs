@@ -60,6 +60,10 @@ pub async fn add(
         .files
         .iter()
         .any(|it| SourceKind::is_compiled(&it.name));
+    // The script builds these sources itself, so they replace its input files.
+    if is_same_script && has_chosen_source && sources.is_empty() {
+        return Ok(());
+    }
     if has_chosen_source || !sources.is_empty() || !untouched.is_empty() {
         sources.extend(take_chosen_sources(form));
         job.sources = Some(with_untouched(sources, untouched));
