@@ -36,7 +36,7 @@ groups:
           description: Run `scontrol show node {{ $labels.node }}` for the fault.
 
       - alert: TurnoGpuHeldButIdle
-        expr: turno_gpu_held == 1 and max_over_time(turno_gpu_busy_ratio[10m]) < 0.05
+        expr: turno_gpu_held > 0 and max_over_time(turno_gpu_busy_ratio[10m]) < 0.05
         for: 2h
         labels: {severity: info}
         annotations:

@@ -4,6 +4,7 @@
  * read at each call: uuid, name, bus, minor, busy, used (MiB), ecc and pids. A file xid is one
  * event, and is deleted when it has been told. A file lost makes the GPU fall off the bus, and
  * FOLDER/crash makes the library crash. FOLDER/mismatch makes a fresh start fail, as after a driver upgrade.
+ * The files pids and graphics list the processes that compute and that draw, each as PID[:MIB[:BUSY]].
  * DRIVER, PROCESSES and LONG_ENTRIES make it behave as another version of the driver. */
 #include <stdint.h>
 #include <stdio.h>
@@ -11,9 +12,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SUCCESS, INVALID_ARGUMENT = 2, NOT_SUPPORTED, INSUFFICIENT_SIZE = 7, TIMEOUT = 10, GPU_IS_LOST = 15 };
+enum { SUCCESS, INVALID_ARGUMENT = 2, NOT_SUPPORTED, NOT_FOUND = 6, INSUFFICIENT_SIZE, TIMEOUT = 10, GPU_IS_LOST = 15 };
 enum { VERSION_MISMATCH = 18, UNKNOWN = 999 };
-enum { XID_EVENT = 8, MEMORY_MIB = 46068 };
+enum { XID_EVENT = 8, MEMORY_MIB = 46068, LISTED_MAX = 32 };
 
 #ifndef DRIVER
 #define DRIVER 550.54.14
@@ -37,6 +38,8 @@ typedef struct {
   unsigned long long protected_memory;
 #endif
 } Process;
+typedef struct { unsigned pid; unsigned long long time; unsigned busy, memory, encoder, decoder; } Load;
+typedef struct { unsigned pid; long long memory_mib; unsigned busy; } Listed;
 typedef struct { Gpu gpu; unsigned long long kind, data; unsigned instance, compute_instance; } Event;
 
 static const char *path(Gpu gpu, const char *name) {
@@ -106,19 +109,55 @@ int nvmlDeviceGetTotalEccErrors(Gpu gpu, int uncorrected, int for_life, unsigned
   return has(gpu, "ecc") ? status : NOT_SUPPORTED;
 }
 
-int VERSIONED(nvmlDeviceGetComputeRunningProcesses, PROCESSES)(Gpu gpu, unsigned *count, Process *processes) {
-  char pids[256];
-  unsigned room = *count;
-  int status = text(gpu, "pids", pids, sizeof pids);
-  *count = 0;
-  for (char *pid = strtok(pids, " "); pid; pid = strtok(NULL, " ")) {
+/* Reads the live processes of a file into `to`, and returns their number. */
+static unsigned read_processes(Gpu gpu, const char *name, Listed to[LISTED_MAX]) {
+  char words[1024];
+  unsigned count = 0;
+  text(gpu, name, words, sizeof words);
+  for (char *word = strtok(words, " "); word && count < LISTED_MAX; word = strtok(NULL, " ")) {
+    Listed listed = {0, -1, 0};
     char folder[64];
-    snprintf(folder, sizeof folder, "/proc/%s", pid);
-    if (access(folder, F_OK) != 0) continue;
-    if (*count < room) processes[*count].pid = atoi(pid);
-    ++*count;
+    sscanf(word, "%u:%lld:%u", &listed.pid, &listed.memory_mib, &listed.busy);
+    snprintf(folder, sizeof folder, "/proc/%u", listed.pid);
+    if (access(folder, F_OK) == 0) to[count++] = listed;
   }
-  return status == SUCCESS && *count > room ? INSUFFICIENT_SIZE : status;
+  return count;
+}
+
+static int list_processes(Gpu gpu, const char *name, unsigned *count, Process *processes) {
+  Listed listed[LISTED_MAX];
+  unsigned room = *count;
+  if (has(gpu, "lost")) return GPU_IS_LOST;
+  *count = read_processes(gpu, name, listed);
+  if (*count > room) return INSUFFICIENT_SIZE;
+  for (unsigned i = 0; i < *count; i++) {
+    processes[i].pid = listed[i].pid;
+    processes[i].memory = listed[i].memory_mib < 0 ? -1ull : (unsigned long long)listed[i].memory_mib << 20;
+  }
+  return SUCCESS;
+}
+
+int VERSIONED(nvmlDeviceGetComputeRunningProcesses, PROCESSES)(Gpu gpu, unsigned *count, Process *processes) {
+  return list_processes(gpu, "pids", count, processes);
+}
+
+int VERSIONED(nvmlDeviceGetGraphicsRunningProcesses, PROCESSES)(Gpu gpu, unsigned *count, Process *processes) {
+  return list_processes(gpu, "graphics", count, processes);
+}
+
+/* Like the driver, it leaves out idle processes, and fails if all are idle. */
+int nvmlDeviceGetProcessUtilization(Gpu gpu, Load *loads, unsigned *count, unsigned long long since) {
+  Listed listed[LISTED_MAX];
+  unsigned all = read_processes(gpu, "pids", listed), room = *count;
+  if (!loads || room < LISTED_MAX) {
+    *count = LISTED_MAX;
+    return INSUFFICIENT_SIZE;
+  }
+  *count = 0;
+  for (unsigned i = 0; i < all; i++) {
+    if (listed[i].busy) loads[(*count)++] = (Load){listed[i].pid, since + 1, listed[i].busy, 0, 0, 0};
+  }
+  return *count ? SUCCESS : NOT_FOUND;
 }
 
 int nvmlDeviceGetSupportedEventTypes(Gpu gpu, unsigned long long *kinds) {

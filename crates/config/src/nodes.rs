@@ -9,7 +9,9 @@ use turno_model::config_error::{ConfigError, SpannedQuantity, SpannedText};
 use turno_model::constraint::is_feature_char;
 use turno_model::cpu_layout::CpuLayout;
 use turno_model::ids::NodeName;
-use turno_model::limits::{HOSTLIST_NAMES_MAX, NODE_CPUS_MAX, NODE_GPUS_MAX, NODE_GRES_KINDS_MAX};
+use turno_model::limits::{
+    GPU_SHARDS_MAX, HOSTLIST_NAMES_MAX, NODE_CPUS_MAX, NODE_GPUS_MAX, NODE_GRES_KINDS_MAX,
+};
 use turno_model::request::{Amounts, Gpus, GpusPer};
 use turno_slurm::{gres, hostlist, values};
 
@@ -26,6 +28,8 @@ pub struct NodeSection {
     #[serde(default)]
     features: Vec<SpannedText>,
     gpus: Option<SpannedText>,
+    gpu_shards: Option<Spanned<u32>>,
+    gpu_memory: Option<SpannedQuantity>,
     gres: Option<SpannedText>,
     sockets: Option<Spanned<u32>>,
     threads_per_core: Option<Spanned<u32>>,
@@ -39,6 +43,11 @@ pub fn check(sections: &[NodeSection], simulate: bool) -> Result<Vec<NodeConfig>
         let cpus = value::count("cpus", &section.cpus, NODE_CPUS_MAX)?;
         let memory_mib = value::size_mib("memory", &section.memory)?;
         let gpus = value::parse_optional("gpus", &section.gpus, gpu_models)?;
+        let gpu_shards = gpu_shards(section, gpus.as_deref())?;
+        let gpu_memory_mib = match &section.gpu_memory {
+            Some(size) => Some(value::size_mib("gpu_memory", size)?),
+            None => None,
+        };
         let features = value::parse_list("features", &section.features, feature)?;
         let gres = value::parse_optional("gres", &section.gres, generic_resources)?;
         let cpu_layout = cpu_layout(section, cpus)?.or(simulate.then(|| CpuLayout::flat(cpus)));
@@ -54,6 +63,8 @@ pub fn check(sections: &[NodeSection], simulate: bool) -> Result<Vec<NodeConfig>
                 memory_mib,
                 gpus: gpus.clone().unwrap_or_default(),
                 detects_gpus: gpus.is_none(),
+                gpu_shards,
+                gpu_memory_mib,
                 features: features.clone(),
                 cpu_layout,
                 gres: gres.clone().unwrap_or_default(),
@@ -64,8 +75,41 @@ pub fn check(sections: &[NodeSection], simulate: bool) -> Result<Vec<NodeConfig>
             return Err(ConfigError::at(&section.names, cause));
         }
     }
+    check_shards_have_one_meaning(sections, &nodes)?;
     nodes.sort_by_cached_key(|node| hostlist::sort_key(&node.name));
     Ok(nodes)
+}
+
+/// Returns how many shards each GPU has, or 0 if the section does not share its GPUs.
+fn gpu_shards(section: &NodeSection, gpus: Option<&[String]>) -> Result<u32, ConfigError> {
+    let Some(stated) = &section.gpu_shards else {
+        return Ok(0);
+    };
+    if gpus.is_some_and(<[String]>::is_empty) {
+        let cause = "gpu_shards: these nodes have no GPUs to share; change gpus or leave it out";
+        return Err(ConfigError::at(stated, cause));
+    }
+    value::count("gpu_shards", stated, GPU_SHARDS_MAX)
+}
+
+/// Refuses `gpu_shards` at a site that also defines a generic resource with the name `shard`.
+fn check_shards_have_one_meaning(
+    sections: &[NodeSection],
+    nodes: &[NodeConfig],
+) -> Result<(), ConfigError> {
+    let stated = sections
+        .iter()
+        .find_map(|section| section.gpu_shards.as_ref());
+    let generic = nodes.iter().find(|node| node.has_generic_shards());
+    let (Some(stated), Some(node)) = (stated, generic) else {
+        return Ok(());
+    };
+    let cause = format!(
+        "gpu_shards: --gres=shard cannot mean both a part of a GPU and the generic resource of {}; \
+         remove shard from its gres, or rename it",
+        node.name
+    );
+    Err(ConfigError::at(stated, cause))
 }
 
 /// Returns the layout that the section states, if it states one.

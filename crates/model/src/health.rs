@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::cpu_layout::CpuLayout;
 use crate::ids::{JobId, Uid};
-use crate::limits::{LABEL_BYTES_MAX, NODE_FAULTS_MAX, NODE_GPUS_MAX};
+use crate::limits::{LABEL_BYTES_MAX, MEMORY_MIB_MAX, NODE_FAULTS_MAX, NODE_GPUS_MAX};
 use crate::{is_default, text};
 
 /// The reason that a worker reports until its first health check ends. It is not a fault.
@@ -92,9 +92,20 @@ impl Health {
         about_users.chain(about_jobs).collect()
     }
 
-    /// Returns the part of the report that the head stores.
-    pub fn inventory(&self) -> Inventory {
+    /// Returns the part of the report that the head stores. A GPU that cannot be measured now keeps
+    /// the size that it had in `before`.
+    pub fn inventory(&self, before: &Inventory) -> Inventory {
+        let mut gpu_memory_mib = Vec::new();
+        for (position, gpu) in self.gpus.iter().enumerate() {
+            let measured = gpu.sample.map(|sample| sample.memory_mib);
+            let measured = measured.filter(|mib| (1..=MEMORY_MIB_MAX).contains(mib));
+            gpu_memory_mib.push(measured.or(before.memory_mib_of(position)));
+        }
+        if gpu_memory_mib.iter().all(Option::is_none) {
+            gpu_memory_mib.clear();
+        }
         Inventory {
+            gpu_memory_mib,
             gpus: self.gpus.iter().map(|gpu| gpu.model.clone()).collect(),
             scratch_mib: self.scratch.map(|scratch| scratch.total_mib),
             cpu_layout: self.cpu_layout,
@@ -188,12 +199,16 @@ pub struct ScratchSpace {
 pub struct GpuUse {
     /// How many samples `busy_percent` is the mean of. Each sample is of one GPU.
     pub samples: u64,
-    /// The mean load over all its GPUs and its whole run time.
+    /// The mean load over all its GPUs and its whole run time. For a part of a GPU, 100 means that
+    /// the job had at least that part of the GPU's time.
     pub busy_percent: f64,
     /// The most memory that it used on one GPU.
     pub peak_memory_mib: u64,
-    /// The total memory of the GPU on which that peak was measured.
+    /// The memory of the GPU, or of the job's part of it, on which that peak was measured.
     pub memory_mib: u64,
+    /// Whether that peak is above the job's part of a shared GPU, for which the job is stopped.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_over_share: bool,
     /// The longest time for which one of its GPUs has now been idle.
     #[serde(skip_serializing_if = "is_default")]
     pub idle_s: u64,
@@ -215,6 +230,18 @@ impl GpuUse {
         }
     }
 
+    /// Returns why the job is stopped, if it has used more than its part of a shared GPU.
+    pub fn excess_cause(&self) -> Option<String> {
+        let used = self.peak_memory_mib;
+        let share = self.memory_mib;
+        self.is_over_share.then(|| {
+            format!(
+                "it used {used}M of GPU memory, and its part of the GPU has {share}M; \
+                 ask for more with --gpu-memory"
+            )
+        })
+    }
+
     /// Combines the summaries of two nodes.
     pub fn merge(self, other: Self) -> Self {
         let samples = self.samples.saturating_add(other.samples);
@@ -222,7 +249,8 @@ impl GpuUse {
             self.busy_percent * self.samples as f64 + other.busy_percent * other.samples as f64;
         let fault = self.fault.clone().or(other.fault.clone());
         let idle_s = self.idle_s.max(other.idle_s);
-        let with_higher_peak = if other.peak_memory_mib > self.peak_memory_mib {
+        let rank = |gpu_use: &Self| (gpu_use.is_over_share, gpu_use.peak_memory_mib);
+        let with_higher_peak = if rank(&other) > rank(&self) {
             other
         } else {
             self
@@ -259,9 +287,19 @@ impl GpuUse {
 pub struct Inventory {
     /// The model of each GPU.
     pub gpus: Vec<String>,
+    /// The memory of each GPU, where it has been measured.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_memory_mib: Vec<Option<u64>>,
     pub scratch_mib: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cpu_layout: Option<CpuLayout>,
+}
+
+impl Inventory {
+    /// Returns the measured memory of the GPU at a position.
+    pub fn memory_mib_of(&self, gpu: usize) -> Option<u64> {
+        *self.gpu_memory_mib.get(gpu)?
+    }
 }
 
 /// Returns the warning about a job whose supervisor does not answer.

@@ -3,7 +3,7 @@
 //!
 //! | subject | modules |
 //! | --- | --- |
-//! | what a job requests | [`submission`], [`spec`], [`request`], [`mod@array`], [`constraint`], [`dependency`], [`environment`], [`image`] |
+//! | what a job requests | [`submission`], [`spec`], [`request`], [`shards`], [`mod@array`], [`constraint`], [`dependency`], [`environment`], [`image`] |
 //! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`] |
 //! | usage and priority | [`scheduling`], [`accounting`], [`next_action`], [`usage_slice`], [`plot`], [`task_usage`], [`live_usage`] |
 //! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`], [`announcement`] |
@@ -62,6 +62,7 @@ mod resources;
 pub mod routes;
 mod running;
 pub mod scheduling;
+pub mod shards;
 pub mod sign_in;
 pub mod spec;
 pub mod step;

@@ -86,6 +86,11 @@ pub const NODE_CPUS_MAX: u32 = 16_384;
 pub const CONNECTIONS_PER_USER_MAX: usize = 2048;
 /// The GPUs of one node. The scheduler keeps one bit for each.
 pub const NODE_GPUS_MAX: usize = 128;
+/// The GPUs of one node that jobs can share. Any further ones are only given whole.
+pub const NODE_SHARED_GPUS_MAX: usize = 12;
+/// The shards of one GPU. The scheduler counts them in a byte, which must hold twice as many: after
+/// a change of `gpu_shards`, each running job's part is rounded up.
+pub const GPU_SHARDS_MAX: u32 = 100;
 /// The kinds of generic resource that one node may have, besides GPUs.
 pub const NODE_GRES_KINDS_MAX: usize = 8;
 /// The licences that one job may name.

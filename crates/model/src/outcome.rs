@@ -108,6 +108,8 @@ pub enum Ending {
     TimeLimit,
     /// The run exceeded its memory limit.
     OutOfMemory,
+    /// The run used more GPU memory than its part of a shared GPU has.
+    OutOfGpuMemory,
     /// A WASI guest trapped, or exceeded a limit other than time or memory.
     Trapped,
     /// The program could not be started, for example because of a missing directory or an invalid
@@ -204,7 +206,7 @@ impl Outcome {
             Ending::NotStarted | Ending::Trapped => 1,
             Ending::Cancelled | Ending::Preempted | Ending::Requeued => 2,
             Ending::TimeLimit | Ending::Deadline => 3,
-            Ending::OutOfMemory | Ending::FilledDisk => 4,
+            Ending::OutOfMemory | Ending::OutOfGpuMemory | Ending::FilledDisk => 4,
             Ending::NodeFailed => 5,
         };
         (rank, self.shell_status())
@@ -224,7 +226,7 @@ impl Outcome {
             }
             Ending::Cancelled => StateName::Cancelled,
             Ending::TimeLimit => StateName::Timeout,
-            Ending::OutOfMemory => StateName::OutOfMemory,
+            Ending::OutOfMemory | Ending::OutOfGpuMemory => StateName::OutOfMemory,
             Ending::NodeFailed => StateName::NodeFail,
             Ending::Preempted => StateName::Preempted,
             Ending::Requeued => StateName::Requeued,

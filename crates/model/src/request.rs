@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use crate::constraint::Constraint;
 use crate::ids::{NodeName, PartitionName};
 use crate::is_default;
+use crate::shards::{GpuShare, MILLIONTHS_PER_GPU, SHARD, ShardRequest};
 
 /// Amounts of the resources that a site defines, by name.
 pub type Amounts = BTreeMap<String, u64>;
@@ -39,6 +40,13 @@ pub struct Request {
     pub memory: Memory,
     #[serde(skip_serializing_if = "is_default")]
     pub gpus: Option<Gpus>,
+    /// The shards of one GPU that the job needs on each node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shards: Option<Box<ShardRequest>>,
+    /// With `gpus`, the least size of each GPU. Otherwise the least size of the job's part of one
+    /// GPU on each node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gpu_memory_mib: Option<u64>,
     /// The size of `$TMPDIR` on each node.
     #[serde(skip_serializing_if = "is_default")]
     pub scratch_mib: Option<u64>,
@@ -119,6 +127,39 @@ pub enum NodeChoice {
 }
 
 impl Request {
+    /// Returns whether the job asks for a part of a GPU on each node.
+    pub fn shares_gpu(&self) -> bool {
+        self.shards.is_some() || (self.gpu_memory_mib.is_some() && self.gpus.is_none())
+    }
+
+    /// Returns whether the job asks for GPUs or for a part of one.
+    pub fn uses_gpus(&self) -> bool {
+        self.gpus.is_some() || self.shares_gpu()
+    }
+
+    /// Returns the model that the job's GPUs must have, if it names one.
+    pub fn gpu_model(&self) -> Option<&String> {
+        match &self.gpus {
+            Some(gpus) => gpus.model.as_ref(),
+            None => self.shards.as_ref()?.model.as_ref(),
+        }
+    }
+
+    /// Returns the generic resources as `--gres` names them, with the shards.
+    pub fn gres_with_shards(&self) -> Amounts {
+        let mut gres = self.gres.clone();
+        if let Some(shards) = &self.shards {
+            shards.add_to(&mut gres);
+        }
+        gres
+    }
+
+    /// Makes `shard` an ordinary generic resource, for a site that defines one with that name.
+    pub fn make_shards_generic(&mut self) {
+        self.gres = self.gres_with_shards();
+        self.shards = None;
+    }
+
     /// Returns the total memory that the job needs on the fewest possible nodes, or 0 if it
     /// requests whole nodes.
     pub fn memory_mib_min(&self) -> u64 {
@@ -188,7 +229,7 @@ impl Request {
         for_tasks.max(for_gpus)
     }
 
-    /// Returns the total GPUs that the job needs on the fewest possible nodes.
+    /// Returns the total whole GPUs that the job needs on the fewest possible nodes.
     pub fn gpus_min(&self) -> u32 {
         let Some(gpus) = &self.gpus else {
             return 0;
@@ -258,6 +299,9 @@ pub struct NodeShare {
     /// Its GPUs, as positions in the node's list of GPUs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gpus: Vec<u32>,
+    /// Set if it has only a part of its one GPU.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_share: Option<GpuShare>,
     /// The size of its `$TMPDIR`, or 0 if that has no size of its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scratch_mib: u64,
@@ -274,6 +318,42 @@ pub struct NodeShare {
 }
 
 impl NodeShare {
+    /// Returns its GPUs as an amount, in which a part of a GPU counts as its fraction.
+    pub fn gpu_amount(&self) -> f64 {
+        match self.gpu_share {
+            Some(share) => share.fraction(),
+            None => self.gpus.len() as f64,
+        }
+    }
+
+    /// Returns [`Self::gpu_amount`] in millionths. It is rounded down, so that all shards of a GPU
+    /// never add up to more than one.
+    pub fn gpu_millionths(&self) -> u64 {
+        match self.gpu_share {
+            Some(share) => {
+                MILLIONTHS_PER_GPU * u64::from(share.shards) / u64::from(share.shards_per_gpu)
+            }
+            None => MILLIONTHS_PER_GPU * self.gpus.len() as u64,
+        }
+    }
+
+    /// Returns the positions of the GPUs that no other job may use.
+    pub fn whole_gpus(&self) -> &[u32] {
+        match self.gpu_share {
+            Some(_) => &[],
+            None => &self.gpus,
+        }
+    }
+
+    /// Returns its generic resources as `--gres` names them, with the shards.
+    pub fn gres_with_shards(&self) -> Amounts {
+        let mut gres = self.gres.clone();
+        if let Some(share) = self.gpu_share {
+            gres.insert(SHARD.to_owned(), share.shards.into());
+        }
+        gres
+    }
+
     /// Returns the CPUs that the job's tasks may run on.
     pub fn usable_cpus(&self) -> u32 {
         self.cpus - self.idle_cpus

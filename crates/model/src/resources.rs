@@ -13,6 +13,7 @@ use crate::limits::{
 };
 use crate::problem::{Problem, ProblemKind};
 use crate::request::{Amounts, Gpus, GpusPer, Memory, Request};
+use crate::shards::{ShardRequest, is_shard};
 use crate::submission::{JobChange, Resources};
 
 /// The most partitions that one job may name.
@@ -25,6 +26,7 @@ impl From<Request> for Resources {
             options.find(|gpus| gpus.per == per).cloned()
         };
         Self {
+            gres: Some(request.gres_with_shards()),
             gpus_in_all: gpu_option(GpusPer::Job),
             gpus_per_node: gpu_option(GpusPer::Node),
             gpus_per_task: gpu_option(GpusPer::Task),
@@ -38,6 +40,7 @@ impl From<Request> for Resources {
             cpus_per_node_min: request.cpus_per_node_min,
             memory: Some(request.memory),
             gpus: request.gpus,
+            gpu_memory_mib: request.gpu_memory_mib,
             scratch_mib: request.scratch_mib,
             exclusive: Some(request.exclusive),
             overcommit: Some(request.overcommit),
@@ -52,7 +55,6 @@ impl From<Request> for Resources {
             tasks_per_core: request.tasks_per_core,
             tasks_per_socket: request.tasks_per_socket,
             tasks_per_gpu: request.tasks_per_gpu,
-            gres: Some(request.gres),
             licenses: Some(request.licenses),
             time_min_s: request.time_min_s,
             deadline: request.deadline,
@@ -66,9 +68,13 @@ impl From<Resources> for Request {
         if gpu_options.len() < 2 || gpu_options.last() != resources.gpus.as_ref() {
             gpu_options.clear();
         }
+        let latest_start = resources.latest_start();
+        let mut gres = without_zeros(resources.gres);
         Self {
             gpu_options,
-            latest_start: resources.latest_start(),
+            latest_start,
+            shards: ShardRequest::take_from(&mut gres).map(Box::new),
+            gpu_memory_mib: resources.gpu_memory_mib.filter(|mib| *mib > 0),
             partitions: resources.partitions.unwrap_or_default(),
             time_limit_s: resources.time_limit_s,
             nodes: resources.nodes,
@@ -93,7 +99,7 @@ impl From<Resources> for Request {
             tasks_per_core: resources.tasks_per_core,
             tasks_per_socket: resources.tasks_per_socket,
             tasks_per_gpu: resources.tasks_per_gpu,
-            gres: without_zeros(resources.gres),
+            gres,
             licenses: without_zeros(resources.licenses),
             time_min_s: resources.time_min_s.filter(|seconds| *seconds > 0),
             deadline: resources.deadline,
@@ -120,6 +126,8 @@ impl JobChange {
             cpus_per_task: self.cpus_per_task,
             memory: self.memory,
             gpus: self.gpus.clone(),
+            // New generic resources replace the job's part of a GPU, however it was asked for.
+            gpu_memory_mib: self.gres.is_some().then_some(0),
             gres: self.gres.clone(),
             licenses: self.licenses.clone(),
             time_min_s: self.time_min_s,
@@ -129,7 +137,11 @@ impl JobChange {
             excluded_nodes: self.excluded_nodes.clone(),
             ..Resources::default()
         };
-        changed.or(request.clone().into()).into()
+        let mut changed = Request::from(changed.or(request.clone().into()));
+        if request.gres.keys().any(|kind| is_shard(kind)) {
+            changed.make_shards_generic();
+        }
+        changed
     }
 }
 
@@ -283,6 +295,7 @@ impl Resources {
         {
             check_range("memory", Some(mib), 0..=MEMORY_MIB_MAX)?;
         }
+        check_range("gpu_memory_mib", self.gpu_memory_mib, 0..=MEMORY_MIB_MAX)?;
         check_range("scratch_mib", self.scratch_mib, 0..=MEMORY_MIB_MAX)?;
         check_range("time_limit_s", self.time_limit_s, 0..=TIME_LIMIT_S_MAX)?;
         check_range(

@@ -309,6 +309,13 @@ impl Running {
         let mut outcome = self.outcome.clone()?;
         outcome.gpu_use = self.gpu_use();
         outcome.output_fault = outcome.output_fault.or(self.output_fault);
+        // A script may end by itself after another node has stopped its step.
+        if matches!(outcome.ending, Ending::Exited | Ending::OutOfGpuMemory)
+            && let Some(cause) = outcome.gpu_use.as_deref().and_then(GpuUse::excess_cause)
+        {
+            outcome.ending = Ending::OutOfGpuMemory;
+            outcome.cause = Some(cause);
+        }
         if outcome.ending == Ending::Exited
             && let Some(cause) = &self.oom_cause
         {

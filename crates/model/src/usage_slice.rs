@@ -175,7 +175,7 @@ impl Job {
                 } else {
                     earlier_run_ms
                 };
-                let gpu_ms = held_ms * i64::from(allocation.gpus());
+                let gpu_ms = (held_ms as f64 * allocation.gpus()).round() as i64;
                 let idle_share = busy_percent.map_or(0.0, |percent| 1.0 - percent / 100.0);
                 slices.push(UsageSlice {
                     period,

@@ -2,21 +2,26 @@
 //! to end, or may never fit.
 
 use jiff::Timestamp;
-use turno_model::limits::{MEMORY_MIB_MAX, TIME_LIMIT_S_MAX};
+use turno_model::limits::{GPU_SHARDS_MAX, MEMORY_MIB_MAX, TIME_LIMIT_S_MAX};
 use turno_model::people::{Exception, LimitView, Person};
 use turno_model::policy::{LimitAmounts, Measure, Period, Rule, Violation};
 use turno_model::request::{NodeShare, Request};
+use turno_model::shards::{MILLIONTHS_PER_GPU, format_gpus};
 use turno_model::text::count;
 use turno_slurm::{time, values};
 
 use crate::rules::lifts_whole_rule;
 use crate::{PolicySnapshot, Subject};
 
+/// How far a sum of fractions of GPUs may be above its true value.
+const ROUNDING_ERROR: f64 = 1e-9;
+
 /// The resources that one job counts against limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Demand {
     pub cpus: u64,
-    pub gpus: u64,
+    /// A part of a GPU counts as its fraction.
+    pub gpus: f64,
     pub memory_mib: u64,
     pub nodes: u64,
     pub time_limit_s: Option<u64>,
@@ -25,11 +30,16 @@ pub struct Demand {
 }
 
 impl Demand {
-    /// Returns the smallest demand that satisfies a request.
+    /// Returns the smallest demand that satisfies a request, on any nodes.
     pub fn at_least(request: &Request, time_limit_s: Option<u64>) -> Self {
+        let gpus = if request.shares_gpu() {
+            f64::from(request.nodes_min()) / f64::from(GPU_SHARDS_MAX)
+        } else {
+            request.gpus_min().into()
+        };
         Self {
             cpus: request.cpus_min().into(),
-            gpus: request.gpus_min().into(),
+            gpus,
             memory_mib: request.memory_mib_min(),
             nodes: request.nodes_min().into(),
             time_limit_s,
@@ -39,9 +49,10 @@ impl Demand {
 
     /// Returns the demand of a job that has these shares of nodes.
     pub fn of(shares: &[NodeShare], time_limit_s: Option<u64>) -> Self {
+        let gpu_millionths: u64 = shares.iter().map(NodeShare::gpu_millionths).sum();
         Self {
             cpus: shares.iter().map(|share| u64::from(share.cpus)).sum(),
-            gpus: shares.iter().map(|share| share.gpus.len() as u64).sum(),
+            gpus: gpu_millionths as f64 / MILLIONTHS_PER_GPU as f64,
             memory_mib: shares.iter().map(|share| share.memory_mib).sum(),
             nodes: shares.len() as u64,
             time_limit_s,
@@ -54,22 +65,22 @@ impl Demand {
         let seconds = self
             .time_limit_s
             .map_or(f64::INFINITY, |seconds| seconds as f64);
-        let hours = |units: u64| {
-            if units == 0 {
+        let hours = |units: f64| {
+            if units == 0.0 {
                 0.0
             } else {
-                units as f64 * seconds / 3600.0
+                units * seconds / 3600.0
             }
         };
 
         match measure {
             Measure::JobCpus | Measure::RunningCpus => self.cpus as f64,
-            Measure::JobGpus | Measure::RunningGpus => self.gpus as f64,
+            Measure::JobGpus | Measure::RunningGpus => self.gpus,
             Measure::JobMemory | Measure::RunningMemory => self.memory_mib as f64,
             Measure::JobNodes => self.nodes as f64,
             Measure::JobTime => seconds,
             Measure::RunningJobs => 1.0,
-            Measure::CpuHours => hours(self.cpus),
+            Measure::CpuHours => hours(self.cpus as f64),
             Measure::GpuHours => hours(self.gpus),
             Measure::Queued | Measure::DiskSpace | Measure::DiskFiles => 0.0,
         }
@@ -120,7 +131,10 @@ impl MeasureFormat for Measure {
         let whole = amount.ceil() as u64;
         match self {
             Self::JobCpus | Self::RunningCpus => count(whole, "CPU"),
-            Self::JobGpus | Self::RunningGpus => count(whole, "GPU"),
+            Self::JobGpus | Self::RunningGpus => match format_gpus(amount).as_str() {
+                "1" => count(1u64, "GPU"),
+                amount => format!("{amount} GPUs"),
+            },
             Self::JobMemory | Self::RunningMemory => format!("{} of memory", values::memory(whole)),
             Self::JobNodes => count(whole, "node"),
             Self::JobTime => time::long(whole),
@@ -213,7 +227,7 @@ impl Limit<'_> {
     fn temporary_violation(&self, demand: &Demand, used: f64) -> Option<Violation> {
         let measure = self.measure;
         let amount = demand.amount(measure);
-        let exceeds = amount > 0.0 && used + amount > self.max;
+        let exceeds = amount > 0.0 && used + amount > self.max + ROUNDING_ERROR;
         if !exceeds {
             return None;
         }

@@ -19,6 +19,7 @@ mod distribution;
 mod error;
 pub mod export;
 pub mod getopt;
+mod gpu_share_variables;
 pub mod gres;
 pub mod hostlist;
 pub mod job_options;

@@ -44,11 +44,15 @@ const SHARED: &[Opt] = &[
     opt("--no-network", "no network but a loopback of its own"),
     opt(
         "--gres=NAME[:TYPE][:N],...",
-        "resources on each node: gpu:2, gpu:l40s:1, nvme:10",
+        "resources on each node: gpu:2, gpu:l40s:1, shard:2, nvme:10",
     ),
     opt("-G --gpus=[MODEL:]N", "GPUs in all"),
     opt("--gpus-per-node=[MODEL:]N", "GPUs on each node"),
     opt("--gpus-per-task=[MODEL:]N", "GPUs for each task"),
+    opt(
+        "--gpu-memory=SIZE",
+        "a part of one GPU with this much memory",
+    ),
     opt("--cpus-per-gpu=N", "CPUs for each GPU"),
     opt("--mem-per-gpu=SIZE", "memory for each GPU"),
     opt(

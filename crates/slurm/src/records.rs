@@ -7,6 +7,7 @@ use turno_model::limits::{ARRAY_SIZE_MAX, LIVE_JOBS_MAX, RECENT_JOB_AGE_S};
 use turno_model::request::{Amounts, GpusPer};
 use turno_model::reservation::Reservation;
 use turno_model::scheduling::{Billing, DEFAULT_QOS};
+use turno_model::shards::kind_of_shards;
 use turno_model::text;
 use turno_model::view::{ClusterView, JobDetails, JobView, NodeView, Runtime};
 
@@ -49,17 +50,29 @@ pub fn job(job: &JobView, context: &Context, nodes: Option<&[NodeView]>) -> Vec<
 /// of its CPUs those are.
 fn job_shares(job: &JobView, nodes: &[NodeView]) -> Vec<String> {
     let mut all_models = Vec::new();
+    let mut shards = 0;
     let mut lines = Vec::new();
     for share in &job.shares {
         let node = nodes.iter().find(|node| node.config.name == share.node);
         let model_at = |position: u32| node?.config.gpus.get(position as usize).cloned();
-        let models = share.gpus.iter().map(|&position| model_at(position));
+        let models = share
+            .whole_gpus()
+            .iter()
+            .map(|&position| model_at(position));
         let models: Vec<_> = models.map(Option::unwrap_or_default).collect();
 
         let mut items = Vec::new();
-        for same in share.gpus.chunk_by(|&a, &b| model_at(a) == model_at(b)) {
+        for same in share
+            .whole_gpus()
+            .chunk_by(|&a, &b| model_at(a) == model_at(b))
+        {
             let kind = values::gres(&vec![model_at(same[0]).unwrap_or_default(); same.len()]);
             items.push(format!("{kind}(IDX:{})", sinfo::fields::ranges(same)));
+        }
+        if let (Some(part), Some(&gpu)) = (share.gpu_share, share.gpus.first()) {
+            let kind = kind_of_shards(&model_at(gpu).unwrap_or_default());
+            items.push(format!("{kind}:{}(IDX:{gpu})", part.shards));
+            shards += part.shards;
         }
         if !share.gres.is_empty() {
             items.push(gres::list(&share.gres));
@@ -74,7 +87,11 @@ fn job_shares(job: &JobView, nodes: &[NodeView]) -> Vec<String> {
     }
 
     all_models.sort();
-    lines.insert(0, format!("JOB_GRES={}", values::gres(&all_models)));
+    let total = match shards {
+        0 => values::gres(&all_models),
+        shards => format!("shard:{shards}"),
+    };
+    lines.insert(0, format!("JOB_GRES={total}"));
     lines
 }
 
@@ -215,6 +232,10 @@ fn job_resources(job: &JobView) -> Vec<String> {
             lines.push(format!("{key}={gres}"));
         }
     }
+    let held_mib = job.gpu_share().and_then(|share| share.memory_mib);
+    if let Some(mib) = held_mib.or(job.request.gpu_memory_mib) {
+        lines.push(format!("GpuMemory={}", values::memory(mib)));
+    }
     lines
 }
 
@@ -326,10 +347,10 @@ pub fn node(node: &NodeView, clock: &Clock) -> Vec<String> {
         config.cpus,
         config.memory_mib,
         None,
-        squeue::gres_items(gpu_count, [&config.gres]),
+        squeue::gres_items(gpu_count, [&config.gres_with_shards()]),
     );
     let allocated = if node.cpus_held > 0 {
-        let gres = squeue::gres_items(node.gpus_held, [&node.gres_held]);
+        let gres = squeue::gres_items(node.gpus_held, [&node.gres_held_with_shards()]);
         trackable(node.cpus_held, node.memory_mib_held, None, gres)
     } else {
         String::new()
@@ -370,7 +391,7 @@ pub fn node(node: &NodeView, clock: &Clock) -> Vec<String> {
             continue;
         };
         let [state, busy, memory] = sinfo::gpu_figures(gpu);
-        let job = gpu.job.map_or("(null)".to_owned(), |job| job.to_string());
+        let job = sinfo::gpu_jobs(gpu).unwrap_or("(null)".to_owned());
         lines.push(format!(
             "Gpu={index} GpuUUID={uuid} GpuState={state} GpuJob={job} GpuUse={busy} \
              GpuMemory={memory}"
@@ -507,7 +528,8 @@ pub fn partition(partition: &PartitionConfig, cluster: &ClusterView) -> Vec<Stri
     let cpus = nodes().map(|node| node.cpus).sum();
     let memory_mib = nodes().map(|node| node.memory_mib).sum();
     let gpus = nodes().map(|node| node.gpus.len() as u32).sum();
-    let gres = squeue::gres_items(gpus, nodes().map(|node| &node.gres));
+    let others: Vec<_> = nodes().map(|node| node.gres_with_shards()).collect();
+    let gres = squeue::gres_items(gpus, &others);
     let preempt_mode = sinfo::preempt_mode(partition);
     let state = partition.state.to_string().to_uppercase();
     let default_memory_mib = partition.defaults.memory_mib_per_cpu;

@@ -9,7 +9,7 @@ use turno_model::scheduling::DEFAULT_QOS;
 use turno_model::spec::{Program, Spec};
 use turno_model::step::StepShare;
 
-use crate::{distribution, hostlist, values};
+use crate::{distribution, gpu_share_variables, hostlist, values};
 
 /// The variable that records what turno set the [`JOB_AND_OPTION_VARIABLES`] to, as `NAME=VALUE`
 /// words without `SLURM_`.
@@ -106,6 +106,7 @@ pub fn forget_parent_job(variables: &mut Variables) {
     if variables.contains_key("SLURM_JOB_GPUS") {
         variables.remove("CUDA_VISIBLE_DEVICES");
     }
+    gpu_share_variables::forget(variables);
 
     // TMPDIR is kept only if the job's script has changed it, since its steps then need it.
     let script_changed_tmpdir = variables
@@ -270,6 +271,9 @@ pub fn add_for_step(
         add_step(env, 0, &[single_task], shares, node);
     } else if is_on_node {
         add_batch_script(env, job);
+    }
+    if is_on_node && let Some(share) = local_share.gpu_share {
+        gpu_share_variables::add(environment, share);
     }
     record_original_values(environment, start);
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use turno_model::config::GpuSettings;
 use turno_model::doctor::{Finding, Severity};
 use turno_model::health::Confinement;
+use turno_model::limits::NODE_SHARED_GPUS_MAX;
 use turno_model::link::NodeSetup;
 use turno_model::text::{count, error_chain};
 use turno_slurm::values;
@@ -256,6 +257,40 @@ async fn check_gpus(setup: &NodeSetup, settings: &GpuSettings) -> Vec<Finding> {
     }
     if let Some(finding) = check_gpu_counts(setup, &gpus) {
         findings.push(finding);
+    }
+    if setup.node.gpu_shards > 0 {
+        findings.extend(check_gpu_sharing(&gpus));
+    }
+    findings
+}
+
+/// Returns what keeps jobs from sharing the GPUs, or the worker from enforcing their shares.
+fn check_gpu_sharing(gpus: &[GpuInfo]) -> Vec<Finding> {
+    /// What the kernel calls the machine's first PID namespace.
+    const FIRST_PID_NAMESPACE: &str = "pid:[4026531836]";
+    let mut findings = Vec::new();
+    for gpu in gpus.iter().filter(|gpu| gpu.is_exclusive) {
+        findings.push(Finding::failure(
+            "gpus",
+            format!(
+                "{} takes only one process, so jobs cannot share it",
+                gpu.uuid
+            ),
+            "run `nvidia-smi -c DEFAULT`",
+        ));
+    }
+    if gpus.len() > NODE_SHARED_GPUS_MAX {
+        let text = format!("jobs share only the first {NODE_SHARED_GPUS_MAX} GPUs");
+        findings.push(Finding::ok("gpus", text));
+    }
+    let namespace = std::fs::read_link("/proc/self/ns/pid");
+    if namespace.is_ok_and(|namespace| namespace != Path::new(FIRST_PID_NAMESPACE)) {
+        findings.push(Finding::warning(
+            "gpus",
+            "this is a container, in which NVML may not name a job's processes; \
+             its share of a GPU is then not enforced",
+            "run the worker in the machine's PID namespace, as with `docker run --pid=host`",
+        ));
     }
     findings
 }

@@ -77,6 +77,17 @@ pub fn children_of_all() -> HashMap<i32, Vec<i32>> {
     children
 }
 
+/// Returns a process's id, and then those of its ancestors.
+pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
+    /// This ends the walk even if ids are reused meanwhile.
+    const ANCESTORS_MAX: usize = 1024;
+    let parent = |pid: &u32| {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        Some(parent_in_stat(&stat)? as u32)
+    };
+    std::iter::successors(Some(pid), parent).take(ANCESTORS_MAX)
+}
+
 /// Returns whether a signal has stopped the process. One that a debugger holds does not count.
 pub fn is_stopped(process: Pid) -> bool {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();

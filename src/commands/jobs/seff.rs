@@ -116,6 +116,12 @@ impl<'a> Efficiency<'a> {
         if size.gpus > 0 {
             lines.push(format!("GPUs: {}", size.gpus));
         }
+        if let Some(share) = self.job.gpu_share() {
+            lines.push(format!(
+                "GPU Shards: {} of {}",
+                share.shards, share.shards_per_gpu
+            ));
+        }
         lines
     }
 

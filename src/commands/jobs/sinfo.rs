@@ -281,8 +281,9 @@ fn gpu_table(nodes: &[&NodeView], has_header: bool) -> String {
                 or_dash(Some(&gpu.health.model)),
             ];
             row.extend(sinfo::gpu_figures(gpu));
-            row.push(or_dash(gpu.job));
-            row.push(or_dash(gpu.user.as_ref()));
+            row.push(or_dash(sinfo::gpu_jobs(gpu)));
+            let users: Vec<_> = gpu.holders().map(|(_, user)| user.as_str()).collect();
+            row.push(or_dash((!users.is_empty()).then(|| users.join(","))));
             row.push(or_dash(gpu.health.out.as_ref()));
             rows.push(row);
         }

@@ -8,6 +8,7 @@ mod joining;
 mod limits;
 mod link;
 mod pilots;
+mod shared_gpus;
 mod site_scripts;
 mod users;
 mod vm;

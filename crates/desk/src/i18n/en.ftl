@@ -187,6 +187,23 @@ gpus-memory =
 why-gpus-so-far = So far it has kept { $gpus } { $percent }% busy{ $memory }.
 why-gpus-kept = It kept { $gpus } { $percent }% busy{ $memory }.
 why-gpu-idle = One has been idle for the last { $span }.
+gpu-part = { $shards }/{ $all } of a GPU
+gpu-part-own = its { $shards }/{ $all } of a GPU
+why-gpu-memory = It was stopped because it used { $used } of GPU memory, and its part of the shared GPU has { $limit }.
+next-more-gpu-memory = Ask for more, such as --gpu-memory={ $memory }.
+    .portal = Ask for more GPU memory, such as { $memory }.
+asks-gpu-memory = { $memory } of GPU memory
+supply-shards =
+    { $count ->
+        [0] no shard of a GPU
+        [one] at most 1 shard of a GPU
+       *[other] at most { $count } shards of one GPU
+    }
+supply-shards-memory =
+    { $count ->
+        [one] at most 1 shard of a GPU ({ $memory })
+       *[other] at most { $count } shards of one GPU ({ $memory })
+    }
 why-running = Job { $id } has been running on { $nodes } for { $ran }.
 why-pull-resolving = { $node } is pulling its container image, and is reading the image's manifest.
 why-pull-downloading = { $node } is pulling its container image, and has { $done } of { $total }.

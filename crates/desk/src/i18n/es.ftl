@@ -183,6 +183,23 @@ gpus-memory =
 why-gpus-so-far = Hasta ahora ha ocupado { $gpus } al { $percent } %{ $memory }.
 why-gpus-kept = Ocupó { $gpus } al { $percent } %{ $memory }.
 why-gpu-idle = Una lleva { $span } inactiva.
+gpu-part = { $shards }/{ $all } de una GPU
+gpu-part-own = su { $shards }/{ $all } de una GPU
+why-gpu-memory = Se detuvo porque usó { $used } de memoria de GPU, y su parte de la GPU compartida tiene { $limit }.
+next-more-gpu-memory = Pida más, por ejemplo --gpu-memory={ $memory }.
+    .portal = Pida más memoria de GPU, por ejemplo { $memory }.
+asks-gpu-memory = { $memory } de memoria de GPU
+supply-shards =
+    { $count ->
+        [0] ningún fragmento de GPU
+        [one] como máximo 1 fragmento de una GPU
+       *[other] como máximo { $count } fragmentos de una GPU
+    }
+supply-shards-memory =
+    { $count ->
+        [one] como máximo 1 fragmento de una GPU ({ $memory })
+       *[other] como máximo { $count } fragmentos de una GPU ({ $memory })
+    }
 why-running = El trabajo { $id } lleva { $ran } ejecutándose en { $nodes }.
 why-pull-resolving = { $node } está descargando su imagen de contenedor y lee el manifiesto de la imagen.
 why-pull-downloading = { $node } está descargando su imagen de contenedor y lleva { $done } de { $total }.

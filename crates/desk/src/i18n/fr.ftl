@@ -179,6 +179,23 @@ gpus-memory =
 why-gpus-so-far = Jusqu’ici, il a occupé { $gpus } à { $percent } %{ $memory }.
 why-gpus-kept = Il a occupé { $gpus } à { $percent } %{ $memory }.
 why-gpu-idle = L’un est inactif depuis { $span }.
+gpu-part = { $shards }/{ $all } d’un GPU
+gpu-part-own = sa part d’un GPU ({ $shards }/{ $all })
+why-gpu-memory = Il a été arrêté car il a utilisé { $used } de mémoire GPU, alors que sa part du GPU partagé est de { $limit }.
+next-more-gpu-memory = Demandez-en plus, par exemple --gpu-memory={ $memory }.
+    .portal = Demandez plus de mémoire GPU, par exemple { $memory }.
+asks-gpu-memory = { $memory } de mémoire GPU
+supply-shards =
+    { $count ->
+        [0] aucune fraction de GPU
+        [one] au plus 1 fraction d’un GPU
+       *[other] au plus { $count } fractions d’un même GPU
+    }
+supply-shards-memory =
+    { $count ->
+        [one] au plus 1 fraction d’un GPU ({ $memory })
+       *[other] au plus { $count } fractions d’un même GPU ({ $memory })
+    }
 why-running = Le job { $id } tourne sur { $nodes } depuis { $ran }.
 why-pull-resolving = { $node } télécharge son image de conteneur et lit le manifeste de l’image.
 why-pull-downloading = { $node } télécharge son image de conteneur et en a { $done } sur { $total }.

@@ -187,6 +187,23 @@ gpus-memory =
 why-gpus-so-far = Até agora ele ocupou { $gpus } em { $percent }%{ $memory }.
 why-gpus-kept = Ele ocupou { $gpus } em { $percent }%{ $memory }.
 why-gpu-idle = Uma está ociosa há { $span }.
+gpu-part = { $shards }/{ $all } de uma GPU
+gpu-part-own = sua parte de uma GPU ({ $shards }/{ $all })
+why-gpu-memory = Foi interrompido porque usou { $used } de memória de GPU, e sua parte da GPU compartilhada tem { $limit }.
+next-more-gpu-memory = Peça mais, por exemplo --gpu-memory={ $memory }.
+    .portal = Peça mais memória de GPU, por exemplo { $memory }.
+asks-gpu-memory = { $memory } de memória de GPU
+supply-shards =
+    { $count ->
+        [0] nenhum fragmento de GPU
+        [one] no máximo 1 fragmento de uma GPU
+       *[other] no máximo { $count } fragmentos de uma GPU
+    }
+supply-shards-memory =
+    { $count ->
+        [one] no máximo 1 fragmento de uma GPU ({ $memory })
+       *[other] no máximo { $count } fragmentos de uma GPU ({ $memory })
+    }
 why-running = O job { $id } está em execução em { $nodes } há { $ran }.
 why-pull-resolving = { $node } está baixando sua imagem de contêiner e lê o manifesto da imagem.
 why-pull-downloading = { $node } está baixando sua imagem de contêiner e já tem { $done } de { $total }.

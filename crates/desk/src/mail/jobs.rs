@@ -147,7 +147,15 @@ pub fn efficiency(tr: Translator, job: &JobView) -> Vec<(String, String)> {
     if let Some(gpu) = &job.gpu_use {
         if gpu.samples > 0 {
             let percent = percent(gpu.busy_percent, 100.0);
-            let whole = translate!(tr, "count-gpus", count = size.gpus);
+            let whole = match job.gpu_share() {
+                Some(share) => translate!(
+                    tr,
+                    "gpu-part",
+                    shards = share.shards,
+                    all = share.shards_per_gpu
+                ),
+                None => translate!(tr, "count-gpus", count = size.gpus),
+            };
             add("fact-gpu", translate!(tr, "share-of", percent, whole));
         }
         if gpu.memory_mib > 0 {

@@ -56,7 +56,13 @@ fn request_lines(job: &JobView) -> Vec<String> {
         count(size.nodes, "node"),
         count(size.tasks, "task"),
         count(size.cpus, "CPU"),
-        count(size.gpus, "GPU"),
+        match job.gpu_share() {
+            Some(share) => format!("{}/{} of a GPU", share.shards, share.shards_per_gpu),
+            None if job.request.shares_gpu() && job.shares.is_empty() => {
+                "a part of a GPU".to_owned()
+            }
+            None => count(size.gpus, "GPU"),
+        },
     ];
     let memory = values::memory(size.memory_mib);
     let size = format!("{}, {memory} of memory", amounts.join(", "));

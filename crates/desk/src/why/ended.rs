@@ -126,6 +126,7 @@ impl JobExplainer<'_> {
                 explanation.offer(translate!(tr, "next-deadline"), [edit_with([])]);
             }
             Ending::OutOfMemory => self.explain_memory(explanation),
+            Ending::OutOfGpuMemory => self.explain_gpu_memory(explanation),
             Ending::Cancelled | Ending::Requeued => self.explain_cancellation(explanation),
             Ending::Trapped => {
                 explanation.add_sentence(translate!(tr, "why-trapped", because));
@@ -389,6 +390,25 @@ impl JobExplainer<'_> {
                 [NextAction::SeeNodes],
             );
         }
+    }
+
+    fn explain_gpu_memory(&self, explanation: &mut Explanation) {
+        let tr = self.translator;
+        let (Some(gpu), Some(share)) = (&self.job.gpu_use, self.job.gpu_share()) else {
+            return;
+        };
+        let used = values::memory(gpu.peak_memory_mib);
+        let limit = values::memory(gpu.memory_mib);
+        explanation.add_sentence(translate!(tr, "why-gpu-memory", used, limit));
+
+        // The job was stopped as it passed its share, so it may need much more than it had.
+        let whole_mib = (gpu.memory_mib as f64 / share.fraction()) as u64;
+        let wanted_mib = round_memory(gpu.peak_memory_mib).max(2 * gpu.memory_mib);
+        let memory = values::memory(wanted_mib.min(whole_mib));
+        explanation.offer(
+            translate!(tr, "next-more-gpu-memory", memory),
+            [edit_with([format!("--gpu-memory={memory}")])],
+        );
     }
 
     /// Returns the most memory that a node of the job's partition has, or that a pilot can have.

@@ -244,7 +244,7 @@ impl JobExplainer<'_> {
     fn explain_gpus(&self, explanation: &mut Explanation) {
         let Some(gpu) = &self.job.gpu_use else { return };
         let tr = self.translator;
-        let count = self.job.size().gpus;
+        let count = self.job.size().gpus.max(1);
         let is_live = self.job.state.is_live();
 
         if gpu.samples > 0 {
@@ -254,7 +254,15 @@ impl JobExplainer<'_> {
                 let whole = values::memory(gpu.memory_mib);
                 memory = translate!(tr, "gpus-memory", count, peak, whole);
             }
-            let gpus = self.count("gpus-own", count);
+            let gpus = match self.job.gpu_share() {
+                Some(share) => translate!(
+                    tr,
+                    "gpu-part-own",
+                    shards = share.shards,
+                    all = share.shards_per_gpu
+                ),
+                None => self.count("gpus-own", count),
+            };
             let percent = format!("{:.0}", gpu.busy_percent);
             let message = if is_live {
                 "why-gpus-so-far"
@@ -281,7 +289,8 @@ impl JobExplainer<'_> {
             );
             return;
         }
-        let has_enough_samples = gpu.samples >= SAMPLES_MIN * u64::from(self.job.size().gpus);
+        let has_enough_samples =
+            gpu.samples >= SAMPLES_MIN * u64::from(self.job.size().gpus.max(1));
         if has_enough_samples && gpu.busy_percent < 10.0 {
             explanation.add_next_step(translate!(self.translator, "next-gpu-idle"));
         }

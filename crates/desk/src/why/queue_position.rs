@@ -149,8 +149,16 @@ impl JobExplainer<'_> {
         if size.gpus > 0 {
             resources.push(self.count("count-gpus", size.gpus));
         }
-        if !request.gres.is_empty() {
-            let amount = gres::list(&request.gres);
+        if let Some(mib) = request.gpu_memory_mib {
+            resources.push(translate!(
+                tr,
+                "asks-gpu-memory",
+                memory = values::memory(mib)
+            ));
+        }
+        let others = request.gres_with_shards();
+        if !others.is_empty() {
+            let amount = gres::list(&others);
             resources.push(translate!(tr, "asks-per-node", amount));
         }
         resources.push(self.count("count-cpus", size.cpus));
@@ -202,6 +210,17 @@ impl JobExplainer<'_> {
         let mut resources = Vec::new();
         if self.job.size().gpus > 0 {
             resources.push(self.count("count-gpus", supply.gpus));
+        }
+        if self.job.request.shares_gpu() {
+            resources.push(match supply.gpu_memory_mib_on_one {
+                Some(mib) => translate!(
+                    tr,
+                    "supply-shards-memory",
+                    count = supply.shards_on_one,
+                    memory = values::memory(mib)
+                ),
+                None => translate!(tr, "supply-shards", count = supply.shards_on_one),
+            });
         }
         if !supply.gres.is_empty() {
             resources.push(gres::list(&supply.gres));

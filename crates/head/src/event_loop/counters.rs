@@ -99,7 +99,7 @@ impl JobCounters {
                 .inc_by(seconds * f64::from(run.cpus()));
             self.gpu_seconds
                 .get_or_create(&account)
-                .inc_by(seconds * f64::from(run.gpus()));
+                .inc_by(seconds * run.gpus());
         }
     }
 }

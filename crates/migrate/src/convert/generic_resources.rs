@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use turno_model::limits::{NODE_GPUS_MAX, NODE_GRES_KINDS_MAX};
+use turno_model::limits::{GPU_SHARDS_MAX, NODE_GPUS_MAX, NODE_GRES_KINDS_MAX};
 use turno_model::request::Amounts;
+use turno_model::shards::SHARD;
 use turno_model::text;
 use turno_slurm::{gres, hostlist, values};
 
@@ -20,6 +21,10 @@ use crate::slurm::tres;
 pub struct NodeResources {
     /// The number of GPUs of each model. The model is empty if Slurm has none.
     pub gpus: Vec<(String, u32)>,
+    /// The shards of all its GPUs together.
+    shards: u64,
+    /// The shards of each GPU, or 0 if they are not shared.
+    gpu_shards: u32,
     others: Amounts,
 }
 
@@ -31,6 +36,9 @@ impl NodeResources {
         };
         if !self.gpus.is_empty() {
             table.set("gpus", Vec::from_iter(self.gpus.iter().map(item)).join(","));
+        }
+        if self.gpu_shards > 0 {
+            table.set("gpu_shards", i64::from(self.gpu_shards));
         }
         if !self.others.is_empty() {
             table.set("gres", gres::list(&self.others));
@@ -69,17 +77,64 @@ pub fn of_node(section: &mut Section, lines: &LinesByNode, notes: &mut NodeNotes
         }
     }
 
+    let own_lines = lines.get(&Some(section.name.clone())).or(lines.get(&None));
+    let own_lines = own_lines.map_or(&[][..], Vec::as_slice);
+    if resources.shards > 0 {
+        let setting = format!("Gres=shard:{}", resources.shards);
+        if let Some(explanation) = divide_shards(&mut resources, own_lines) {
+            notes.not_carried(&section.name, setting, explanation);
+        }
+    }
+
     // Slurm also takes the models from `gres.conf`.
     if let [(model, count)] = resources.gpus.as_slice()
         && model.is_empty()
     {
-        let own_lines = lines.get(&Some(section.name.clone())).or(lines.get(&None));
-        let models = gpu_models(own_lines.map_or(&[], Vec::as_slice));
+        let models = gpu_models(own_lines);
         if models.iter().map(|(_, count)| count).sum::<u32>() == *count {
             resources.gpus = models;
         }
     }
     resources
+}
+
+/// Divides the node's shards evenly among its GPUs. Returns how that differs from Slurm, if it does.
+fn divide_shards(resources: &mut NodeResources, lines: &[&Settings]) -> Option<&'static str> {
+    let gpus: u64 = resources
+        .gpus
+        .iter()
+        .map(|(_, count)| u64::from(*count))
+        .sum();
+    let Some(each) = resources.shards.checked_div(gpus) else {
+        return Some("Shards are parts of GPUs, and these nodes have none.");
+    };
+    resources.gpu_shards = each.clamp(1, GPU_SHARDS_MAX.into()) as u32;
+    if each > GPU_SHARDS_MAX.into() {
+        return Some(
+            "A GPU in turno has at most 100 shards. Jobs must ask for fewer, or use --gpu-memory.",
+        );
+    }
+
+    let is_shard = |line: &&&Settings| is_one_of(line.get("Name").unwrap_or_default(), &[SHARD]);
+    let differs = |line: &&Settings| {
+        let count = line.get("Count").and_then(tres::amount);
+        let files = file_count(line).map(u64::from);
+        count
+            .zip(files)
+            .is_some_and(|(count, files)| count as u64 != each * files)
+    };
+    let is_uneven =
+        !resources.shards.is_multiple_of(gpus) || lines.iter().filter(is_shard).any(differs);
+    is_uneven.then_some(
+        "All GPUs of a node in turno have the same number of shards. Check gpu_shards in turno.toml.",
+    )
+}
+
+/// Returns how many device files a line of `gres.conf` names, if it names any.
+fn file_count(line: &Settings) -> Option<u32> {
+    // Lists of files have the syntax of lists of nodes.
+    let files = hostlist::expand(&line.get("File")?.replace('/', "_")).ok()?;
+    Some(files.len() as u32)
 }
 
 fn without_parentheses(list: &str) -> String {
@@ -103,8 +158,10 @@ fn add_item(item: &str, resources: &mut NodeResources) -> Result<(), &'static st
     if parts.iter().any(|part| is_one_of(part, &["no_consume"])) {
         return Err("turno counts every generic resource. Give these nodes a feature instead.");
     }
-    if is_one_of(parts[0], &["mps", "shard"]) {
-        return Err("turno gives each job whole GPUs. Jobs that ask for this must ask for a GPU.");
+    if is_one_of(parts[0], &["mps"]) {
+        return Err(
+            "turno has no MPS. Set gpu_shards, and have these jobs ask for shards or whole GPUs.",
+        );
     }
     if parts.len() > 2 || !parts.iter().all(|part| text::is_plain_name(part)) {
         return Err(super::UNUSABLE_NAME);
@@ -120,6 +177,8 @@ fn add_item(item: &str, resources: &mut NodeResources) -> Result<(), &'static st
         }
         let model = parts.get(1).copied().unwrap_or_default();
         resources.gpus.push((model.to_owned(), amount as u32));
+    } else if is_one_of(parts[0], &[SHARD]) {
+        resources.shards = resources.shards.saturating_add(amount);
     } else if resources.others.len() < NODE_GRES_KINDS_MAX {
         *resources.others.entry(parts.join(":")).or_default() += amount;
     } else {
@@ -137,11 +196,8 @@ fn gpu_models(lines: &[&Settings]) -> Vec<(String, u32)> {
         if !is_gpu || !text::is_plain_name(model) {
             continue;
         }
-        // Lists of files have the syntax of lists of nodes.
-        let files = line.get("File").map(|files| files.replace('/', "_"));
-        let files = files.and_then(|files| hostlist::expand(&files).ok());
         let stated = line.get("Count").and_then(|count| count.parse::<u8>().ok());
-        let count = stated.map_or(files.map_or(1, |files| files.len() as u32), u32::from);
+        let count = stated.map_or(file_count(line).unwrap_or(1), u32::from);
         match models.last_mut() {
             Some((last, total)) if last == model => *total += count,
             _ => models.push((model.to_owned(), count)),

@@ -217,6 +217,7 @@ fn allocation(run: &Run, accounts: &HashSet<&str>) -> Option<Allocation> {
         let cpus = cpus_on_node(run, position, nodes.len()) as u32;
         let gpus = part_of(tres::gpus(&resources).into()).min(GPUS_PER_NODE_MAX);
         shares.push(NodeShare {
+            gpu_share: None,
             node: NodeName::from(node.as_str()),
             tasks: cpus,
             cpus,

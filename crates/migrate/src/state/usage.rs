@@ -142,7 +142,7 @@ impl Usage {
             }
             let seconds = ended.duration_since(started.max(since)).as_secs_f64();
             spent.cpu_s += seconds.max(0.0) * f64::from(run.cpus());
-            spent.gpu_s += seconds.max(0.0) * f64::from(run.gpus());
+            spent.gpu_s += seconds.max(0.0) * run.gpus();
         }
     }
 

@@ -141,6 +141,25 @@ fn gpus_get_their_models_from_either_file() {
 }
 
 #[test]
+fn a_nodes_shards_are_divided_among_its_gpus() {
+    let conf = "NodeName=DEFAULT CPUs=8 RealMemory=8000\n\
+        NodeName=a Gres=gpu:l40s:2,shard:l40s:16\nNodeName=b Gres=shard:12,gpu:2\n\
+        NodeName=c Gres=gpu:1,shard:1K\nNodeName=d Gres=shard:4";
+    let gres = "NodeName=a Name=shard Count=16 File=/dev/nvidia[0-1]\n\
+        NodeName=b Name=shard Count=12 File=/dev/nvidia0";
+    let site = read_files(&[("slurm.conf", conf), ("gres.conf", gres)]).unwrap();
+    let conversion = converted(&site);
+    let nodes = conversion.config().nodes;
+
+    let shards = Vec::from_iter(nodes.iter().map(|node| node.gpu_shards));
+    assert_eq!(shards, [8, 6, 100, 0]);
+    assert!(nodes.iter().all(|node| node.gres.is_empty()));
+    conversion.assert_note("Gres=shard:12 (on b)", "the same number of shards");
+    conversion.assert_note("Gres=shard:1024 (on c)", "at most 100");
+    conversion.assert_note("Gres=shard:4 (on d)", "have none");
+}
+
+#[test]
 fn tiers_outweigh_other_points_and_decide_preemption() {
     let conversion = converted(&site(&format!(
         "{NODES}NodeName=g1 CPUs=8 RealMemory=8000 Gres=gpu:A100:4\n\

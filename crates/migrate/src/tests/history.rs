@@ -149,7 +149,7 @@ async fn a_job_keeps_its_resources_steps_and_odd_name() {
     );
     assert_eq!(
         (run.cpus(), run.gpus(), run.shares[1].memory_mib),
-        (3, 2, 1024)
+        (3, 2.0, 1024)
     );
     assert_eq!((run.time_limit_s, run.suspended_ms), (Some(86_400), 10_000));
     let usage = ended.outcome.usage.unwrap();

@@ -8,7 +8,9 @@ use utoipa::ToSchema;
 use crate::cpu_layout::CpuLayout;
 use crate::ids::NodeName;
 use crate::is_default;
+use crate::limits::NODE_SHARED_GPUS_MAX;
 use crate::request::Amounts;
+use crate::shards::{is_shard, kind_of_shards};
 use crate::spec::Isolation;
 
 /// A node's name and resources.
@@ -22,6 +24,12 @@ pub struct NodeConfig {
     /// True if the configuration lists no GPUs, so that `gpus` has those that the worker found.
     #[serde(default, skip_serializing_if = "is_default")]
     pub detects_gpus: bool,
+    /// How many shards each GPU has, or 0 if jobs do not share its GPUs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_shards: u32,
+    /// The memory of each GPU whose size the worker does not measure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_memory_mib: Option<u64>,
     /// The labels that `--constraint` can select.
     pub features: Vec<String>,
     /// Its sockets, cores and threads. Absent if they are not known.
@@ -42,10 +50,37 @@ impl NodeConfig {
             memory_mib,
             gpus: Vec::new(),
             detects_gpus: true,
+            gpu_shards: 0,
+            gpu_memory_mib: None,
             features: Vec::new(),
             cpu_layout: None,
             gres: Amounts::new(),
         }
+    }
+
+    /// Returns how many shards the GPU at a position has, or 0 if it is not shared.
+    pub fn shards_of(&self, gpu: usize) -> u32 {
+        if gpu < self.gpus.len().min(NODE_SHARED_GPUS_MAX) {
+            self.gpu_shards
+        } else {
+            0
+        }
+    }
+
+    /// Returns its generic resources, with the shards of all its GPUs as `shard` or `shard:MODEL`.
+    pub fn gres_with_shards(&self) -> Amounts {
+        let mut gres = self.gres.clone();
+        for (gpu, model) in self.gpus.iter().enumerate() {
+            if self.shards_of(gpu) > 0 {
+                *gres.entry(kind_of_shards(model)).or_default() += u64::from(self.gpu_shards);
+            }
+        }
+        gres
+    }
+
+    /// Returns whether `shard` is an ordinary generic resource here, which comes with no GPU.
+    pub fn has_generic_shards(&self) -> bool {
+        self.gres.keys().any(|kind| is_shard(kind))
     }
 }
 

@@ -124,12 +124,9 @@ impl Allocation {
         self.shares.iter().map(|share| share.cpus).sum()
     }
 
-    /// Returns the number of GPUs on all nodes together.
-    pub fn gpus(&self) -> u32 {
-        self.shares
-            .iter()
-            .map(|share| share.gpus.len() as u32)
-            .sum()
+    /// Returns the GPUs on all nodes together. A part of a GPU counts as its fraction.
+    pub fn gpus(&self) -> f64 {
+        self.shares.iter().map(NodeShare::gpu_amount).sum()
     }
 
     /// Returns the start, moved forward by the time that the run was suspended until `now`. Time

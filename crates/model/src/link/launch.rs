@@ -11,6 +11,7 @@ use crate::environment::Environment;
 use crate::ids::{Digest, NodeName, RunId, User};
 use crate::image::ImageOrder;
 use crate::is_default;
+use crate::shards::GpuShare;
 use crate::spec::{Isolation, Program, Task};
 use crate::step::{StepIo, ranks_by_node};
 use crate::task_setup::TaskSetup;
@@ -137,6 +138,9 @@ pub struct NodeResources {
     pub cpus: u32,
     /// Its GPUs, as positions in the node's list of GPUs.
     pub gpus: Vec<u32>,
+    /// Set if it has only a part of its one GPU.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_share: Option<GpuShare>,
     /// The size of its `$TMPDIR`, if it has requested one.
     pub scratch_mib: Option<u64>,
     pub isolation: Isolation,

@@ -111,6 +111,9 @@ submission_and_resources! {
         gpus_per_node: Gpus,
         /// As in `sbatch --gpus-per-task`.
         gpus_per_task: Gpus,
+        /// The GPU memory that the job needs on each node. It gets a part of one GPU, or a whole GPU
+        /// where none are shared. If the job also asks for GPUs, this is the least size of each.
+        gpu_memory_mib: u64,
         /// The size of `$TMPDIR` on each node.
         scratch_mib: u64,
         /// Whether the job shares its nodes with no other job.
@@ -139,7 +142,8 @@ submission_and_resources! {
         /// The most tasks on one socket.
         tasks_per_socket: u32,
         tasks_per_gpu: u32,
-        /// The generic resources other than GPUs that the job needs on each node.
+        /// The generic resources other than whole GPUs that the job needs on each node. `shard` and
+        /// `shard:MODEL` ask for a part of one GPU.
         #[schema(value_type = Option<std::collections::BTreeMap<String, u64>>)]
         gres: Amounts,
         /// The licences that the job holds while it runs.

@@ -12,6 +12,7 @@ use crate::macros::impl_variant_name;
 use crate::request::Amounts;
 use crate::reservation::{Drain, Reservation};
 use crate::scheduling::Scheduling;
+use crate::shards::{GpuShare, kind_of_shards};
 
 /// The cluster's nodes, partitions, reservations and scheduling settings.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -61,7 +62,7 @@ pub struct NodeView {
     pub cpus_held: u32,
     /// The memory that is allocated to jobs.
     pub memory_mib_held: u64,
-    /// The GPUs that are allocated to jobs.
+    /// The GPUs that are allocated whole to jobs.
     pub gpus_held: u32,
     /// The other generic resources that are allocated to jobs.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -88,6 +89,24 @@ pub struct NodeView {
 }
 
 impl NodeView {
+    /// Returns the GPUs that jobs hold. A part of a GPU counts as its fraction.
+    pub fn gpu_amount_held(&self) -> f64 {
+        let shared = self.gpu_states.iter().map(GpuView::shared_fraction);
+        shared.fold(self.gpus_held.into(), |sum, fraction| sum + fraction)
+    }
+
+    /// Returns the generic resources that jobs hold, with the shards of those that share GPUs.
+    pub fn gres_held_with_shards(&self) -> Amounts {
+        let mut held = self.gres_held.clone();
+        for (gpu, model) in self.gpu_states.iter().zip(&self.config.gpus) {
+            for sharer in &gpu.sharers {
+                let shards = sharer.share.shards_out_of(self.config.gpu_shards);
+                *held.entry(kind_of_shards(model)).or_default() += u64::from(shards);
+            }
+        }
+        held
+    }
+
     /// Returns whether the node is neither down nor drained.
     pub fn in_service(&self) -> bool {
         self.state != NodeState::Down && self.drain.is_none()
@@ -105,17 +124,50 @@ impl NodeView {
     }
 }
 
-/// A GPU's state, and the job that holds it.
+/// A GPU's state, and the jobs that hold it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct GpuView {
     #[serde(flatten)]
     pub health: GpuHealth,
-    /// The job that holds it.
+    /// The job that holds all of it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub job: Option<JobId>,
     /// The owner of that job.
     #[serde(default, skip_serializing_if = "is_default")]
     pub user: Option<String>,
+    /// The jobs that share it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sharers: Vec<GpuSharer>,
+}
+
+impl GpuView {
+    /// Returns the part of the GPU that the jobs that share it hold, from 0 to 1.
+    pub fn shared_fraction(&self) -> f64 {
+        let fractions = self.sharers.iter().map(|sharer| sharer.share.fraction());
+        fractions.fold(0.0, |sum, fraction| sum + fraction).min(1.0)
+    }
+
+    /// Returns the part of the GPU that jobs hold, from 0 to 1.
+    pub fn held_fraction(&self) -> f64 {
+        match self.job {
+            Some(_) => 1.0,
+            None => self.shared_fraction(),
+        }
+    }
+
+    /// Returns the jobs that hold the GPU or a part of it, each with its owner.
+    pub fn holders(&self) -> impl Iterator<Item = (JobId, &String)> {
+        let sharers = self.sharers.iter().map(|sharer| (sharer.job, &sharer.user));
+        self.job.zip(self.user.as_ref()).into_iter().chain(sharers)
+    }
+}
+
+/// A job that holds a part of a GPU.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct GpuSharer {
+    pub job: JobId,
+    pub user: String,
+    pub share: GpuShare,
 }
 
 /// The state of a node.

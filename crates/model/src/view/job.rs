@@ -16,6 +16,7 @@ use crate::job::{Reason, StateName};
 use crate::macros::impl_variant_name;
 use crate::outcome::{Ending, OutputFault, Usage};
 use crate::request::{NodeShare, Request};
+use crate::shards::GpuShare;
 use crate::spec::{MailType, Mount};
 use crate::task_usage::TaskStats;
 
@@ -171,6 +172,11 @@ impl JobView {
         self.usage.map(|usage| usage.plus(self.steps_usage))
     }
 
+    /// Returns the job's part of a GPU on its first node, once it has started with one.
+    pub fn gpu_share(&self) -> Option<GpuShare> {
+        self.shares.first()?.gpu_share
+    }
+
     /// Returns the resources that the job holds. Before it starts, returns the least that it will
     /// hold.
     pub fn size(&self) -> JobSize {
@@ -189,7 +195,10 @@ impl JobView {
             nodes: shares.len() as u32,
             tasks: shares.iter().map(|share| share.tasks).sum(),
             cpus: shares.iter().map(|share| share.cpus).sum(),
-            gpus: shares.iter().map(|share| share.gpus.len() as u32).sum(),
+            gpus: shares
+                .iter()
+                .map(|share| share.whole_gpus().len() as u32)
+                .sum(),
             memory_mib: shares.iter().map(|share| share.memory_mib).sum(),
         }
     }
@@ -211,6 +220,7 @@ pub struct JobSize {
     pub nodes: u32,
     pub tasks: u32,
     pub cpus: u32,
+    /// The whole GPUs. A part of a GPU is not counted.
     pub gpus: u32,
     pub memory_mib: u64,
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::cluster::{ClusterView, GpuView, NodeState, NodeView};
+pub use self::cluster::{ClusterView, GpuSharer, GpuView, NodeState, NodeView};
 pub use self::job::{ArrayView, EarlierRun, JobDetails, JobPage, JobSize, JobView, Runtime, label};
 pub use self::receipt::{Cancelled, Changed, ModuleReceipt, Receipt, StepReceipt, TestOnlyResult};
 use crate::is_default;

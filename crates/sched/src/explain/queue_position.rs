@@ -13,7 +13,7 @@ use turno_slurm::gres;
 use super::jobs_ahead::JobsAhead;
 use super::suggest;
 use crate::Cluster;
-use crate::nodes::capacity::Capacity;
+use crate::nodes::capacity::{Capacity, gpu_positions};
 use crate::nodes::node::Node;
 use crate::queue::fairshare::Fairshare;
 use crate::queue::iter::Candidate;
@@ -60,7 +60,12 @@ pub struct FreeResources {
     pub nodes: u32,
     pub idle_nodes: u32,
     pub cpus: u32,
+    /// The GPUs that no job uses any part of.
     pub gpus: u32,
+    /// The most shards that are free on any one GPU that suits the job.
+    pub shards_on_one: u32,
+    /// The memory of those shards, if it is known.
+    pub gpu_memory_mib_on_one: Option<u64>,
     /// The generic resources that the job asks for.
     pub gres: Amounts,
     /// The most CPUs that are free on any one node.
@@ -76,7 +81,10 @@ impl FreeResources {
         self.nodes += 1;
         self.idle_nodes += u32::from(node.allocations.is_empty());
         self.cpus += free.cpus;
-        self.gpus += (free.gpus & node.gpus_for(request)).count_ones();
+        self.gpus += placement::suitable_gpus(request, node, free).count_ones();
+        for gpu in gpu_positions(free.gpus & node.gpus_for(request)) {
+            self.add_shards(node, free, gpu as usize);
+        }
         for wanted in request.gres.keys() {
             let kinds = node.config.gres.keys().zip(free.gres);
             let serving = kinds.filter(|(kind, _)| gres::serves(kind, wanted));
@@ -86,6 +94,17 @@ impl FreeResources {
         self.cpus_on_one = self.cpus_on_one.max(free.cpus);
         self.memory_mib_on_one = self.memory_mib_on_one.max(free.memory_mib);
         self.scratch_mib_on_one = self.scratch_mib_on_one.max(free.scratch_mib);
+    }
+
+    fn add_shards(&mut self, node: &Node, free: Capacity, gpu: usize) {
+        let all = node.config.shards_of(gpu);
+        if all == 0 || u32::from(free.shards[gpu]) <= self.shards_on_one {
+            return;
+        }
+        let shards = free.shards[gpu];
+        let gpu_mib = node.gpu_memory_mib(gpu);
+        self.shards_on_one = shards.into();
+        self.gpu_memory_mib_on_one = gpu_mib.map(|mib| mib * u64::from(shards) / u64::from(all));
     }
 }
 
@@ -155,7 +174,7 @@ impl QueuePosition {
         let node = eligibility.node(position);
         let name = node.name();
         let request = eligibility.request;
-        if request.gpus.is_some()
+        if request.uses_gpus()
             && let Some(health) = &node.health
         {
             let wanted = node.gpus_for(request);

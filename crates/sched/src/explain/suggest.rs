@@ -247,7 +247,7 @@ impl Search<'_> {
             return false;
         }
         // A job that needs no GPU is not sent to take the CPUs that go with them.
-        request.gpus.is_some()
+        request.uses_gpus()
             || partition
                 .nodes
                 .iter()

@@ -192,6 +192,8 @@ pub fn finish_part(cluster: &mut Cluster, run: RunId, node_index: u32, result: P
             running.steps_usage = outcome.usage.unwrap_or_default().plus(running.steps_usage);
             let node = &running.allocation.shares[node_index as usize].node;
             let (ending, cause) = describe_lost_node(node, outcome);
+            // Another run would need as much.
+            running.is_last_run |= ending == Ending::OutOfGpuMemory;
             eviction::evict_for_node(cluster, run.job, ending, cause, at);
         }
         StepId::Numbered(number) => {
@@ -253,7 +255,7 @@ fn record_script_result(
 /// Returns the ending and cause for a job whose part on a node other than its first has ended.
 fn describe_lost_node(node: &str, outcome: Outcome) -> (Ending, String) {
     let ending = match outcome.ending {
-        Ending::FilledDisk => Ending::FilledDisk,
+        Ending::FilledDisk | Ending::OutOfGpuMemory => outcome.ending,
         _ => Ending::NodeFailed,
     };
     let cause = outcome

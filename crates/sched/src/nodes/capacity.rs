@@ -1,7 +1,7 @@
 //! Amounts of one node's resources, and their arithmetic.
 
 use turno_model::config::NodeConfig;
-use turno_model::limits::NODE_GRES_KINDS_MAX;
+use turno_model::limits::{NODE_GRES_KINDS_MAX, NODE_SHARED_GPUS_MAX};
 use turno_model::request::{Amounts, NodeShare};
 
 /// An amount for each of a node's generic resources, in the order of [`NodeConfig::gres`].
@@ -16,8 +16,30 @@ pub fn gres_amounts(amounts: &Amounts, node: &NodeConfig) -> GresAmounts {
     ordered
 }
 
-fn combine(left: GresAmounts, right: GresAmounts, operation: fn(u64, u64) -> u64) -> GresAmounts {
-    std::array::from_fn(|kind| operation(left[kind], right[kind]))
+/// A number of shards for each of a node's first GPUs.
+pub type ShardCounts = [u8; NODE_SHARED_GPUS_MAX];
+
+/// Returns how many shards a whole GPU of the node counts for.
+///
+/// A GPU that is not shared counts as one shard. So if a site stops sharing GPUs, the jobs that
+/// still share one keep whole-GPU jobs off it.
+pub fn shards_in_gpu(node: &NodeConfig) -> u8 {
+    node.gpu_shards.max(1) as u8
+}
+
+fn shard_counts(gpus: u128, each: u8) -> ShardCounts {
+    if gpus == 0 {
+        return ShardCounts::default();
+    }
+    std::array::from_fn(|gpu| if gpus >> gpu & 1 == 1 { each } else { 0 })
+}
+
+fn combine<T: Copy, const N: usize>(
+    left: [T; N],
+    right: [T; N],
+    operation: impl Fn(T, T) -> T,
+) -> [T; N] {
+    std::array::from_fn(|index| operation(left[index], right[index]))
 }
 
 /// An amount of one node's resources.
@@ -25,20 +47,42 @@ fn combine(left: GresAmounts, right: GresAmounts, operation: fn(u64, u64) -> u64
 pub struct Capacity {
     pub cpus: u32,
     pub memory_mib: u64,
-    /// One bit for each position in the node's list of GPUs.
+    /// One bit for each position in the node's list of GPUs. A job that shares a GPU does not take
+    /// its bit, so ask [`Node::whole_gpus`](super::node::Node::whole_gpus) which ones are unused.
     pub gpus: u128,
+    /// The shards of each GPU. A job that has a whole GPU takes all of them.
+    pub shards: ShardCounts,
     pub scratch_mib: u64,
     pub gres: GresAmounts,
 }
 
+// The scheduler copies this for each node that it looks at. The shards fill what would be padding.
+const _: () = assert!(size_of::<Capacity>() <= 112);
+
 impl Capacity {
+    /// Returns a set of the node's GPUs, with all their shards.
+    pub fn of_gpus(gpus: u128, node: &NodeConfig) -> Self {
+        Self {
+            gpus,
+            shards: shard_counts(gpus, shards_in_gpu(node)),
+            ..Self::default()
+        }
+    }
+
     pub fn of(share: &NodeShare, node: &NodeConfig) -> Self {
+        let positions = gpu_bits(share.gpus.iter().copied());
+        let mut gpus = Self::of_gpus(positions, node);
+        if let Some(part) = share.gpu_share {
+            let shards = part.shards_out_of(shards_in_gpu(node).into());
+            gpus.gpus = 0;
+            gpus.shards = shard_counts(positions, shards as u8);
+        }
         Self {
             cpus: share.cpus,
             memory_mib: share.memory_mib,
-            gpus: gpu_bits(share.gpus.iter().copied()),
             scratch_mib: share.scratch_mib,
             gres: gres_amounts(&share.gres, node),
+            ..gpus
         }
     }
 
@@ -47,6 +91,7 @@ impl Capacity {
             cpus: self.cpus + other.cpus,
             memory_mib: self.memory_mib + other.memory_mib,
             gpus: self.gpus | other.gpus,
+            shards: combine(self.shards, other.shards, u8::saturating_add),
             scratch_mib: self.scratch_mib.saturating_add(other.scratch_mib),
             gres: combine(self.gres, other.gres, u64::saturating_add),
         }
@@ -58,6 +103,7 @@ impl Capacity {
             cpus: self.cpus.saturating_sub(other.cpus),
             memory_mib: self.memory_mib.saturating_sub(other.memory_mib),
             gpus: self.gpus & !other.gpus,
+            shards: combine(self.shards, other.shards, u8::saturating_sub),
             scratch_mib: self.scratch_mib.saturating_sub(other.scratch_mib),
             gres: combine(self.gres, other.gres, u64::saturating_sub),
         }
@@ -69,6 +115,7 @@ impl Capacity {
             cpus: self.cpus.min(other.cpus),
             memory_mib: self.memory_mib.min(other.memory_mib),
             gpus: self.gpus & other.gpus,
+            shards: combine(self.shards, other.shards, u8::min),
             scratch_mib: self.scratch_mib.min(other.scratch_mib),
             gres: combine(self.gres, other.gres, u64::min),
         }

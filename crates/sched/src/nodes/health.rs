@@ -20,6 +20,7 @@ struct Availability {
     has_fault: bool,
     cannot_contain: bool,
     gpu_models: Vec<String>,
+    gpu_memory_mib: Vec<Option<u64>>,
     cpu_layout: Option<CpuLayout>,
 }
 
@@ -31,6 +32,7 @@ impl Availability {
             has_fault: node.fault.is_some(),
             cannot_contain: node.cannot_contain(),
             gpu_models: node.config.gpus.clone(),
+            gpu_memory_mib: node.inventory.gpu_memory_mib.clone(),
             cpu_layout: node.cpu_layout(),
         }
     }
@@ -57,7 +59,7 @@ impl Cluster {
             .fault
             .clone()
             .map(|reason| drain::automatic_drain(reason, since));
-        let inventory = health.inventory();
+        let inventory = health.inventory(&node.inventory);
         if inventory != node.inventory && node.pilot.is_none() {
             self.effects
                 .inventories

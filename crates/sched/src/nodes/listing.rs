@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use turno_model::config::{NodeConfig, PartitionConfig};
 use turno_model::health::{GpuHealth, Health};
 use turno_model::ids::{NodeName, Uid};
-use turno_model::view::{GpuView, NodeState, NodeView};
+use turno_model::view::{GpuSharer, GpuView, NodeState, NodeView};
 
 use super::node::Node;
 use super::reservations::Reservations;
@@ -138,7 +138,24 @@ fn gpu_views(node: &Node, jobs: &LiveJobs) -> Vec<GpuView> {
     };
     let mut views = Vec::new();
     for (position, gpu) in (0..).zip(&health.gpus).take(node.config.gpus.len()) {
-        let job = node.gpu_holder(position).map(|(id, _)| &jobs[id]);
+        let mut job = None;
+        let mut sharers = Vec::new();
+        for (id, _) in node.gpu_holders(position) {
+            let holder = &jobs[id];
+            let mut shares = holder
+                .allocation()
+                .into_iter()
+                .flat_map(|held| &held.shares);
+            let here = shares.find(|share| share.node == *node.name());
+            match here.and_then(|share| share.gpu_share) {
+                Some(share) => sharers.push(GpuSharer {
+                    job: id,
+                    user: holder.spec.owner.name.clone(),
+                    share,
+                }),
+                None => job = Some(holder),
+            }
+        }
         // A sample is only valid for the moment, and a worker that is away sends no new one.
         let sample = if node.is_up { gpu.sample } else { None };
         views.push(GpuView {
@@ -148,6 +165,7 @@ fn gpu_views(node: &Node, jobs: &LiveJobs) -> Vec<GpuView> {
             },
             job: job.map(|job| job.id),
             user: job.map(|job| job.spec.owner.name.clone()),
+            sharers,
         });
     }
     views

@@ -12,7 +12,7 @@ use turno_model::request::Request;
 use turno_model::reservation::Drain;
 use turno_model::spec::Spec;
 
-use super::capacity::{Capacity, gpu_bits, gres_amounts};
+use super::capacity::{Capacity, ShardCounts, gpu_bits, gres_amounts, shards_in_gpu};
 use crate::pilots::PilotNodeState;
 
 /// How firmly a running job holds its resources, from the most to the least.
@@ -94,6 +94,8 @@ pub struct Node {
     /// What the jobs of each [`Preemptibility`] hold. The sum exceeds the total only if the
     /// configuration has shrunk the node.
     held: [Capacity; 3],
+    /// Whether jobs may share its GPUs, or have done so. Otherwise shards need no checking.
+    has_shared_gpus: bool,
 }
 
 impl Node {
@@ -123,6 +125,7 @@ impl Node {
             total: Capacity::default(),
             usable: Capacity::default(),
             held: Default::default(),
+            has_shared_gpus: false,
         };
         node.set_inventory(Inventory::default());
         node
@@ -139,19 +142,22 @@ impl Node {
         if self.config.detects_gpus {
             self.config.gpus.clone_from(&inventory.gpus);
         }
+        self.has_shared_gpus |= self.config.gpu_shards > 0;
+        let gpus = gpu_bits(0..self.config.gpus.len() as u32);
         self.total = Capacity {
             cpus: self.config.cpus,
             memory_mib: self.config.memory_mib,
-            gpus: gpu_bits(0..self.config.gpus.len() as u32),
             scratch_mib: inventory.scratch_mib.unwrap_or(u64::MAX),
             gres: gres_amounts(&self.config.gres, &self.config),
+            ..Capacity::of_gpus(gpus, &self.config)
         };
         self.inventory = inventory;
 
         self.usable = self.total;
         if let Some(health) = &self.health {
             let healthy = (0..).zip(&health.gpus).filter(|(_, gpu)| gpu.out.is_none());
-            self.usable.gpus &= gpu_bits(healthy.map(|(position, _)| position));
+            let out = gpus & !gpu_bits(healthy.map(|(position, _)| position));
+            self.usable = self.usable.minus(Capacity::of_gpus(out, &self.config));
             if let Some(scratch) = health.scratch {
                 self.usable.scratch_mib = self.usable.scratch_mib.min(scratch.usable_mib);
             }
@@ -227,13 +233,34 @@ impl Node {
         self.allocations.keys().copied().collect()
     }
 
-    /// Returns the job that holds the GPU at this position.
-    pub fn gpu_holder(&self, gpu: u32) -> Option<(JobId, &NodeAllocation)> {
-        let (id, allocation) = self
-            .allocations
-            .iter()
-            .find(|(_, allocation)| allocation.resources.gpus >> gpu & 1 == 1)?;
-        Some((*id, allocation))
+    /// Returns the jobs that hold the GPU at this position, or a part of it.
+    pub fn gpu_holders(&self, gpu: u32) -> impl Iterator<Item = (JobId, &NodeAllocation)> {
+        let holders = self.allocations.iter().filter(move |(_, allocation)| {
+            let Capacity { gpus, shards, .. } = allocation.resources;
+            gpus >> gpu & 1 == 1 || shards.get(gpu as usize).is_some_and(|held| *held > 0)
+        });
+        holders.map(|(id, allocation)| (*id, allocation))
+    }
+
+    /// Returns the GPUs of `free` of which no shard is missing.
+    pub fn whole_gpus(&self, free: Capacity) -> u128 {
+        if !self.has_shared_gpus {
+            return free.gpus;
+        }
+        let all = shards_in_gpu(&self.config);
+        let divided = (0..).zip(free.shards).filter(|(_, shards)| *shards < all);
+        free.gpus & !gpu_bits(divided.map(|(gpu, _)| gpu))
+    }
+
+    /// Returns the memory of the GPU at this position, if it is measured or configured.
+    ///
+    /// That of a pilot's GPU is not known, because the pilot was sized for its jobs without it.
+    pub fn gpu_memory_mib(&self, gpu: usize) -> Option<u64> {
+        if self.pilot.is_some() {
+            return None;
+        }
+        let measured = self.inventory.memory_mib_of(gpu);
+        measured.or(self.config.gpu_memory_mib)
     }
 
     /// Returns whether the node's worker can run this user's jobs.
@@ -311,9 +338,21 @@ impl Node {
             && self.has_cpu_layout_for(request)
     }
 
-    /// Returns the node's GPUs of the model that the request asks for.
+    /// Returns the node's GPUs of the model and the size that the request asks for. A GPU whose size
+    /// is not known is not ruled out.
     pub fn gpus_for(&self, request: &Request) -> u128 {
-        let Some(wanted) = request.gpus.as_ref().and_then(|gpus| gpus.model.as_ref()) else {
+        let of_model = self.gpus_of_model(request.gpu_model());
+        let Some(wanted_mib) = request.gpu_memory_mib else {
+            return of_model;
+        };
+        let large_enough = (0..self.config.gpus.len())
+            .filter(|&gpu| self.gpu_memory_mib(gpu).is_none_or(|mib| mib >= wanted_mib));
+        of_model & gpu_bits(large_enough.map(|gpu| gpu as u32))
+    }
+
+    /// Returns the node's GPUs of a model, or all of them for `None`.
+    pub fn gpus_of_model(&self, model: Option<&String>) -> u128 {
+        let Some(wanted) = model else {
             return self.total.gpus;
         };
         let matching = (0..)
@@ -333,6 +372,8 @@ impl Node {
     /// Records what a job holds, replacing what it held before.
     pub(super) fn allocate(&mut self, job: JobId, allocation: NodeAllocation) {
         self.release(job);
+        let Capacity { gpus, shards, .. } = allocation.resources;
+        self.has_shared_gpus |= gpus == 0 && shards != ShardCounts::default();
         let held = &mut self.held[allocation.preemptibility as usize];
         *held = held.plus(allocation.resources);
         self.allocations.insert(job, allocation);

@@ -14,11 +14,11 @@ use super::reservations::{ReservationError, overlap};
 pub fn part_of(reservation: &Reservation, node: &Node) -> Capacity {
     let (cpus, memory_mib) = cpus_and_memory(reservation, node);
     let positions = reservation.gpu_positions.get(node.name());
+    let gpus = gpu_bits(positions.into_iter().flatten().copied()) & node.total.gpus;
     Capacity {
         cpus: cpus.min(node.total.cpus),
         memory_mib: memory_mib.min(node.total.memory_mib),
-        gpus: gpu_bits(positions.into_iter().flatten().copied()) & node.total.gpus,
-        ..Capacity::default()
+        ..Capacity::of_gpus(gpus, &node.config)
     }
 }
 
@@ -88,9 +88,9 @@ pub fn choose_gpus<'a>(
     let own = part_of(reservation, node).gpus;
     let mut gpus: Vec<_> = gpu_positions(left_by(others, reservation, node, zone).gpus).collect();
     gpus.sort_by_key(|&gpu| {
-        let is_busy = node.gpu_holder(gpu).is_some_and(|(_, allocation)| {
-            allocation.until.is_none_or(|end| end > reservation.start)
-        });
+        let is_busy = node
+            .gpu_holders(gpu)
+            .any(|(_, allocation)| allocation.until.is_none_or(|end| end > reservation.start));
         let is_in = |set: u128| set >> gpu & 1 == 1;
         std::cmp::Reverse((is_in(node.usable.gpus), is_in(own), !is_busy, gpu))
     });

@@ -125,6 +125,7 @@ impl<'a> PolicyCheck<'a> {
             || request.memory == Memory::WholeNode
             || request.cpus_per_node_min.is_some()
             || request.takes_whole_cores()
+            || request.shares_gpu()
             || request.tasks_min() > 1;
         if !depends_on_nodes {
             return Demand::at_least(request, time_limit_s);

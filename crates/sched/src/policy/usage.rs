@@ -9,6 +9,8 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use turno_model::job::{Allocation, Job};
 use turno_model::policy::{Measure, Period};
+use turno_model::request::NodeShare;
+use turno_model::shards::MILLIONTHS_PER_GPU;
 use turno_model::spec::Spec;
 use turno_model::stored::{PeriodUsage, ScopeUsage, UsageScope, UserUsage};
 
@@ -24,12 +26,12 @@ pub struct LiveUsage {
     /// The running jobs.
     pub jobs: i64,
     cpus: i64,
-    gpus: i64,
+    gpu_millionths: i64,
     memory_mib: i64,
     /// The CPU time that running jobs may use by their time limits.
     cpu_s: i64,
-    /// The GPU time that running jobs may use by their time limits.
-    gpu_s: i64,
+    /// The GPU time that running jobs may use by their time limits, in microseconds of a whole GPU.
+    gpu_us: i128,
 }
 
 /// One user's usage in one account, QOS and partition.
@@ -175,7 +177,12 @@ impl UsageCounters {
 impl UsageCounter {
     fn count_run(&mut self, allocation: &Allocation, sign: i64) {
         let cpus = sign * i64::from(allocation.cpus());
-        let gpus = sign * i64::from(allocation.gpus());
+        let gpu_millionths: u64 = allocation
+            .shares
+            .iter()
+            .map(NodeShare::gpu_millionths)
+            .sum();
+        let gpu_millionths = sign * gpu_millionths as i64;
         let memory_mib: i64 = allocation
             .shares
             .iter()
@@ -186,10 +193,10 @@ impl UsageCounter {
         let live = &mut self.live;
         live.jobs += sign;
         live.cpus += cpus;
-        live.gpus += gpus;
+        live.gpu_millionths += gpu_millionths;
         live.memory_mib += sign * memory_mib;
         live.cpu_s += cpus * seconds;
-        live.gpu_s += gpus * seconds;
+        live.gpu_us += i128::from(gpu_millionths) * i128::from(seconds);
     }
 
     /// Adds an ended run. If it began in an earlier period, only its part in this one counts.
@@ -205,7 +212,7 @@ impl UsageCounter {
             let counted_from = allocation.counted_from(ended).max(spent.since);
             let seconds = ended.duration_since(counted_from).as_secs_f64().max(0.0);
             spent.cpu_s += seconds * f64::from(allocation.cpus());
-            spent.gpu_s += seconds * f64::from(allocation.gpus());
+            spent.gpu_s += seconds * allocation.gpus();
         }
     }
 
@@ -220,10 +227,12 @@ impl UsageCounter {
             Measure::Queued => live.queued as f64,
             Measure::RunningJobs => live.jobs as f64,
             Measure::RunningCpus => live.cpus as f64,
-            Measure::RunningGpus => live.gpus as f64,
+            Measure::RunningGpus => live.gpu_millionths as f64 / MILLIONTHS_PER_GPU as f64,
             Measure::RunningMemory => live.memory_mib as f64,
             Measure::CpuHours => (spent.cpu_s + live.cpu_s as f64) / 3600.0,
-            Measure::GpuHours => (spent.gpu_s + live.gpu_s as f64) / 3600.0,
+            Measure::GpuHours => {
+                (spent.gpu_s + live.gpu_us as f64 / MILLIONTHS_PER_GPU as f64) / 3600.0
+            }
             _ => 0.0,
         }
     }

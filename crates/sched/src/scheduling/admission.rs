@@ -5,6 +5,7 @@ use turno_model::ids::{JobId, PartitionName};
 use turno_model::limits::{LIVE_JOBS_MAX, LIVE_JOBS_PER_USER_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeShare, Request};
+use turno_model::shards::kind_of_shards;
 use turno_model::spec::Spec;
 use turno_model::text::{self, count};
 use turno_slurm::{gres, hostlist, values};
@@ -300,6 +301,10 @@ fn explain_nodes(scope: &str, spec: &Spec, mut nodes: Vec<&Node>) -> String {
         return shortage;
     }
 
+    if let Some(shortage) = explain_gpu_size(scope, request, &nodes) {
+        return shortage;
+    }
+
     let needed = request.nodes_min();
     if needed > request.nodes_max() {
         let tasks = count(request.tasks_min(), "task");
@@ -357,6 +362,63 @@ fn explain_gres(scope: &str, request: &Request, nodes: &[&Node]) -> Option<Strin
             "no node in {scope} has {asked}; the most is {}",
             gres::list(&largest)
         )
+    })
+}
+
+/// Describes why no GPU has the shards or the memory that the job asks for, if that is so.
+fn explain_gpu_size(scope: &str, request: &Request, nodes: &[&Node]) -> Option<String> {
+    let is_shared = request.shares_gpu();
+    if !is_shared && request.gpu_memory_mib.is_none() {
+        return None;
+    }
+    let mut gpus = Vec::new();
+    for &node in nodes {
+        for gpu in 0..node.config.gpus.len() {
+            if !is_shared || node.config.shards_of(gpu) > 0 {
+                gpus.push((node, gpu));
+            }
+        }
+    }
+    let Some(&(first_node, first_gpu)) = gpus.first() else {
+        return is_shared.then(|| {
+            format!(
+                "the job can use no node in {scope} that shares its GPUs; ask for a whole GPU with \
+                 --gpus=1, or ask an admin to set gpu_shards in [[node]]"
+            )
+        });
+    };
+
+    let model = request.gpu_model();
+    gpus.retain(|(node, gpu)| node.gpus_of_model(model) >> gpu & 1 == 1);
+    if is_shared && gpus.is_empty() {
+        let model = text::shorten(model?, 80);
+        let gres = kind_of_shards(&first_node.config.gpus[first_gpu]) + ":1";
+        return Some(format!(
+            "{scope} has no shared GPU of the model {model}; ask for --gres={gres}"
+        ));
+    }
+
+    let shards_max = gpus.iter().map(|(node, _)| node.config.gpu_shards).max()?;
+    if let Some(shards) = &request.shards
+        && shards.count > shards_max.into()
+    {
+        return Some(format!(
+            "a job's shards lie on one GPU of each node, and no GPU in {scope} has more than \
+             {shards_max}; ask for fewer, or for whole GPUs with --gpus"
+        ));
+    }
+
+    let sizes = gpus.iter().map(|(node, gpu)| node.gpu_memory_mib(*gpu));
+    let mib_max = sizes.map(|mib| mib.unwrap_or(u64::MAX)).max()?;
+    let asked = values::memory(request.gpu_memory_mib.filter(|mib| *mib > mib_max)?);
+    let max = values::memory(mib_max);
+    Some(if is_shared {
+        format!(
+            "no shared GPU in {scope} has {asked} of memory; ask for --gpu-memory={max} or less, \
+             or for whole GPUs with --gpus"
+        )
+    } else {
+        format!("no GPU in {scope} has {asked} of memory; ask for --gpu-memory={max} or less")
     })
 }
 

@@ -6,6 +6,7 @@
 //! | `partition_rules` | whom and what a partition accepts |
 //! | `eligibility` | which nodes a job may use, when, and for how long |
 //! | `placement` | how a request is laid out on given nodes |
+//! | `shards` | which GPU a job gets a part of |
 //! | `dispatch` | which jobs start in order of rank, after every event |
 //! | `backfill` | when pending jobs will start, and which may start out of order |
 //! | `plan`, `timeline` | what each node will have free over time, for backfill |
@@ -22,6 +23,7 @@ pub mod partition_rules;
 pub mod placement;
 pub mod plan;
 mod preemption;
+pub mod shards;
 mod start;
 mod timeline;
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeChoice, NodeShare, Request};
 use turno_slurm::gres;
 
-use super::dealing;
+use super::{dealing, shards};
 use crate::nodes::capacity::{Capacity, GresAmounts, gpu_positions};
 use crate::nodes::node::Node;
 
@@ -21,13 +21,31 @@ pub fn place<'a>(
     nodes: impl Iterator<Item = (&'a Node, Capacity)> + Clone,
 ) -> Option<Vec<NodeShare>> {
     // An exclusive job holds its nodes' GPUs, so one that needs none avoids those nodes if it can.
-    let avoids_gpus = request.exclusive && request.gpus.is_none();
+    let avoids_gpus = request.exclusive && !request.uses_gpus();
     if avoids_gpus || request.preference.is_some() {
         let preferred = nodes.clone().filter(|(node, _)| match &request.preference {
             Some(preference) => preference.allows(&node.config.features),
             None => node.config.gpus.is_empty(),
         });
-        if let Some(shares) = place_in_gpu_groups(request, preferred) {
+        if let Some(shares) = place_packed(request, preferred) {
+            return Some(shares);
+        }
+    }
+    place_packed(request, nodes)
+}
+
+/// Places a job that asks for a part of a GPU on GPUs that are shared already, if it can.
+fn place_packed<'a>(
+    request: &Request,
+    nodes: impl Iterator<Item = (&'a Node, Capacity)> + Clone,
+) -> Option<Vec<NodeShare>> {
+    // A job with a range of nodes would settle for fewer than it can have.
+    if request.shares_gpu() && (Placer { request }).nodes_wanted() == request.nodes_min() {
+        let sharing = nodes.clone().filter(|(node, free)| {
+            shards::offers(request, node, *free).any(|offer| !offer.divides_gpu())
+        });
+        let sharing: Vec<_> = sharing.collect();
+        if let Some(shares) = place_with_constraint(request, sharing.into_iter()) {
             return Some(shares);
         }
     }
@@ -123,7 +141,7 @@ impl NodeMinimum {
         let gpus = gpus_needed(request, tasks);
         Self {
             cpus: cpus_needed(request, tasks, gpus),
-            gpus,
+            gpus: gpus.max(request.shares_gpu().into()),
         }
     }
 }
@@ -220,7 +238,7 @@ pub fn memory_mib_needed(request: &Request, cpus: u32, gpus: u32) -> Option<u64>
     }
 }
 
-/// Returns the GPUs that so many tasks need on one node.
+/// Returns the whole GPUs that so many tasks need on one node.
 ///
 /// If the request's GPUs are a total for the job, each node needs at least one.
 pub fn gpus_needed(request: &Request, tasks: u32) -> u32 {
@@ -232,6 +250,11 @@ pub fn gpus_needed(request: &Request, tasks: u32) -> u32 {
         GpusPer::Node => gpus.count,
         GpusPer::Task => gpus.count.saturating_mul(tasks),
     }
+}
+
+/// Returns the GPUs of `free` that the request could have whole.
+pub fn suitable_gpus(request: &Request, node: &Node, free: Capacity) -> u128 {
+    node.whole_gpus(free) & node.gpus_for(request)
 }
 
 /// The most that one node could take of a request.
@@ -337,7 +360,8 @@ impl Placer<'_> {
 
         let fits = cpus.held <= free.cpus
             && memory_mib <= free.memory_mib
-            && (gpus == 0 || gpus <= (free.gpus & node.gpus_for(request)).count_ones())
+            && (gpus == 0 || gpus <= suitable_gpus(request, node, free).count_ones())
+            && (!request.shares_gpu() || shards::best_offer(request, node, free).is_some())
             && self.has_sockets_for(node, tasks)
             && (request.gres.is_empty() || gres_taken(request, node, free.gres).is_some())
             && request.scratch_mib.unwrap_or(0) <= free.scratch_mib;
@@ -372,10 +396,15 @@ impl Placer<'_> {
         let gpus = job_gpus.max(gpus_needed(self.request, tasks));
         let (cpus, memory_mib) = self.cpus_and_memory(offer.node, offer.free, tasks, gpus)?;
         let Offer { node, free, .. } = *offer;
+        let mut gpu_share = None;
         let (gpus, gres) = if self.request.exclusive && node.gives_spare_gpus() {
-            (gpu_positions(free.gpus).collect(), free.gres)
+            (gpu_positions(node.whole_gpus(free)).collect(), free.gres)
+        } else if self.request.shares_gpu() {
+            let offer = shards::best_offer(self.request, node, free)?;
+            gpu_share = Some(offer.share);
+            (vec![offer.gpu], gres_taken(self.request, node, free.gres)?)
         } else {
-            let suitable = gpu_positions(free.gpus & node.gpus_for(self.request));
+            let suitable = gpu_positions(suitable_gpus(self.request, node, free));
             let gres = gres_taken(self.request, node, free.gres)?;
             (suitable.take(gpus as usize).collect(), gres)
         };
@@ -391,6 +420,7 @@ impl Placer<'_> {
             tasks_max: self.tasks_max(node, cpus.held),
             memory_mib,
             gpus,
+            gpu_share,
             gres,
             scratch_mib: self.request.scratch_mib.unwrap_or(0),
         })

@@ -13,7 +13,7 @@ use turno_model::submission::SignalScope;
 
 use super::eligibility::Eligibility;
 use super::plan::{Booking, Plan};
-use super::{Millis, placement};
+use super::{Millis, placement, shards};
 use crate::Cluster;
 use crate::jobs::{LiveJobs, eviction};
 use crate::nodes::capacity::{Capacity, gpu_positions};
@@ -88,7 +88,6 @@ pub fn fit_by_preempting(
         .available_now(now, without_preemptible)
         .filter(|(position, _)| eligibility.may_start_at(*position, latest_start))
         .collect();
-    let request = eligibility.request;
     let place_on = |available: &[(usize, Capacity)]| {
         let nodes = available
             .iter()
@@ -106,9 +105,8 @@ pub fn fit_by_preempting(
     shares.sort_by_key(|share| topology.nodes.position_of(share));
     for share in &mut shares {
         let position = topology.nodes.position_of(share);
-        let node = eligibility.node(position);
         let (_, free) = available.iter().find(|(other, _)| *other == position)?;
-        choose_cheapest_gpus(share, node, free.gpus & node.gpus_for(request), jobs, now);
+        choose_gpus(share, plan, eligibility, *free, jobs, now);
     }
     Some(shares)
 }
@@ -126,15 +124,44 @@ fn cost_on_node(
     let request = eligibility.request;
     let node = eligibility.node(position);
     let mut share = placement::largest_share(request, node, free)?;
-    choose_cheapest_gpus(
-        &mut share,
-        node,
-        free.gpus & node.gpus_for(request),
-        jobs,
-        now,
-    );
+    choose_gpus(&mut share, plan, eligibility, free, jobs, now);
     let wanted = plan.being_freed[position].plus(Capacity::of(&share, &node.config));
     Some(WorkLost::of(&choose_victims(node, wanted, jobs), jobs, now))
+}
+
+/// Replaces the share's GPUs, or its part of one, by those of `free` that cost the least work.
+fn choose_gpus(
+    share: &mut NodeShare,
+    plan: &Plan,
+    eligibility: &Eligibility,
+    free: Capacity,
+    jobs: &LiveJobs,
+    now: Millis,
+) {
+    let request = eligibility.request;
+    let position = eligibility.topology.nodes.position_of(share);
+    let node = eligibility.node(position);
+    if share.gpu_share.is_none() {
+        let allowed = placement::suitable_gpus(request, node, free);
+        return choose_cheapest_gpus(share, node, allowed, jobs, now);
+    }
+
+    let alternatives = shards::offers(request, node, free).map(|offer| NodeShare {
+        gpus: vec![offer.gpu],
+        gpu_share: Some(offer.share),
+        ..share.clone()
+    });
+    let cheapest = alternatives.min_by_key(|alternative| {
+        let wanted = plan.being_freed[position].plus(Capacity::of(alternative, &node.config));
+        let victims = choose_victims(node, wanted, jobs);
+        (
+            WorkLost::of(&victims, jobs, now),
+            alternative.gpus != share.gpus,
+        )
+    });
+    if let Some(cheapest) = cheapest {
+        *share = cheapest;
+    }
 }
 
 /// Replaces the share's GPUs by those of `allowed` that cost the least: first free ones, then those
@@ -152,9 +179,11 @@ fn choose_cheapest_gpus(
         return;
     }
     gpus.sort_by_cached_key(|&gpu| {
-        let (holder, allocation) = node.gpu_holder(gpu)?;
-        let needs_preemption = allocation.preemptibility == Preemptibility::Preemptible;
-        Some((needs_preemption, WorkLost::of(&[holder], jobs, now)))
+        let holders: Vec<_> = node.gpu_holders(gpu).map(|(id, _)| id).collect();
+        let needs_preemption = node
+            .gpu_holders(gpu)
+            .any(|(_, allocation)| allocation.preemptibility == Preemptibility::Preemptible);
+        (needs_preemption, WorkLost::of(&holders, jobs, now))
     });
     gpus.truncate(share.gpus.len());
     gpus.sort_unstable();

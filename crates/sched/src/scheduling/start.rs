@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use turno_model::array::Indices;
 use turno_model::job::{Allocation, Job, JobEvent, JobState, JobStatus, Running};
 use turno_model::request::NodeShare;
+use turno_model::shards::GpuShare;
 
 use super::eligibility::{Eligibility, Topology};
 use crate::jobs::{indexes, lifecycle};
@@ -50,7 +51,8 @@ fn billing(topology: Topology, share: &NodeShare) -> f64 {
     let cpus = weights.cpu * f64::from(share.cpus);
     let memory = weights.memory_gib * share.memory_mib as f64 / 1024.0;
     let gpus: f64 = share.gpus.iter().map(gpu_weight).sum();
-    cpus + memory + gpus
+    let fraction = share.gpu_share.map_or(1.0, GpuShare::fraction);
+    cpus + memory + gpus * fraction
 }
 
 /// Has the first node start the job, and the other nodes hold its resources.

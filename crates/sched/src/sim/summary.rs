@@ -26,7 +26,7 @@ pub struct Run {
     wait_s: f64,
     run_s: f64,
     cpus: u32,
-    gpus: u32,
+    gpus: f64,
     billing: f64,
     preemptions: usize,
 }
@@ -122,7 +122,7 @@ impl Figures {
             max_wait_s: percentile(100),
             bounded_slowdown: ratio(sum(runs, slowdown), runs.len() as f64),
             cpu_hours: sum(runs, |run| run.run_s * f64::from(run.cpus)) / 3600.0,
-            gpu_hours: sum(runs, |run| run.run_s * f64::from(run.gpus)) / 3600.0,
+            gpu_hours: sum(runs, |run| run.run_s * run.gpus) / 3600.0,
         }
     }
 }

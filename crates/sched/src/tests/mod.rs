@@ -16,6 +16,7 @@ mod random_events;
 mod reservations;
 mod resources;
 mod runs;
+mod shards;
 mod steps;
 mod support;
 mod suspension;

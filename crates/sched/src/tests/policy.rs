@@ -8,7 +8,7 @@ fn lab_with_rule(rule: &str) -> Lab {
     lab_with_nodes_and_rule("[[node]]\nnames = 'a1'\ncpus = 8\nmemory = '64G'", rule)
 }
 
-fn lab_with_nodes_and_rule(nodes: &str, rule: &str) -> Lab {
+pub fn lab_with_nodes_and_rule(nodes: &str, rule: &str) -> Lab {
     let mut lab = Lab::with(nodes);
     let source = format!("[[rule]]\nid = 'it'\nmessage = 'So.'\n{rule}");
     let policy = file::parse(&[(file::MAIN_FILE.to_owned(), source)].into()).unwrap();

@@ -82,6 +82,8 @@ prop_compose! {
         extra_nodes in 0..2u32,
         tasks_per_node in sometimes(1..3),
         gpus in sometimes(1..3),
+        shards in sometimes(1..5),
+        gpu_memory_gib in prop::option::weighted(0.2, 1..45u64),
         per in prop::sample::select(&[GpusPer::Job, GpusPer::Node, GpusPer::Task][..]),
         exclusive in prop::bool::weighted(0.1),
         limit_minutes in prop::option::of(1..6u64),
@@ -92,6 +94,11 @@ prop_compose! {
             nodes: nodes_min.map(|min| NodeCount { min, max: min + extra_nodes }),
             tasks_per_node,
             gpus: gpus.map(|count| Gpus { count, per, model: None }),
+            shards: match (shards, gpus) {
+                (Some(count), None) => with_shards(count.into(), cpus(1)).shards,
+                _ => None,
+            },
+            gpu_memory_mib: gpu_memory_gib.map(|gib| gib << 10),
             exclusive,
             partitions: partitions.split(',').map(Into::into).collect(),
             time_limit_s: limit_minutes.map(|minutes| 60 * minutes),
@@ -261,9 +268,11 @@ proptest! {
     fn whatever_happens_nothing_is_overbooked_and_every_accepted_task_ends_once(
         events in prop::collection::vec((any_event(), prop::bool::weighted(0.15)), 1..60),
         backfill in any::<bool>(),
+        gpu_shards in prop::sample::select(&["", "gpu_shards = 4", "gpu_shards = 7"][..]),
     ) {
+        let nodes = format!("{THREE_NODES}\ngpu_memory = '40G'\n{gpu_shards}");
         let scheduler = format!("[scheduler]\nbackfill = {backfill}\nmax_age = '3m'");
-        let mut lab = Lab::with(&format!("{scheduler}\n{THREE_NODES}\n{PREEMPTIBLE}"));
+        let mut lab = Lab::with(&format!("{scheduler}\n{nodes}\n{PREEMPTIBLE}"));
         let mut accepted_tasks = 0;
         for (event, crashes) in events {
             accepted_tasks += apply(&mut lab, event);

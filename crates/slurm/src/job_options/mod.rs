@@ -108,6 +108,7 @@ impl JobOptions {
             "gpus" => job.gpus_in_all = Some(gpus(GpusPer::Job)?),
             "gpus-per-node" => job.gpus_per_node = Some(gpus(GpusPer::Node)?),
             "gpus-per-task" => job.gpus_per_task = Some(gpus(GpusPer::Task)?),
+            "gpu-memory" => job.gpu_memory_mib = Some(option.parse(values::parse_memory_mib)?),
             "overcommit" => job.overcommit = Some(true),
             _ => return Ok(false),
         }

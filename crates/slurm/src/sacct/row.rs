@@ -126,6 +126,9 @@ impl Row {
             share.cpus = part.cpus;
             if let Some(gpus) = &part.gpus {
                 share.gpus.truncate(gpus.len());
+                if gpus.is_empty() {
+                    share.gpu_share = None;
+                }
             }
             Some(share)
         };

@@ -310,8 +310,9 @@ fn gres_used(node: &NodeView) -> String {
     if kinds.is_empty() {
         kinds.push("gpu:0".to_owned());
     }
-    for kind in node.config.gres.keys() {
-        let held = node.gres_held.get(kind).copied().unwrap_or(0);
+    let gres_held = node.gres_held_with_shards();
+    for kind in node.config.gres_with_shards().keys() {
+        let held = gres_held.get(kind).copied().unwrap_or(0);
         kinds.push(format!("{kind}:{}", gres::amount(held)));
     }
     kinds.join(",")

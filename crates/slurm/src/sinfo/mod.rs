@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use turno_model::config::PartitionConfig;
 use turno_model::cpu_layout::CpuLayout;
-use turno_model::view::{GpuView, NodeState, NodeView};
+use turno_model::view::{GpuSharer, GpuView, NodeState, NodeView};
 
 pub use self::fields::{Cell, FIELDS};
 pub use self::states::StateFilter;
@@ -53,7 +53,7 @@ pub(crate) fn cpu_layout(node: &NodeView) -> CpuLayout {
 pub(crate) fn gres(node: &NodeView) -> String {
     let config = &node.config;
     let gpus = values::gres(&config.gpus);
-    let others = crate::gres::list(&config.gres);
+    let others = crate::gres::list(&config.gres_with_shards());
     if others.is_empty() {
         gpus
     } else if config.gpus.is_empty() {
@@ -88,12 +88,24 @@ pub(crate) fn scratch_mib(node: &NodeView) -> u64 {
     node.scratch.map_or(0, |scratch| scratch.usable_mib)
 }
 
+/// Returns the ids of the jobs on a GPU, if it has any. One that shares it is written with its shards,
+/// as in `7(2/8),9(1/8)`.
+pub fn gpu_jobs(gpu: &GpuView) -> Option<String> {
+    let mut jobs = Vec::from_iter(gpu.job.map(|job| job.to_string()));
+    for GpuSharer { job, share, .. } in &gpu.sharers {
+        jobs.push(format!("{job}({}/{})", share.shards, share.shards_per_gpu));
+    }
+    (!jobs.is_empty()).then(|| jobs.join(","))
+}
+
 /// Returns a GPU's state, utilisation and memory use, in that order.
 pub fn gpu_figures(gpu: &GpuView) -> [String; 3] {
     let state = if gpu.health.out.is_some() {
         "out"
     } else if gpu.job.is_some() {
         "alloc"
+    } else if !gpu.sharers.is_empty() {
+        "shared"
     } else {
         "idle"
     };

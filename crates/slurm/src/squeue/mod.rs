@@ -8,7 +8,8 @@ use turno_model::bytes::ByteString;
 use turno_model::ids::JobId;
 use turno_model::job::Reason;
 use turno_model::outcome::Ending;
-use turno_model::request::{Amounts, GpusPer};
+use turno_model::request::{Amounts, GpusPer, NodeShare};
+use turno_model::shards::SHARD;
 use turno_model::view;
 use turno_model::view::{ArrayView, JobView};
 
@@ -148,6 +149,7 @@ pub(crate) fn reason(job: &JobView) -> String {
         Some(Ending::TimeLimit) => "TimeLimit",
         Some(Ending::Deadline) => "DeadLine",
         Some(Ending::OutOfMemory) => "OutOfMemory",
+        Some(Ending::OutOfGpuMemory) => "OutOfGpuMemory",
         Some(Ending::NodeFailed) => "NodeDown",
         Some(Ending::NotStarted) => "JobLaunchFailure",
         Some(Ending::Trapped) => "Trap",
@@ -269,7 +271,12 @@ pub(crate) fn requested_gres(job: &JobView, per: GpusPer) -> Option<String> {
         items.push(format!("gres:gpu:{}", values::gpus(gpus)));
     }
     if per == GpusPer::Node {
-        for (name, amount) in &job.request.gres {
+        let mut others = job.request.gres_with_shards();
+        // How many shards `--gpu-memory` takes is known only when the job has a GPU.
+        if let (None, Some(share)) = (&job.request.shards, job.gpu_share()) {
+            others.insert(SHARD.to_owned(), share.shards.into());
+        }
+        for (name, amount) in &others {
             items.push(format!("gres:{name}:{}", gres::amount(*amount)));
         }
     }
@@ -305,10 +312,11 @@ pub(crate) fn named_resources(job: &JobView) -> Vec<String> {
     let mut items = if job.shares.is_empty() {
         gres_items(
             size.gpus,
-            std::iter::repeat_n(&job.request.gres, size.nodes as usize),
+            std::iter::repeat_n(&job.request.gres_with_shards(), size.nodes as usize),
         )
     } else {
-        gres_items(size.gpus, job.shares.iter().map(|share| &share.gres))
+        let held: Vec<_> = job.shares.iter().map(NodeShare::gres_with_shards).collect();
+        gres_items(size.gpus, &held)
     };
     for (name, count) in &job.request.licenses {
         items.push(format!("license/{name}={count}"));

@@ -52,6 +52,9 @@ pub static FIELDS: &[Field<Cell>] = &[
         step.job.size().cpus.to_string()
     }),
     field('b', "tres-per-node|gres", "TRES_PER_JOB", |step, _| {
+        if let Some(share) = step.job.gpu_share() {
+            return format!("gres:shard:{}", share.shards);
+        }
         let gpus = step.job.shares.iter().map(|share| share.gpus.len());
         match gpus.max() {
             Some(count @ 1..) => format!("gres:gpu:{count}"),

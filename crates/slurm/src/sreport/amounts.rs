@@ -77,7 +77,7 @@ impl Amounts {
     pub fn of_shares(shares: &[NodeShare], billing: f64) -> Self {
         let mut sum = Self([0.0, 0.0, 0.0, billing, 0.0]);
         for share in shares {
-            let gpus = share.gpus.len() as f64;
+            let gpus = share.gpu_amount();
             sum += Self([share.cpus.into(), share.memory_mib as f64, 1.0, 0.0, gpus]);
         }
         sum

@@ -51,6 +51,7 @@ fn varied_job(id: i64) -> Job {
             suspended_ms: 0,
             pull_credit_ms: 0,
             shares: vec![NodeShare {
+                gpu_share: None,
                 idle_cpus: 0,
                 tasks_max: None,
                 gres: Default::default(),

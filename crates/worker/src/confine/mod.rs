@@ -22,6 +22,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use turno_model::environment::Environment;
 use turno_model::outcome::Outcome;
+use turno_model::shards::GpuShare;
 use turno_model::spec::Isolation;
 use turno_sys::identity::UnixIdentity;
 
@@ -40,6 +41,9 @@ pub struct ConfinementPlan {
     pub limits: Limits,
     /// The job's GPUs, as positions in the node's list.
     pub gpus: Vec<u32>,
+    /// Set if the job has only a part of its one GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_share: Option<GpuShare>,
     /// What `CUDA_VISIBLE_DEVICES` is set to, on a node with GPUs.
     pub visible_gpus: Option<String>,
     /// The job's `$TMPDIR`. A guest has none unless it asks for `--tmp`.

@@ -1,13 +1,15 @@
-//! The node's GPUs: which are present and usable, which job holds each, and how jobs use them.
+//! The node's GPUs: which are present and usable, which jobs hold each, and how jobs use them.
 //!
 //! `nvml` is the helper that reads them, and `watch` keeps it running. `inventory` gives each GPU a
-//! lasting position, by which the head refers to it.
+//! lasting position, by which the head refers to it. `shares` divides a shared GPU's use among its
+//! jobs.
 
 pub mod device_files;
 mod inventory;
 pub mod model;
 pub mod nvml;
 mod processes;
+mod shares;
 mod stray_processes;
 pub mod watch;
 
@@ -18,13 +20,16 @@ use std::time::Instant;
 
 use turno_model::config::{GpuSettings, NodeConfig};
 use turno_model::health::{GpuHealth, GpuSample, GpuUse};
-use turno_model::ids::RunId;
+use turno_model::ids::{JobId, RunId};
 use turno_model::link::NodeSetup;
+use turno_model::shards::GpuShare;
 use turno_model::text::error_chain;
 
 use self::device_files::NVIDIA_MAJOR;
 use self::inventory::GpuInventory;
 use self::nvml::{GpuInfo, GpuReading};
+pub use self::shares::JobsBySupervisor;
+use crate::confine::ConfinementPlan;
 use crate::confine::devices::Device;
 use crate::errors::BoxError;
 
@@ -35,6 +40,10 @@ const MINORS_DENIED_IN_ADVANCE: u32 = 64;
 /// The GPUs that one job holds.
 struct GpuReservation {
     positions: Vec<u32>,
+    /// Set if the job has only a part of its one GPU.
+    share: Option<GpuShare>,
+    /// What the job used of each of its GPUs at the last reading.
+    samples: Vec<Option<GpuSample>>,
     /// The prefix of the name of the job's cgroup, if it has one.
     cgroup_prefix: Option<String>,
     gpu_use: GpuUse,
@@ -162,10 +171,11 @@ impl Gpus {
         self.present().iter().find(|gpu| gpu.uuid == entry.uuid)
     }
 
-    fn reservation(&self, position: usize) -> Option<&GpuReservation> {
+    /// Returns the reservations of the jobs that hold the GPU at a position, or a part of it.
+    fn reservations_of(&self, position: usize) -> impl Iterator<Item = &GpuReservation> {
         self.reservations
             .values()
-            .find(|reservation| reservation.positions.contains(&(position as u32)))
+            .filter(move |reservation| reservation.positions.contains(&(position as u32)))
     }
 
     /// Replaces the inventory, and stores it if it has changed.
@@ -186,11 +196,15 @@ impl Gpus {
     }
 
     /// Records a reading, and returns the GPU use so far of each job that holds GPUs.
-    pub fn apply_reading(&mut self, reading: GpuReading) -> Vec<(RunId, GpuUse)> {
+    pub fn apply_reading(
+        &mut self,
+        reading: GpuReading,
+        supervisors: &JobsBySupervisor,
+    ) -> Vec<(RunId, GpuUse)> {
         self.reading = Some(reading);
         let mut inventory = self.inventory.clone();
         inventory.update(self.present(), &self.node, |position| {
-            self.reservation(position).is_some()
+            self.reservations_of(position).next().is_some()
         });
         self.set_inventory(inventory);
         self.list_devices();
@@ -203,6 +217,9 @@ impl Gpus {
         let mut reservations = std::mem::take(&mut self.reservations);
         let mut uses = Vec::new();
         for (run, reservation) in &mut reservations {
+            reservation.samples = (reservation.positions.iter())
+                .map(|&position| self.sample_for(run.job, reservation, position, supervisors))
+                .collect();
             self.account_use(reservation);
             if reservation.gpu_use != GpuUse::default() {
                 uses.push((*run, reservation.gpu_use.clone()));
@@ -212,17 +229,47 @@ impl Gpus {
         uses
     }
 
+    /// Returns what a job used of one of its GPUs at the last reading.
+    fn sample_for(
+        &self,
+        job: JobId,
+        reservation: &GpuReservation,
+        position: u32,
+        supervisors: &JobsBySupervisor,
+    ) -> Option<GpuSample> {
+        let gpu = self.info(position as usize)?;
+        let Some(share) = reservation.share else {
+            return gpu.sample;
+        };
+        let is_own = |pid| match &reservation.cgroup_prefix {
+            Some(prefix) => shares::is_in_cgroup(pid, prefix),
+            None => shares::job_by_ancestry(pid, supervisors) == Some(job),
+        };
+        let processes = gpu.processes.iter().copied();
+        let (own, others): (Vec<_>, Vec<_>) = processes.partition(|process| is_own(process.pid));
+        let mut sample = shares::sample_of_share(share, gpu.sample?, &own, &others);
+
+        // In a container, NVML gives ids that mean nothing here. Any of them may be the job's.
+        let is_visible = |pid| Path::new(&format!("/proc/{pid}")).exists();
+        let has_hidden = others.iter().any(|process| !is_visible(process.pid));
+        if own.is_empty() && has_hidden && gpu.sample?.busy_percent != Some(0) {
+            sample.busy_percent = None;
+        }
+        Some(sample)
+    }
+
     /// Adds the last reading to a job's GPU use.
     fn account_use(&self, reservation: &mut GpuReservation) {
         let GpuReservation {
             positions,
+            share,
+            samples,
             gpu_use,
             busy_at,
             ..
         } = reservation;
-        for (&position, busy_at) in positions.iter().zip(busy_at.iter_mut()) {
+        for ((&position, &sample), busy_at) in positions.iter().zip(&*samples).zip(&mut *busy_at) {
             let position = position as usize;
-            let sample = self.info(position).and_then(|gpu| gpu.sample);
             // A GPU that does not report how busy it is never counts as idle.
             if sample.and_then(|sample| sample.busy_percent) != Some(0) {
                 *busy_at = Instant::now();
@@ -238,19 +285,17 @@ impl Gpus {
                 gpu_use.fault = Some(format!("GPU {position}: {cause}"));
             }
         }
+        if let Some(limit_mib) = share.and_then(|share| share.memory_mib) {
+            gpu_use.is_over_share = gpu_use.peak_memory_mib > limit_mib;
+        }
         let idle_times = busy_at.iter().map(|at| at.elapsed().as_secs());
         gpu_use.idle_s = idle_times.max().unwrap_or(0);
     }
 
     /// Returns the last samples of the run's GPUs.
     pub fn samples_of(&self, run: RunId) -> impl Iterator<Item = GpuSample> {
-        let positions = match self.reservations.get(&run) {
-            Some(reservation) => reservation.positions.as_slice(),
-            None => &[],
-        };
-        positions
-            .iter()
-            .filter_map(|&position| self.info(position as usize)?.sample)
+        let reservation = self.reservations.get(&run).into_iter();
+        reservation.flat_map(|reservation| reservation.samples.iter().flatten().copied())
     }
 
     /// Returns why no job may be given this GPU, if so.
@@ -406,19 +451,21 @@ impl Gpus {
         }
     }
 
-    /// Marks the GPUs at `positions` as held by `run`, which has used them as `gpu_use` says.
+    /// Marks a plan's GPUs as held by `run`, which has used them as `gpu_use` says.
     pub fn reserve(
         &mut self,
         run: RunId,
-        positions: &[u32],
+        plan: &ConfinementPlan,
         cgroup_prefix: Option<String>,
         gpu_use: GpuUse,
     ) {
         let reservation = GpuReservation {
-            positions: positions.to_vec(),
+            positions: plan.gpus.clone(),
+            share: plan.gpu_share,
+            samples: Vec::new(),
             cgroup_prefix,
             gpu_use,
-            busy_at: vec![Instant::now(); positions.len()],
+            busy_at: vec![Instant::now(); plan.gpus.len()],
         };
         self.reservations.insert(run, reservation);
     }

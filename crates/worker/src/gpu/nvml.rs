@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use nvml_wrapper::bitmasks::event::EventTypes;
-use nvml_wrapper::enum_wrappers::device::{EccCounter, MemoryError};
+use nvml_wrapper::enum_wrappers::device::{ComputeMode, EccCounter, MemoryError};
 use nvml_wrapper::enums::event::XidError;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, EventSet, Nvml};
@@ -17,7 +17,7 @@ use turno_model::limits::NODE_GPUS_MAX;
 use turno_sys::frame::Decoder;
 use turno_sys::{SYSTEM_PATH, frame};
 
-use super::processes::ProcessLister;
+use super::processes::{GpuProcess, ProcessLister};
 
 /// The Xid errors after which a GPU needs a reset or a repair. Most others are a program's own
 /// faults, and a user must not be able to take a GPU out of service with those.
@@ -65,8 +65,9 @@ pub struct GpuInfo {
     /// Why NVML cannot describe it, if so.
     pub unreadable: Option<String>,
     pub sample: Option<GpuSample>,
-    /// The processes that compute on it. Those that only draw are left out.
-    pub processes: Vec<u32>,
+    pub processes: Vec<GpuProcess>,
+    /// Whether its compute mode lets only one process use it.
+    pub is_exclusive: bool,
     /// The memory errors that ECC could not correct since the driver was loaded.
     pub uncorrected_errors: Option<u64>,
     /// Whether it is split into MIG instances.
@@ -133,11 +134,28 @@ pub fn main() -> anyhow::Result<()> {
 
     let mut watched = Vec::new();
     let processes = ProcessLister::load(library, &nvml);
-    while send(read_all(&nvml, processes.as_ref(), &mut watched)).is_ok() {
+    let mut last_read_us = unix_time_us();
+    loop {
+        let since_us = std::mem::replace(&mut last_read_us, unix_time_us());
+        let list_processes = |device: &Device| match &processes {
+            Some(processes) => processes.list(device, since_us),
+            None => Vec::new(),
+        };
+        if send(read_all(&nvml, &list_processes, &mut watched)).is_err() {
+            return Ok(());
+        }
         std::thread::sleep(Duration::from_secs(settings.sample_period_s));
     }
-    Ok(())
 }
+
+/// Returns the time as NVML's samples give it.
+fn unix_time_us() -> u64 {
+    let elapsed = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    elapsed.as_micros() as u64
+}
+
+/// A function that lists a GPU's processes.
+type ListProcesses<'a> = &'a dyn Fn(&Device) -> Vec<GpuProcess>;
 
 /// A GPU whose error events the helper has registered for.
 struct WatchedGpu<'a> {
@@ -150,7 +168,7 @@ struct WatchedGpu<'a> {
 
 fn read_all<'a>(
     nvml: &'a Nvml,
-    processes: Option<&ProcessLister>,
+    list_processes: ListProcesses,
     watched: &mut Vec<WatchedGpu<'a>>,
 ) -> GpuReading {
     let mut found = Vec::new();
@@ -175,7 +193,7 @@ fn read_all<'a>(
         }
     }
 
-    watched.retain(|gpu| match gpu.read(processes) {
+    watched.retain(|gpu| match gpu.read(list_processes) {
         Some(info) => {
             found.push(info);
             true
@@ -232,7 +250,7 @@ impl<'a> WatchedGpu<'a> {
     }
 
     /// Reads the GPU. Returns `None` if it has vanished and has no fault left to report.
-    fn read(&self, processes: Option<&ProcessLister>) -> Option<GpuInfo> {
+    fn read(&self, list_processes: ListProcesses) -> Option<GpuInfo> {
         let device = &self.device;
         let mut fault = self.fault();
         let memory = match device.memory_info() {
@@ -263,9 +281,10 @@ impl<'a> WatchedGpu<'a> {
                 memory_used_mib,
                 memory_mib,
             }),
-            processes: processes
-                .map(|processes| processes.list(device))
-                .unwrap_or_default(),
+            processes: list_processes(device),
+            is_exclusive: device
+                .compute_mode()
+                .is_ok_and(|mode| mode == ComputeMode::ExclusiveProcess),
             uncorrected_errors: device
                 .total_ecc_errors(MemoryError::Uncorrected, EccCounter::Volatile)
                 .ok(),

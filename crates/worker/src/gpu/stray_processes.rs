@@ -7,6 +7,7 @@ use turno_model::ids::Uid;
 use turno_sys::accounts;
 
 use super::Gpus;
+use super::shares::is_in_cgroup;
 use crate::helpers::Role;
 use crate::process_tree;
 
@@ -19,31 +20,31 @@ impl Gpus {
         }
 
         let allowed = &self.settings.as_ref()?.allowed_programs;
-        let processes = self.info(position)?.processes.iter().copied();
-        let mut suspects =
-            processes.filter(|&pid| !is_site_script(pid) && !runs_one_of(pid, allowed));
-        let stray = match self.reservation(position) {
-            None => {
-                let pid = suspects.next()?;
-                describe_process(pid).unwrap_or(format!("the process {pid}"))
-            }
-            Some(reservation) => {
-                let prefix = reservation.cgroup_prefix.as_ref()?;
-                suspects
-                    .filter(|&pid| is_outside_cgroup(pid, prefix))
-                    .find_map(describe_process)?
-            }
+        let processes = self.info(position)?.processes.iter();
+        let mut suspects = processes
+            .filter(|process| process.computes)
+            .map(|process| process.pid)
+            .filter(|&pid| !is_site_script(pid) && !runs_one_of(pid, allowed));
+        // Without cgroups, a process on a GPU that a job holds is taken to be that job's.
+        let prefixes: Vec<_> = self
+            .reservations_of(position)
+            .map(|reservation| reservation.cgroup_prefix.as_deref())
+            .collect::<Option<_>>()?;
+        let stray = if prefixes.is_empty() {
+            let pid = suspects.next()?;
+            describe_process(pid).unwrap_or(format!("the process {pid}"))
+        } else {
+            suspects
+                .filter(|&pid| is_outside_cgroups(pid, &prefixes))
+                .find_map(describe_process)?
         };
         Some(format!("{stray} uses it outside a job"))
     }
 }
 
-/// Returns whether the process is alive and in no cgroup whose name starts with `prefix`.
-fn is_outside_cgroup(pid: u32, prefix: &str) -> bool {
-    let Ok(cgroups) = fs::read_to_string(format!("/proc/{pid}/cgroup")) else {
-        return false;
-    };
-    if cgroups.contains(&format!("/{prefix}")) {
+/// Returns whether the process is alive and in no cgroup whose name starts with one of `prefixes`.
+fn is_outside_cgroups(pid: u32, prefixes: &[&str]) -> bool {
+    if prefixes.iter().any(|prefix| is_in_cgroup(pid, prefix)) {
         return false;
     }
     // On v1, a process that is ending is shown in the root cgroup. It has no command line any more.
@@ -52,14 +53,7 @@ fn is_outside_cgroup(pid: u32, prefix: &str) -> bool {
 
 /// Returns whether the process belongs to one of the site's scripts, which may well use a GPU.
 fn is_site_script(pid: u32) -> bool {
-    const ANCESTORS_MAX: usize = 64;
-    let parent = |pid: &u32| {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        Some(process_tree::parent_in_stat(&stat)? as u32)
-    };
-    std::iter::successors(Some(pid), parent)
-        .take(ANCESTORS_MAX)
-        .any(is_job_setup_helper)
+    process_tree::ancestors(pid).any(is_job_setup_helper)
 }
 
 fn is_job_setup_helper(pid: u32) -> bool {

@@ -14,6 +14,7 @@ use super::Machine;
 use crate::confine::cpus::CpuNeed;
 use crate::confine::probe;
 use crate::gpu;
+use crate::gpu::JobsBySupervisor;
 use crate::gpu::nvml::GpuReading;
 use crate::helpers::job_setup::SetupTask;
 use crate::helpers::site_script::SiteScript;
@@ -117,10 +118,14 @@ impl Machine {
     }
 
     /// Handles a background task's message. After a GPU reading, returns each job's GPU use so far.
-    pub fn handle_event(&mut self, event: MachineEvent) -> Vec<(RunId, GpuUse)> {
+    pub fn handle_event(
+        &mut self,
+        event: MachineEvent,
+        supervisors: &JobsBySupervisor,
+    ) -> Vec<(RunId, GpuUse)> {
         self.health_changed = true;
         match event {
-            MachineEvent::Gpus(reading) => return self.gpus.apply_reading(reading),
+            MachineEvent::Gpus(reading) => return self.gpus.apply_reading(reading, supervisors),
             MachineEvent::HealthChecked(result) => self.health_check = result,
             MachineEvent::RefreshDue => {
                 if self.capabilities.missing_requirement.is_some() {

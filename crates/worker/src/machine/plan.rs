@@ -96,6 +96,7 @@ impl Machine {
             parent: self.capabilities.parent.clone(),
             limits: self.limits(launch, grant, is_guest, last_cpus),
             gpus: grant.gpus.clone(),
+            gpu_share: grant.gpu_share,
             visible_gpus: self.visible_gpus(grant, hides_other_gpus),
             scratch: self.plan_scratch(launch.run.job, grant, is_guest),
             asked_for_scratch: grant.scratch_mib.is_some(),
@@ -227,7 +228,7 @@ impl Machine {
         self.cpus.count_job(&plan.limits.cpus, 1);
         if !plan.gpus.is_empty() {
             let cgroup_prefix = plan.parent.is_some().then(|| supervisor.cgroup_prefix());
-            self.gpus.reserve(run, &plan.gpus, cgroup_prefix, gpu_use);
+            self.gpus.reserve(run, plan, cgroup_prefix, gpu_use);
         }
 
         let scratch = plan.scratch.as_ref();

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use turno_model::health::GpuUse;
 use turno_model::ids::{RunId, StepId, Uid};
 use turno_model::link::{Launch, ToHead};
 use turno_model::outcome::Ending;
@@ -14,6 +15,7 @@ use super::images::ImageEvent;
 use super::module_cache::CompileResult;
 use super::runs::RunHolder;
 use super::start::PendingRun;
+use crate::gpu::JobsBySupervisor;
 use crate::helpers::job_setup::SetupFailure;
 use crate::machine::MachineEvent;
 use crate::monitor::disk_watch::DiskTargets;
@@ -114,8 +116,12 @@ impl Node {
             }
             NodeEvent::FillsDisk(run, cause) => self.stop_for_disk(run, cause),
             NodeEvent::Machine(event) => {
-                for (run, gpu_use) in self.machine.handle_event(event) {
+                let supervisors = self.jobs_by_supervisor();
+                for (run, gpu_use) in self.machine.handle_event(event, &supervisors) {
                     self.send_to_supervisor(run, &ToSupervisor::GpuUse(run, gpu_use.clone()), None);
+                    if gpu_use.is_over_share {
+                        self.stop_for_gpu_memory(run, &gpu_use);
+                    }
                     self.messages.push(ToHead::GpuUse(run, gpu_use));
                 }
             }
@@ -215,6 +221,35 @@ impl Node {
                 .send(id, &ToSupervisor::StopForDisk(run, cause), None);
             self.pool.resume(id);
         }
+    }
+
+    /// Stops all runs of a job that has used more than its part of a GPU. The steps are told too,
+    /// since they would otherwise get the usual time to end, and keep the memory meanwhile.
+    fn stop_for_gpu_memory(&mut self, main_run: RunId, gpu_use: &GpuUse) {
+        let Some(cause) = gpu_use.excess_cause() else {
+            return;
+        };
+        let name = &self.options.name;
+        tracing::info!(job = %main_run.job, "{name}: job {} is stopped: {cause}", main_run.job);
+
+        let mut runs: Vec<_> = self.runs.supervised().collect();
+        runs.retain(|(run, _)| run.job == main_run.job && run.attempt == main_run.attempt);
+        // The script is first, or it would carry on after its step.
+        runs.sort_by_key(|(run, _)| run.step != StepId::Main);
+        for (run, id) in runs {
+            if self.pool.has_revision(id, 3) {
+                let order = ToSupervisor::StopForGpuMemory(run, cause.clone());
+                self.pool.send(id, &order, None);
+                self.pool.resume(id);
+            }
+        }
+    }
+
+    fn jobs_by_supervisor(&self) -> JobsBySupervisor {
+        self.runs
+            .supervised()
+            .filter_map(|(run, id)| Some((self.pool.pid(id)?.as_raw() as u32, run.job)))
+            .collect()
     }
 
     fn runs_by_journal(&self) -> RunsByJournal {

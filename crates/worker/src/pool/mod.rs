@@ -152,14 +152,15 @@ impl Pool {
         }
     }
 
+    /// Returns a supervisor's process id, if it is known.
+    pub fn pid(&self, id: &SupervisorId) -> Option<Pid> {
+        self.supervisors.get(id)?.pid
+    }
+
     /// Sends SIGCONT to a supervisor that has an order to carry out, in case somebody has stopped
     /// it.
     pub fn resume(&self, id: &SupervisorId) {
-        if let Some(pid) = self
-            .supervisors
-            .get(id)
-            .and_then(|supervisor| supervisor.pid)
-        {
+        if let Some(pid) = self.pid(id) {
             process_tree::signal(pid, libc::SIGCONT);
         }
     }

@@ -25,7 +25,7 @@ use crate::script_settings::ScriptSettings;
 ///
 /// A supervisor hangs up on a message that it does not know, so it states its revision in its
 /// status.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
 
 /// An order from the worker to a supervisor.
 #[derive(Serialize, Deserialize)]
@@ -35,6 +35,9 @@ pub enum ToSupervisor {
     Stop(RunId, Ending),
     /// Stops a job that is filling the node's disk, for the given cause. This needs revision 1.
     StopForDisk(RunId, String),
+    /// Stops a run whose job has used more than its part of a GPU, for the given cause. This needs
+    /// revision 3.
+    StopForGpuMemory(RunId, String),
     Retime(RunId, Timing),
     Signal(RunId, Signal),
     /// The run's GPU use so far. The worker takes the samples, and the supervisor keeps the total

@@ -38,6 +38,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use turno_model::ids::{RunId, StepId};
+use turno_model::outcome::Ending;
 use turno_sys::fd_channel::FdChannel;
 use turno_sys::frame::Decoder;
 
@@ -221,7 +222,12 @@ impl Supervisor {
             }
             ToSupervisor::StopForDisk(id, cause) => {
                 if let Some(run) = self.lifecycle_of(id).and_then(Lifecycle::run_mut) {
-                    run.stop_for_disk(cause);
+                    run.stop_urgently(Ending::FilledDisk, cause);
+                }
+            }
+            ToSupervisor::StopForGpuMemory(id, cause) => {
+                if let Some(run) = self.lifecycle_of(id).and_then(Lifecycle::run_mut) {
+                    run.stop_urgently(Ending::OutOfGpuMemory, cause);
                 }
             }
             ToSupervisor::Retime(id, timing) => {

@@ -404,6 +404,9 @@ resources-hint = What you leave empty comes from the script’s `#SBATCH` lines,
 time-hint = Like `30m`, `12h` or `2d`
 memory-hint = Like `500M` or `8G`
 gpus-hint = A number, or like `l40s:2`
+gpu-memory-hint = Like `8G`. With no number of GPUs, the job gets a part of one.
+gpu-some-part = a part of a GPU
+shards-held = Shards in use
 more-options = More options
 options-hint = Like `--array=1-10`
 folder-hint = Like `~/project`. If neither this nor the script names one, the job gets a new folder on the cluster.

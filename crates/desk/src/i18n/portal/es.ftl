@@ -396,6 +396,9 @@ resources-hint = Lo que deje vacío sale de las líneas `#SBATCH` del script o d
 time-hint = Como `30m`, `12h` o `2d`
 memory-hint = Como `500M` u `8G`
 gpus-hint = Un número, o como `l40s:2`
+gpu-memory-hint = Como `8G`. Sin un número de GPU, el trabajo recibe una parte de una.
+gpu-some-part = una parte de una GPU
+shards-held = Fragmentos en uso
 more-options = Más opciones
 options-hint = Como `--array=1-10`
 folder-hint = Como `~/proyecto`. Si no se indica una aquí ni en el script, el trabajo recibe una carpeta nueva en el clúster.

@@ -396,6 +396,9 @@ resources-hint = Ce qui reste vide vient des lignes `#SBATCH` du script, ou des 
 time-hint = Comme `30m`, `12h` ou `2d`
 memory-hint = Comme `500M` ou `8G`
 gpus-hint = Un nombre, ou comme `l40s:2`
+gpu-memory-hint = Comme `8G`. Sans nombre de GPU, le job reçoit une part d’un GPU.
+gpu-some-part = une part d’un GPU
+shards-held = Fractions utilisées
 more-options = Autres options
 options-hint = Comme `--array=1-10`
 folder-hint = Comme `~/projet`. Si ni ce champ ni le script n’en indique un, le job reçoit un nouveau dossier sur le cluster.

@@ -404,6 +404,9 @@ resources-hint = O que ficar vazio vem das linhas `#SBATCH` do script ou do padr
 time-hint = Como `30m`, `12h` ou `2d`
 memory-hint = Como `500M` ou `8G`
 gpus-hint = Um número, ou como `l40s:2`
+gpu-memory-hint = Como `8G`. Sem um número de GPUs, o job recebe uma parte de uma.
+gpu-some-part = uma parte de uma GPU
+shards-held = Fragmentos em uso
 more-options = Mais opções
 options-hint = Como `--array=1-10`
 folder-hint = Como `~/projeto`. Se nem este campo nem o script indicar uma, o job recebe uma pasta nova no cluster.

@@ -218,7 +218,7 @@ impl State {
         };
         // An exclusive job may hold GPUs that it never asked for, and a suspended one cannot work.
         let is_suspended = self.cluster.job(run.job).is_some_and(Job::is_suspended);
-        if spec.request.gpus.is_none() || is_suspended {
+        if !spec.request.uses_gpus() || is_suspended {
             self.governance.idle_warnings.remove(&run);
             return;
         }

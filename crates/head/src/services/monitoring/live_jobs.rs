@@ -18,7 +18,7 @@ const PAGE_JOBS: usize = 5000;
 pub struct Held {
     pub jobs: u64,
     pub cpus: u64,
-    pub gpus: u64,
+    pub gpus: f64,
 }
 
 /// The figures of the live jobs.
@@ -68,7 +68,7 @@ impl LiveJobFigures {
             let held = self.held_by_account.entry(account).or_default();
             held.jobs += 1;
             held.cpus += u64::from(allocation.cpus());
-            held.gpus += u64::from(allocation.gpus());
+            held.gpus += allocation.gpus();
             return;
         }
 

@@ -170,17 +170,19 @@ impl Scrape {
             .held_by_account
             .iter()
             .map(|(account, held)| (labels([("account", account)]), held));
-        let mut add_gauge = |name, help, value: fn(&Held) -> u64| {
+        let mut add_gauge = |name, help, value: fn(&Held) -> f64| {
             let values = accounts.clone();
             self.gauge(
                 name,
                 help,
-                values.map(|(account, held)| (account, value(held) as f64)),
+                values.map(|(account, held)| (account, value(held))),
             );
         };
-        add_gauge("account_jobs_running", "Its running jobs", |held| held.jobs);
+        add_gauge("account_jobs_running", "Its running jobs", |held| {
+            held.jobs as f64
+        });
         add_gauge("account_cpus_held", "The CPUs that its jobs hold", |held| {
-            held.cpus
+            held.cpus as f64
         });
         add_gauge("account_gpus_held", "The GPUs that its jobs hold", |held| {
             held.gpus
@@ -242,7 +244,7 @@ impl Scrape {
             node.config.gpus.len() as f64
         });
         add_gauge("node_gpus_held", "The GPUs that jobs hold", |node| {
-            node.gpus_held.into()
+            node.gpu_amount_held()
         });
     }
 
@@ -264,9 +266,11 @@ impl Scrape {
             });
             self.gauge(name, help, values);
         };
-        add_gauge("gpu_held", "1 if a job holds it", |gpu| {
-            Some(gpu.job.is_some().into())
-        });
+        add_gauge(
+            "gpu_held",
+            "The part of it that jobs hold, from 0 to 1",
+            |gpu| Some(gpu.held_fraction()),
+        );
         add_gauge(
             "gpu_out",
             "1 if it is given to no job, as after a fault",

@@ -367,6 +367,7 @@ impl Nodes {
         NodeResources {
             cpus: share.cpus,
             gpus: share.gpus.clone(),
+            gpu_share: share.gpu_share,
             scratch_mib: request.scratch_mib,
             isolation,
             site_variables,

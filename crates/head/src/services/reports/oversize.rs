@@ -186,7 +186,7 @@ impl Series {
             cpu_s += self.add_run(run);
         }
         self.cpu_s_max = self.cpu_s_max.max(cpu_s);
-        if allocation.gpus() > 0 && elapsed_s >= RUN_S_MIN {
+        if allocation.gpus() > 0.0 && elapsed_s >= RUN_S_MIN {
             for percent in job.gpu_busy_percents() {
                 // A load that was not measured may have been full.
                 let percent = percent.unwrap_or(100.0);
@@ -210,7 +210,10 @@ impl Series {
             return 0;
         };
         self.may_need_more_time |= run.outcome.ending == Ending::TimeLimit;
-        self.must_keep_size |= run.outcome.ending == Ending::OutOfMemory || run.steps > 0;
+        self.must_keep_size |= matches!(
+            run.outcome.ending,
+            Ending::OutOfMemory | Ending::OutOfGpuMemory
+        ) || run.steps > 0;
 
         let elapsed_s = run_time_s(allocation, run.at);
         let Some(usage) = run.outcome.usage.filter(|usage| usage.peak_memory_kib > 0) else {

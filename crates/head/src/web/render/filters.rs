@@ -131,6 +131,7 @@ fn register_text_filters(templates: &mut Environment) {
     templates.add_filter("json", |value: &Value| {
         serde_json::to_string(value).unwrap_or_default()
     });
+    templates.add_filter("gpus_held", gpus_held);
     templates.add_filter("hosts", |names: Vec<String>| hostlist::fold(&names));
     templates.add_filter("code", |text: &Value| {
         Value::from_safe_string(markup::code_spans(text.as_str().unwrap_or_default()))
@@ -167,4 +168,26 @@ fn to_float(value: &Value) -> f64 {
 fn to_bytes(value: &Value) -> Option<ByteString> {
     let json = serde_json::to_value(value).ok()?;
     serde_json::from_value(json).ok()
+}
+
+/// Returns the GPUs that jobs hold on some nodes, with parts of GPUs as fractions.
+fn gpus_held(nodes: Vec<Value>) -> Value {
+    let field = |value: &Value, name| value.get_attr(name).unwrap_or_default();
+    let number = |value: &Value, name| field(value, name).as_i64().unwrap_or(0) as f64;
+    let items = |value: &Value, name| field(value, name).try_iter().into_iter().flatten();
+
+    let mut held = 0.0;
+    for node in &nodes {
+        held += number(node, "gpus_held");
+        for sharer in items(node, "gpu_states").flat_map(|gpu| items(&gpu, "sharers")) {
+            let share = field(&sharer, "share");
+            held += number(&share, "shards") / number(&share, "shards_per_gpu");
+        }
+    }
+    let hundredths = (held * 100.0).round() as u64;
+    if hundredths.is_multiple_of(100) {
+        Value::from(hundredths / 100)
+    } else {
+        Value::from(hundredths as f64 / 100.0)
+    }
 }

@@ -6,6 +6,7 @@ use turno_model::config::{Config, NodeConfig};
 use turno_model::ids::{Uid, User};
 use turno_model::request::{Gpus, GpusPer, NodeCount, Request};
 use turno_model::reservation::{Drain, Reservation};
+use turno_model::shards::ShardRequest;
 use turno_model::spec::Spec;
 use turno_testing::spec;
 
@@ -122,6 +123,14 @@ pub fn with_gpus(count: u32, request: Request) -> Request {
     };
     Request {
         gpus: Some(gpus),
+        ..request
+    }
+}
+
+/// Returns the request with so many shards of a GPU of any model on each node.
+pub fn with_shards(count: u64, request: Request) -> Request {
+    Request {
+        shards: Some(Box::new(ShardRequest { count, model: None })),
         ..request
     }
 }

@@ -3,6 +3,7 @@
 use turno_model::job::{Allocation, Job};
 use turno_model::policy::{Measure, Period};
 use turno_model::request::Request;
+use turno_model::shards::GpuShare;
 
 use super::Lab;
 use crate::nodes::node::Node;
@@ -25,6 +26,8 @@ impl Lab {
         let running_cpus: u32 = allocations.iter().map(|allocation| allocation.cpus()).sum();
         assert_eq!(self.counted_usage(Measure::Queued), pending_tasks);
         assert_eq!(self.counted_usage(Measure::RunningCpus), running_cpus);
+        let running_gpus: f64 = allocations.iter().map(|allocation| allocation.gpus()).sum();
+        assert!((self.counted_amount(Measure::RunningGpus) - running_gpus).abs() < 0.001);
 
         for node in self.cluster.nodes.iter() {
             check_node(node, &allocations);
@@ -37,10 +40,14 @@ impl Lab {
     }
 
     fn counted_usage(&self, measure: Measure) -> u32 {
+        self.counted_amount(measure) as u32
+    }
+
+    fn counted_amount(&self, measure: Measure) -> f64 {
         let counters = self.cluster.usage.counters();
         counters
             .map(|counter| counter.used(measure, Period::Day, self.now))
-            .sum::<f64>() as u32
+            .sum()
     }
 }
 
@@ -59,7 +66,12 @@ fn check_node(node: &Node, allocations: &[&Allocation]) {
         .map(|share| share.cpus)
         .sum();
     let memory_mib: u64 = shares.iter().map(|share| share.memory_mib).sum();
-    let gpus: usize = shares.iter().map(|share| share.gpus.len()).sum();
+    let gpus: usize = shares.iter().map(|share| share.whole_gpus().len()).sum();
+    for gpu in 0..node.config.gpus.len() as u32 {
+        let holders = shares.iter().filter(|share| share.gpus.contains(&gpu));
+        let parts = holders.map(|share| share.gpu_share.map_or(1.0, GpuShare::fraction));
+        assert!(parts.sum::<f64>() < 1.000_001, "GPU {gpu} is overbooked");
+    }
 
     let held = node.held();
     assert_eq!(held.cpus, cpus);
@@ -80,5 +92,23 @@ fn check_allocation(request: &Request, allocation: &Allocation) {
     assert!((request.nodes_min()..=request.nodes_max()).contains(&nodes));
     assert!(request.tasks.is_none_or(|asked| asked == tasks));
     assert!(allocation.cpus() >= request.cpus_min());
-    assert!(allocation.gpus() >= request.gpus_min());
+    assert!(allocation.gpus() >= request.gpus_min().into());
+    for share in shares {
+        let is_shared = request.shares_gpu() && !request.exclusive;
+        assert_eq!(share.gpu_share.is_some(), is_shared);
+        assert!(!request.shares_gpu() || !share.gpus.is_empty());
+        if let Some(part) = share.gpu_share {
+            assert_eq!(share.gpus.len(), 1);
+            assert!(
+                request
+                    .shards
+                    .as_ref()
+                    .is_none_or(|asked| asked.count <= part.shards.into())
+            );
+            assert!(
+                part.memory_mib
+                    .is_none_or(|mib| Some(mib) >= request.gpu_memory_mib)
+            );
+        }
+    }
 }

@@ -97,7 +97,7 @@ impl Run {
     ) -> Outcome {
         let mut facts = EndFacts {
             stopped: self.stopped,
-            filled_disk: self.filled_disk.take(),
+            stop_cause: self.stop_cause.take(),
             ..EndFacts::default()
         };
 

@@ -89,8 +89,8 @@ pub struct Run {
     stop_request: Option<Ending>,
     /// Why the run is being stopped, if it did not end first.
     stopped: Option<Ending>,
-    /// The cause, if it is being stopped for filling the disk.
-    filled_disk: Option<String>,
+    /// The cause, if it is being stopped for filling the disk or a shared GPU.
+    stop_cause: Option<String>,
     /// The time between TERM and KILL.
     kill_wait: Duration,
     kill_at: Option<Instant>,
@@ -158,7 +158,7 @@ impl Run {
             was_signalled: false,
             stop_request: None,
             stopped: None,
-            filled_disk: None,
+            stop_cause: None,
             kill_wait: Duration::from_secs(launch.limits.kill_wait_s),
             kill_at: None,
             first_kill: None,

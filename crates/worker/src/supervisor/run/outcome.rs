@@ -9,8 +9,8 @@ use turno_slurm::values;
 pub struct EndFacts {
     /// Why the run was stopped, if it did not end first.
     pub stopped: Option<Ending>,
-    /// The cause, if the run was stopped for filling a disk.
-    pub filled_disk: Option<String>,
+    /// The cause, if the run was stopped for filling a disk or a shared GPU.
+    pub stop_cause: Option<String>,
     /// The cause, if the program did not begin.
     pub not_started: Option<String>,
     /// The cause, if a process was killed for its memory.
@@ -73,7 +73,7 @@ impl EndFacts {
         if let Some(ending) = self.stopped {
             let cause = match ending {
                 Ending::TimeLimit => self.memory_kill,
-                Ending::FilledDisk => self.filled_disk,
+                Ending::FilledDisk | Ending::OutOfGpuMemory => self.stop_cause,
                 _ => None,
             };
             return match cause {
@@ -109,7 +109,9 @@ pub fn last_line(job: JobId, stopped: Option<Ending>, outcome: &Outcome) -> Opti
         (Some(Ending::Preempted), _) => "was CANCELLED DUE TO PREEMPTION".to_owned(),
         (Some(Ending::Requeued), _) => "was CANCELLED DUE TO JOB REQUEUE".to_owned(),
         (Some(Ending::NodeFailed), _) => "was CANCELLED DUE TO NODE FAILURE".to_owned(),
-        (Some(Ending::FilledDisk), Some(cause)) => format!("was STOPPED because {cause}"),
+        (Some(Ending::FilledDisk | Ending::OutOfGpuMemory), Some(cause)) => {
+            format!("was STOPPED because {cause}")
+        }
         (Some(_), _) => "was CANCELLED".to_owned(),
         (None, Some(cause)) if outcome.ending == Ending::OutOfMemory => {
             format!("ran OUT OF MEMORY: {cause}")

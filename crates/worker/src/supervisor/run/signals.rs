@@ -16,8 +16,8 @@ const KILL_PERIOD: Duration = Duration::from_millis(50);
 /// `kill_wait`, a large process needs time to give back its memory.
 const STUCK_TIME_MIN: Duration = Duration::from_secs(5);
 const STUCK_KILL_PERIOD: Duration = Duration::from_secs(1);
-/// The time between TERM and KILL for a job that is filling the disk.
-const DISK_KILL_WAIT: Duration = Duration::from_secs(2);
+/// The time between TERM and KILL for a job that is filling the disk or a shared GPU.
+const URGENT_KILL_WAIT: Duration = Duration::from_secs(2);
 
 impl Run {
     /// Delivers a signal from the head. One that comes before the program has begun waits for it.
@@ -67,12 +67,14 @@ impl Run {
         }
     }
 
-    /// Stops a run that is filling the disk, with little time between TERM and KILL.
-    pub fn stop_for_disk(&mut self, cause: String) {
+    /// Stops a run that is harming other jobs, with little time between TERM and KILL.
+    pub fn stop_urgently(&mut self, ending: Ending, cause: String) {
+        self.kill_wait = self.kill_wait.min(URGENT_KILL_WAIT);
         if self.stopped.is_none() {
-            self.filled_disk = Some(cause);
-            self.kill_wait = self.kill_wait.min(DISK_KILL_WAIT);
-            self.stop(Ending::FilledDisk);
+            self.stop_cause = Some(cause);
+            self.stop(ending);
+        } else if let Some(kill_at) = &mut self.kill_at {
+            *kill_at = (*kill_at).min(Instant::now() + URGENT_KILL_WAIT);
         }
     }
 

@@ -453,6 +453,18 @@ job-fit-no-gpus = { $text_scope } has no GPUs; find some with `sinfo --gpus`
     .portal = { $text_scope } has no GPUs; look in the overview for nodes that have some
 job-fit-gpu-model = { $text_scope } has no GPU of the model { $model }; ask for --gres={ $gres }
     .portal = { $text_scope } has no GPU of the model { $model }; under “GPUs”, write only a number, or a model that the overview lists
+job-fit-no-shards = the job can use no node in { $text_scope } that shares its GPUs; ask for a whole GPU with --gpus=1, or ask an admin to set gpu_shards in [[node]]
+    .portal = the job can use no node in { $text_scope } that shares its GPUs; set “GPUs” to 1
+job-fit-shard-model = { $text_scope } has no shared GPU of the model { $model }; ask for --gres={ $gres }
+job-fit-shard-count = a job's shards lie on one GPU of each node, and no GPU in { $text_scope } has more than { $max }; ask for fewer, or for whole GPUs with --gpus
+job-fit-share-memory = no shared GPU in { $text_scope } has { $asked } of memory; ask for --gpu-memory={ $max } or less, or for whole GPUs with --gpus
+    .portal = no shared GPU in { $text_scope } has { $asked } of memory; set “GPU memory” to { $max } or less, or ask for whole GPUs
+job-fit-gpu-memory = no GPU in { $text_scope } has { $asked } of memory; ask for --gpu-memory={ $max } or less
+    .portal = no GPU in { $text_scope } has { $asked } of memory; set “GPU memory” to { $max } or less
+job-shards-and-gpus = a job gets either whole GPUs or shards of one; ask for only one of them
+job-whole-gpu = no GPU is shared here, so --gpu-memory gives the job a whole GPU
+job-over-gpu-share = it used { $used }M of GPU memory, and its part of the GPU has { $share }M; ask for more with --gpu-memory
+    .portal = it used { $used }M of GPU memory, and its part of the GPU has { $share }M; raise “GPU memory”
 job-fit-node-gpus = no node in { $text_scope } has { $text_gpus }; ask for { $max } or fewer on each node
 job-fit-gpu-each-node = each node needs one of the job's GPUs; ask for --gpus={ $min } or fewer nodes
     .portal = each node needs one of the job's GPUs; set “GPUs” to { $min }, or ask for fewer nodes

@@ -461,6 +461,18 @@ job-fit-no-gpus = { $text_scope } no tiene GPU; búsquelas con `sinfo --gpus`
     .portal = { $text_scope } no tiene GPU; busque en la vista general los nodos que tienen
 job-fit-gpu-model = { $text_scope } no tiene ninguna GPU del modelo { $model }; pida --gres={ $gres }
     .portal = { $text_scope } no tiene ninguna GPU del modelo { $model }; en «GPU», escriba solo un número, o un modelo de los que muestra la vista general
+job-fit-no-shards = el trabajo no puede usar ningún nodo de { $text_scope } que comparta sus GPU; pida una GPU entera con --gpus=1, o pida a un administrador que defina gpu_shards en [[node]]
+    .portal = el trabajo no puede usar ningún nodo de { $text_scope } que comparta sus GPU; ponga 1 en «GPU»
+job-fit-shard-model = { $text_scope } no tiene ninguna GPU compartida del modelo { $model }; pida --gres={ $gres }
+job-fit-shard-count = los fragmentos de un trabajo están en una sola GPU de cada nodo, y ninguna GPU de { $text_scope } tiene más de { $max }; pida menos, o pida GPU enteras con --gpus
+job-fit-share-memory = ninguna GPU compartida de { $text_scope } tiene { $asked } de memoria; pida --gpu-memory={ $max } o menos, o pida GPU enteras con --gpus
+    .portal = ninguna GPU compartida de { $text_scope } tiene { $asked } de memoria; ponga { $max } o menos en «Memoria de GPU», o pida GPU enteras
+job-fit-gpu-memory = ninguna GPU de { $text_scope } tiene { $asked } de memoria; pida --gpu-memory={ $max } o menos
+    .portal = ninguna GPU de { $text_scope } tiene { $asked } de memoria; ponga { $max } o menos en «Memoria de GPU»
+job-shards-and-gpus = un trabajo recibe GPU enteras o fragmentos de una; pida solo una de las dos cosas
+job-whole-gpu = aquí no se comparte ninguna GPU, así que --gpu-memory da al trabajo una GPU entera
+job-over-gpu-share = usó { $used }M de memoria de GPU, y su parte de la GPU tiene { $share }M; pida más con --gpu-memory
+    .portal = usó { $used }M de memoria de GPU, y su parte de la GPU tiene { $share }M; aumente «Memoria de GPU»
 job-fit-node-gpus = ningún nodo de { $text_scope } tiene { $text_gpus }; pida { $max } o menos en cada nodo
 job-fit-gpu-each-node = cada nodo necesita una de las GPU del trabajo; pida --gpus={ $min } o menos nodos
     .portal = cada nodo necesita una de las GPU del trabajo; ponga { $min } en «GPU» o pida menos nodos

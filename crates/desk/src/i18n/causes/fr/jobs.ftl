@@ -505,6 +505,18 @@ job-fit-no-gpus = { $text_scope } n’a pas de GPU ; cherchez-en avec `sinfo --
     .portal = { $text_scope } n’a pas de GPU ; cherchez dans la vue d’ensemble les nœuds qui en ont
 job-fit-gpu-model = { $text_scope } n’a aucun GPU du modèle { $model } ; demandez --gres={ $gres }
     .portal = { $text_scope } n’a aucun GPU du modèle { $model } ; dans « GPU », écrivez seulement un nombre, ou un modèle que liste la vue d’ensemble
+job-fit-no-shards = le job ne peut utiliser aucun nœud de { $text_scope } qui partage ses GPU ; demandez un GPU entier avec --gpus=1, ou demandez à un administrateur de définir gpu_shards dans [[node]]
+    .portal = le job ne peut utiliser aucun nœud de { $text_scope } qui partage ses GPU ; mettez « GPU » à 1
+job-fit-shard-model = { $text_scope } n’a aucun GPU partagé du modèle { $model } ; demandez --gres={ $gres }
+job-fit-shard-count = les fractions d’un job sont sur un seul GPU de chaque nœud, et aucun GPU de { $text_scope } n’en a plus de { $max } ; demandez-en moins, ou des GPU entiers avec --gpus
+job-fit-share-memory = aucun GPU partagé de { $text_scope } n’a { $asked } de mémoire ; demandez --gpu-memory={ $max } ou moins, ou des GPU entiers avec --gpus
+    .portal = aucun GPU partagé de { $text_scope } n’a { $asked } de mémoire ; mettez « Mémoire GPU » à { $max } ou moins, ou demandez des GPU entiers
+job-fit-gpu-memory = aucun GPU de { $text_scope } n’a { $asked } de mémoire ; demandez --gpu-memory={ $max } ou moins
+    .portal = aucun GPU de { $text_scope } n’a { $asked } de mémoire ; mettez « Mémoire GPU » à { $max } ou moins
+job-shards-and-gpus = un job reçoit soit des GPU entiers, soit des fractions d’un GPU ; ne demandez que l’un des deux
+job-whole-gpu = aucun GPU n’est partagé ici, donc --gpu-memory donne au job un GPU entier
+job-over-gpu-share = il a utilisé { $used }M de mémoire GPU, et sa part du GPU est de { $share }M ; demandez-en plus avec --gpu-memory
+    .portal = il a utilisé { $used }M de mémoire GPU, et sa part du GPU est de { $share }M ; augmentez « Mémoire GPU »
 job-fit-node-gpus = aucun nœud dans { $text_scope } n’a { $text_gpus } ; demandez-en { $max } ou moins sur chaque nœud
 job-fit-gpu-each-node = chaque nœud a besoin d’un des GPU du job ; demandez --gpus={ $min } ou moins de nœuds
     .portal = chaque nœud a besoin d’un des GPU du job ; mettez { $min } dans « GPU », ou demandez moins de nœuds

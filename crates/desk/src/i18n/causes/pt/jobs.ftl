@@ -457,6 +457,18 @@ job-fit-no-gpus = { $text_scope } não tem GPUs; procure-as com `sinfo --gpus`
     .portal = { $text_scope } não tem GPUs; procure na visão geral os nós que têm
 job-fit-gpu-model = { $text_scope } não tem nenhuma GPU do modelo { $model }; peça --gres={ $gres }
     .portal = { $text_scope } não tem nenhuma GPU do modelo { $model }; em “GPUs”, escreva só um número, ou um modelo que a visão geral mostre
+job-fit-no-shards = o job não pode usar nenhum nó de { $text_scope } que compartilhe suas GPUs; peça uma GPU inteira com --gpus=1, ou peça a um administrador que defina gpu_shards em [[node]]
+    .portal = o job não pode usar nenhum nó de { $text_scope } que compartilhe suas GPUs; ponha 1 em “GPUs”
+job-fit-shard-model = { $text_scope } não tem nenhuma GPU compartilhada do modelo { $model }; peça --gres={ $gres }
+job-fit-shard-count = os fragmentos de um job ficam em uma só GPU de cada nó, e nenhuma GPU de { $text_scope } tem mais de { $max }; peça menos, ou peça GPUs inteiras com --gpus
+job-fit-share-memory = nenhuma GPU compartilhada de { $text_scope } tem { $asked } de memória; peça --gpu-memory={ $max } ou menos, ou peça GPUs inteiras com --gpus
+    .portal = nenhuma GPU compartilhada de { $text_scope } tem { $asked } de memória; ponha { $max } ou menos em “Memória de GPU”, ou peça GPUs inteiras
+job-fit-gpu-memory = nenhuma GPU de { $text_scope } tem { $asked } de memória; peça --gpu-memory={ $max } ou menos
+    .portal = nenhuma GPU de { $text_scope } tem { $asked } de memória; ponha { $max } ou menos em “Memória de GPU”
+job-shards-and-gpus = um job recebe GPUs inteiras ou fragmentos de uma; peça só uma das duas coisas
+job-whole-gpu = nenhuma GPU é compartilhada aqui, então --gpu-memory dá ao job uma GPU inteira
+job-over-gpu-share = usou { $used }M de memória de GPU, e sua parte da GPU tem { $share }M; peça mais com --gpu-memory
+    .portal = usou { $used }M de memória de GPU, e sua parte da GPU tem { $share }M; aumente “Memória de GPU”
 job-fit-node-gpus = { $text_scope } não tem nenhum nó com { $text_gpus }; peça { $max } ou menos em cada nó
 job-fit-gpu-each-node = cada nó precisa de uma das GPUs do job; peça --gpus={ $min } ou menos nós
     .portal = cada nó precisa de uma das GPUs do job; coloque { $min } em “GPUs” ou peça menos nós

@@ -1,9 +1,12 @@
 //! Checks the part of a submission that asks for resources, and fills in the defaults.
 
-use turno_model::config::Config;
+use std::collections::HashSet;
+
+use turno_model::config::{Config, NodeConfig};
 use turno_model::ids::PartitionName;
 use turno_model::problem::Problem;
-use turno_model::request::{Memory, NodeCount, Request};
+use turno_model::request::{Gpus, GpusPer, Memory, NodeCount, Request};
+use turno_model::shards::is_shard;
 use turno_model::submission::{JobChange, Resources, Submission};
 use turno_model::text::count;
 use turno_slurm::hostlist;
@@ -62,6 +65,7 @@ fn with_defaults(
     let mut request = Request::from(resources);
     request.partitions = partitions_or_default(request.partitions, config);
     request.gpus = request.gpus.filter(|gpus| gpus.count > 0);
+    settle_gpu_share(&mut request, config, warnings)?;
     request.scratch_mib = request.scratch_mib.filter(|mib| *mib > 0);
     request.required_nodes = hostlist::in_order(request.required_nodes);
     request.excluded_nodes = hostlist::in_order(request.excluded_nodes);
@@ -94,6 +98,48 @@ fn with_defaults(
         });
     }
     Ok(request)
+}
+
+/// Checks a request for a part of a GPU. `--gpu-memory` gets a whole GPU if the job's partitions
+/// share none.
+fn settle_gpu_share(
+    request: &mut Request,
+    config: &Config,
+    warnings: &mut Vec<String>,
+) -> Result<(), Problem> {
+    if request.shards.is_some() && config.nodes.iter().any(NodeConfig::has_generic_shards) {
+        request.make_shards_generic();
+    }
+    if request.shards.is_some() {
+        if request.gpus.is_some() {
+            return refuse(
+                "a job gets either whole GPUs or shards of one; ask for only one of them",
+            );
+        }
+        if request.gres.keys().any(|kind| is_shard(kind)) {
+            return refuse("a job can name only one model of GPU");
+        }
+    } else if request.shares_gpu() && !has_shared_gpus(&request.partitions, config) {
+        request.gpus = Some(Gpus {
+            count: 1,
+            per: GpusPer::Node,
+            model: None,
+        });
+        warnings
+            .push("no GPU is shared here, so --gpu-memory gives the job a whole GPU".to_owned());
+    }
+    Ok(())
+}
+
+/// Returns whether a node of any of these partitions shares its GPUs.
+fn has_shared_gpus(partitions: &[PartitionName], config: &Config) -> bool {
+    let sharing = config.nodes.iter().filter(|node| node.gpu_shards > 0);
+    let sharing: HashSet<_> = sharing.map(|node| &node.name).collect();
+    partitions
+        .iter()
+        .filter_map(|name| config.partition(name))
+        .flat_map(|partition| &partition.nodes)
+        .any(|name| sharing.contains(name))
 }
 
 /// Applies the defaults of the job's first partition to what the submission has left open.

@@ -8,13 +8,14 @@ use turno_model::ids::{Digest, JobId, StepId};
 use turno_model::job::{Allocation, Job};
 use turno_model::limits::{PATH_BYTES_MAX, TASKS_PER_STEP_MAX};
 use turno_model::problem::{Problem, ProblemKind};
+use turno_model::shards::is_shard;
 use turno_model::spec::{KeepEarlier, Program, Spec, Task};
 use turno_model::step::{StepIo, StepRequest};
 use turno_model::submission::{Resources, Submission};
 use turno_model::view::StepReceipt;
 use turno_policy::{Caller, authorize};
 use turno_sched::{NewStep, StepRefusal};
-use turno_slurm::{gres, hostlist, pattern};
+use turno_slurm::{gres, hostlist, pattern, values};
 use turno_sys::accounts::Account;
 
 use super::{default_name, policy_check, task, task_setup, view};
@@ -313,14 +314,40 @@ fn step_resources(mut resources: Resources, job: &Job) -> Result<Resources, Prob
     };
     for (wanted, amount) in resources.gres.iter().flatten() {
         let mut held = allocation.shares.iter().flat_map(|share| &share.gres);
-        if *amount > 0 && !held.any(|(kind, held)| gres::serves(kind, wanted) && held >= amount) {
+        let is_held = held.any(|(kind, held)| gres::serves(kind, wanted) && held >= amount)
+            || (is_shard(wanted) && has_shards(allocation, *amount));
+        if *amount > 0 && !is_held {
             return refuse(format!(
                 "the job has less than {wanted}:{} on a node; give that --gres to sbatch or salloc too",
                 gres::amount(*amount)
             ));
         }
     }
+    if let Some(mib @ 1..) = resources.gpu_memory_mib
+        && !has_gpu_memory(allocation, mib)
+    {
+        return refuse(format!(
+            "the job has less than {} of GPU memory on a node; give that --gpu-memory to sbatch or salloc too",
+            values::memory(mib)
+        ));
+    }
     Ok(resources)
+}
+
+/// Returns whether a job has so many shards, or a whole GPU, on one of its nodes.
+fn has_shards(allocation: &Allocation, shards: u64) -> bool {
+    allocation.shares.iter().any(|share| match share.gpu_share {
+        Some(part) => u64::from(part.shards) >= shards,
+        None => !share.gpus.is_empty(),
+    })
+}
+
+/// Returns whether a job has so much GPU memory, or a whole GPU, on one of its nodes.
+fn has_gpu_memory(allocation: &Allocation, mib: u64) -> bool {
+    allocation.shares.iter().any(|share| match share.gpu_share {
+        Some(part) => part.memory_mib.is_none_or(|held| held >= mib),
+        None => !share.gpus.is_empty(),
+    })
 }
 
 fn problem_kind(refusal: &StepRefusal) -> ProblemKind {

@@ -95,6 +95,8 @@ fn job_values(job: &JobView) -> Value {
         "nodes": size.nodes,
         "cpus": size.cpus,
         "gpus": size.gpus,
+        "gpu_share": job.gpu_share(),
+        "shares_gpu": job.request.shares_gpu() && size.gpus == 0,
         "memory_mib": size.memory_mib,
     });
     values["total_usage"] = json!(job.total_usage());

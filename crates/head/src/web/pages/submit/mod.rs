@@ -32,6 +32,7 @@ pub async fn show(context: Context) -> PageResult {
     let values = json!({
         "partitions": cluster["partitions"],
         "has_gpus": nodes_have_gpus || slurm_has_gpus,
+        "shares_gpus": config.nodes.iter().any(|node| node.gpu_shards > 0),
         "original": original.map(|original| original.form_values()),
         "suggested": options::suggested_fields(context.query_param("options")),
     });

@@ -15,7 +15,7 @@ use crate::web::context::Context;
 use crate::web::form::Form;
 
 /// The fields that have the name of an option of `sbatch`, and are parsed as that option.
-const OPTION_FIELDS: [&str; 11] = [
+const OPTION_FIELDS: [&str; 12] = [
     "job-name",
     "partition",
     "time",
@@ -23,6 +23,7 @@ const OPTION_FIELDS: [&str; 11] = [
     "cpus-per-task",
     "mem",
     "gpus",
+    "gpu-memory",
     "chdir",
     "container-image",
     "container-mounts",
@@ -128,7 +129,7 @@ fn expand_home_in_view(context: &Context, job: &mut Submission) {
 /// Returns what a field means that had another job's value, and was emptied.
 fn emptied_value(name: &str) -> Result<&'static str, Problem> {
     match name {
-        "gpus" => Ok("0"),
+        "gpus" | "gpu-memory" => Ok("0"),
         "chdir" => Ok("."),
         "container-mounts" | "container-workdir" => Ok(""),
         _ => refuse(format!(

@@ -97,6 +97,7 @@ impl Original {
             "cpus-per-task": request.cpus_per_task,
             "mem": memory,
             "gpus": gpus,
+            "gpu-memory": request.gpu_memory_mib.map(values::memory),
             "chdir": (!has_inputs).then(|| details.chdir.to_string_lossy()),
             "contain": job.contained.to_string(),
             "container-image": details.container_image,
