@@ -27,6 +27,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "priority",
             "associations",
             "broadcast",
+            "forward",
             "fetch",
             "uploads",
             "cc",

@@ -55,6 +55,7 @@ pub const SLURM_COMMANDS: &[SlurmCommand] = &[
 enum Command {
     Logs(jobs::logs::LogsArgs),
     Fetch(jobs::fetch::FetchArgs),
+    Forward(jobs::forward::ForwardArgs),
     Uploads(jobs::uploads::UploadsArgs),
     Wait(jobs::wait::WaitArgs),
     Why(jobs::why::WhyArgs),
@@ -120,6 +121,7 @@ pub fn parse_and_run(first_arg: &str) -> Status {
     match Command::from_arg_matches(&turno.get_matches())? {
         Command::Logs(args) => block_on(jobs::logs::main(args)),
         Command::Fetch(args) => block_on(jobs::fetch::main(args)),
+        Command::Forward(args) => block_on(jobs::forward::main(args)),
         Command::Uploads(args) => block_on(jobs::uploads::main(args)),
         Command::Wait(args) => block_on(jobs::wait::main(args)),
         Command::Why(args) => block_on(jobs::why::main(args)),

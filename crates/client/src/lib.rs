@@ -29,7 +29,7 @@ mod transport;
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use self::api::{AttachEvent, AttachInput, JobQuery, OutputQuery, StartedStep};
+pub use self::api::{AttachEvent, AttachInput, JobQuery, JobServer, OutputQuery, StartedStep};
 pub use self::error::{Error, LoginError};
 use self::failover::Heads;
 use self::retry::RetryForever;

@@ -17,7 +17,7 @@ use turno_model::text;
 
 use crate::value::InvalidValue;
 use crate::{
-    accounts, database_url, desk, groups, heads, mail, nodes, partitions, portal, retention,
+    accounts, apps, database_url, desk, groups, heads, mail, nodes, partitions, portal, retention,
     scheduling, value, webhook, worker,
 };
 
@@ -48,6 +48,7 @@ pub struct File {
     mail: mail::Section,
     desk: desk::Section,
     portal: portal::Section,
+    apps: apps::Section,
     webhook: Vec<webhook::WebhookSection>,
     pub scheduler: scheduling::SchedulerSection,
     pub priority: Weights,
@@ -91,6 +92,7 @@ pub fn parse(source: &str, config_dir: &Path, machine: NodeConfig) -> Result<Con
         value::size_mib_or("max_scripts_per_user", &file.max_scripts_per_user, 2048)?;
     let name = value::parse_optional("name", &file.name, cluster_name)?;
     let listen = value::parse_optional("listen", &file.listen, socket_address)?;
+    let portal = portal::check(&file.portal, listen, config_dir)?;
     Ok(Config {
         file: None,
         source: None,
@@ -117,7 +119,8 @@ pub fn parse(source: &str, config_dir: &Path, machine: NodeConfig) -> Result<Con
         worker: worker::check(&file.worker, &file.gpu, file.simulate)?,
         mail: mail::check(&file.mail, config_dir)?,
         desk: desk::check(&file.desk, config_dir)?,
-        portal: portal::check(&file.portal, listen, config_dir)?,
+        apps: apps::check(&file.apps, &portal)?,
+        portal,
         webhooks: webhook::check(&file.webhook, config_dir)?,
         partitions,
         nodes,

@@ -11,11 +11,13 @@
 //! | `scheduling`, `accounts`, `groups` | `[scheduler]` and `[billing]`; `[[account]]` and `[[qos]]`; `[[group]]` |
 //! | `worker` | `[worker]` and `[gpu]` |
 //! | `mail`, `desk`, `portal`, [`webhook`], `retention` | the sections of the same names |
+//! | `apps` | `[apps]`, and the files of the directory `apps.d` |
 //! | `heads`, [`database_url`] | the keys `heads` and `database` |
 //! | [`changes`] | what differs between two versions of the file |
 //! | `value`, `credentials`, [`email_address`] | values that several sections have |
 
 mod accounts;
+mod apps;
 pub mod changes;
 mod credentials;
 pub mod database_url;
@@ -68,6 +70,23 @@ pub fn load(path: Option<&Path>, machine: NodeConfig) -> Result<Config, LoadErro
         return parse(Path::new(""), b"", machine);
     };
 
+    let bytes = read_file(path)?;
+    if bytes.trim_ascii().is_empty() {
+        tracing::warn!(
+            "{} is empty, so the cluster is this machine alone",
+            path.display()
+        );
+    }
+    let mut config = parse(path, &bytes, machine.clone())?;
+    let config_dir = path.parent().unwrap_or(Path::new(""));
+    apps::load_site_files(config_dir, &mut config.apps.catalog, &mut config.written)?;
+    config.source = std::path::absolute(path)
+        .ok()
+        .map(|path| ConfigSource { path, machine });
+    Ok(config)
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, LoadError> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
@@ -80,17 +99,7 @@ pub fn load(path: Option<&Path>, machine: NodeConfig) -> Result<Config, LoadErro
             path: path.to_owned(),
         });
     }
-    if bytes.trim_ascii().is_empty() {
-        tracing::warn!(
-            "{} is empty, so the cluster is this machine alone",
-            path.display()
-        );
-    }
-    let mut config = parse(path, &bytes, machine.clone())?;
-    config.source = std::path::absolute(path)
-        .ok()
-        .map(|path| ConfigSource { path, machine });
-    Ok(config)
+    Ok(bytes)
 }
 
 /// As [`load`], for a file that has been read already. `path` names the file in errors, and

@@ -105,6 +105,7 @@ pub fn job_view(
         restarts: job.restarts(),
         runtime: runtime(job),
         contained: spec.task.is_contained(),
+        app: spec.app.as_ref().map(|app| app.name.clone()),
         details: has_details.then(|| details(job)),
     }
 }

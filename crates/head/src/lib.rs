@@ -4,6 +4,7 @@
 //!
 //! | module | owns |
 //! | --- | --- |
+//! | [`proxy`] | browsers' requests to apps, which pass the portal and the API by |
 //! | [`web`] | the portal, which calls the API inside this process |
 //! | [`api`] | HTTP: each handler parses a request, calls one service and formats the answer |
 //! | `services` | what can be done and by whom: jobs, nodes, users, the desk, files and so on |
@@ -20,6 +21,7 @@ mod head;
 mod job_view;
 mod policy_files;
 mod problems;
+pub mod proxy;
 mod services;
 mod startup;
 mod time_zone;

@@ -4,7 +4,7 @@
 //! | subject | modules |
 //! | --- | --- |
 //! | what a job requests | [`submission`], [`spec`], [`request`], [`shards`], [`mod@array`], [`constraint`], [`dependency`], [`environment`], [`image`] |
-//! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`] |
+//! | a job's life | [`job`], [`running`], [`step`], [`task_setup`], [`binding`], [`outcome`], [`app`] |
 //! | usage and priority | [`scheduling`], [`accounting`], [`next_action`], [`usage_slice`], [`plot`], [`task_usage`], [`live_usage`] |
 //! | nodes | [`cpu_layout`], [`health`], [`joined_node`], [`pilot`], [`reservation`], [`announcement`] |
 //! | messages between processes | [`link`], [`stream`], [`files`] |
@@ -21,6 +21,7 @@
 
 pub mod accounting;
 pub mod announcement;
+pub mod app;
 pub mod array;
 pub mod audit;
 pub mod binding;

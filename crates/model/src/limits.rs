@@ -84,6 +84,10 @@ pub const PILOT_REPORTS_UNREAD_MAX: usize = 65_536;
 pub const NODE_CPUS_MAX: u32 = 16_384;
 /// The connections of one user on a Unix socket.
 pub const CONNECTIONS_PER_USER_MAX: usize = 2048;
+/// The connections of one user to servers in jobs, through the app proxy and `turno forward`.
+pub const JOB_CONNECTIONS_PER_USER_MAX: usize = 512;
+/// The live apps of one user that are listed.
+pub const LISTED_APPS_MAX: usize = 50;
 /// The GPUs of one node. The scheduler keeps one bit for each.
 pub const NODE_GPUS_MAX: usize = 128;
 /// The GPUs of one node that jobs can share. Any further ones are only given whole.

@@ -91,7 +91,7 @@ pub struct Samples {
 }
 
 /// The mean use of resources in one period, on all of a job's nodes together.
-#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Sample {
     /// The time from the start of the run to the start of the period.
     pub at_s: u64,
@@ -102,6 +102,25 @@ pub struct Sample {
     /// The mean load of the job's GPUs.
     pub gpu_percent: Option<f64>,
     pub gpu_memory_mib: Option<u64>,
+}
+
+impl Sample {
+    /// Returns the sample that one node's reading gives by itself.
+    pub fn of(at_s: u64, reading: UsageReading) -> Self {
+        Self::from_means(at_s, combine(&[reading]))
+    }
+
+    fn from_means(at_s: u64, [cpus, memory, gpu, gpu_memory]: [Option<f32>; 4]) -> Self {
+        let round_to_hundredths = |value: f32| (f64::from(value) * 100.0).round() / 100.0;
+        let round_to_mib = |mib: f32| mib.round() as u64;
+        Self {
+            at_s,
+            cpus: cpus.map_or(0.0, round_to_hundredths),
+            memory_mib: memory.map_or(0, round_to_mib),
+            gpu_percent: gpu.map(round_to_hundredths),
+            gpu_memory_mib: gpu_memory.map(round_to_mib),
+        }
+    }
 }
 
 impl Plot {
@@ -142,15 +161,8 @@ impl Plot {
 
     /// Returns the time series as the API shows it.
     pub fn samples(&self) -> Samples {
-        let round_to_hundredths = |value: f32| (f64::from(value) * 100.0).round() / 100.0;
-        let round_to_mib = |mib: f32| mib.round() as u64;
-        let sample = |&Point(period, _, [cpus, memory, gpu, gpu_memory]): &Point| Sample {
-            at_s: period * self.period_s,
-            cpus: cpus.map_or(0.0, round_to_hundredths),
-            memory_mib: memory.map_or(0, round_to_mib),
-            gpu_percent: gpu.map(round_to_hundredths),
-            gpu_memory_mib: gpu_memory.map(round_to_mib),
-        };
+        let sample =
+            |&Point(period, _, means): &Point| Sample::from_means(period * self.period_s, means);
         Samples {
             period_s: self.period_s,
             samples: self.points.iter().map(sample).collect(),

@@ -37,6 +37,7 @@ fn link_messages_keep_their_format() {
     assert_recorded_message::<turno_model::live_usage::RunUsage>(LINK, "run-usage");
     assert_recorded_message::<turno_model::link::ReadFile>(LINK, "read-file");
     assert_recorded_message::<turno_model::link::FilePiece>(LINK, "file-piece");
+    assert_recorded_message::<turno_model::link::PortError>(LINK, "port-error");
     assert_recorded_message::<turno_model::files::FileRequest>(LINK, "file-request");
     assert_recorded_message::<turno_model::files::FileReply>(LINK, "file-reply");
     assert_recorded_message::<turno_model::stream::FromSrun>(LINK, "from-srun");

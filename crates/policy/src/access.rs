@@ -195,6 +195,8 @@ pub enum Action<'a> {
     /// Start a step in a job or attach to its input. Both act as the job's owner. `is_own_job` means
     /// that the caller is a contained job, and is this job or has submitted it.
     EnterJob { owner: &'a User, is_own_job: bool },
+    /// Connect to a server in a job, or use its app. Both act as the job's owner.
+    ConnectToJob { owner: &'a User },
     /// List or download anything in a job's directory, which may be its owner's home.
     FetchFiles { owner: &'a User },
     /// Release a job that an admin has held.
@@ -353,6 +355,10 @@ fn decide(caller: &Caller, action: Action) -> Decision {
         Action::EnterJob { owner, .. } => allow_if(
             is(owner),
             "only a job's owner may run a step in it or attach to it",
+        ),
+        Action::ConnectToJob { owner } => allow_if(
+            is(owner),
+            "only a job's owner may connect to it or use its app",
         ),
         Action::FetchFiles { owner } => {
             allow_if(is(owner), "only a job's owner may list or fetch its files")

@@ -59,6 +59,7 @@ pub use self::reconfigure::NewLayout;
 pub use self::restore::ClusterLayout;
 pub use self::scheduling::admission::Refusal;
 pub use self::scheduling::backfill::BOOKINGS_MAX;
+pub use self::scheduling::extension::ExtensionRefusal;
 pub use self::scheduling::plan::BookingKind;
 pub use self::steps::layout::{step_gpus, step_memory_mib};
 pub use self::steps::{NewStep, StepRefusal};

@@ -36,6 +36,16 @@ pub fn send(mut writer: impl Write, message: &impl Serialize) -> io::Result<()> 
     writer.write_all(&encode(message))
 }
 
+/// Reads one short message, and none of the bytes that follow it.
+pub async fn receive_one<T: DeserializeOwned>(
+    reader: &mut (impl AsyncRead + Unpin),
+) -> io::Result<T> {
+    let length = reader.read_u32_le().await?;
+    let mut decoder = Decoder::with_limit(READ_BYTES);
+    decoder.feed(&length.to_le_bytes());
+    decoder.receive_async(&mut reader.take(length.into())).await
+}
+
 /// Buffers bytes as they arrive, and decodes the complete messages among them.
 pub struct Decoder {
     /// The bytes that are not decoded yet are `buffer[start..end]`.

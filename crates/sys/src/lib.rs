@@ -8,7 +8,7 @@
 //! | turno's files | [`paths`] lays out the state directory; `directory`, `replace`, `lock_file` |
 //! | file transfers | [`archive`] packs and unpacks tar streams |
 //! | local messages | [`frame`] encodes them; [`socket`] and [`fd_channel`] carry them |
-//! | the network | [`tls`], [`http_client`]; [`end_mark`] shows where a proxy's client has ended |
+//! | the network | [`tls`], [`http_client`], [`tcp_owner`]; [`end_mark`] shows where a proxy's client has ended |
 //! | limits per client | [`rate_limit`], [`user_semaphore`] |
 //! | the machine | [`disk_use`], [`mounts`], [`program`], [`terminal`], `clock`, `host`, `rusage` |
 //!
@@ -47,6 +47,7 @@ mod rusage;
 pub mod sandbox;
 pub mod socket;
 pub mod stdio;
+pub mod tcp_owner;
 pub mod terminal;
 pub mod tls;
 pub mod user_semaphore;

@@ -2,6 +2,7 @@
 
 pub mod cc;
 pub mod fetch;
+pub mod forward;
 pub mod logs;
 pub mod missing;
 pub mod sacct;

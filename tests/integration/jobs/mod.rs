@@ -1,9 +1,12 @@
 //! Tests submitting, scheduling and running jobs.
 
 mod accounting;
+mod app_jobs;
+mod app_proxy;
 mod batch;
 mod conformance;
 mod contained_jobs;
+mod forwarding;
 mod history;
 mod large_data;
 mod listings;

@@ -13,5 +13,6 @@ pub mod mpi;
 pub mod policy;
 pub mod postgres;
 pub mod registry;
+pub mod site_apps;
 pub mod tls_proxy;
 pub mod uploads;

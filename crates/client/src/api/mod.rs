@@ -13,7 +13,9 @@ mod governance;
 mod jobs;
 mod link;
 mod listing;
+mod ports;
 
 pub use self::attach::{AttachEvent, AttachInput};
 pub use self::jobs::{OutputQuery, StartedStep};
 pub use self::listing::JobQuery;
+pub use self::ports::JobServer;

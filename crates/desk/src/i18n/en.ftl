@@ -525,6 +525,10 @@ note-idle-subject = Job { $job } holds an idle GPU
 note-idle = A GPU of job { $job } has been idle for { $idle }. { $message } (rule { $rule })
 note-idle-last-subject = Job { $job } holds an idle GPU
 note-idle-last = A GPU of job { $job } has been idle for { $idle }, and the job is cancelled if it stays so for { $time }. { $message } (rule { $rule })
+note-app-idle-subject = { $app } is idle and will be stopped
+note-app-idle = Your { $app } (job { $job }) has been idle for { $idle }. It is stopped if it stays so for { $time }, and what is not saved is then lost. To keep it running, open it.
+note-app-stopped-subject = { $app } was stopped
+note-app-stopped = Your { $app } (job { $job }) was stopped after it had been idle for { $idle }, so that others can use its resources. Your saved files are kept. You can start it again.
 note-disk-subject = You use too much disk space
 note-disk =
     { $breach }

@@ -517,6 +517,10 @@ note-idle-subject = El trabajo { $job } retiene una GPU inactiva
 note-idle = Una GPU del trabajo { $job } lleva { $idle } inactiva. { $message } (norma { $rule })
 note-idle-last-subject = El trabajo { $job } retiene una GPU inactiva
 note-idle-last = Una GPU del trabajo { $job } lleva { $idle } inactiva, y el trabajo se cancelará si sigue así { $time } más. { $message } (norma { $rule })
+note-app-idle-subject = { $app } no tiene actividad y se detendrá
+note-app-idle = Tu { $app } (trabajo { $job }) lleva { $idle } sin actividad. Se detendrá si sigue así { $time } más, y entonces se perderá lo que no esté guardado. Para que siga en marcha, abre la aplicación.
+note-app-stopped-subject = { $app } se ha detenido
+note-app-stopped = Tu { $app } (trabajo { $job }) se ha detenido tras { $idle } sin actividad, para que otros puedan usar sus recursos. Tus archivos guardados se conservan. Puedes iniciar la aplicación de nuevo.
 note-disk-subject = Usa demasiado espacio en disco
 note-disk =
     Supera un límite de disco: { $breach }

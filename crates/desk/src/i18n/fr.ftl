@@ -513,6 +513,10 @@ note-idle-subject = Le job { $job } bloque un GPU inactif
 note-idle = Un GPU du job { $job } est inactif depuis { $idle }. { $message } (règle { $rule })
 note-idle-last-subject = Le job { $job } bloque un GPU inactif
 note-idle-last = Un GPU du job { $job } est inactif depuis { $idle }, et le job sera annulé s’il le reste encore { $time }. { $message } (règle { $rule })
+note-app-idle-subject = { $app } est inactif et sera arrêté
+note-app-idle = Votre { $app } (job { $job }) est inactif depuis { $idle }. Il sera arrêté s’il le reste encore { $time }, et ce qui n’est pas enregistré sera alors perdu. Pour le garder en marche, ouvrez-le.
+note-app-stopped-subject = { $app } a été arrêté
+note-app-stopped = Votre { $app } (job { $job }) a été arrêté après { $idle } d’inactivité, pour que d’autres puissent utiliser ses ressources. Vos fichiers enregistrés sont conservés. Vous pouvez le relancer.
 note-disk-subject = Vous utilisez trop d’espace disque
 note-disk =
     Vous dépassez une limite de disque : { $breach }

@@ -525,6 +525,10 @@ note-idle-subject = O job { $job } ocupa uma GPU ociosa
 note-idle = Uma GPU do job { $job } está ociosa há { $idle }. { $message } (regra { $rule })
 note-idle-last-subject = O job { $job } ocupa uma GPU ociosa
 note-idle-last = Uma GPU do job { $job } está ociosa há { $idle }, e o job será cancelado se continuar assim por { $time }. { $message } (regra { $rule })
+note-app-idle-subject = { $app } está ocioso e será parado
+note-app-idle = Seu { $app } (job { $job }) está ocioso há { $idle }. Ele será parado se continuar assim por { $time }, e o que não estiver salvo será perdido. Para mantê-lo em execução, abra-o.
+note-app-stopped-subject = { $app } foi parado
+note-app-stopped = Seu { $app } (job { $job }) foi parado depois de { $idle } ocioso, para que outros possam usar seus recursos. Seus arquivos salvos são mantidos. Você pode iniciá-lo de novo.
 note-disk-subject = Você está usando espaço demais em disco
 note-disk =
     Você passou de um limite de disco: { $breach }

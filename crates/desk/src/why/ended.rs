@@ -2,6 +2,7 @@
 
 use nix::sys::signal::Signal;
 use turno_model::accounting::Explanation;
+use turno_model::app::IDLE_CAUSE;
 use turno_model::audit::SYSTEM_ACTOR;
 use turno_model::config::PartitionConfig;
 use turno_model::next_action::NextAction;
@@ -255,12 +256,13 @@ impl JobExplainer<'_> {
         });
 
         let is_by_policy = job.cancelled_by.as_deref() == Some(SYSTEM_ACTOR);
-        if is_by_policy {
+        if is_by_policy && cause != Some(IDLE_CAUSE) {
             explanation.offer(translate!(tr, "next-appeal", id), [NextAction::Appeal]);
             return;
         }
         // Only a job that a person gave up on a silent node has both a canceller and a cause.
-        if job.cancelled_by.is_some() && cause.is_some() && job.started.is_some() {
+        let is_by_person = job.cancelled_by.is_some() && !is_by_policy;
+        if is_by_person && cause.is_some() && job.started.is_some() {
             explanation.offer(
                 translate!(tr, "next-check-output", id),
                 [NextAction::SeeOutput],

@@ -26,7 +26,7 @@ use crate::services::input::check_filter_items;
 #[into_params(parameter_in = Query)]
 pub struct WhyQuery {
     /// Like `pt`. English by default, as are the causes that it quotes.
-    language: Option<String>,
+    pub(super) language: Option<String>,
 }
 
 /// Explain why a job waits, or why it ended

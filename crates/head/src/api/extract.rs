@@ -14,6 +14,7 @@ use turno_model::ids::Digest;
 use turno_model::limits::{KIB, REQUEST_BYTES_MAX};
 use turno_model::problem::{Problem, ProblemKind};
 use turno_model::text;
+use turno_store::Idempotency;
 
 use crate::services::auth::authenticate::Identity;
 
@@ -135,6 +136,19 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
 /// Reads and parses a JSON body within the usual limit.
 pub async fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
     parse_json(&request_bytes(body).await?)
+}
+
+/// Reads and parses a JSON body, and ties the request's idempotency key to its bytes.
+pub async fn json_with_key<T: DeserializeOwned>(
+    body: Body,
+    key: Option<Digest>,
+) -> Result<(T, Option<Idempotency>), Problem> {
+    let bytes = request_bytes(body).await?;
+    let idempotency = key.map(|key| Idempotency {
+        key,
+        request: Digest::of(&bytes),
+    });
+    Ok((parse_json(&bytes)?, idempotency))
 }
 
 /// Reads and parses a small JSON body, for a route that anyone can reach.

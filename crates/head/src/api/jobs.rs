@@ -55,14 +55,11 @@ pub async fn submit(
 ) -> Result<Json<Receipt>, Problem> {
     let key = idempotency_key(&identity, &headers);
     let request = async move {
-        let bytes = extract::request_bytes(body).await?;
-        let idempotency = key.map(|key| Idempotency {
-            key,
-            request: Digest::of(&bytes),
-        });
+        let (submission, idempotency) = extract::json_with_key(body, key).await?;
         Ok(SubmitRequest {
-            submission: extract::parse_json(&bytes)?,
+            submission,
             idempotency,
+            app: None,
         })
     };
     let receipt = app

@@ -12,6 +12,7 @@
 mod accounting;
 mod announcements;
 mod app;
+mod apps;
 mod audit;
 mod auth;
 mod classes;

@@ -20,8 +20,8 @@ use utoipa_axum::routes;
 
 use super::app::App;
 use super::{
-    accounting, announcements, audit, classes, control, database, desk, files, jobs, link, logins,
-    monitoring, nodes, people, policy, sign_ins, streams, tickets, tokens,
+    accounting, announcements, apps, audit, classes, control, database, desk, files, jobs, link,
+    logins, monitoring, nodes, people, policy, sign_ins, streams, tickets, tokens,
 };
 
 #[derive(OpenApi)]
@@ -93,6 +93,7 @@ fn documented_routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
     let (documented, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .merge(cluster_routes())
         .merge(job_routes())
+        .merge(app_routes())
         .merge(auth_routes())
         .merge(people_routes())
         .merge(desk_routes())
@@ -189,6 +190,16 @@ fn job_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(files::list_files))
         .routes(routes!(files::get_file))
         .routes(routes!(files::get_archive))
+}
+
+fn app_routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new()
+        .routes(routes!(streams::connect_to_job))
+        .routes(routes!(apps::app_catalog))
+        .routes(routes!(apps::list_apps, apps::start_app))
+        .routes(routes!(apps::get_app))
+        .routes(routes!(apps::create_app_link))
+        .routes(routes!(apps::extend_app))
 }
 
 fn auth_routes() -> OpenApiRouter<Arc<App>> {

@@ -1,4 +1,4 @@
-//! Routes for a job's output, and for `srun`'s connection to it.
+//! Routes for a job's output, and for the connections of `srun` and `turno forward` to it.
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -12,9 +12,12 @@ use utoipa::IntoParams;
 use super::app::Shared;
 use super::extract::{Path, Query};
 use super::response::{PLAIN_TEXT, accept_upgrade, switching_protocols};
+use crate::event_loop::state::joined_nodes::NodeCredential;
+use crate::proxy::forwarded;
 use crate::services::auth::authenticate::{Identity, Peer};
 use crate::services::jobs::attach::AttachRequest;
 use crate::services::jobs::output::{OutputRequest, OutputStream};
+use crate::services::jobs::ports::PortRequest;
 
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
@@ -95,11 +98,7 @@ pub async fn attach(
     Query(query): Query<AttachQuery>,
     mut request: Request,
 ) -> Result<Response, Problem> {
-    let via_node = match request.extensions().get() {
-        Some(Peer::Forwarded(credential, _)) => Some(credential.clone()),
-        Some(Peer::Job(credential, _)) => credential.clone(),
-        _ => None,
-    };
+    let via_node = node_of_peer(&request);
     let request = AttachRequest {
         job: id,
         step: query.step.map_or(StepId::Main, StepId::Numbered),
@@ -114,4 +113,57 @@ pub async fn attach(
         app.services.jobs.attach(&identity.caller, request).await?;
     }
     Ok(switching_protocols())
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PortQuery {
+    /// A TCP port on the job's loopback interface. Without it, the server of the job's app.
+    port: Option<u16>,
+    /// One of the job's nodes. The first by default.
+    node: Option<String>,
+    /// Only check that you may connect once the job runs. The connection then closes at once.
+    check: Option<bool>,
+}
+
+/// Connect to a server in one of your jobs
+///
+/// This is how `turno forward` works. The request needs the header `Upgrade: turno-stream`.
+#[utoipa::path(
+    get,
+    path = routes::connect_to_job::PATH,
+    params(("id" = i64, Path), PortQuery),
+    responses((status = 101, description = "The connection now leads to the server")),
+)]
+pub async fn connect_to_job(
+    State(app): Shared,
+    identity: Identity,
+    Path(id): Path<JobId>,
+    Query(query): Query<PortQuery>,
+    mut request: Request,
+) -> Result<Response, Problem> {
+    let port_request = PortRequest {
+        job: id,
+        port: query.port,
+        node: query.node,
+        is_check: query.check == Some(true),
+        upgrade: accept_upgrade(&mut request),
+        via_node: node_of_peer(&request),
+    };
+    let jobs = &app.services.jobs;
+    let pool = app.services.apps.pool.clone();
+    let serve_app = |target, client| forwarded::serve(pool, target, client);
+    jobs.forward(&identity.caller, port_request, serve_app)
+        .await?;
+    Ok(switching_protocols())
+}
+
+/// Returns the credential of the machine through which a request has come, if any.
+fn node_of_peer(request: &Request) -> Option<NodeCredential> {
+    match request.extensions().get() {
+        Some(Peer::Forwarded(credential, _)) => Some(credential.clone()),
+        Some(Peer::Job(credential, _)) => credential.clone(),
+        _ => None,
+    }
 }

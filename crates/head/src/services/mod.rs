@@ -12,6 +12,7 @@
 //! A request's body is passed as an [`Input`](input::Input), which is read only after
 //! authorisation.
 pub mod announcements;
+pub mod apps;
 pub mod audit;
 pub mod auth;
 pub mod configuration;
@@ -35,6 +36,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use self::announcements::Announcer;
+use self::apps::Apps;
 use self::audit::Audit;
 use self::auth::Auth;
 use self::configuration::Configuration;
@@ -53,13 +55,14 @@ use self::users::Users;
 /// All the services of one head.
 pub struct Services {
     pub announcer: Announcer,
+    pub apps: Arc<Apps>,
     pub audit: Audit,
     pub auth: Auth,
     pub configuration: Configuration,
     pub database: Arc<Database>,
     pub desk: Arc<Desk>,
     pub files: Arc<Files>,
-    pub jobs: Jobs,
+    pub jobs: Arc<Jobs>,
     pub monitoring: Monitoring,
     pub nodes: Nodes,
     pub pilots: Arc<Pilots>,
@@ -72,14 +75,16 @@ impl Services {
     pub fn new(dependencies: &Dependencies) -> Self {
         let users = Arc::new(Users::new(dependencies));
         let files = Arc::new(Files::new(dependencies));
+        let jobs = Arc::new(Jobs::new(dependencies, files.clone()));
         Self {
             announcer: Announcer::new(dependencies),
+            apps: Arc::new(Apps::new(dependencies, jobs.clone())),
             audit: Audit::new(dependencies),
             auth: Auth::new(dependencies),
             configuration: Configuration::new(dependencies),
             database: Arc::new(Database::new(dependencies)),
             desk: Arc::new(Desk::new(dependencies, users.clone())),
-            jobs: Jobs::new(dependencies, files.clone()),
+            jobs,
             files,
             monitoring: Monitoring::new(dependencies),
             nodes: Nodes::new(dependencies),
@@ -95,6 +100,7 @@ impl Services {
         self.policies.start().await?;
         self.configuration.start(tasks).await?;
         self.users.start(tasks);
+        self.apps.start_tasks(tasks);
         self.database.start(tasks);
         self.pilots.start(tasks);
         self.reports.start(tasks);

@@ -1,5 +1,6 @@
 //! A cluster's configuration, after `turno-config` has read and validated it.
 
+mod apps;
 mod change;
 mod desk;
 mod mail;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+pub use self::apps::{AppDefinition, AppOrigins, AppsConfig, IdleLimits};
 pub use self::change::{ReconfigureRequest, Reconfigured, StrandedJob};
 pub use self::desk::{DeskConfig, ImapConfig, RtConfig};
 pub use self::mail::{MailConfig, MailSecret, OAuthConfig, SmtpConfig, SmtpSecurity};
@@ -62,6 +64,7 @@ pub struct Config {
     pub desk: DeskConfig,
     pub webhooks: Vec<Webhook>,
     pub portal: PortalConfig,
+    pub apps: AppsConfig,
     pub scheduling: Scheduling,
     pub prices: Prices,
     pub nodes: Vec<NodeConfig>,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::launch::{Launch, NodeResources, Ranks, Signal, StepCpus, Timing};
 pub use self::report::{NodeFault, RunReport};
-pub use self::streams::{FilePiece, HelperError, ReadFile, StreamPurpose};
+pub use self::streams::{FilePiece, HelperError, PortError, ReadFile, StreamPurpose};
 use crate::config::{NodeConfig, WorkerSettings};
 use crate::health::{GpuUse, Health};
 use crate::ids::{RunId, Uid};

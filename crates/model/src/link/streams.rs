@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::app::JobPort;
 use crate::bytes::ByteString;
 use crate::files::FileRequest;
 use crate::ids::{RunId, User};
@@ -30,6 +31,21 @@ pub enum StreamPurpose {
     Files(FileRequest),
     /// Submit a pilot to Slurm, or query the state of some.
     Slurm(Box<SlurmRequest>),
+    /// Connect to a server in the job with this main run. The answer is a `Result<(), PortError>`,
+    /// and after `Ok` the stream carries the connection's bytes.
+    Port(RunId, JobPort),
+}
+
+/// Why a node cannot connect to a server in a job.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum PortError {
+    /// Nothing listens there.
+    Closed,
+    /// The port is on the node's own network, and another user listens there.
+    OtherUser,
+    /// The job's program has not begun or has ended, or its supervisor is too old to connect.
+    NoAnswer,
+    Failed(String),
 }
 
 /// The text of an error that one of a worker's helper processes sends in its reply. It is

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{NoBody, NoContent, RawBytes, Upgrade};
 use crate::accounting::{Explanation, ReportRow, ShareView};
 use crate::announcement::{Announced, Announcements, NewAnnouncement};
+use crate::app::{AppCatalog, AppExtension, AppLink, AppLinkRequest, AppRequest, AppView};
 use crate::audit::{AuditPage, AuditReport, AuditStatus, Verification};
 use crate::committee::CommitteeReport;
 use crate::config::{PartitionChange, ReconfigureRequest, Reconfigured};
@@ -70,6 +71,15 @@ define_documented_routes! {
     list_steps(id): GET "/api/v1/jobs/{id}/steps", NoBody => Vec<StepRecord>;
     start_step(id): POST "/api/v1/jobs/{id}/steps", Submission => StepReceipt;
     stop_step(id, step): DELETE "/api/v1/jobs/{id}/steps/{step}", NoBody => NoContent;
+    connect_to_job(id): GET "/api/v1/jobs/{id}/port", NoBody => Upgrade;
+
+    // Apps
+    app_catalog(): GET "/api/v1/app-catalog", NoBody => AppCatalog;
+    list_apps(): GET "/api/v1/apps", NoBody => Vec<AppView>;
+    start_app(): POST "/api/v1/apps", AppRequest => Receipt;
+    get_app(id): GET "/api/v1/apps/{id}", NoBody => AppView;
+    create_app_link(id): POST "/api/v1/apps/{id}/link", AppLinkRequest => AppLink;
+    extend_app(id): POST "/api/v1/apps/{id}/extend", AppExtension => Changed;
 
     // Files
     list_job_files(id): GET "/api/v1/jobs/{id}/files", NoBody => JobFiles;

@@ -18,6 +18,7 @@ pub use self::mail_type::MailType;
 pub use self::streams::{KeepEarlier, OpenMode, Streams};
 pub use self::task::{Mount, Program, SoftLimits, Task, is_wasm};
 pub use self::view::View;
+use crate::app::AppSpec;
 use crate::array::Array;
 use crate::binding::{GpuBind, SocketOrder};
 use crate::bytes::ByteString;
@@ -89,6 +90,9 @@ pub struct Spec {
     /// The contained job that submitted this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<JobId>,
+    /// Set if the job is an app.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub app: Option<Box<AppSpec>>,
     /// Whether the job has been changed since it was submitted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub updated: bool,
@@ -126,6 +130,7 @@ impl Spec {
             step_defaults: None,
             submit_line: None,
             parent: None,
+            app: None,
             updated: false,
         }
     }

@@ -146,6 +146,9 @@ pub struct JobView {
     /// Whether it runs native programs in the sandbox.
     #[serde(default, skip_serializing_if = "is_default")]
     pub contained: bool,
+    /// The app that it runs, if it is one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub app: Option<String>,
     /// The fields that only the job's owner and admins may see.
     #[serde(default, skip_serializing_if = "is_default")]
     pub details: Option<JobDetails>,

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use turno_model::job::Allocation;
 use turno_model::people::{LimitView, Person};
 use turno_model::policy::{Measure, Requirement, Rule, Violation};
 use turno_model::request::{Memory, NodeShare};
@@ -318,6 +319,33 @@ impl<'a> PolicyCheck<'a> {
         policy.start_blocker(subject, &demand, now, |limit: &Limit| {
             self.used(&spec.owner.name, limit, now)
         })
+    }
+
+    /// Returns the limit that a running job would pass with this higher time limit.
+    pub fn extension_violation(
+        &self,
+        spec: &Spec,
+        allocation: &Allocation,
+        limit_s: u64,
+        now: Timestamp,
+    ) -> Option<Violation> {
+        let policy = self.policy;
+        let subject = policy.subject(spec, &allocation.partition);
+        let whole = Demand::of(&allocation.shares, Some(limit_s));
+        let added_s = limit_s.saturating_sub(allocation.time_limit_s?);
+        let added = Demand::of(&allocation.shares, Some(added_s));
+        // The job holds no more than before, so only its added hours compete with other jobs.
+        let used = |limit: &Limit| {
+            if limit.measure.is_hours() {
+                self.used(&spec.owner.name, limit, now)
+            } else {
+                0.0
+            }
+        };
+        policy
+            .access_denial(&spec.owner, now)
+            .or_else(|| policy.permanent_violation(subject, &whole, now))
+            .or_else(|| policy.start_blocker(subject, &added, now, used))
     }
 
     /// Returns what blocks the job in its first partition, if it is blocked in all of them.

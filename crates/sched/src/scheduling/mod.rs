@@ -10,6 +10,7 @@
 //! | `dispatch` | which jobs start in order of rank, after every event |
 //! | `backfill` | when pending jobs will start, and which may start out of order |
 //! | `plan`, `timeline` | what each node will have free over time, for backfill |
+//! | `extension` | whether a running job may have more time |
 //! | `preemption` | which jobs are preempted |
 //! | `start` | what a job that starts is allocated and billed |
 
@@ -18,6 +19,7 @@ pub mod backfill;
 mod dealing;
 mod dispatch;
 pub mod eligibility;
+pub mod extension;
 pub mod licenses;
 pub mod partition_rules;
 pub mod placement;

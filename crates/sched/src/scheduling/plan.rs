@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use turno_model::accounting::Estimate;
 use turno_model::ids::JobId;
+use turno_model::job::Job;
 use turno_model::limits::TIME_LIMIT_S_MAX;
 use turno_model::request::NodeShare;
 use turno_model::spec::Spec;
@@ -222,6 +223,26 @@ impl Plan {
         let minutes_max = (full_s.saturating_sub(min_s) / 60) as u32;
         let shortened = extended_by(placement::largest_fitting(0, minutes_max, fits));
         Some((shortened, self.fit_now(&shortened, now)?))
+    }
+
+    /// Returns whether a running job could keep its resources from its planned end until `end`. A
+    /// preemptible job always can, since it leaves when they are needed.
+    pub fn has_room_until(&self, topology: Topology, job: &Job, end: Millis, now: Millis) -> bool {
+        job.nodes().all(|name| {
+            let Some(position) = topology.nodes.position(name) else {
+                return true;
+            };
+            let held = topology.nodes[position].allocations.get(&job.id);
+            let Some(held) = held.filter(|it| it.preemptibility == Preemptibility::Protected)
+            else {
+                return true;
+            };
+            let pools = &self.pools[position];
+            let own = pools.iter().find(|it| it.reservation == held.reservation);
+            let timeline = &own.unwrap_or(&pools[0]).timeline;
+            let free = timeline.free_between(timeline::planned_end(held, now), end);
+            free.contains(held.resources)
+        })
     }
 
     /// Returns when and where the job would start, from `from` on, if it overtook no booked job.

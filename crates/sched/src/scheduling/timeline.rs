@@ -34,7 +34,7 @@ pub struct Window {
     next_start: Option<Millis>,
 }
 
-fn planned_end(allocation: &NodeAllocation, now: Millis) -> Millis {
+pub(super) fn planned_end(allocation: &NodeAllocation, now: Millis) -> Millis {
     match allocation.until.map(|until| until.as_millisecond()) {
         Some(until) if until > now => until,
         Some(_) => now + OVERRUN_MS,

@@ -4,6 +4,7 @@ mod backfill;
 mod deadlines;
 mod dependencies;
 mod drains;
+mod extensions;
 mod fairshare;
 mod images;
 mod outages;

@@ -5,6 +5,7 @@
 
 pub mod job_sockets;
 pub mod membership;
+pub mod port_stream;
 pub mod socket_proxy;
 pub mod streams;
 pub mod usage_stream;

@@ -3,6 +3,7 @@
 use std::os::unix::net::UnixStream;
 
 use tracing::Instrument;
+use turno_model::app::JobPort;
 use turno_model::ids::RunId;
 use turno_model::link::{StreamPurpose, ToWorker};
 use turno_model::outcome::{Ending, Outcome};
@@ -11,7 +12,7 @@ use turno_sys::frame;
 
 use super::Node;
 use super::runs::RunHolder;
-use crate::head_link::{streams, usage_stream};
+use crate::head_link::{port_stream, streams, usage_stream};
 use crate::monitor::process_scanner::ProcessScanner;
 use crate::pilot::slurm_stream;
 use crate::supervisor::early_signals;
@@ -126,7 +127,22 @@ impl Node {
             StreamPurpose::Files(request) => {
                 tokio::spawn(streams::serve_files(client, ticket, frame::encode(request)));
             }
+            &StreamPurpose::Port(run, port) => self.open_port_stream(run, port, ticket),
         }
+    }
+
+    fn open_port_stream(&mut self, run: RunId, port: JobPort, ticket: String) {
+        let (ours, theirs) = match UnixStream::pair() {
+            Ok(pair) => pair,
+            Err(e) => {
+                return tracing::warn!(job = %run.job, "cannot connect to job {}: {e}", run.job);
+            }
+        };
+        // A run that is still being prepared has no server, so nothing waits for it.
+        if let RunHolder::Supervisor(_) = self.runs.holder(run) {
+            self.pass_socket(run, SocketPurpose::Connect(port), theirs.into());
+        }
+        tokio::spawn(port_stream::serve(self.client.clone(), ticket, port, ours));
     }
 
     /// Asks a run's supervisor what the run has used, and returns the socket for the answer.

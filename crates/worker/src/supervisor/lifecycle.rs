@@ -13,13 +13,13 @@ use turno_model::text::error_chain;
 use turno_sys::identity::UnixIdentity;
 
 use super::container::JobContainer;
-use super::early_signals;
 use super::messages::{Assignment, Finished, SocketPurpose};
 use super::poll_set::PollSet;
 use super::run::{Run, scratch_paths};
 use super::state::SupervisorState;
 use super::step_links::StepLinks;
 use super::view_builder::{self, BuildProgress, ViewBuilder};
+use super::{connector, early_signals};
 use crate::confine::{ConfinementPlan, namespaces};
 use crate::helpers::job_setup::{SetupFailure, SetupProcess, SetupResult, SetupTask};
 use crate::view;
@@ -213,7 +213,12 @@ impl Lifecycle {
     }
 
     /// Takes a socket from the worker. It is closed if the run is over.
-    pub fn accept_socket(&mut self, purpose: SocketPurpose, socket: OwnedFd) {
+    pub fn accept_socket(
+        &mut self,
+        purpose: SocketPurpose,
+        socket: OwnedFd,
+        state: &mut SupervisorState,
+    ) {
         match (purpose, &mut self.stage) {
             (SocketPurpose::Step(step), Some(Stage::SettingUp(_) | Stage::Running(_))) => {
                 self.step_links.add_step(step, socket)
@@ -221,7 +226,14 @@ impl Lifecycle {
             (SocketPurpose::ReportUsage, Some(Stage::Running(run))) => {
                 run.report_usage(socket, self.step_links.has_had_steps)
             }
-            (SocketPurpose::ReportUsage, _) => {}
+            (SocketPurpose::Connect(port), Some(Stage::Running(_))) => {
+                if let Some(container) = &self.container
+                    && let Ok(child) = connector::start(container, port, socket)
+                {
+                    state.add_unrelated_child(child);
+                }
+            }
+            (SocketPurpose::ReportUsage | SocketPurpose::Connect(_), _) => {}
             (_, Some(Stage::SettingUp(pending))) => {
                 super::queue_socket(&mut pending.sockets, (purpose, socket))
             }

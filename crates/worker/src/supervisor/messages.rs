@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use turno_model::app::JobPort;
 use turno_model::health::{GpuUse, UserFaultKind};
 use turno_model::ids::{RunId, StepId};
 use turno_model::link::{Launch, NodeFault, RunReport, Signal, Timing};
@@ -63,12 +64,18 @@ pub enum SocketPurpose {
     Step(StepId),
     /// `sattach` is at the other end.
     Observe,
+    /// A child of the supervisor connects to a server in the job, and sends that socket back.
+    Connect(JobPort),
 }
 
 impl SocketPurpose {
     /// Returns the revision that a supervisor needs for this purpose, if any.
     pub fn revision(self) -> Option<u32> {
-        matches!(self, Self::Observe | Self::ReportUsage).then_some(2)
+        match self {
+            Self::Attach | Self::AwaitOutput | Self::Step(_) => None,
+            Self::Observe | Self::ReportUsage => Some(2),
+            Self::Connect(_) => Some(3),
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 //! set-up to its clean-up, and `run` manages its processes in between. `messages` and `journal` are
 //! formats that later versions of the worker must be able to read.
 
+pub mod connector;
 pub mod container;
 pub mod early_signals;
 pub mod fork;
@@ -248,9 +249,10 @@ impl Supervisor {
             ToSupervisor::Socket(id, purpose) => {
                 // The socket is taken first, so that it is closed if the run is over.
                 if let Some(socket) = self.take_socket()
-                    && let Some(lifecycle) = self.lifecycle_of(id)
+                    && let Some(lifecycle) = &mut self.lifecycle
+                    && lifecycle.id == id
                 {
-                    lifecycle.accept_socket(purpose, socket);
+                    lifecycle.accept_socket(purpose, socket, &mut self.state);
                 }
             }
             ToSupervisor::Forget(id) => {

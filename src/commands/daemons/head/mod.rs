@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tracing::Level;
-use turno_head::{Head, RunningHead, api, web};
+use turno_head::{Head, RunningHead, api, proxy, web};
 use turno_model::config::Config;
 use turno_model::text;
 use turno_store::Lease;
@@ -128,7 +128,8 @@ async fn lead(
         let head = running.head.clone();
         let url = process.serve_http(|public| {
             head.portal_url.get_or_init(|| public.to_owned());
-            web::router(head.clone(), router.clone())
+            let portal = web::router(head.clone(), router.clone())?;
+            Ok(proxy::in_front_of(portal, &head))
         })?;
         let mark_ready = async {
             prepare(&head, &mut tasks).await?;

@@ -30,6 +30,7 @@ macro_rules! source {
             $language,
             concat!(
                 include_str!(concat!($language, "/jobs.ftl")),
+                include_str!(concat!($language, "/apps.ftl")),
                 include_str!(concat!($language, "/people.ftl")),
                 include_str!(concat!($language, "/reports.ftl")),
             ),

@@ -35,6 +35,11 @@ const NOT_IN_THE_PORTAL: &[&str] = &[
     "services/database/mod.rs",
     "services/jobs/attach.rs",
     "services/jobs/submit/step.rs",
+    // These answer `turno forward`, and the requests that a browser sends to an app.
+    "proxy",
+    "services/apps/pool.rs",
+    "services/jobs/ports.rs",
+    "services/shared/job_ports.rs",
     // These answer `scontrol reconfigure`.
     "event_loop/state/configuration.rs",
     "services/configuration.rs",

@@ -3,6 +3,7 @@
 pub mod access_requests;
 mod accounts;
 pub mod announcements;
+pub mod app_activity;
 pub mod blob_uses;
 mod cases;
 pub mod changes;
@@ -26,11 +27,12 @@ use jiff::tz::TimeZone;
 use tokio::sync::watch;
 use turno_desk::tickets::DeskContext;
 use turno_desk::webhook;
-use turno_model::ids::{Digest, JobId, NodeName, Uid};
+use turno_model::ids::{Digest, JobId, NodeName, RunId, Uid};
 use turno_policy::PolicySnapshot;
 use turno_sched::{Cluster, ClusterLayout, Effects};
 use turno_store::{BlobKind, Store};
 
+use self::app_activity::AppActivity;
 use self::blob_uses::BlobUses;
 pub use self::governance::{GovernanceState, POLICY_IN_FORCE};
 use self::joined_nodes::JoinedNodes;
@@ -49,6 +51,8 @@ pub struct State {
     pub governance: GovernanceState,
     joined_nodes: JoinedNodes,
     pub plots: Plots,
+    /// The use of each running app, by its main run.
+    app_activities: HashMap<RunId, AppActivity>,
     /// The connection to each node's worker.
     pub links: HashMap<NodeName, Link>,
     /// For each node, the last link whose hello was accepted, even if that link has ended since.
@@ -94,6 +98,7 @@ impl State {
             governance,
             joined_nodes,
             plots: Plots::restore(store.plots_of_live_jobs().await?, Timestamp::now()),
+            app_activities: HashMap::new(),
             links: HashMap::new(),
             newest_links: HashMap::new(),
             submissions_by_key: HashMap::new(),

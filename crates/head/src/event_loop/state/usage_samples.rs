@@ -126,6 +126,9 @@ impl State {
             && let Some(position) = self.cluster.position_if_awaited(run, node)
         {
             self.plots.add(job, position, reading, now);
+            if position == 0 {
+                self.watch_app(run, reading, now);
+            }
         }
     }
 }

@@ -18,22 +18,7 @@ use turno_store::TicketViewer;
 use super::Desk;
 use crate::event_loop::State;
 use crate::problems::refuse;
-
-/// Returns a running job with its time limit.
-fn running_job(state: &State, id: JobId) -> Result<(Job, u64), Problem> {
-    let job = state.cluster.job(id);
-    let Some((job, allocation)) = job.and_then(|job| Some((job, job.allocation()?))) else {
-        return Err(ProblemKind::Conflict.with_detail(format!(
-            "job {id} is not running, so it cannot get more time"
-        )));
-    };
-    let label = job.label();
-    match allocation.time_limit_s {
-        _ if job.stop_reason().is_some() => refuse(format!("job {label} is being stopped")),
-        Some(limit_s) => Ok((job.clone(), limit_s)),
-        None => refuse(format!("job {label} has no time limit")),
-    }
-}
+use crate::services::shared::time_limits::running_job_with_limit;
 
 /// Refuses a time limit that is too long, or with which the job would run into maintenance.
 fn check_limit(state: &State, job: &Job, limit_s: u64) -> Result<(), Problem> {
@@ -75,7 +60,7 @@ impl Desk {
         }
         let id = job.id;
         let checked = self.handle.ask(move |state, _| {
-            let (job, present_limit_s) = running_job(state, id)?;
+            let (job, present_limit_s) = running_job_with_limit(state, id)?;
             check_limit(state, &job, present_limit_s.saturating_add(more_s))?;
             Ok(TimeRequest {
                 job: id,
@@ -126,7 +111,7 @@ impl Desk {
         let by = caller.user.name.clone();
         let ticket = ticket.id;
         let granted = self.handle.ask(move |state, now| {
-            let (job, present_s) = running_job(state, request.job)?;
+            let (job, present_s) = running_job_with_limit(state, request.job)?;
             let limit_s = request.present_limit_s.saturating_add(request.more_s);
             let label = job.label();
             let limit = time::long(limit_s.max(present_s));

@@ -150,7 +150,10 @@ impl Jobs {
     }
 
     /// Returns a future that ends when the machine through which a client has come is revoked.
-    fn until_revoked(&self, via_node: Option<NodeCredential>) -> impl Future<Output = ()> + use<> {
+    pub(super) fn until_revoked(
+        &self,
+        via_node: Option<NodeCredential>,
+    ) -> impl Future<Output = ()> + use<> {
         let credentials = self.credentials.clone();
         async move {
             match via_node {

@@ -5,6 +5,7 @@ mod batch;
 mod cancel;
 pub mod control;
 pub mod output;
+pub mod ports;
 pub mod queries;
 pub mod submit;
 mod suspension;
@@ -25,6 +26,7 @@ use super::shared::Dependencies;
 use super::shared::dialer::Dialer;
 use super::shared::job_inspector::JobInspector;
 use super::shared::job_lookup::JobLookup;
+use super::shared::job_ports::JobPorts;
 use super::shared::mpi_modules::MpiModules;
 use super::shared::node_credentials::NodeCredentials;
 use super::shared::refusal_log::RefusalLog;
@@ -40,6 +42,7 @@ pub struct Jobs {
     inspector: JobInspector,
     lookup: JobLookup,
     mpi_modules: MpiModules,
+    ports: JobPorts,
     refusals: RefusalLog,
     reports: UsageReports,
     large_bodies: Arc<PerUserSemaphore>,
@@ -66,6 +69,7 @@ impl Jobs {
             inspector: dependencies.inspector.clone(),
             lookup: dependencies.lookup.clone(),
             mpi_modules: dependencies.mpi_modules.clone(),
+            ports: dependencies.ports.clone(),
             refusals: dependencies.refusals.clone(),
             reports: dependencies.reports.clone(),
             large_bodies: dependencies.large_bodies.clone(),

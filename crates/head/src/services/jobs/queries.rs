@@ -24,6 +24,7 @@ use turno_sched::PendingStatus;
 
 use super::Jobs;
 use crate::job_view::{job_summary, view_for};
+use crate::services::shared::job_inspector::Inspection;
 use crate::services::shared::job_lookup::script_of;
 use crate::services::shared::live_usage;
 
@@ -292,6 +293,16 @@ impl Jobs {
         selector: JobSelector,
         language: Option<&str>,
     ) -> Result<Explanation, Problem> {
+        Ok(self.inspect(caller, selector, language).await?.explanation)
+    }
+
+    /// Returns the explanation of [`Self::why`] together with its job.
+    pub async fn inspect(
+        &self,
+        caller: &Caller,
+        selector: JobSelector,
+        language: Option<&str>,
+    ) -> Result<Inspection, Problem> {
         authorize(caller, Action::SeeCluster)?;
         let may_read = |job: &Job| may(caller, self.handle.policy().read_job(caller, &job.spec));
         let snapshot = self.handle.policy();
@@ -308,11 +319,9 @@ impl Jobs {
             .translator(languages)
             .with_policy(&snapshot.policy)
             .with_wording(wording);
-        let inspection = self
-            .inspector
+        self.inspector
             .inspect(&selector, translator, may_read)
-            .await?;
-        Ok(inspection.explanation)
+            .await
     }
 
     /// Returns the report that a ticket about this job would carry.

@@ -22,7 +22,8 @@ const DIAL_TIME_MAX: Duration = Duration::from_secs(20);
 /// A connection that a worker has opened on request.
 pub struct Dialled {
     pub connection: Upgraded,
-    link: watch::Receiver<()>,
+    /// Closes when the node's link ends.
+    pub(super) link: watch::Receiver<()>,
 }
 
 impl Dialled {

@@ -147,7 +147,7 @@ impl JobInspector {
     }
 
     /// Waits briefly for a backfill pass that begins after now. The one under way may be older.
-    async fn wait_for_backfill(&self) -> Result<(), Problem> {
+    pub async fn wait_for_backfill(&self) -> Result<(), Problem> {
         let deadline = tokio::time::Instant::now() + Duration::from_secs(3);
         for _ in 0..2 {
             let pass = self

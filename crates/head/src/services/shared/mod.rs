@@ -8,11 +8,13 @@ pub mod disk_meter;
 pub mod group_directory;
 pub mod job_inspector;
 pub mod job_lookup;
+pub mod job_ports;
 pub mod live_usage;
 pub mod mail_failures;
 pub mod mpi_modules;
 pub mod node_credentials;
 pub mod refusal_log;
+pub mod time_limits;
 pub mod unix_users;
 pub mod usage_reports;
 
@@ -26,6 +28,7 @@ use self::disk_meter::DiskMeter;
 use self::group_directory::GroupDirectory;
 use self::job_inspector::JobInspector;
 use self::job_lookup::JobLookup;
+use self::job_ports::JobPorts;
 use self::mpi_modules::MpiModules;
 use self::node_credentials::NodeCredentials;
 use self::refusal_log::RefusalLog;
@@ -49,6 +52,7 @@ pub struct Dependencies {
     pub inspector: JobInspector,
     pub lookup: JobLookup,
     pub mpi_modules: MpiModules,
+    pub ports: JobPorts,
     pub refusals: RefusalLog,
     pub reports: UsageReports,
     /// Limits each user's modules and attachments, which are held in memory until they are stored.
@@ -72,6 +76,7 @@ impl Dependencies {
             groups: GroupDirectory::new(handle.clone()),
             inspector: JobInspector::new(handle.clone(), lookup.clone(), dialer.clone()),
             mpi_modules: MpiModules::new(handle.store.clone()),
+            ports: JobPorts::new(handle.clone(), dialer.clone()),
             refusals: RefusalLog::new(handle.clone()),
             reports: UsageReports::new(handle.clone()),
             large_bodies: Arc::new(PerUserSemaphore::new(2)),

@@ -49,6 +49,7 @@ impl Lab {
         };
         let submission = parse(json!({"script": SCRIPT, "chdir": "/"}));
         let request = std::future::ready(Ok(SubmitRequest {
+            app: None,
             submission,
             idempotency,
         }));

@@ -1,6 +1,7 @@
 //! Takes in a submission: reads its script, checks it, and queues it as a job or starts it as a
 //! step.
 
+mod app;
 mod enqueue;
 mod modules;
 pub mod policy_check;
@@ -34,6 +35,7 @@ use turno_slurm::pattern;
 use turno_store::{BlobKind, Idempotency};
 use turno_sys::accounts::Account;
 
+pub use self::app::AppSubmission;
 use self::enqueue::QueueEntry;
 use super::Jobs;
 use crate::blob_cache::BlobKey;
@@ -55,6 +57,8 @@ pub(super) fn default_name(task: &Task) -> String {
 pub struct SubmitRequest {
     pub submission: Submission,
     pub idempotency: Option<Idempotency>,
+    /// Set if the submission's script runs an app.
+    pub app: Option<AppSubmission>,
 }
 
 /// Who submits, and under which policy.
@@ -119,7 +123,7 @@ impl Jobs {
             mut environment,
             submit_dir,
             job_options,
-            view_options,
+            mut view_options,
             mut warnings,
         } = task::prepare(submission, account, &clock)?;
         let test_only = job_options.test_only == Some(true);
@@ -141,6 +145,9 @@ impl Jobs {
             submit_dir,
             &mut warnings,
         )?;
+        if let Some(app) = request.app {
+            app.apply(&submitter, &mut spec, &mut view_options)?;
+        }
         let holds_nodes_for_module = spec.task.program == Program::Nothing && has_module_file_name;
         match caller.contained_job() {
             Some(parent) => view::job::inherit(&mut spec, &view_options, parent, snapshot, now)?,
@@ -357,6 +364,7 @@ impl Jobs {
             },
             plane: job_options.plane.unwrap_or(0),
             parent: None,
+            app: None,
             updated: false,
             task,
         })

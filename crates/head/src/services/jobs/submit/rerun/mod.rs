@@ -37,6 +37,9 @@ impl Jobs {
         let job = self.lookup.job(id).await?;
         let owner = &job.spec.owner;
         authorize(caller, Action::RerunJob { owner })?;
+        if job.spec.app.is_some() {
+            return refuse(format!("job {id} is an app; start a new one instead"));
+        }
         let (request, idempotency) = request.await?;
 
         let mut submission = self.resubmission(account, &job).await?;
@@ -73,6 +76,7 @@ impl Jobs {
 
         let images = images_to_keep(&job, &submission);
         let submit = SubmitRequest {
+            app: None,
             submission,
             idempotency,
         };

@@ -107,6 +107,7 @@ fn as_submission(job: &Job) -> Submission {
         cancel_if_unsatisfiable: _,
         admitted_by_admin: _,
         parent: _,
+        app: _,
         updated: _,
     } = Spec::clone(&job.spec);
     let step_defaults = *step_defaults.unwrap_or_default();

@@ -36,6 +36,8 @@ pub struct ViewOptions {
     /// The image's full name.
     pub image: Option<String>,
     mounts: Vec<Mount>,
+    /// A directory that the task must be able to read if it gets a view.
+    pub software: Option<ByteString>,
     workdir: Option<ByteString>,
     mounts_home: Option<bool>,
 }
@@ -72,6 +74,7 @@ impl ViewOptions {
             allow_network,
             image: image.map(|name| full_name(&name, directory)).transpose()?,
             mounts,
+            software: None,
             workdir,
             mounts_home: given.container_mount_home,
         })
@@ -124,6 +127,16 @@ impl ViewOptions {
         };
         for mount in &self.mounts {
             add_mount(&mut view, mount.clone())?;
+        }
+        if let Some(software) = &self.software
+            && !view.shares_path(software.path())
+        {
+            let mount = Mount {
+                host: software.clone(),
+                guest: String::new(),
+                read_only: true,
+            };
+            add_mount(&mut view, checked_mount(mount, task.chdir.path())?)?;
         }
         streams::resolve_parents(task);
         Ok(view)
