@@ -149,6 +149,7 @@ pub async fn hold(
         };
         let input = AttachInput {
             input: closed_input(),
+            input_window: 1,
             control,
         };
         let outcome = client.attach(job, None, input, on_event).await?;

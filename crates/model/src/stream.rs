@@ -16,14 +16,16 @@ pub const UPGRADE: &str = "turno-stream";
 pub const CHUNK_BYTES_MAX: usize = 64 * 1024;
 /// The size of an encoded frame.
 pub const FRAME_BYTES_MAX: usize = 2 * CHUNK_BYTES_MAX;
+/// The most pieces of input that may have been sent and not yet taken.
+pub const INPUT_WINDOW_MAX: usize = 64;
 
 /// A message from `srun` to a supervisor.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromSrun {
     /// How many bytes of complete frames `srun` has processed. Each connection starts with this.
     Received(u64),
-    /// Data for standard input. These are numbered from 0, and each is sent only after the previous
-    /// one was taken. Empty data ends the input.
+    /// Data for standard input. These are numbered from 0, and at most [`INPUT_WINDOW_MAX`] wait to
+    /// be taken. Empty data ends the input.
     Input { number: u64, data: ByteString },
     /// A signal for every process of the run. It is lost if it is sent while the connection is
     /// broken.
@@ -40,7 +42,7 @@ pub enum ToSrun {
     Output(ByteString),
     /// Data from standard error.
     Error(ByteString),
-    /// The last input was taken, so the next may be sent.
+    /// The oldest piece of input that waited was taken, so one more may be sent.
     InputTaken,
     /// A run that only holds its nodes now has them. The variables describe its resources.
     Granted(Environment),

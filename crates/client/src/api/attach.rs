@@ -1,5 +1,6 @@
 //! `srun`'s side of the stream to a run's supervisor, which resumes after every break.
 
+use std::collections::VecDeque;
 use std::io;
 
 use bytes::Bytes;
@@ -37,6 +38,10 @@ pub enum AttachEvent {
 pub struct AttachInput {
     /// The run's standard input. An empty chunk ends it.
     pub input: mpsc::Receiver<Bytes>,
+    /// How many chunks may be sent before the run has taken the first, from 1 to
+    /// [`INPUT_WINDOW_MAX`](turno_model::stream::INPUT_WINDOW_MAX). More are faster over a long
+    /// distance, but use up input that the run may never read.
+    pub input_window: usize,
     /// Signals and other control messages, which do not wait behind the input.
     pub control: mpsc::UnboundedReceiver<FromSrun>,
 }
@@ -45,8 +50,8 @@ pub struct AttachInput {
 struct AttachSession<OnEvent> {
     on_event: OnEvent,
     channels: AttachInput,
-    /// The chunk of input that was sent and is not yet acknowledged.
-    pending_input: Option<Bytes>,
+    /// The chunks of input that were sent and are not yet acknowledged.
+    pending_input: VecDeque<Bytes>,
     acknowledged_inputs: u64,
     /// The exit status that this side has reported. It is sent again after a reconnection.
     reported_exit: Option<Outcome>,
@@ -70,7 +75,7 @@ impl Client {
         let mut session = AttachSession {
             on_event,
             channels,
-            pending_input: None,
+            pending_input: VecDeque::new(),
             acknowledged_inputs: 0,
             reported_exit: None,
             received_bytes: 0,
@@ -152,12 +157,12 @@ impl<OnEvent: AsyncFnMut(AttachEvent)> AttachSession<OnEvent> {
             }
 
             let is_running = self.outcome.is_none();
-            let accepts_input = is_running && self.pending_input.is_none();
+            let accepts_input = is_running && self.pending_input.len() < self.channels.input_window;
             let incoming = tokio::select! {
                 incoming = decoder.receive_async(&mut reader) => incoming,
                 Some(chunk) = self.channels.input.recv(), if accepts_input => {
-                    outgoing.push(self.input_message(&chunk));
-                    self.pending_input = Some(chunk);
+                    outgoing.push(self.input_message(self.pending_input.len(), &chunk));
+                    self.pending_input.push_back(chunk);
                     continue;
                 }
                 Some(control) = self.channels.control.recv(), if is_running => {
@@ -180,8 +185,8 @@ impl<OnEvent: AsyncFnMut(AttachEvent)> AttachSession<OnEvent> {
     /// Returns the first messages of a connection: where to resume, and what may have been lost.
     fn resume_messages(&self) -> Vec<FromSrun> {
         let mut messages = vec![FromSrun::Received(self.received_bytes)];
-        if let Some(chunk) = &self.pending_input {
-            messages.push(self.input_message(chunk));
+        for (position, chunk) in self.pending_input.iter().enumerate() {
+            messages.push(self.input_message(position, chunk));
         }
         if let Some(outcome) = &self.reported_exit {
             messages.push(FromSrun::Exit(outcome.clone()));
@@ -189,9 +194,10 @@ impl<OnEvent: AsyncFnMut(AttachEvent)> AttachSession<OnEvent> {
         messages
     }
 
-    fn input_message(&self, chunk: &[u8]) -> FromSrun {
+    /// Returns the message for the chunk at this position among the pending ones.
+    fn input_message(&self, position: usize, chunk: &[u8]) -> FromSrun {
         FromSrun::Input {
-            number: self.acknowledged_inputs,
+            number: self.acknowledged_inputs + position as u64,
             data: chunk.into(),
         }
     }
@@ -202,7 +208,7 @@ impl<OnEvent: AsyncFnMut(AttachEvent)> AttachSession<OnEvent> {
             ToSrun::Error(bytes) => (self.on_event)(AttachEvent::Error(bytes)).await,
             ToSrun::Granted(variables) => (self.on_event)(AttachEvent::Granted(variables)).await,
             ToSrun::InputTaken => {
-                self.pending_input = None;
+                self.pending_input.pop_front();
                 self.acknowledged_inputs += 1;
             }
             ToSrun::End(outcome) => self.outcome = Some(outcome),

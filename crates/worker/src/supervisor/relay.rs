@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use turno_model::bytes::ByteString;
 use turno_model::outcome::Outcome;
-use turno_model::stream::{CHUNK_BYTES_MAX, FRAME_BYTES_MAX, FromSrun, ToSrun};
+use turno_model::stream::{CHUNK_BYTES_MAX, FRAME_BYTES_MAX, FromSrun, INPUT_WINDOW_MAX, ToSrun};
 use turno_sys::frame::Decoder;
 use turno_sys::identity::UnixIdentity;
 use turno_sys::stdio::Pipes;
@@ -43,8 +43,8 @@ type WrapOutput = fn(ByteString) -> ToSrun;
 /// The supervisor's ends of a run's pipes, and the connection to its `srun`.
 pub struct Relay {
     input: Option<PipeWriter>,
-    /// What is left of the piece of input that is being written.
-    unwritten: Vec<u8>,
+    /// The pieces of input that wait, beginning with what is left of the one being written.
+    unwritten: VecDeque<Vec<u8>>,
     inputs_received: u64,
     outputs: Vec<(PipeReader, WrapOutput)>,
     /// The frames for `srun` from the offset `confirmed` on.
@@ -75,7 +75,7 @@ impl Relay {
         }
         let relay = Self {
             input: Some(input),
-            unwritten: Vec::new(),
+            unwritten: VecDeque::new(),
             inputs_received: 0,
             outputs: vec![(output, ToSrun::Output), (error, ToSrun::Error)],
             frames: VecDeque::new(),
@@ -211,14 +211,11 @@ impl Relay {
                 // This piece was sent again after a reconnection.
                 FromSrun::Input { number, .. } if number < self.inputs_received => {}
                 FromSrun::Input { data, .. }
-                    if self.unwritten.is_empty()
+                    if self.unwritten.len() < INPUT_WINDOW_MAX
                         && self.frames.len() < 2 * UNCONFIRMED_BYTES_MAX =>
                 {
                     self.inputs_received += 1;
-                    if data.is_empty() {
-                        self.input = None;
-                    }
-                    self.unwritten = data.0;
+                    self.unwritten.push_back(data.0);
                 }
                 _ => return Err(io::ErrorKind::InvalidData.into()),
             }
@@ -245,18 +242,22 @@ impl Relay {
     /// Writes pending input to the run. Input that the run no longer reads is never confirmed, so
     /// `srun` stops reading too.
     fn write_input(&mut self) {
-        if self.unwritten.is_empty() {
-            return;
-        }
-        let Some(input) = &mut self.input else {
-            return;
-        };
-        match input.write(&self.unwritten) {
-            Ok(count) => _ = self.unwritten.drain(..count),
-            Err(e) if e.kind() == WouldBlock => {}
-            Err(_) => self.input = None,
-        }
-        if self.unwritten.is_empty() {
+        while let Some(input) = &mut self.input
+            && let Some(piece) = self.unwritten.front_mut()
+        {
+            if piece.is_empty() {
+                self.input = None;
+                return;
+            }
+            match input.write(piece) {
+                Ok(count) => _ = piece.drain(..count),
+                Err(e) if e.kind() == WouldBlock => {}
+                Err(_) => self.input = None,
+            }
+            if !piece.is_empty() {
+                return;
+            }
+            self.unwritten.pop_front();
             self.push(&ToSrun::InputTaken);
         }
     }

@@ -72,6 +72,7 @@ impl Follower<'_> {
         let (signal_sender, control) = mpsc::unbounded_channel();
         let input = AttachInput {
             input: self.open_input(),
+            input_window: 1,
             control,
         };
         let on_event = async |event| match event {
@@ -106,7 +107,11 @@ impl Follower<'_> {
             let (signal_sender, control) = mpsc::unbounded_channel();
             order_senders.push(order_sender);
             signal_senders.push(signal_sender);
-            inputs.push(AttachInput { input, control });
+            inputs.push(AttachInput {
+                input,
+                input_window: 1,
+                control,
+            });
         }
         let launchers = Launchers {
             follower: self,
