@@ -285,6 +285,9 @@ submission_and_resources! {
         x11: X11Forwarding,
         /// For a step: leave the job's numbers of tasks and nodes in its variables.
         preserve_env: bool,
+        /// For a step: start from the variables, umask and limits with which the job was submitted,
+        /// and add `env` to those.
+        job_environment: bool,
         /// For a step: share CPUs with other steps, and wait for none of them.
         overlap: bool,
         /// For a step: overlap, and get all of the job's CPUs, memory and GPUs on its nodes, as the

@@ -31,11 +31,13 @@ use super::shared::mpi_modules::MpiModules;
 use super::shared::node_credentials::NodeCredentials;
 use super::shared::refusal_log::RefusalLog;
 use super::shared::usage_reports::UsageReports;
+use crate::blob_cache::BlobCache;
 use crate::event_loop::Handle;
 
 /// The service for jobs and their steps.
 pub struct Jobs {
     handle: Handle,
+    blobs: Arc<BlobCache>,
     credentials: NodeCredentials,
     dialer: Dialer,
     files: Arc<Files>,
@@ -64,6 +66,7 @@ impl Jobs {
         Self {
             files,
             handle: dependencies.handle.clone(),
+            blobs: dependencies.blobs.clone(),
             credentials: dependencies.credentials.clone(),
             dialer: dependencies.dialer.clone(),
             inspector: dependencies.inspector.clone(),

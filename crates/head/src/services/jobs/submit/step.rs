@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use turno_model::bytes::ByteString;
+use turno_model::environment::Environment;
 use turno_model::ids::{Digest, JobId, StepId};
 use turno_model::job::{Allocation, Job};
 use turno_model::limits::{PATH_BYTES_MAX, TASKS_PER_STEP_MAX};
@@ -16,6 +17,7 @@ use turno_model::view::StepReceipt;
 use turno_policy::{Caller, authorize};
 use turno_sched::{NewStep, StepRefusal};
 use turno_slurm::{gres, hostlist, pattern, values};
+use turno_store::BlobKind;
 use turno_sys::accounts::Account;
 
 use super::{default_name, policy_check, task, task_setup, view};
@@ -90,6 +92,14 @@ impl Jobs {
             task.mounts.clone_from(&job.spec.task.mounts);
         }
 
+        let has_job_environment = job_options.job_environment == Some(true);
+        if has_job_environment {
+            environment = self.add_to_job_variables(job, &environment).await?;
+            task.login_environment = job.spec.task.login_environment;
+            task.umask = job.spec.task.umask;
+            task.soft_limits = job.spec.task.soft_limits;
+        }
+
         let scratch = scratch.filter(|_| task.program == Program::Command);
         if let Some(directory) = &scratch {
             environment.push("SLURM_TMPDIR", directory);
@@ -134,7 +144,7 @@ impl Jobs {
             .and_then(|defaults| defaults.pack);
         let is_launcher = job_options.external_launcher == Some(true);
         Ok(NewStep {
-            has_own_name: job_options.name.is_some(),
+            has_own_name: job_options.name.is_some() && !has_job_environment,
             name: checked_label("the step's name", job_options.name)?
                 .unwrap_or_else(|| default_name(&task)),
             task,
@@ -170,6 +180,20 @@ impl Jobs {
                 preserves_variables: job_options.preserve_env == Some(true),
             },
         })
+    }
+
+    /// Returns the variables with which a job was submitted, followed by `added`.
+    async fn add_to_job_variables(
+        &self,
+        job: &Job,
+        added: &Environment,
+    ) -> Result<Environment, Problem> {
+        let key = (BlobKind::Environment, job.spec.environment);
+        // They are deleted when the job ends.
+        let Some(stored) = self.blobs.get(key).await? else {
+            return Err(ProblemKind::Conflict.with_detail(StepRefusal::NotRunning(job.id)));
+        };
+        Ok(Environment([&stored[..], &added.0].concat().into()))
     }
 
     /// Refuses a step that the policy forbids. `module` is its module, if that came with it.
