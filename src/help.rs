@@ -15,6 +15,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "why",
             "logs",
             "attach",
+            "ssh",
             "wait",
             "cancel",
             "control",

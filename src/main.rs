@@ -42,7 +42,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::commands::internal::{launch, ranks, receive, script};
+use crate::commands::internal::{launch, ranks, receive, script, sshd};
 use crate::commands::{MISSING_COMMANDS, SLURM_COMMANDS, cc};
 use crate::exit::Status;
 
@@ -103,6 +103,7 @@ fn run_subcommand(name: &str, subcommand: &str, args: &[OsString]) -> Status {
         turno_worker::SCRIPT_VERB => return script::main(args),
         turno_worker::RANKS_VERB => return ranks::main(args),
         receive::SUBCOMMAND => return receive::main(args),
+        sshd::SUBCOMMAND => return sshd::main(args),
         _ => return commands::parse_and_run(subcommand),
     }
     Ok(0)

@@ -59,6 +59,7 @@ enum Command {
     Uploads(jobs::uploads::UploadsArgs),
     Wait(jobs::wait::WaitArgs),
     Why(jobs::why::WhyArgs),
+    Ssh(jobs::ssh::SshArgs),
     #[command(alias = "mpicc")]
     Cc(jobs::cc::CcArgs),
     /// Build a C++ program as a WASI module, as g++ would
@@ -125,6 +126,7 @@ pub fn parse_and_run(first_arg: &str) -> Status {
         Command::Uploads(args) => block_on(jobs::uploads::main(args)),
         Command::Wait(args) => block_on(jobs::wait::main(args)),
         Command::Why(args) => block_on(jobs::why::main(args)),
+        Command::Ssh(args) => jobs::ssh::main(args),
         Command::Cc(args) => jobs::cc::main(Language::C, args.args),
         Command::Cxx(args) => jobs::cc::main(Language::Cxx, args.args),
         Command::Make(args) => jobs::cc::make::main(args),

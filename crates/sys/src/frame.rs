@@ -46,6 +46,15 @@ pub async fn receive_one<T: DeserializeOwned>(
     decoder.receive_async(&mut reader.take(length.into())).await
 }
 
+/// Reads one message from a blocking reader, and none of the bytes that follow it.
+pub fn receive_exactly<T: DeserializeOwned>(mut reader: impl Read) -> io::Result<T> {
+    let mut header = [0; HEADER_BYTES];
+    reader.read_exact(&mut header)?;
+    let mut decoder = Decoder::default();
+    decoder.feed(&header);
+    decoder.receive(reader.take(u32::from_le_bytes(header).into()))
+}
+
 /// Buffers bytes as they arrive, and decodes the complete messages among them.
 pub struct Decoder {
     /// The bytes that are not decoded yet are `buffer[start..end]`.

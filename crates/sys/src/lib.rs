@@ -10,7 +10,7 @@
 //! | local messages | [`frame`] encodes them; [`socket`] and [`fd_channel`] carry them |
 //! | the network | [`tls`], [`http_client`], [`tcp_owner`]; [`end_mark`] shows where a proxy's client has ended |
 //! | limits per client | [`rate_limit`], [`user_semaphore`] |
-//! | the machine | [`disk_use`], [`mounts`], [`program`], [`terminal`], `clock`, `host`, `rusage` |
+//! | the machine | [`disk_use`], [`mounts`], [`openssh`], [`program`], [`terminal`], `clock`, `host`, `rusage` |
 //!
 //! The functions of the small private modules are exported from the crate's root.
 //!
@@ -37,6 +37,7 @@ pub mod http_client;
 pub mod identity;
 mod lock_file;
 pub mod mounts;
+pub mod openssh;
 pub mod path_guard;
 pub mod paths;
 pub mod program;

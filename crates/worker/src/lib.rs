@@ -58,3 +58,4 @@ mod view;
 pub use self::head_link::{Options, membership, run, socket_proxy};
 pub use self::helpers::{HELPER_VERB, RANKS_VERB, SCRIPT_VERB, run_helper};
 pub use self::script_settings::ScriptSettings;
+pub use self::view::COMMANDS_PATH as VIEW_COMMANDS_PATH;

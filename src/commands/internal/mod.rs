@@ -1,9 +1,12 @@
-//! The hidden commands that run inside jobs: a sandboxed script with its launches, and the receiver
-//! of `sbcast`.
+//! The hidden commands that run inside jobs: a sandboxed script with its launches, the receiver of
+//! `sbcast`, and the server of `turno ssh`.
 
 pub mod launch;
 pub mod receive;
 pub mod script;
+pub mod sshd;
+
+use std::path::{Path, PathBuf};
 
 use turno_model::bytes::ByteString;
 use turno_model::environment::{SANDBOX_PREFIX, Variables};
@@ -20,6 +23,13 @@ pub fn job_variables() -> Variables {
         .into_iter()
         .filter_map(|(name, value)| Some((name.strip_prefix(SANDBOX_PREFIX)?.to_owned(), value)))
         .collect()
+}
+
+/// Returns the path of turno in the view that this process is in, if it is in one. In an image, the
+/// process's own program is the node's loader.
+pub fn program_in_view() -> Option<PathBuf> {
+    let path = Path::new(turno_worker::VIEW_COMMANDS_PATH).join("turno");
+    path.exists().then_some(path)
 }
 
 /// Returns a file opener that follows the sandbox's rules, for a process that has the job's

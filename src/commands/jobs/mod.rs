@@ -19,6 +19,7 @@ pub mod sprio;
 pub mod squeue;
 pub mod sreport;
 pub mod srun;
+pub mod ssh;
 pub mod sshare;
 pub mod sstat;
 pub mod uploads;

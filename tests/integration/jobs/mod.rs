@@ -17,6 +17,7 @@ mod running_steps;
 mod scheduling;
 mod site_resources;
 mod srun;
+mod ssh;
 mod steps;
 mod suspension;
 mod task_setup;

@@ -57,6 +57,7 @@ impl JobQuery {
             ("state", states.collect()),
             ("user", filter.users.clone()),
             ("name", filter.names.clone()),
+            ("name_part", filter.name_part.iter().cloned().collect()),
             ("partition", filter.partitions.clone()),
             ("account", filter.accounts.clone()),
             ("node", filter.nodes.clone()),

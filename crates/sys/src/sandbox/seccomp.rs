@@ -60,6 +60,14 @@ const NUMBER: u32 = 0;
 const ARCHITECTURE: u32 = 4;
 const FIRST_ARGUMENT: u32 = 16;
 const SECOND_ARGUMENT: u32 = 24;
+const FOURTH_ARGUMENT: u32 = 40;
+
+/// The calls behind the C library's `chown`, each with the offset of its group.
+const CHOWN_CALLS: &[(c_long, u32)] = &[
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_chown, SECOND_ARGUMENT + 8),
+    (libc::SYS_fchownat, FOURTH_ARGUMENT),
+];
 
 /// A classic BPF program.
 #[derive(Default)]
@@ -149,6 +157,27 @@ fn program() -> Program {
 /// Applies the filter to the calling thread and to all that it starts, for good.
 pub fn install() -> Result<()> {
     apply(program())
+}
+
+/// Makes each attempt to give a file to this group fail with `error`, in the calling thread and in
+/// all that it starts, for good. Programs can then no longer gain privileges.
+pub fn fail_chown_to_group(gid: u32, error: Errno) -> Result<()> {
+    use libc::{BPF_JEQ, BPF_JMP, SECCOMP_RET_ALLOW};
+
+    let mut program = Program::default();
+    program.load(ARCHITECTURE);
+    program.push(BPF_JMP | BPF_JEQ, 1, 0, OWN_ARCHITECTURE);
+    program.finish_with(SECCOMP_RET_ALLOW);
+    program.load(NUMBER);
+    for &(call, group_argument) in CHOWN_CALLS {
+        program.for_call(call, |rules| {
+            rules.load(group_argument);
+            rules.finish_if(BPF_JEQ, gid, fail(error as i32));
+            rules.finish_with(SECCOMP_RET_ALLOW);
+        });
+    }
+    program.finish_with(SECCOMP_RET_ALLOW);
+    apply(program)
 }
 
 fn apply(Program(mut instructions): Program) -> Result<()> {

@@ -1,5 +1,5 @@
-//! The directory `/.turno` of a view: turno's commands, the socket to the head, and the job's
-//! script.
+//! The directory `/.turno` of a view: turno's commands, the socket to the head, the job's script,
+//! and in an image the node's SSH server.
 
 use std::ffi::OsString;
 use std::fs;
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use turno_model::link::Launch;
 use turno_model::spec::{Program, View};
+use turno_sys::openssh;
 use turno_sys::sandbox::{Access, During, NewRoot, Tree};
 
 use super::{ViewError, ViewPlan};
@@ -19,7 +20,7 @@ pub const COMMANDS_PATH: &str = "/.turno/bin";
 pub const SOCKET_DIRECTORY: &str = "/.turno/socket";
 /// Where a batch job's script is.
 pub const SCRIPT_PATH: &str = "/.turno/script";
-/// In an image, the directories of turno's binary and of the node's C library.
+/// In an image, the directories of the node's programs and of its libraries.
 const BINARY_PATH: &str = "/.turno/libexec";
 const LIBRARY_PATH: &str = "/.turno/lib";
 
@@ -74,12 +75,9 @@ impl Commands {
         root.mount(&self.binary, &binaries.join("turno"))?;
         let libraries = loader.parent().unwrap_or(loader);
         root.bind(libraries, Path::new(LIBRARY_PATH), Access::Read)?;
-        let wrapper = format!(
-            "#!/bin/sh\nexec {LIBRARY_PATH}/{} --library-path {LIBRARY_PATH} \
-             \"{BINARY_PATH}/${{0##*/}}\" \"$@\"\n",
-            loader.file_name().unwrap_or_default().display()
-        );
-        Ok(root.write_file(&commands.join("turno"), wrapper.as_bytes())?)
+        let wrapper = wrapper_script(loader);
+        root.write_file(&commands.join("turno"), wrapper.as_bytes())?;
+        mount_ssh_programs(root, &wrapper)
     }
 
     /// Makes each command in the directory a link to `turno`.
@@ -89,6 +87,27 @@ impl Commands {
         }
         Ok(())
     }
+}
+
+/// Returns a script that runs the node's program of the script's own name with the node's libraries.
+fn wrapper_script(loader: &Path) -> String {
+    format!(
+        "#!/bin/sh\nexec {LIBRARY_PATH}/{} --library-path {LIBRARY_PATH} \
+         \"{BINARY_PATH}/${{0##*/}}\" \"$@\"\n",
+        loader.file_name().unwrap_or_default().display()
+    )
+}
+
+/// Gives an image those of the programs for `turno ssh` that the node has.
+fn mount_ssh_programs(root: &NewRoot, wrapper: &str) -> Result<(), ViewError> {
+    for name in openssh::SERVER_PROGRAMS {
+        if let Some(program) = openssh::find_installed(name) {
+            root.bind(&program, &Path::new(BINARY_PATH).join(name), Access::Read)?;
+            let script = Path::new(openssh::IMAGE_DIRECTORY).join(name);
+            root.write_file(&script, wrapper.as_bytes())?;
+        }
+    }
+    Ok(())
 }
 
 /// Returns the real path of this process's dynamic loader, which is beside its C library. A static

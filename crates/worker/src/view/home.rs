@@ -27,8 +27,16 @@ const ENTRIES_MAX: usize = 5000;
 pub(super) const CACHE_PATH: &str = "/var/tmp/home";
 
 /// The hidden directories in which common programs insist on keeping caches and settings.
-const CACHE_DIRECTORIES: [&str; 8] = [
-    ".cache", ".config", ".local", ".nv", ".triton", ".keras", ".ipython", ".cupy",
+const CACHE_DIRECTORIES: [&str; 9] = [
+    ".cache",
+    ".config",
+    ".local",
+    ".nv",
+    ".triton",
+    ".keras",
+    ".ipython",
+    ".cupy",
+    ".vscode-server",
 ];
 
 /// Returns the directories that count as the owner's home in a run's view.

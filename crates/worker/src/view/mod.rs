@@ -6,7 +6,7 @@
 //! | module | puts into the view |
 //! | --- | --- |
 //! | `system` | the node's software or the image's overlay, and `/dev`, `/sys`, `/proc` and `/etc` |
-//! | `commands` | `srun` and the other commands, their socket, and the job's script |
+//! | `commands` | `srun` and the other commands, their socket, the job's script, and `sshd` for an image |
 //! | `gpu_driver` | the node's NVIDIA driver, for an image |
 //! | `user_mounts` | the working directory and the mounts that the user has named |
 //! | `home`, `stand_in`, `home_move` | a home directory without its hidden entries |
@@ -37,7 +37,7 @@ use turno_model::ids::StepId;
 use turno_model::spec::View;
 use turno_sys::sandbox::SandboxError;
 
-pub use self::commands::SCRIPT_PATH;
+pub use self::commands::{COMMANDS_PATH, SCRIPT_PATH};
 
 /// What a node contributes to the views of one job.
 ///
