@@ -125,23 +125,8 @@ fn single_sign_on_and_a_laptops_login_work_behind_a_proxy(browser: &str) {
         .next()
         .unwrap()
         .replace("6820", &back.to_string());
-    let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|kind| format!("{kind}_temp_path {work}/{kind};"))
-        .concat();
-    let server = format!(
-        "listen 127.0.0.1:{front} ssl; ssl_certificate server.pem; ssl_certificate_key server.key; {location}"
-    );
-    let top = "daemon off; master_process off; pid nginx.pid; events {}";
-    lab.write(
-        "nginx.conf",
-        format!("{top} http {{ access_log off; {folders} server {{ {server} }} }}"),
-    );
-    let _proxy = Process(
-        Command::new("/usr/sbin/nginx")
-            .args(["-e", "stderr", "-p", &work, "-c", "nginx.conf"])
-            .spawn()
-            .unwrap(),
-    );
+    let server = format!("server {{ listen 127.0.0.1:{front} ssl; {location} }}");
+    let _proxy = lab.start_nginx(&server, front);
     let people = [
         r#"{"sub": "ann-at-uni", "email": "ann@uni.example", "email_verified": true, "name": "Ann Ávila"}"#,
         r#"{"sub": "ann-elsewhere"}"#,

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::support::lab::{ANN, Lab, eventually};
-use crate::support::site_apps::{APP_ORIGINS, app_link, wait_app};
+use crate::support::site_apps::{app_link, wait_app};
 
 fn write_app(lab: &Lab, name: &str, text: &str) {
     fs::write(lab.folder.path().join("apps.d").join(name), text).unwrap();
@@ -96,8 +96,8 @@ fn an_app_is_extended_only_within_the_policy() {
 #[test]
 #[ignore = "needs root and two users"]
 fn an_idle_app_is_warned_and_stopped_while_used_and_busy_ones_go_on() {
-    let settings = format!("{APP_ORIGINS}idle_warning = '5s'\nidle_stop = '15s'");
-    let lab = Lab::with_policy(&settings, ":>policy.toml").with_site_apps();
+    let settings = "apps = { url = 'http://*.apps.test', idle_warning = '5s', idle_stop = '15s' }";
+    let lab = Lab::with_rule(settings, "max = { job_cpus = 8 }").with_site_apps();
     let busy = "command = '''python3 -c '\nimport time\nwhile True: sum(range(3000000)); time.sleep(0.1)\n' & \
                 exec python3 server.py $TURNO_APP_SOCKET'''";
     write_app(&lab, "busy.toml", busy);

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::lab::{ANN, BOB, Lab, eventually};
+use crate::support::lab::{ANN, BOB, Lab, Process, eventually};
+use crate::support::mail::free_port;
 use crate::support::site_apps::{APP_ORIGINS, APP_PORT, app_link, wait_app};
 
 fn origin(id: i64) -> String {
@@ -182,7 +183,40 @@ fn a_contained_app_cannot_lead_the_proxy_out_of_its_sandbox() {
     let link = format!("srun --jobid={id} --overlap sh -c 'ln -sf {target} $TMPDIR/app.sock'");
     lab.sh_as(ANN, &link).ok();
     let refused = lab.browse("jar", &format!("{}/api/v1/jobs", origin(id)));
-    assert!(refused.body.contains("does not listen"), "{refused:?}");
+    assert!(refused.body.contains("cannot connect"), "{refused:?}");
+}
+
+#[test]
+#[ignore = "needs root, two users and nginx"]
+fn the_manuals_nginx_settings_serve_an_app_over_tls() {
+    let port = free_port();
+    let settings = format!("[apps]\nurl = 'https://*.lab-apps.example:{port}'");
+    let lab = Lab::up(&settings).with_site_apps();
+    let ann = lab.http_as(ANN);
+    let id = lab.start_ready_app(&ann, "echo", json!({}));
+
+    lab.make_certificates();
+    let manual = include_str!("../../../docs/admin/apps.md");
+    let (_, server) = manual.split_once("```nginx\n").unwrap();
+    let (server, _) = server.split_once("```").unwrap();
+    let server = server
+        .replace("listen 443", &format!("listen 127.0.0.1:{port}"))
+        .replace("127.0.0.1:6820", &ann.address);
+    let _nginx = lab.start_nginx(&server, port);
+
+    let curl = format!("curl -sk --noproxy '*' --connect-to ::127.0.0.1:{port} -b jar -c jar");
+    let seen = lab.json(&format!("{curl} -L {}", app_link(&ann, id)));
+    let host = format!("job-{id}.lab-apps.example:{port}");
+    assert_eq!(seen["path"], "/first");
+    assert_eq!(seen["headers"]["host"], host);
+    assert_eq!(seen["headers"]["x-forwarded-proto"], "https");
+    assert!(lab.read("jar").contains("TRUE\t0\t__Host-turno-app"));
+
+    // curl prints the response's head, and then waits for the WebSocket to close.
+    let upgrade = "-H 'Connection: Upgrade' -H 'Upgrade: websocket' -D upgraded";
+    let script = format!("exec {curl} {upgrade} -H 'Origin: https://{host}' https://{host}");
+    let _websocket = Process(lab.shell(&script).spawn().unwrap());
+    assert!(lab.wait_for_file("upgraded").starts_with("HTTP/1.1 101"));
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub mod lab;
 pub mod mail;
 pub mod metrics;
 pub mod mpi;
+pub mod nginx;
 pub mod policy;
 pub mod postgres;
 pub mod registry;

@@ -3,14 +3,14 @@
 //! A child does that in the job's namespaces and as its owner. So it reaches a job that has no
 //! network, and nothing that the owner could not.
 
-use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2};
+use nix::sys::stat::Mode;
 use nix::unistd::{Pid, alarm};
 use turno_model::app::{JobPort, SOCKET_NAME};
 use turno_model::ids::Uid;
@@ -61,7 +61,9 @@ fn connect(container: &JobContainer, port: JobPort) -> Result<OwnedFd, PortError
         JobPort::Tcp(port) => connect_to_loopback(port, owner.user.uid),
         JobPort::AppSocket => {
             let scratch = container.plan.scratch_path().ok_or(PortError::Closed)?;
-            connect_to_file(&scratch.join(SOCKET_NAME))
+            let file = open_socket(&scratch.join(SOCKET_NAME), target.is_contained())?;
+            let stream = UnixStream::connect(descriptor_path(&file)).map_err(closed_or_failed)?;
+            Ok(stream.into())
         }
     }
 }
@@ -90,19 +92,16 @@ fn connect_to_loopback(port: u16, owner: Uid) -> Result<OwnedFd, PortError> {
     Err(refusal)
 }
 
-/// Connects to a Unix socket, and follows no link. This process sees the node's `/proc`, through
-/// which a link could lead out of a contained job's view.
-fn connect_to_file(path: &Path) -> Result<OwnedFd, PortError> {
-    let file = File::options()
-        .read(true)
-        .custom_flags(libc::O_PATH | libc::O_NOFOLLOW)
-        .open(path)
-        .map_err(closed_or_failed)?;
-    if !file.metadata().map_err(failed)?.file_type().is_socket() {
-        return Err(PortError::Closed);
-    }
-    let stream = UnixStream::connect(descriptor_path(&file)).map_err(closed_or_failed)?;
-    Ok(stream.into())
+/// Opens the file of a Unix socket. This process sees the node's `/proc`, so a contained job's link
+/// to `/proc/PID/root` could lead it out of the job's view.
+fn open_socket(path: &Path, is_contained: bool) -> Result<OwnedFd, PortError> {
+    let opened = if is_contained {
+        let how = OpenHow::new().flags(OFlag::O_PATH);
+        openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS))
+    } else {
+        open(path, OFlag::O_PATH, Mode::empty())
+    };
+    opened.map_err(|error| closed_or_failed(error.into()))
 }
 
 fn closed_or_failed(error: io::Error) -> PortError {
