@@ -23,8 +23,9 @@ fn wait_served(lab: &Lab, port: u16) {
 #[test]
 #[ignore = "needs root and two users"]
 fn only_a_jobs_owner_gets_through_on_a_shared_login_node() {
-    let lab = start_head();
-    let _workers = [join(&lab, "n1", ""), join(&lab, "login", "--login")];
+    let mut lab = start_head();
+    lab.worker = Some(join(&lab, "n1", ""));
+    let _login = join(&lab, "login", "--login");
     lab.write_site_apps();
     let id = submit_server(&lab, "--no-network", 8000);
     let forward = on_machine(&lab, "login", &format!("exec turno forward {id} 0:8000"));
