@@ -318,7 +318,7 @@ fn only_the_owner_gets_a_session_and_only_in_a_native_job() {
 #[ignore = "needs root, two users and OpenSSH"]
 fn a_session_on_a_joined_node_survives_a_restart_of_the_head() {
     let mut lab = start_head();
-    let _node = join(&lab, "n1", "");
+    lab.worker = Some(join(&lab, "n1", ""));
     let ann = User::new(&lab, ANN);
     ann.start_job("");
     let on_node = ann.quietly(&on_machine(&lab, "n1", "turno ssh 1 printenv SLURM_JOB_ID"));
