@@ -11,6 +11,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "run",
             "alloc",
             "prun",
+            "app",
             "queue",
             "why",
             "logs",

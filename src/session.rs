@@ -42,7 +42,7 @@ pub async fn cancel(client: &Client, job: JobId) -> Result<(), turno_client::Err
 }
 
 /// Cancels a job if it is in one of `states`, or in any if there are none. Returns whether it did.
-async fn cancel_in_states(
+pub async fn cancel_in_states(
     client: &Client,
     job: JobId,
     states: Vec<StateName>,

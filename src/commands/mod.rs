@@ -60,6 +60,7 @@ enum Command {
     Wait(jobs::wait::WaitArgs),
     Why(jobs::why::WhyArgs),
     Ssh(jobs::ssh::SshArgs),
+    App(jobs::app::AppArgs),
     #[command(alias = "mpicc")]
     Cc(jobs::cc::CcArgs),
     /// Build a C++ program as a WASI module, as g++ would
@@ -127,6 +128,7 @@ pub fn parse_and_run(first_arg: &str) -> Status {
         Command::Wait(args) => block_on(jobs::wait::main(args)),
         Command::Why(args) => block_on(jobs::why::main(args)),
         Command::Ssh(args) => jobs::ssh::main(args),
+        Command::App(args) => jobs::app::main(args),
         Command::Cc(args) => jobs::cc::main(Language::C, args.args),
         Command::Cxx(args) => jobs::cc::main(Language::Cxx, args.args),
         Command::Make(args) => jobs::cc::make::main(args),

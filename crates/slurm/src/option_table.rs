@@ -398,6 +398,23 @@ const SALLOC_ONLY: &[Opt] = &[
     ignored("--get-user-env[=HOW]"),
 ];
 
+/// The command reads these itself, and passes only the others to [`crate::job_options`].
+pub const APP_START_ONLY: &[Opt] = &[
+    opt(
+        "--env=ENVIRONMENT",
+        "a virtual environment's folder, or a conda environment",
+    ),
+    opt("--no-wait", "print only the app's id, and return at once"),
+];
+
+pub const APP_START: Grammar = Grammar {
+    usage: "APP [OPTIONS] [-- ARGUMENTS]",
+    about: "Start an app such as jupyter as a job, and print a link to it once it is ready.\n\
+        The options are those of sbatch. The arguments go to the app.",
+    tables: &[APP_START_ONLY, SHARED, VIEW, TASK, COMMON_WITH_H],
+    runs_program: false,
+};
+
 pub const SALLOC: Grammar = Grammar {
     usage: "[OPTIONS] [COMMAND] [ARGUMENTS]",
     about: "Hold nodes for as long as a command, by default your shell, runs here.\n\

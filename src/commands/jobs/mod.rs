@@ -1,5 +1,6 @@
 //! The commands for running jobs. Those that Slurm also has are filed under Slurm's names.
 
+pub mod app;
 pub mod cc;
 pub mod fetch;
 pub mod forward;

@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, Command, CommandFactory, ValueHint};
 use turno_slurm::getopt::Opt;
 
 use crate::commands::SLURM_COMMANDS;
+use crate::commands::jobs::app::START as APP_START;
 use crate::slurm_command::SlurmCommand;
 
 /// Describes one of Slurm's options to clap.
@@ -59,7 +60,9 @@ fn programs(slurm_names: bool) -> Vec<Command> {
     let subcommands = SLURM_COMMANDS
         .iter()
         .map(|command| to_clap_command(command, "turno ", command.name));
-    vec![super::Command::command().subcommands(subcommands)]
+    let turno = super::Command::command().subcommands(subcommands);
+    let start = to_clap_command(&APP_START, "turno app ", APP_START.name);
+    vec![turno.mut_subcommand("app", |app| app.mut_subcommand("start", |_| start))]
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! Most of them pass a route from `turno_model::routes` to the transport, with the retry policy
 //! that is safe for it.
 
+mod apps;
 mod attach;
 mod auth;
 mod classes;
