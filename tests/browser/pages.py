@@ -49,6 +49,13 @@ def fill_the_cluster():
     sh(f'printf "user\\n{ANN}\\n" >class.csv; turno class import ml-2030 class.csv')
 
 
+def start_apps():
+    """Starts an app that is ready, one that waits and one that fails. Returns the paths of their pages."""
+    failed = sh('turno app start jupyter --no-wait -t 30 --env "$MARKUP"', ANN)
+    sh(f"! turno wait {failed}; turno app start echo -t 30; turno app start jupyter --no-wait -c 4 -t 30", ANN)
+    return f" /apps /apps?from={failed} /apps/{failed} /jobs/{failed}"
+
+
 def look(page, url, path, name):
     page.goto(url + path)
     expect(page.locator("[data-late]")).to_have_count(0)
@@ -64,6 +71,7 @@ def look(page, url, path, name):
 
 
 fill_the_cluster()
+OWN += start_apps()
 with open_browser() as browser:
     ann = browser.signed_in(ANN)
     ann.goto(f"{browser.url}/jobs/2")

@@ -1,6 +1,7 @@
 //! Tests submitting, scheduling and running jobs.
 
 mod accounting;
+mod app_command;
 mod app_jobs;
 mod app_proxy;
 mod batch;

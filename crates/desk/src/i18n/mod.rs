@@ -28,10 +28,10 @@ pub const BUILT_IN: [(&str, &str); 4] = [
 
 /// The Fluent source of the portal, by language.
 const PORTAL: [(&str, &str); 4] = [
-    source!("en", "portal", "portal/reports"),
-    source!("es", "portal", "portal/reports"),
-    source!("fr", "portal", "portal/reports"),
-    source!("pt", "portal", "portal/reports"),
+    source!("en", "portal", "portal/apps", "portal/reports"),
+    source!("es", "portal", "portal/apps", "portal/reports"),
+    source!("fr", "portal", "portal/apps", "portal/reports"),
+    source!("pt", "portal", "portal/apps", "portal/reports"),
 ];
 
 /// The names of the values that hold a cause in English, which is translated as it is inserted.

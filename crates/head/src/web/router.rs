@@ -12,8 +12,8 @@ use super::auth::{device, oidc, sign_in};
 use super::handler::Access::{Public, Session, User};
 use super::handler::{get, get_post, post};
 use super::pages::{
-    access, account, accounts, announcements, api_docs, audit, canned, cases, classes, downloads,
-    import, jobs, mail, nodes, people, policy, reports, rules, submit, tickets, usage,
+    access, account, accounts, announcements, api_docs, apps, audit, canned, cases, classes,
+    downloads, import, jobs, mail, nodes, people, policy, reports, rules, submit, tickets, usage,
 };
 use super::{Portal, api_client, handler, preferences, render};
 
@@ -66,6 +66,9 @@ fn job_routes() -> Routes {
         .route("/jobs/{id}/file", get(User, downloads::job_file))
         .route("/jobs/{id}/archive", get(User, downloads::job_archive))
         .route("/submit", get_post(User, submit::show, submit::submit))
+        .route("/apps", get_post(User, apps::list, apps::start))
+        .route("/apps/{id}", get_post(User, apps::show, apps::update))
+        .route("/apps/{id}/open", get(User, apps::open))
 }
 
 fn account_routes() -> Routes {

@@ -4,6 +4,7 @@ use turno_model::problem::Problem;
 
 use crate::web::context::Context;
 use crate::web::cookies::Cookie;
+use crate::web::pages::apps;
 use crate::web::reply::{PageResult, redirect};
 
 // Each entry is a word in `User-Agent` and the name to show. The order matters, because a browser
@@ -31,7 +32,8 @@ pub async fn start(context: &Context, secret: &str) -> PageResult {
     let lifetime_s = context.backend().config().portal.sign_in_lifetime_s;
     context.set_cookie(Cookie::Secret, secret, lifetime_s);
     context.remove_cookie(Cookie::ReturnTo);
-    redirect(&context.cookie(Cookie::ReturnTo).unwrap_or_default())
+    let requested = context.cookie(Cookie::ReturnTo).unwrap_or_default();
+    redirect(&apps::path_after_form(&requested))
 }
 
 /// Ends the browser's session, if it has one.

@@ -8,6 +8,7 @@ pub mod account;
 pub mod accounts;
 pub mod announcements;
 pub mod api_docs;
+pub mod apps;
 pub mod audit;
 pub mod canned;
 pub mod cases;

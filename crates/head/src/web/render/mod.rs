@@ -37,7 +37,7 @@ const TEMPLATES: &[(&str, &str)] = templates!(
     "link" "device" "access" "overview" "jobs" "job" "array" "submit" "usage" "rules" "account"
     "tickets" "new-ticket" "ticket" "canned" "people" "person" "import" "accounts" "policy" "nodes"
     "cases" "mail" "audit" "summary" "reports" "report-parts" "committee" "docs" "announcements"
-    "classes" "class"
+    "classes" "class" "apps" "app" "app-parts"
 );
 
 /// The compiled templates, with the translations of their messages.

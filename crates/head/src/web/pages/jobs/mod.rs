@@ -78,7 +78,7 @@ pub fn is_in_upload(job: &JobView) -> bool {
 }
 
 /// Returns a job's fields, with the derived values that the API leaves to its clients.
-fn job_values(job: &JobView) -> Value {
+pub(super) fn job_values(job: &JobView) -> Value {
     let size = job.size();
     let mut values = json!(job);
     values["label"] = job.label().to_string().into();

@@ -119,7 +119,7 @@ fn owner_of(job: &JobView) -> User {
 
 fn may_rerun(context: &Context, job: &JobView) -> bool {
     let owner = &owner_of(job);
-    context.may(Action::RerunJob { owner }) && !job.attached
+    context.may(Action::RerunJob { owner }) && !job.attached && job.app.is_none()
 }
 
 /// Returns the values of the selection's record, under the selection's own id.

@@ -3,7 +3,7 @@
 //! With `?from=JOB`, it is filled in from that job, and submits it again with the changes.
 
 mod directory;
-mod options;
+pub(super) mod options;
 mod original;
 mod program;
 
