@@ -77,7 +77,7 @@ class Chromium:
     """Makes contexts in one Chromium process."""
 
     def __init__(self, playwright):
-        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
+        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE *.localhost, EXCLUDE 127.0.0.1"
         self.process = playwright.chromium.launch(
             executable_path="/usr/bin/chromium", args=[loopback_only, "--no-proxy-server"]
         )

@@ -9,17 +9,26 @@ use crate::support::lab::{
 use crate::support::mail::{free_port, wait_for_port};
 
 impl Lab {
-    /// Runs a script from `tests/browser/` against `url`, and asserts that it passes and that the
-    /// portal logged no broken page.
-    #[track_caller]
-    fn run_browser_script(&self, browser: &str, url: &str, script: &str) {
+    /// Builds the command that runs a script from `tests/browser/` against `url`.
+    pub(super) fn browser_command(&self, browser: &str, url: &str, script: &str) -> Command {
         let python = required_env("TURNO_TEST_PYTHON");
         let mut shell = self.shell(&format!(
             "PORTAL_BROWSER={browser} PORTAL_URL={url} {python} -B {REPOSITORY}/tests/browser/{script}"
         ));
         shell.envs(std::env::vars().filter(|(name, _)| name.starts_with("PORTAL_")));
-        let outcome = CommandOutput::of(&mut shell);
+        shell
+    }
+
+    /// Runs such a script, and asserts that it passes and that the portal logged no broken page.
+    #[track_caller]
+    fn run_browser_script(&self, browser: &str, url: &str, script: &str) {
+        let outcome = CommandOutput::of(&mut self.browser_command(browser, url, script));
         assert!(outcome.code == Some(0), "{}\n{}", outcome.out, outcome.err);
+        self.assert_no_broken_page();
+    }
+
+    #[track_caller]
+    pub(super) fn assert_no_broken_page(&self) {
         assert!(
             !self.log().contains("the portal has no message")
                 && !self.log().contains("cannot be made")
@@ -156,8 +165,10 @@ fn single_sign_on_and_a_laptops_login_work_behind_a_proxy(browser: &str) {
 
 fn every_page_fits_is_accessible_and_keeps_text_as_text(browser: &str) {
     let mut lab = crate::support::gpus::lab_with_mock_gpus(
-        "[[partition]]\nname = 'normal'\nnodes = 'ALL'\n[[partition]]\nname = 'sandbox'\nnodes = 'ALL'",
+        "gpu_shards = 4\n[[partition]]\nname = 'normal'\nnodes = 'ALL'\n[[partition]]\nname = 'sandbox'\nnodes = 'ALL'\n\
+         [apps]\nurl = 'http://*.apps.localhost'",
     );
+    lab.write_site_apps();
     lab.sh(&format!(
         "sed -i \"1i name = 'Optics lab'\\npolicy = '{REPOSITORY}/policies/lab'\" ../turno.toml"
     ))

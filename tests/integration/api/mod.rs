@@ -2,6 +2,7 @@
 
 mod access;
 mod browser;
+mod browser_apps;
 mod fuzzing;
 mod http;
 mod laptop;
