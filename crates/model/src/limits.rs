@@ -91,7 +91,7 @@ pub const LISTED_APPS_MAX: usize = 50;
 /// The GPUs of one node. The scheduler keeps one bit for each.
 pub const NODE_GPUS_MAX: usize = 128;
 /// The GPUs of one node that jobs can share. Any further ones are only given whole.
-pub const NODE_SHARED_GPUS_MAX: usize = 12;
+pub const NODE_SHARED_GPUS_MAX: usize = 16;
 /// The shards of one GPU. The scheduler counts them in a byte, which must hold twice as many: after
 /// a change of `gpu_shards`, each running job's part is rounded up.
 pub const GPU_SHARDS_MAX: u32 = 100;

@@ -6,7 +6,8 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::support::gpus::{lab_with_mock_gpus, set_gpu_value};
-use crate::support::lab::{ANN, Lab, Process, eventually};
+use crate::support::lab::{ANN, Lab, Process, REPOSITORY, TURNO, current_user, eventually};
+use crate::support::metrics::scrape;
 
 /// NVML's index of the GPU at position 0, which jobs get first.
 const FIRST: usize = 1;
@@ -129,7 +130,9 @@ fn check_that_only_the_greedy_job_is_stopped(
     user: Option<&str>,
 ) {
     let submit = |script: String| {
-        let command = format!("sbatch --parsable --gpu-memory=8G -o out-%j --wrap \"{script}\"");
+        let command = format!(
+            "sbatch --parsable --mail-type=FAIL --gpu-memory=8G -o out-%j --wrap \"{script}\""
+        );
         let output = match user {
             Some(user) => lab.sh_as(user, &command),
             None => lab.sh(&command),
@@ -192,6 +195,8 @@ fn check_that_only_the_greedy_job_is_stopped(
     ] {
         assert!(told.contains(text), "{text}: {told}");
     }
+    let mail = lab.wait_mail_about(&format!("ob {greedy}"));
+    assert!(mail.contains("12000M"), "{mail}");
 }
 
 #[test]
@@ -211,6 +216,29 @@ fn a_share_is_also_enforced_without_cgroups() {
         lab.start_as(ANN);
     };
     check_that_only_the_greedy_job_is_stopped(lab, restart, Some(ANN));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_shares_of_interactive_and_contained_jobs_are_enforced_too() {
+    let lab = start_with_quarters();
+    let commands = [
+        "srun --gres=shard:1",
+        "salloc --gres=shard:1 srun",
+        "srun --gres=shard:1 --chdir=project --contain",
+    ];
+    for (id, command) in (1..).zip(commands) {
+        // A contained process does not know the id that NVML has for it.
+        let sleep = format!("sleep 100.{}", std::process::id());
+        let output = lab.sh(&format!(
+            "mkdir -p project; {command} {sleep} &
+             for _ in $(seq 600); do pid=$(pgrep -xf '{sleep}') && break; sleep 0.05; done
+             echo $pid:12000 >gpus/{FIRST}/pids; wait $!"
+        ));
+        assert!(output.err.contains("12000M of GPU memory"), "{output:?}");
+        assert_ne!(output.code, Some(0));
+        assert_eq!(lab.wait_ended(id)["ending"], "out_of_gpu_memory");
+    }
 }
 
 #[test]
@@ -262,4 +290,94 @@ fn without_shards_gpu_memory_gets_a_whole_gpu_and_a_sites_own_shard_resource_sti
         lab.sh(&format!("srun --gpu-memory=8G {show}")).ok(),
         "1,2\n"
     );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_idle_share_is_cancelled_although_its_gpu_is_busy() {
+    let mut lab = lab_with_mock_gpus("gpu_shards = 4");
+    lab.write(
+        "policy.toml",
+        "[[rule]]\nid = 'idle'\nmessage = 'Use it.'\nidle_gpu = { warn = '4s', cancel = '5s' }",
+    );
+    lab.sh("sed -i '1i policy = \"work\"' ../turno.toml").ok();
+    set_gpu_value(&lab, FIRST, "busy", 60);
+    lab.start("up");
+    let [busy, idle] = ["busy", "idle"].map(|name| {
+        lab.submit(&format!(
+            "--gres=shard:1 --wrap \"{}\"",
+            waiting_process(name)
+        ))
+    });
+    let processes = format!(
+        "{}:100:60 {}:100",
+        pid_in(&lab, "busy"),
+        pid_in(&lab, "idle")
+    );
+    set_gpu_value(&lab, FIRST, "pids", processes);
+
+    assert_eq!(lab.wait_ended(idle)["state"], "CANCELLED");
+    assert_eq!(lab.audit_events(&format!("--job {busy}")), ["admitted"]);
+}
+
+#[test]
+#[ignore = "needs two users and Python"]
+fn the_portal_the_metrics_and_why_show_parts_of_gpus() {
+    let mut lab = Lab::new(
+        "simulate = true\n[[node]]\nnames = 'n1'\ncpus = 4\nmemory = '8G'\n\
+         gpus = '1'\ngpu_memory = '16G'\ngpu_shards = 4",
+    );
+    lab.start("up");
+    let mut browser = lab.sign_in(ANN);
+    assert!(browser.get("/submit").body.contains("name=\"gpu-memory\""));
+    let first = lab.submit("--gpu-memory=9G --wrap \"$GATE\"");
+    let second = lab.submit("--gpu-memory=5G --wrap true");
+
+    let overview = browser.get("/").body.replace("&#x2f;", "/");
+    for text in [
+        "0.75 / 1",
+        "Partly in use",
+        "3 / 4",
+        "3/4 of a GPU",
+        "a part of a GPU",
+    ] {
+        assert!(overview.contains(text), "{text}: {overview}");
+    }
+    assert!(browser.get("/nodes").body.contains("0.75 / 1"));
+    let metrics = scrape(&lab);
+    assert_eq!(metrics["turno_node_gpus_held n1"], 0.75);
+
+    let why = lab
+        .sh(&format!(
+            "turno why {second} | xargs -0 echo | tr -s ' \\n' ' '"
+        ))
+        .ok();
+    for text in ["5G of GPU memory", "at most 1 shard of a GPU (4G)"] {
+        assert!(why.contains(text), "{text}: {why}");
+    }
+    lab.sh(&format!("scontrol update JobId={second} Gres=shard:1"))
+        .ok();
+    assert_eq!(lab.wait_ended(second)["state"], "COMPLETED");
+    assert_eq!(job(&lab, first)["state"], "RUNNING");
+
+    let mut browser = lab.sign_in(&current_user());
+    let fields = [("script", "#!/bin/sh\ntrue"), ("gpu-memory", "3G")];
+    assert_eq!(browser.submit("/submit", &fields).status, 303);
+    let ended = lab.wait_ended(second + 1);
+    assert_eq!(ended["shares"][0]["gpu_share"]["memory_mib"], 4096);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_check_for_real_gpus_passes_with_the_mock() {
+    let lab = lab_with_mock_gpus("");
+    set_gpu_value(&lab, FIRST, "busy", 90);
+    set_gpu_value(&lab, FIRST, "pids", "");
+    let output = lab.sh(&format!(
+        "sed -n '/^\\[gpu\\]/,/^sample_period/p' ../turno.toml >settings.toml
+         TURNO_TEST_ONLY=shares MOCK_GPU=$PWD/gpus/{FIRST} PYTHONDONTWRITEBYTECODE=1 \
+         PYTHONPATH={REPOSITORY}/tests/programs/mock_torch \
+         {REPOSITORY}/tests/gpu-check {TURNO} settings.toml"
+    ));
+    assert!(output.out.ends_with("4 passed, 0 failed\n"), "{output:?}");
 }

@@ -2,15 +2,17 @@
 //!
 //! `sacct` has only a job's totals, so they are divided evenly among its nodes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use turno_model::bytes::ByteString;
+use turno_model::config::Config;
 use turno_model::ids::{Digest, NodeName, PartitionName, Uid, User};
 use turno_model::job::{Allocation, Ended, JobState, JobStatus};
 use turno_model::limits::{PATH_BYTES_MAX, SUBMIT_LINE_BYTES_MAX, TASKS_PER_STEP_MAX};
 use turno_model::outcome::{Outcome, Usage};
 use turno_model::request::{Gpus, GpusPer, Memory, NodeCount, NodeShare, Request};
 use turno_model::scheduling::DEFAULT_QOS;
+use turno_model::shards::GpuShare;
 use turno_model::spec::{Program, Spec, Task};
 use turno_model::step::{StepRecord, StepShare};
 use turno_model::task_usage::{Figures, TaskStats, TaskUsage};
@@ -20,6 +22,25 @@ use turno_sys::accounts;
 
 use super::record::{Field, Row, Run};
 use crate::slurm::tres;
+
+/// What the converted configuration says about the names in Slurm's records.
+pub struct Known<'a> {
+    /// The accounts that turno has. Any other is only a label.
+    accounts: HashSet<&'a str>,
+    /// The shards of each GPU, by node. Slurm does not record how many there were at the time.
+    gpu_shards: HashMap<&'a str, u32>,
+}
+
+impl<'a> Known<'a> {
+    pub fn of(config: &'a Config) -> Self {
+        let accounts = config.scheduling.accounts.iter();
+        let sharing = config.nodes.iter().filter(|node| node.gpu_shards > 0);
+        Self {
+            accounts: accounts.map(|account| account.name.as_str()).collect(),
+            gpu_shards: sharing.map(|node| (&*node.name, node.gpu_shards)).collect(),
+        }
+    }
+}
 
 /// Builds the submission of a job, without its id or its array. Slurm may have changed the job
 /// between its `first` run and its `last`.
@@ -114,9 +135,8 @@ fn time_limit_s(row: &Row) -> Option<u64> {
 }
 
 /// Builds the status of a job from its runs, and returns it with each run's numbered steps.
-/// `accounts` are those that turno has: any other is only a label.
-pub fn status(runs: &[Run], accounts: &HashSet<&str>) -> (JobStatus, Vec<Vec<StepRecord>>) {
-    let (mut ends, steps): (Vec<_>, _) = runs.iter().map(|run| ended(run, accounts)).unzip();
+pub fn status(runs: &[Run], known: &Known) -> (JobStatus, Vec<Vec<StepRecord>>) {
+    let (mut ends, steps): (Vec<_>, _) = runs.iter().map(|run| ended(run, known)).unzip();
     let mut status = JobStatus::default();
     if let (Some(end), Some(last)) = (ends.pop(), runs.last()) {
         status.state = JobState::Ended(Box::new(end));
@@ -135,10 +155,10 @@ fn cancelled_by(run: &Run) -> Option<String> {
     Some(own_name.unwrap_or_else(|| accounts::name_without_blocking(Uid(uid))))
 }
 
-fn ended(run: &Run, accounts: &HashSet<&str>) -> (Ended, Vec<StepRecord>) {
+fn ended(run: &Run, known: &Known) -> (Ended, Vec<StepRecord>) {
     let (code, signal) = run.row.exit_code(Field::DerivedExitCode);
     let mut ended = Ended {
-        allocation: allocation(run, accounts),
+        allocation: allocation(run, known),
         at: run.ended,
         outcome: run.outcome.clone(),
         steps: 0,
@@ -202,7 +222,7 @@ fn cpus_on_node(run: &Run, position: usize, nodes: usize) -> u64 {
 }
 
 /// Returns `None` if the run never started.
-fn allocation(run: &Run, accounts: &HashSet<&str>) -> Option<Allocation> {
+fn allocation(run: &Run, known: &Known) -> Option<Allocation> {
     /// More than any node has. It bounds the list that a damaged record could ask for.
     const GPUS_PER_NODE_MAX: u64 = 1024;
     let row = &run.row;
@@ -215,9 +235,20 @@ fn allocation(run: &Run, accounts: &HashSet<&str>) -> Option<Allocation> {
     for (position, node) in nodes.iter().enumerate() {
         let part_of = |total| part(total, position, nodes.len());
         let cpus = cpus_on_node(run, position, nodes.len()) as u32;
-        let gpus = part_of(tres::gpus(&resources).into()).min(GPUS_PER_NODE_MAX);
+        let mut gpus = part_of(tres::gpus(&resources).into()).min(GPUS_PER_NODE_MAX);
+        let mut gpu_share = None;
+        if let shards @ 1.. = part_of(tres::count(&resources, "gres/shard").into())
+            && let Some(&shards_per_gpu) = known.gpu_shards.get(node.as_str())
+        {
+            gpus = 1;
+            gpu_share = Some(GpuShare {
+                shards: shards.min(shards_per_gpu.into()) as u32,
+                shards_per_gpu,
+                memory_mib: None,
+            });
+        }
         shares.push(NodeShare {
-            gpu_share: None,
+            gpu_share,
             node: NodeName::from(node.as_str()),
             tasks: cpus,
             cpus,
@@ -241,7 +272,7 @@ fn allocation(run: &Run, accounts: &HashSet<&str>) -> Option<Allocation> {
         shares,
         started,
         time_limit_s: time_limit_s(row),
-        account: account.filter(|name| accounts.contains(name.as_str())),
+        account: account.filter(|name| known.accounts.contains(name.as_str())),
         billing: billing.unwrap_or(cpus(row) as f64),
         suspended_since: None,
         pull_credit_ms: 0,

@@ -54,7 +54,7 @@ struct BatchArray {
 pub struct Loader<'a> {
     import: &'a Import<'a>,
     zone: TimeZone,
-    accounts: HashSet<&'a str>,
+    known: job::Known<'a>,
     ids: Ids<'a>,
     usage: Usage,
     batch: Batch,
@@ -72,11 +72,10 @@ impl<'a> Loader<'a> {
         usage: Usage,
         zone: TimeZone,
     ) -> Result<Self> {
-        let accounts = import.config.scheduling.accounts.iter();
         Ok(Self {
             import,
             zone,
-            accounts: accounts.map(|account| account.name.as_str()).collect(),
+            known: job::Known::of(import.config),
             ids: Ids::new(import.store, ledger).await?,
             usage,
             batch: Batch::default(),
@@ -175,7 +174,7 @@ impl<'a> Loader<'a> {
         let first = &runs[0];
         let last = &runs[runs.len() - 1];
         let mut spec = job::spec(first, last);
-        let (mut status, steps) = job::status(runs, &self.accounts);
+        let (mut status, steps) = job::status(runs, &self.known);
 
         let (id, spec) = if let Some((slurm_array_id, tasks)) = last.array_tasks() {
             spec.id = self.ids.of_array(slurm_array_id, first).await?;

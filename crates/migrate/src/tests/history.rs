@@ -50,7 +50,8 @@ impl Lab {
     async fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let store = Store::open_sqlite(&directory.path().join("turno.db")).await;
-        let mut site = site("ClusterName=lab\nNodeName=n[1-2] CPUs=4 RealMemory=4000");
+        let mut site =
+            site("ClusterName=lab\nNodeName=n[1-2] CPUs=4 RealMemory=4000 Gres=gpu:2,shard:16");
         site.controller = Some(Controller::default());
         site.accounting = Some(Accounting::default());
         Self {
@@ -120,6 +121,14 @@ impl Lab {
         let record = self.store.record(Table::UserUsage, "ann").await;
         record.unwrap().unwrap()
     }
+}
+
+#[tokio::test]
+async fn a_jobs_shards_count_as_a_part_of_a_gpu() {
+    let lab = Lab::new().await;
+    lab.import(&["JobIDRaw=7 NodeList=n[1-2] NCPUS=2 AllocTRES=cpu=2,gres/shard=6,node=2"])
+        .await;
+    assert_eq!(lab.job(7).await.allocation().unwrap().gpus(), 0.75);
 }
 
 #[tokio::test]

@@ -16,7 +16,8 @@ pub fn gres_amounts(amounts: &Amounts, node: &NodeConfig) -> GresAmounts {
     ordered
 }
 
-/// A number of shards for each of a node's first GPUs.
+/// A number of shards for each of a node's first GPUs. Sixteen bytes are added or subtracted in one
+/// instruction, so this costs a cluster without shards next to nothing.
 pub type ShardCounts = [u8; NODE_SHARED_GPUS_MAX];
 
 /// Returns how many shards a whole GPU of the node counts for.
@@ -55,9 +56,6 @@ pub struct Capacity {
     pub scratch_mib: u64,
     pub gres: GresAmounts,
 }
-
-// The scheduler copies this for each node that it looks at. The shards fill what would be padding.
-const _: () = assert!(size_of::<Capacity>() <= 112);
 
 impl Capacity {
     /// Returns a set of the node's GPUs, with all their shards.

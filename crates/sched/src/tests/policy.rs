@@ -18,7 +18,7 @@ pub fn lab_with_nodes_and_rule(nodes: &str, rule: &str) -> Lab {
     lab
 }
 
-fn reason(lab: &Lab, id: JobId) -> Option<Reason> {
+pub fn reason(lab: &Lab, id: JobId) -> Option<Reason> {
     Some(
         lab.cluster
             .pending_status(&lab.stored[&id], lab.now)?

@@ -5,7 +5,7 @@ use turno_model::outcome::Ending;
 use turno_model::reservation::Reservation;
 use turno_model::shards::GpuShare;
 
-use super::policy::lab_with_nodes_and_rule;
+use super::policy::{lab_with_nodes_and_rule, reason};
 use super::support::*;
 use crate::NewLayout;
 
@@ -212,11 +212,8 @@ fn shares_count_as_fractions_against_limits_and_in_the_bill() {
     let thirds = nodes("g1", 2, "gpu_shards = 3");
     let mut lab = lab_with_nodes_and_rule(&thirds, "max = { running_gpus = 1 }");
     let ids = [(); 4].map(|()| lab.submit(spec(shards(1))));
-    let limited = waits(Reason::PolicyLimit);
-    assert_eq!(
-        ids.map(|id| lab.state(id)),
-        [RUNNING, RUNNING, RUNNING, limited]
-    );
+    let limited = Some(Reason::PolicyLimit);
+    assert_eq!(ids.map(|id| reason(&lab, id)), [None, None, None, limited]);
 
     let billing = |lab: &Lab, id| lab.stored[&id].allocation().unwrap().billing;
     let without_gpu = lab.submit(spec(cpus(1)));
@@ -228,7 +225,7 @@ fn shares_count_as_fractions_against_limits_and_in_the_bill() {
     let ids = [(); 3].map(|()| lab.submit(spec(minutes(120, shards(1)))));
     lab.now = at_minute(120);
     lab.finish_job(ids[0]);
-    assert_eq!([ids[1], ids[2]].map(|id| lab.state(id)), [RUNNING, limited]);
+    assert_eq!([ids[1], ids[2]].map(|id| reason(&lab, id)), [None, limited]);
 }
 
 #[test]

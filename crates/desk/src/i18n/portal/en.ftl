@@ -405,6 +405,7 @@ time-hint = Like `30m`, `12h` or `2d`
 memory-hint = Like `500M` or `8G`
 gpus-hint = A number, or like `l40s:2`
 gpu-memory-hint = Like `8G`. With no number of GPUs, the job gets a part of one.
+gpu-part = { $shards }/{ $all } of a GPU
 gpu-some-part = a part of a GPU
 shards-held = Shards in use
 more-options = More options

@@ -397,6 +397,7 @@ time-hint = Como `30m`, `12h` o `2d`
 memory-hint = Como `500M` u `8G`
 gpus-hint = Un número, o como `l40s:2`
 gpu-memory-hint = Como `8G`. Sin un número de GPU, el trabajo recibe una parte de una.
+gpu-part = { $shards }/{ $all } de una GPU
 gpu-some-part = una parte de una GPU
 shards-held = Fragmentos en uso
 more-options = Más opciones

@@ -397,6 +397,7 @@ time-hint = Comme `30m`, `12h` ou `2d`
 memory-hint = Comme `500M` ou `8G`
 gpus-hint = Un nombre, ou comme `l40s:2`
 gpu-memory-hint = Comme `8G`. Sans nombre de GPU, le job reçoit une part d’un GPU.
+gpu-part = { $shards }/{ $all } d’un GPU
 gpu-some-part = une part d’un GPU
 shards-held = Fractions utilisées
 more-options = Autres options

@@ -405,6 +405,7 @@ time-hint = Como `30m`, `12h` ou `2d`
 memory-hint = Como `500M` ou `8G`
 gpus-hint = Um número, ou como `l40s:2`
 gpu-memory-hint = Como `8G`. Sem um número de GPUs, o job recebe uma parte de uma.
+gpu-part = { $shards }/{ $all } de uma GPU
 gpu-some-part = uma parte de uma GPU
 shards-held = Fragmentos em uso
 more-options = Mais opções

@@ -108,10 +108,16 @@ impl QueueEntry {
         let request = &spec.request;
         let cpus = request.cpus_min();
         let gpus = request.gpus_min();
-        let size = format!(
+        let mut size = format!(
             "partition={} cpus={cpus} gpus={gpus} tasks={tasks}",
             request.partitions.join(",")
         );
+        if let Some(shards) = &request.shards {
+            size += &format!(" shards={}", shards.count);
+        }
+        if let Some(mib) = request.gpu_memory_mib {
+            size += &format!(" gpu_memory={mib}M");
+        }
         let submitted = state.cluster.submit(spec, self.hold, now);
         if let Ok(id) = submitted {
             state.cluster.inherit_images(id, &self.images);
