@@ -97,7 +97,11 @@ fn connect_to_loopback(port: u16, owner: Uid) -> Result<OwnedFd, PortError> {
 fn open_socket(path: &Path, is_contained: bool) -> Result<OwnedFd, PortError> {
     let opened = if is_contained {
         let how = OpenHow::new().flags(OFlag::O_PATH);
-        openat2(AT_FDCWD, path, how.resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS))
+        openat2(
+            AT_FDCWD,
+            path,
+            how.resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS),
+        )
     } else {
         open(path, OFlag::O_PATH, Mode::empty())
     };
