@@ -68,6 +68,21 @@ fn a_contained_profile_gets_a_contained_app_that_can_read_its_environment() {
 
 #[test]
 #[ignore = "needs root and two users"]
+fn an_app_gets_more_memory_than_a_batch_job_where_that_is_allowed() {
+    for (limit, job, expected_mib) in [
+        ("64G", json!({}), 4096),
+        ("3G", json!({}), 3072),
+        ("64G", json!({"memory": {"mib_per_node": 500}}), 500),
+    ] {
+        let rule = format!("max = {{ job_memory = '{limit}' }}");
+        let lab = Lab::with_rule("", &rule).with_site_apps();
+        let id = lab.start_ready_app(&lab.http_as(ANN), "echo", job);
+        assert_eq!(lab.job(id)["shares"][0]["memory_mib"], expected_mib);
+    }
+}
+
+#[test]
+#[ignore = "needs root and two users"]
 fn an_app_is_extended_only_within_the_policy() {
     let rule = "period = 'year'\nmax = { job_time = '4h', cpu_hours = 5 }";
     let lab = Lab::with_rule("", rule).with_site_apps();

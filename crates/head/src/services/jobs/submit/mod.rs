@@ -136,6 +136,7 @@ impl Jobs {
             now,
         };
         let named = view::variables::named(&job_options);
+        let gives_memory = job_options.memory.is_some();
         let digest = Digest::of(&environment.0);
         let mut spec = self.checked_spec(
             &submitter,
@@ -147,6 +148,10 @@ impl Jobs {
         )?;
         if let Some(app) = request.app {
             app.apply(&submitter, &mut spec, &mut view_options)?;
+            if !gives_memory {
+                let cluster = self.lookup.cluster_view().await?;
+                app::raise_default_memory(&submitter, &mut spec, &cluster);
+            }
         }
         let holds_nodes_for_module = spec.task.program == Program::Nothing && has_module_file_name;
         match caller.contained_job() {
