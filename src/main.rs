@@ -21,6 +21,7 @@ mod describe;
 mod exit;
 mod filter;
 mod help;
+mod job_names;
 mod listing;
 mod node_lists;
 mod option_variables;

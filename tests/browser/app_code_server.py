@@ -27,7 +27,7 @@ with open_browser() as browser:
         # The shell has shown its prompt.
         expect(code.locator(".terminal-command-decoration").first).to_be_visible()
         code.locator(".terminal.xterm").click()
-        code.keyboard.type("echo $SLURM_JOB_ID >job.txt\n")
+        code.keyboard.type("echo $SLURM_JOB_ID $(command -v node) >job.txt\n")
         written = eventually("the command has run", lambda name=name: text_of(HOME / name / "job.txt"))
-        assert written.strip() == app_id(card)
+        assert written.split() == [app_id(card), f"{APPS}/code-server/bin/node"]
         code.close()

@@ -34,6 +34,14 @@ INTRUDER = """async ([portal, other, id]) => {
   ].filter(Boolean);
 }"""
 
+# Opens one of JupyterLab's terminals, and types a line into it.
+IN_TERMINAL = """async (line) => {
+  const headers = { "X-XSRFToken": document.cookie.match(/_xsrf=([^;]*)/)[1] };
+  const { name } = await fetch("/api/terminals", { method: "POST", headers }).then((r) => r.json());
+  window.terminal = new WebSocket(`ws://${location.host}/terminals/websocket/${name}`);
+  window.terminal.onopen = () => window.terminal.send(JSON.stringify(["stdin", line]));
+}"""
+
 
 def origin(page):
     return "http://" + urlsplit(page.url).netloc
@@ -91,6 +99,13 @@ with open_browser() as browser:
     second.goto(as_ann("turno app open 3"))
     new_notebook(second)
     assert run_cell(second, "import sys; print(sys.prefix)") == f"{APPS}/kernel"
+
+    second.evaluate(IN_TERMINAL, "command -v python sbatch >found; mv found programs\r")
+    programs = HOME / "second/programs"
+    eventually("the terminal has run the command", programs.exists)
+    python, sbatch = programs.read_text().split()
+    assert python == f"{APPS}/kernel/bin/python" and not sbatch.startswith("/usr/"), (python, sbatch)
+    programs.unlink()
 
     assert lab.evaluate(INTRUDER, [browser.url, origin(second), 3]) == []
     assert as_ann("ls second; squeue -h -j 3 -o %T").split() == ["Untitled.ipynb", "jupyter-3.log", "RUNNING"]

@@ -192,6 +192,9 @@ fn apply_file(
 
     if let Some(title) = &file.title {
         app.title = value::parse("title", title, label)?;
+        if app.title.is_empty() {
+            app.title = name.to_owned();
+        }
     }
     if let Some(description) = &file.description {
         app.description = value::parse("description", description, label)?;
@@ -206,7 +209,10 @@ fn apply_file(
         app.setup = setup;
     }
     if let Some(port) = &file.port {
-        app.port = JobPort::Tcp(value::count("port", port, u16::MAX.into())? as u16);
+        let Ok(number @ 1024..) = u16::try_from(*port.get_ref()) else {
+            return Err(ConfigError::at(port, "port must be from 1024 to 65535"));
+        };
+        app.port = JobPort::Tcp(number);
     }
     if let Some(command) = &file.command {
         app.command = command.get_ref().clone();
@@ -227,14 +233,14 @@ fn apply_file(
 fn check_listener(app: &AppDefinition, command: &SpannedText) -> Result<(), ConfigError> {
     if app.port == JobPort::AppSocket && !app.command.contains("TURNO_APP_SOCKET") {
         let cause = "make the command listen at \"$TURNO_APP_SOCKET\", or give its TCP port, like \
-                     port = 8501";
+                     port = 8501; if the server reads that variable itself, name it in a comment";
         return Err(ConfigError::at(command, cause));
     }
     Ok(())
 }
 
 fn label(text: &str) -> Result<String, InvalidValue> {
-    if !(1..=200).contains(&text.len()) || text::printable(text) != text {
+    if text.len() > 200 || text::printable(text) != text {
         return Err(InvalidValue::new("write one line of up to 200 bytes"));
     }
     Ok(text.to_owned())
@@ -286,7 +292,7 @@ mod tests {
         let files = [
             (
                 "Board.toml",
-                "\u{feff}port = 80\r\ncommand = '''\r\na\r\nb'''",
+                "\u{feff}port = 8080\r\ncommand = '''\r\na\r\nb'''",
             ),
             ("jupyter.toml", "setup = 'module load python'"),
             ("tensorboard.toml", "enabled = false"),
@@ -296,7 +302,7 @@ mod tests {
         let catalog = load("", &files).unwrap().apps.catalog;
         let names = Vec::from_iter(catalog.keys());
         assert_eq!(names, ["board", "code-server", "jupyter"]);
-        assert_eq!(catalog["board"].port, JobPort::Tcp(80));
+        assert_eq!(catalog["board"].port, JobPort::Tcp(8080));
         assert_eq!(catalog["board"].command, "a\nb");
         assert_eq!(catalog["jupyter"].setup, "module load python");
         assert_eq!(catalog["jupyter"].title, "JupyterLab");
@@ -310,7 +316,7 @@ mod tests {
                 "\ncommand = 'serve 8000'",
                 "a.toml:2: make the command listen",
             ),
-            ("port = 70000", "port must be from 1 to 65535"),
+            ("port = 80", "port must be from 1024 to 65535"),
             ("options = '--nonsense'", "--nonsense"),
             ("path = 'lab'", "starting with /"),
         ] {

@@ -11,6 +11,7 @@ use turno_desk::mail::templates::Templates;
 use turno_desk::tickets::rt;
 use turno_model::config::Config;
 use turno_model::doctor::{Finding, Severity};
+use turno_model::ids::JobId;
 use turno_model::text::count;
 use turno_store::{DatabaseDiagnostics, RESTORE_ADVICE, Store};
 use turno_sys::paths::StateDir;
@@ -38,6 +39,7 @@ pub async fn check(config: &Config, state: &StateDir, open: Option<&Store>) -> V
     if let Some(directory) = &config.policy {
         findings.push(policy(directory));
     }
+    findings.push(apps(config));
 
     let existing = state
         .path()
@@ -52,6 +54,27 @@ pub async fn check(config: &Config, state: &StateDir, open: Option<&Store>) -> V
         ));
     }
     findings
+}
+
+fn apps(config: &Config) -> Finding {
+    let Some(origins) = &config.apps.origins else {
+        let text = "only `turno forward` reaches them, until [apps] has a url";
+        return Finding::ok("apps", text);
+    };
+    let example = origins.of(JobId(1));
+    let usual_port = if origins.is_https { 443 } else { 80 };
+    let port = origins.port.unwrap_or(usual_port);
+    let is_own_listener = config.listen.is_none_or(|own| own.port() == port)
+        && origins.is_https == config.portal.certificate.is_some();
+    if !is_own_listener && config.portal.trusted_proxies.is_empty() {
+        return Finding::warning(
+            "apps",
+            format!("the head does not serve the scheme or the port of {example}"),
+            "correct url under [apps]; if a proxy serves it, add that to trusted_proxies",
+        );
+    }
+    let names = Vec::from_iter(config.apps.catalog.keys().cloned()).join(", ");
+    Finding::ok("apps", format!("{names}, at addresses like {example}"))
 }
 
 fn policy(directory: &std::path::Path) -> Finding {

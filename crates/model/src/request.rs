@@ -326,13 +326,10 @@ impl NodeShare {
         }
     }
 
-    /// Returns [`Self::gpu_amount`] in millionths. It is rounded down, so that all shards of a GPU
-    /// never add up to more than one.
+    /// Returns [`Self::gpu_amount`] in millionths.
     pub fn gpu_millionths(&self) -> u64 {
         match self.gpu_share {
-            Some(share) => {
-                MILLIONTHS_PER_GPU * u64::from(share.shards) / u64::from(share.shards_per_gpu)
-            }
+            Some(share) => share.millionths(),
             None => MILLIONTHS_PER_GPU * self.gpus.len() as u64,
         }
     }

@@ -68,6 +68,12 @@ impl GpuShare {
         f64::from(self.shards) / f64::from(self.shards_per_gpu)
     }
 
+    /// Returns [`Self::fraction`] in millionths. It is rounded down, so that all shards of a GPU
+    /// never add up to more than one.
+    pub fn millionths(self) -> u64 {
+        MILLIONTHS_PER_GPU * u64::from(self.shards) / u64::from(self.shards_per_gpu)
+    }
+
     /// Returns how many shards cover this part if the GPU has `shards_per_gpu`. That differs from
     /// `shards` after the node's setting has changed.
     pub fn shards_out_of(self, shards_per_gpu: u32) -> u32 {

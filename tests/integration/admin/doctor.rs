@@ -33,6 +33,13 @@ fn assert_finds(findings: &str, expected: &[&str]) {
 }
 
 #[test]
+fn an_address_for_apps_that_the_head_does_not_serve_is_reported() {
+    let lab = Lab::up("[apps]\nurl = 'https://*.apps.example'");
+    let warning = "warning apps: the head does not serve the scheme or the port";
+    assert_finds(&doctor(&lab, "").0, &[warning]);
+}
+
+#[test]
 #[ignore = "needs root and two users"]
 fn a_sound_cluster_passes_and_users_see_what_they_may() {
     let lab = Lab::up("[worker]\n[[node]]\nnames = 'n1'\ncpus = 1\nmemory = '1G'");

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::lab::{ANN, Lab, eventually};
-use crate::support::site_apps::{app_link, wait_app};
+use crate::support::lab::{ANN, BOB, Lab, eventually};
+use crate::support::site_apps::{APP_PORT, app_link, wait_app};
 
 fn write_app(lab: &Lab, name: &str, text: &str) {
     fs::write(lab.folder.path().join("apps.d").join(name), text).unwrap();
@@ -64,6 +64,32 @@ fn a_contained_profile_gets_a_contained_app_that_can_read_its_environment() {
     let lab = Lab::with_rule("", "runtime = 'wasi'").with_site_apps();
     let refusal = lab.request_app(&lab.http_as(ANN), "echo", json!({}));
     assert!(refusal.expect_problem(403).contains("runs native code"));
+}
+
+#[test]
+#[ignore = "needs root and two users"]
+fn a_worker_that_is_not_root_keeps_other_users_from_an_apps_port_too() {
+    let mut lab = Lab::new("");
+    lab.write_site_apps();
+    let wrong = format!("port = 1234\ncommand = 'python3 server.py {APP_PORT}'");
+    write_app(&lab, "wrong.toml", &wrong);
+    lab.start_as(ANN);
+    let ann = lab.http(&lab.sh_as(ANN, "turno token create").ok());
+    let wrong = lab.request_app(&ann, "wrong", json!({}));
+    let wrong = wrong.json()["id"].take();
+    let id = lab.start_ready_app(&ann, "tcp", json!({}));
+
+    let (_forward, port) = lab.start_forward(ANN, &format!("exec turno forward {id}"));
+    lab.curl_port(ANN, port, "").ok();
+    let cannot_connect = Some(7);
+    assert_eq!(lab.curl_port(BOB, APP_PORT, "").code, cannot_connect);
+    let step = format!("srun --jobid={id} --overlap curl -sf localhost:{APP_PORT}");
+    lab.sh_as(ANN, &step).ok();
+
+    eventually("the card names the port that it waits for", || {
+        let app = ann.get(&format!("/apps/{wrong}")).json();
+        app["explanation"].to_string().contains("localhost:1234")
+    });
 }
 
 #[test]

@@ -27,8 +27,8 @@ fn only_a_jobs_owner_gets_through_on_a_shared_login_node() {
     lab.worker = Some(join(&lab, "n1", ""));
     let _login = join(&lab, "login", "--login");
     lab.write_site_apps();
-    let id = submit_server(&lab, "--no-network", 8000);
-    let forward = on_machine(&lab, "login", &format!("exec turno forward {id} 0:8000"));
+    let id = submit_server(&lab, "-J web --no-network", 8000);
+    let forward = on_machine(&lab, "login", "exec turno forward web 0:8000");
     let (_forward, port) = lab.start_forward(ANN, &forward);
     wait_served(&lab, port);
 

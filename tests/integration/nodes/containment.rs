@@ -243,26 +243,26 @@ fn a_job_in_its_home_keeps_its_results_there_and_cannot_touch_hidden_entries() {
 #[ignore = "needs root and two users"]
 fn a_result_is_kept_although_its_file_in_the_home_was_deleted_or_replaced() {
     let lab = with_files(Lab::up(""), ANN);
-    lab.sh_as(ANN, "echo old | tee deleted replaced unused")
+    lab.sh_as(ANN, "echo old | tee deleted replaced.txt unused")
         .ok();
     let script = "echo ready; until [ -e data/go ]; do sleep 0.05; done
         echo new >/tmp/result; touch -d 2020-01-01 /tmp/result; cp -p /tmp/result deleted
-        echo new >>replaced";
+        echo new >>replaced.txt";
     lab.write("data/script", script);
     lab.sh_as(ANN, "sbatch --contain -o data/out --wrap 'sh data/script'")
         .ok();
     lab.wait_output("cat data/out || true", "ready");
     lab.sh_as(
         ANN,
-        "rm deleted unused; sed -i s/old/edited/ replaced; touch data/go",
+        "rm deleted unused; sed -i s/old/edited/ replaced.txt; touch data/go",
     )
     .ok();
 
     assert_eq!(lab.wait_ended(1)["state"], "COMPLETED");
     assert_eq!(
-        lab.sh("cat deleted replaced replaced.1; LC_ALL=C ls -A | xargs")
+        lab.sh("cat deleted replaced.txt replaced.1.txt; LC_ALL=C ls -A | xargs")
             .ok(),
-        "new\nedited\nold\nnew\n.bashrc .ssh data deleted other project replaced replaced.1\n"
+        "new\nedited\nold\nnew\n.bashrc .ssh data deleted other project replaced.1.txt replaced.txt\n"
     );
 }
 

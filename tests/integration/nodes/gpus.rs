@@ -149,7 +149,7 @@ fn where_devices_are_not_denied_the_variable_has_the_nodes_indices() {
         "[2] 0 1 2\n[] 0 1 2\n"
     );
     assert!(
-        lab.sh_as(ANN, "srun --no-network true")
+        lab.sh_as(ANN, "srun --chdir / --private-tmp true")
             .expect_refusal()
             .contains("need a worker that is root")
     );

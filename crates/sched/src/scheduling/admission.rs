@@ -523,6 +523,11 @@ fn explain_gpus(scope: &str, request: &Request, nodes: &[&Node], needed: u32, ma
         && let Some(model) = request.gpus.as_ref().and_then(|gpus| gpus.model.as_ref())
     {
         let gres = values::gres(std::slice::from_ref(other_model));
+        if model.parse::<f64>().is_ok_and(|count| count.fract() > 0.0) {
+            return format!(
+                "{model} is no whole number of GPUs; for a part of one, give --gpu-memory"
+            );
+        }
         return format!("{scope} has no GPU of the model {model}; ask for --gres={gres}");
     }
     let needed = count(needed, "GPU");

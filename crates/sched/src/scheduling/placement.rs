@@ -4,7 +4,7 @@
 //! that is accepted can run.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use turno_model::request::{Amounts, Gpus, GpusPer, Memory, NodeChoice, NodeShare, Request};
 use turno_slurm::gres;
@@ -34,20 +34,26 @@ pub fn place<'a>(
     place_packed(request, nodes)
 }
 
-/// Places a job that asks for a part of a GPU on GPUs that are shared already, if it can.
+/// Places a job that asks for a part of a GPU on GPUs that are shared already, if it can. Among
+/// nodes that divide their GPUs differently, it prefers those on which its part is smallest.
 fn place_packed<'a>(
     request: &Request,
     nodes: impl Iterator<Item = (&'a Node, Capacity)> + Clone,
 ) -> Option<Vec<NodeShare>> {
     // A job with a range of nodes would settle for fewer than it can have.
     if request.shares_gpu() && (Placer { request }).nodes_wanted() == request.nodes_min() {
-        let sharing = nodes.clone().filter(|(node, free)| {
-            shards::offers(request, node, *free).any(|offer| !offer.divides_gpu())
-        });
-        let sharing: Vec<_> = sharing.collect();
-        if let Some(shares) = place_with_constraint(request, sharing.into_iter()) {
-            return Some(shares);
+        let cost = |(node, free)| Some(shards::best_offer(request, node, free)?.cost());
+        let costs: BTreeSet<_> = nodes.clone().filter_map(cost).collect();
+        for cost_max in costs {
+            let cheap = nodes
+                .clone()
+                .filter(|node| cost(*node).is_some_and(|cost| cost <= cost_max));
+            let cheap: Vec<_> = cheap.collect();
+            if let Some(shares) = place_with_constraint(request, cheap.into_iter()) {
+                return Some(shares);
+            }
         }
+        return None;
     }
     place_in_gpu_groups(request, nodes)
 }

@@ -21,6 +21,12 @@ impl ShardOffer {
     pub fn divides_gpu(self) -> bool {
         self.free_shards == self.share.shards_per_gpu
     }
+
+    /// Returns a key by which better offers come first: those that leave whole GPUs alone, and then
+    /// the smaller parts.
+    pub fn cost(self) -> (bool, u64) {
+        (self.divides_gpu(), self.share.millionths())
+    }
 }
 
 /// Returns the smallest part of a GPU that satisfies the request, if the GPU is shared and has that.

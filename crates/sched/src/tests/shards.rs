@@ -301,3 +301,15 @@ fn a_job_that_passes_its_share_on_its_second_node_ends_and_is_not_run_again() {
     assert_eq!(outcome.state_name(), StateName::OutOfMemory);
     assert_eq!(outcome.gpu_use.as_ref().unwrap().peak_memory_mib, 11_000);
 }
+
+#[test]
+fn a_job_goes_to_the_node_on_which_its_part_is_smallest() {
+    for (first, second, finer) in [(4, 8, "g2:0"), (8, 4, "g1:0")] {
+        let g1 = nodes("g1", 1, &format!("gpu_shards = {first}"));
+        let g2 = nodes("g2", 1, &format!("gpu_shards = {second}"));
+        let mut lab = Lab::with(&(g1 + &g2));
+        let id = lab.submit(spec(gpu_memory(4)));
+        assert_eq!(gpu_of(&lab, id), finer);
+        assert_eq!(part_of(&lab, id).fraction(), 0.125);
+    }
+}

@@ -9,6 +9,7 @@ use std::{fs, io};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
 use turno_model::spec::Task;
+use turno_sys::accounts;
 use turno_sys::identity::UnixIdentity;
 use turno_sys::sandbox::SandboxError;
 use turno_sys::sandbox::namespaces::{Namespace, enter};
@@ -104,11 +105,19 @@ pub fn create_without_entering(
     created
 }
 
-/// Moves the calling process into new namespaces, and returns them with the mount namespace first.
+/// Moves the calling process into new namespaces, and returns them in the order of entering. A mount
+/// namespace comes first.
 pub fn create(
     plan: &ConfinementPlan,
     owner: &UnixIdentity,
 ) -> Result<Vec<OwnedFd>, NamespaceError> {
+    if !accounts::is_root() {
+        // Such a worker plans no other isolation than that of the network.
+        return Ok(vec![
+            Namespace::User.create()?,
+            Namespace::Network.create()?,
+        ]);
+    }
     let mut created = vec![Namespace::Mount.create()?];
     if plan.isolation.private_tmp || plan.has_private_shm {
         created.push(Namespace::Ipc.create()?);

@@ -22,6 +22,8 @@ pub struct Capabilities {
     pub pins_cpus: bool,
     pub denies_devices: bool,
     pub has_namespaces: bool,
+    /// Whether a worker that is not root can give a job a network of its own, in a user namespace.
+    pub isolates_network: bool,
     /// Whether jobs get shared memory of their own.
     pub has_private_shm: bool,
     /// Whether a job's `--tmp` becomes a filesystem of that size.
@@ -90,7 +92,11 @@ impl Capabilities {
 
     fn probe_namespaces(&mut self, settings: &WorkerSettings) {
         let is_required = settings.isolation != Isolation::default();
-        let feature = "--tmp, --private-tmp and --no-network";
+        let feature = if accounts::is_root() || is_required {
+            "--tmp, --private-tmp and --no-network"
+        } else {
+            "--tmp and --private-tmp"
+        };
         self.has_namespaces = self.record(feature, is_required, namespaces::check());
         if !self.has_namespaces {
             return;
@@ -112,6 +118,7 @@ pub fn capabilities(settings: &WorkerSettings, cpu: Vec<usize>) -> Capabilities 
     capabilities.wasi_sandbox =
         WasiSandbox::probe(|feature, error| _ = capabilities.record(feature, false, Err(error)));
     capabilities.summary.cannot_contain = !capabilities.wasi_sandbox.for_helpers;
+    capabilities.isolates_network = !accounts::is_root() && capabilities.wasi_sandbox.for_helpers;
     capabilities
 }
 

@@ -70,7 +70,9 @@ impl Machine {
             grant.isolation
         };
         isolation.private_tmp &= !has_view;
-        if isolation != Isolation::default() && !self.capabilities.has_namespaces {
+        let is_possible = self.capabilities.has_namespaces
+            || (self.capabilities.isolates_network && !isolation.private_tmp);
+        if isolation != Isolation::default() && !is_possible {
             let cause = "--private-tmp and --no-network need a worker that is root";
             return Err(StartError::Permanent(cause.to_owned()));
         }

@@ -27,7 +27,7 @@ const ENTRIES_MAX: usize = 5000;
 pub(super) const CACHE_PATH: &str = "/var/tmp/home";
 
 /// The hidden directories in which common programs insist on keeping caches and settings.
-const CACHE_DIRECTORIES: [&str; 9] = [
+const CACHE_DIRECTORIES: [&str; 10] = [
     ".cache",
     ".config",
     ".local",
@@ -36,6 +36,7 @@ const CACHE_DIRECTORIES: [&str; 9] = [
     ".keras",
     ".ipython",
     ".cupy",
+    ".npm",
     ".vscode-server",
 ];
 

@@ -99,7 +99,14 @@ impl Mover {
                 }
                 _ => {}
             }
-            target.as_mut_os_string().push(format!(".{}", self.job));
+            // A file keeps its extension, by which programs know its kind.
+            match (target.extension().map(OsStr::to_owned), directory) {
+                (Some(extension), None) => {
+                    target.set_extension(self.job.to_string());
+                    target.add_extension(extension);
+                }
+                _ => _ = target.add_extension(self.job.to_string()),
+            }
         }
         Err(io::ErrorKind::AlreadyExists.into())
     }

@@ -2,6 +2,7 @@
 
 use turno_client::Client;
 use turno_model::app::{AppState, AppView};
+use turno_model::text;
 use turno_slurm::time;
 
 use crate::exit::Status;
@@ -35,6 +36,14 @@ fn row(app: &AppView) -> [String; 6] {
 fn note(app: &AppView) -> String {
     if let Some(idle) = app.idle {
         return format!("idle; stops in {}", time::short(idle.stops_in_s));
+    }
+    if !app.job.state.is_live() {
+        let mut lines = app.log.iter().flat_map(|log| log.lines());
+        let last_line = lines.rfind(|line| !line.trim().is_empty());
+        // The first sentence only gives the job's state.
+        let sentences = app.explanation.iter().flat_map(|why| &why.sentences);
+        let cause = last_line.or(sentences.take(2).last().map(String::as_str));
+        return text::shorten(&text::printable(cause.unwrap_or_default()), 100).into_owned();
     }
     match &app.explanation {
         Some(why) if app.state != AppState::Ready => {

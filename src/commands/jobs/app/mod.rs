@@ -96,7 +96,10 @@ async fn find(client: &Client, id_or_name: Option<&str>) -> anyhow::Result<AppVi
         return Ok(client.app(JobId(id)).await?);
     }
     let mut apps = client.apps().await?;
-    apps.retain(|app| app.job.state.is_live() && id_or_name.is_none_or(|name| name == app.app));
+    apps.retain(|app| app.job.state.is_live());
+    if let Some(name) = id_or_name {
+        apps.retain(|app| name == app.app || name == app.job.name);
+    }
     if apps.len() > 1 {
         let names: Vec<_> = apps
             .iter()

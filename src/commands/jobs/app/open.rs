@@ -69,7 +69,7 @@ async fn wait(client: &Client, id: JobId, is_quiet: bool) -> anyhow::Result<AppV
         if app.state == AppState::Ready || !app.job.state.is_live() {
             return Ok(app);
         }
-        let situation = Some((app.state, app.job.reason));
+        let situation = Some((app.state, app.job.reason, app.explanation.is_some()));
         if situation != reported && !is_quiet && since.elapsed() > QUIET_WAIT {
             reported = situation;
             let mut report = format!("app {id} is {}.", app.state);

@@ -12,13 +12,12 @@ use futures_util::stream::FuturesUnordered;
 use tokio::net::TcpStream;
 use turno_client::{Client, JobServer};
 use turno_model::app::RELAY_BUFFER_BYTES;
-use turno_model::ids::JobSelector;
 use turno_model::job::StateName;
 use turno_model::text;
 
 use self::listener::LocalPort;
 use crate::exit::Status;
-use crate::{daemon, filter, print};
+use crate::{daemon, filter, job_names, print};
 
 /// How long the same complaint is not repeated. A browser tries many connections.
 const REPEAT_PAUSE: Duration = Duration::from_secs(30);
@@ -31,8 +30,8 @@ const DRAIN_TIME_MAX: Duration = Duration::from_secs(10);
 /// The command runs until the job ends, or until Ctrl-C.
 #[derive(clap::Args)]
 pub struct ForwardArgs {
-    /// The job's id, or ID_INDEX for a task of an array
-    job: JobSelector,
+    /// The job's id or name, or ID_INDEX for a task of an array
+    job: String,
     /// The port at which a server in the job listens on localhost, or "app" for the job's app. The
     /// local port is the same unless you give LOCAL, and 0 picks a free one
     #[arg(value_name = "[LOCAL:]PORT", default_value = "app")]
@@ -70,6 +69,7 @@ impl FromStr for Ports {
 
 pub async fn main(ForwardArgs { job, ports, node }: ForwardArgs) -> Status {
     let client = Client::from_environment()?;
+    let job = job_names::require(&client, &job).await?;
     let server = JobServer {
         job: filter::resolve_one(&client, &job, true).await?,
         port: ports.remote,

@@ -2,18 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail, ensure};
-use turno_client::{Client, JobQuery};
+use anyhow::{bail, ensure};
+use turno_client::Client;
 use turno_model::ids::{JobSelector, NodeName};
 use turno_model::job::StateName;
-use turno_model::submission::JobFilter;
-use turno_model::text;
 use turno_model::view::JobView;
 use turno_slurm::hostlist;
 
 use super::NAME;
 use super::settings::HOST_SUFFIX;
-use crate::{filter, print};
+use crate::{filter, job_names, print};
 
 /// How long a job gets to start, since it may have been submitted a moment ago.
 const START_TIME: Duration = Duration::from_secs(3);
@@ -34,8 +32,7 @@ impl Target {
         node: Option<&str>,
         waits: bool,
     ) -> anyhow::Result<Self> {
-        let selector = select(client, job).await?;
-        let selector = selector.with_context(|| no_such_name(job))?;
+        let selector = job_names::require(client, job).await?;
         Self::on_node(wait_until_running(client, &selector, waits).await?, node)
     }
 
@@ -43,11 +40,11 @@ impl Target {
     pub async fn of_host(client: &Client, host: &str, waits: bool) -> anyhow::Result<Self> {
         let name = host.strip_suffix(HOST_SUFFIX).unwrap_or(host);
         for (node, job) in readings(name) {
-            if let Some(selector) = select(client, job).await? {
+            if let Some(selector) = job_names::find(client, job).await? {
                 return Self::on_node(wait_until_running(client, &selector, waits).await?, node);
             }
         }
-        bail!(no_such_name(name))
+        bail!(job_names::no_such_name(name))
     }
 
     /// Returns the host name of this target.
@@ -73,7 +70,7 @@ impl Target {
 /// The names of both may have dots. A name that ends with an id has only that reading.
 fn readings(name: &str) -> Vec<(Option<&str>, &str)> {
     if let Some((node, job)) = name.rsplit_once('.')
-        && parse_id(job).is_some()
+        && job.parse::<JobSelector>().is_ok()
     {
         return vec![(Some(node), job)];
     }
@@ -82,51 +79,6 @@ fn readings(name: &str) -> Vec<(Option<&str>, &str)> {
         readings.push((Some(&name[..dot]), &name[dot + 1..]));
     }
     readings
-}
-
-fn parse_id(text: &str) -> Option<JobSelector> {
-    text.parse().ok()
-}
-
-fn no_such_name(name: &str) -> String {
-    format!("you have no running or pending job named {name:?}; `squeue --me` lists your jobs")
-}
-
-/// Returns the id that `job` is, or that of the caller's live job of this name.
-async fn select(client: &Client, job: &str) -> anyhow::Result<Option<JobSelector>> {
-    if let Some(selector) = parse_id(job) {
-        return Ok(Some(selector));
-    }
-    let filter = JobFilter {
-        users: vec![filter::current_user()],
-        states: vec![StateName::Running, StateName::Suspended, StateName::Pending],
-        name_part: Some(job.to_owned()),
-        ..JobFilter::default()
-    };
-    let query = JobQuery {
-        filter,
-        ended_within_s: None,
-    };
-    let mut jobs = client.jobs(&query).await?;
-    // Some clients write a host name in lower case.
-    jobs.retain(|found| found.name.eq_ignore_ascii_case(job));
-    prefer(&mut jobs, |found| found.name == job);
-    prefer(&mut jobs, |found| found.state != StateName::Pending);
-
-    let ids: Vec<_> = jobs.iter().map(|job| job.label().to_string()).collect();
-    ensure!(
-        ids.len() <= 1,
-        "you have several jobs named {job:?}; give one of their ids: {}",
-        text::truncated_list(&ids)
-    );
-    Ok(jobs.first().map(JobView::label))
-}
-
-/// Keeps only the preferred jobs, if there are any.
-fn prefer(jobs: &mut Vec<JobView>, is_preferred: impl Fn(&JobView) -> bool) {
-    if jobs.iter().any(&is_preferred) {
-        jobs.retain(is_preferred);
-    }
 }
 
 /// Returns the one job that a selector names.

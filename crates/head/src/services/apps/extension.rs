@@ -73,8 +73,8 @@ fn describe(refusal: ExtensionRefusal, state: &State) -> Problem {
         ExtensionRefusal::PartitionLimit { partition, max_s } => {
             let most = time::long(max_s);
             conflict.with_detail(format!(
-                "a job may run for at most {most} in {partition}; save your work and start the \
-                 app again"
+                "a job may run for at most {most} in {partition}; ask for less time, or save your \
+                 work and start the app again"
             ))
         }
         ExtensionRefusal::Reservation { start } => {

@@ -36,6 +36,9 @@ find_environment() {
 activate() {
     [ -n "$chosen_environment" ] || return 0
     TURNO_APP_ENVIRONMENT=$(find_environment "$chosen_environment")
+    if [ -z "$TURNO_APP_ENVIRONMENT" ] && [ -d /.turno ]; then
+        fail "$chosen_environment is no environment that the job can see; the sandbox and images need its directory, and the sandbox cannot have one below ~/.conda or another hidden directory of your home"
+    fi
     [ -n "$TURNO_APP_ENVIRONMENT" ] ||
         fail "$chosen_environment is no environment that the job can see; give the directory of a virtual environment or a conda environment"
 

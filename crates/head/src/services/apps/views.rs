@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
-use turno_model::app::{AppSpec, AppState, AppView};
+use turno_desk::i18n::translate;
+use turno_model::accounting::Explanation;
+use turno_model::app::{AppSpec, AppState, AppView, JobPort};
 use turno_model::ids::{JobId, StepId};
 use turno_model::job::{Job, StateName};
 use turno_model::limits::LISTED_APPS_MAX;
@@ -22,6 +24,8 @@ use crate::job_view::job_view;
 const ENDED_LISTED_FOR: SignedDuration = SignedDuration::from_hours(24);
 const ENDED_LISTED_MAX: usize = 5;
 const LOG_LINES: usize = 30;
+/// After this time, a card says where the app is expected to listen.
+const USUAL_START_S_MAX: u64 = 30;
 /// How long a card waits to learn whether a server listens.
 const PROBE_TIME_MAX: Duration = Duration::from_secs(2);
 
@@ -103,12 +107,23 @@ impl Apps {
         };
         if state != AppState::Ready && state != AppState::Stopping {
             let inspection = self.jobs.inspect(caller, job.id.into(), language).await?;
+            if inspection.job.state_name() != job.state_name() {
+                // The job has moved on, so the state above is out of date.
+                return Box::pin(self.view(caller, &inspection.job, app, language)).await;
+            }
             view.job = inspection.view;
-            // A job that is starting has something to explain only while it pulls its image.
+            // A job that is starting has something to explain only if it pulls its image or is late.
             let details = view.job.details.as_ref();
             let is_pulling = details.is_some_and(|details| !details.image_pulls.is_empty());
             if state != AppState::Starting || is_pulling {
                 view.explanation = Some(inspection.explanation);
+            } else if view.job.elapsed_s >= view.job.pull_credit_s + USUAL_START_S_MAX {
+                view.explanation = Some(Explanation {
+                    sentences: vec![self.not_listening(caller, app, language)],
+                    next_steps: Vec::new(),
+                    actions: Vec::new(),
+                    ..inspection.explanation
+                });
             }
         }
         let has_ended_itself = job.state_name() == StateName::Completed;
@@ -131,6 +146,20 @@ impl Apps {
             view.idle = activity.warning();
         }
         Ok(view)
+    }
+
+    /// Returns the sentence that says where an app is expected to listen.
+    fn not_listening(&self, caller: &Caller, app: &AppSpec, language: Option<&str>) -> String {
+        let policy = self.handle.policy();
+        let own_languages = policy.language_of(&caller.user.name);
+        let desk = self.handle.desk();
+        let languages = language.into_iter().chain(own_languages);
+        let translator = desk.composer.translator(languages);
+        let place = match app.port {
+            JobPort::Tcp(port) => format!("localhost:{port}"),
+            JobPort::AppSocket => "$TURNO_APP_SOCKET".to_owned(),
+        };
+        translate!(translator, "why-app-not-listening", place)
     }
 
     async fn state_of(&self, job: &Job, app: &AppSpec) -> Result<AppState, Problem> {

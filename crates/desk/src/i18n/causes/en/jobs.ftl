@@ -451,6 +451,7 @@ job-fit-memory-advice = ask for --mem={ $max } or less
     .portal = set “Memory” to { $max } or less
 job-fit-no-gpus = { $text_scope } has no GPUs; find some with `sinfo --gpus`
     .portal = { $text_scope } has no GPUs; look in the overview for nodes that have some
+job-fit-gpu-fraction = { $model } is no whole number of GPUs; for a part of one, give --gpu-memory
 job-fit-gpu-model = { $text_scope } has no GPU of the model { $model }; ask for --gres={ $gres }
     .portal = { $text_scope } has no GPU of the model { $model }; under “GPUs”, write only a number, or a model that the overview lists
 job-fit-no-shards = the job can use no node in { $text_scope } that shares its GPUs; ask for a whole GPU with --gpus=1, or ask an admin to set gpu_shards in [[node]]

@@ -459,6 +459,7 @@ job-fit-memory-advice = pida --mem={ $max } o menos
     .portal = ponga { $max } o menos en «Memoria»
 job-fit-no-gpus = { $text_scope } no tiene GPU; búsquelas con `sinfo --gpus`
     .portal = { $text_scope } no tiene GPU; busque en la vista general los nodos que tienen
+job-fit-gpu-fraction = { $model } no es un número entero de GPU; para una parte de una, indica --gpu-memory
 job-fit-gpu-model = { $text_scope } no tiene ninguna GPU del modelo { $model }; pida --gres={ $gres }
     .portal = { $text_scope } no tiene ninguna GPU del modelo { $model }; en «GPU», escriba solo un número, o un modelo de los que muestra la vista general
 job-fit-no-shards = el trabajo no puede usar ningún nodo de { $text_scope } que comparta sus GPU; pida una GPU entera con --gpus=1, o pida a un administrador que defina gpu_shards en [[node]]

@@ -503,6 +503,7 @@ job-fit-memory-advice = demandez --mem={ $max } ou moins
     .portal = mettez { $max } ou moins dans « Mémoire »
 job-fit-no-gpus = { $text_scope } n’a pas de GPU ; cherchez-en avec `sinfo --gpus`
     .portal = { $text_scope } n’a pas de GPU ; cherchez dans la vue d’ensemble les nœuds qui en ont
+job-fit-gpu-fraction = { $model } n’est pas un nombre entier de GPU ; pour une partie d’un GPU, indiquez --gpu-memory
 job-fit-gpu-model = { $text_scope } n’a aucun GPU du modèle { $model } ; demandez --gres={ $gres }
     .portal = { $text_scope } n’a aucun GPU du modèle { $model } ; dans « GPU », écrivez seulement un nombre, ou un modèle que liste la vue d’ensemble
 job-fit-no-shards = le job ne peut utiliser aucun nœud de { $text_scope } qui partage ses GPU ; demandez un GPU entier avec --gpus=1, ou demandez à un administrateur de définir gpu_shards dans [[node]]

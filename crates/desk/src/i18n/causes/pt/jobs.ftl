@@ -455,6 +455,7 @@ job-fit-memory-advice = peça --mem={ $max } ou menos
     .portal = coloque { $max } ou menos em “Memória”
 job-fit-no-gpus = { $text_scope } não tem GPUs; procure-as com `sinfo --gpus`
     .portal = { $text_scope } não tem GPUs; procure na visão geral os nós que têm
+job-fit-gpu-fraction = { $model } não é um número inteiro de GPUs; para parte de uma, informe --gpu-memory
 job-fit-gpu-model = { $text_scope } não tem nenhuma GPU do modelo { $model }; peça --gres={ $gres }
     .portal = { $text_scope } não tem nenhuma GPU do modelo { $model }; em “GPUs”, escreva só um número, ou um modelo que a visão geral mostre
 job-fit-no-shards = o job não pode usar nenhum nó de { $text_scope } que compartilhe suas GPUs; peça uma GPU inteira com --gpus=1, ou peça a um administrador que defina gpu_shards em [[node]]

@@ -21,6 +21,8 @@ pub struct OpenPartition {
     pub gpus_max: u64,
     pub memory_mib_max: u64,
     pub time_s_max: u64,
+    /// The time limit that the site gives a job there by default, if it has set one.
+    pub default_time_s: Option<u64>,
 }
 
 /// What one node has for jobs.
@@ -95,6 +97,7 @@ impl OpenPartition {
             gpus_max: lowest(Measure::JobGpus),
             memory_mib_max: lowest(Measure::JobMemory),
             time_s_max: lowest(Measure::JobTime).min(partition_time_s),
+            default_time_s: partition.default_time_s,
         })
     }
 }

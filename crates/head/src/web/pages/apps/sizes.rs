@@ -207,6 +207,7 @@ mod tests {
             gpus_max: u64::MAX,
             memory_mib_max: u64::MAX,
             time_s_max: u64::MAX,
+            default_time_s: None,
         }
     }
 

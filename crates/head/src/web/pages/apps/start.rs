@@ -20,7 +20,8 @@ use crate::web::notice::Notice;
 use crate::web::pages::submit::options;
 use crate::web::reply::PageResult;
 
-/// The time limit that the form suggests, where every size may have that much.
+/// The time limit that the form suggests, where every size may have that much and the site's
+/// default is no shorter.
 const TIME_S_SUGGESTED: u64 = 4 * 3600;
 
 /// Returns what the form offers. With `?from=ID`, it is filled in from that app.
@@ -32,6 +33,7 @@ pub async fn form_values(
     let mut sizes = Vec::new();
     for (size, partition) in sizes::offered(partitions) {
         time_s = time_s.min(partition.time_s_max);
+        time_s = time_s.min(partition.default_time_s.unwrap_or(u64::MAX));
         let mut values = json!(size);
         values["options"] = size.options().into();
         sizes.push(values);
