@@ -178,7 +178,7 @@ fn the_form_finds_the_partition_for_a_size_and_the_card_warns_of_idleness() {
         ];
         browser.submit("/apps", &[&chosen, typed].concat())
     };
-    assert_eq!(start(&[]).status, 303);
+    assert_eq!(start(&[("options", "--account=optics")]).status, 303);
     assert_eq!(start(&[("gpus", "0"), ("mem", "3G")]).status, 303);
     assert!(start(&[("time", "2h")]).body.contains("1:30:00"));
     for (id, partition, memory_mib) in [(1, "gpu", 8192), (2, "cpu", 3072)] {
@@ -203,7 +203,8 @@ fn the_form_finds_the_partition_for_a_size_and_the_card_warns_of_idleness() {
     });
 
     let again = browser.get("/apps?from=1").body;
-    assert!(again.contains("--gres=shard:l40s:1\" auto"), "{again}");
+    let options = "--gres=shard:l40s:1 --account=optics\" auto";
+    assert!(again.contains(options), "{again}");
     assert!(
         browser
             .get("/apps/2/open")

@@ -43,7 +43,7 @@ pub fn fields(app: &AppView, changes: Option<&str>) -> Value {
     fields
 }
 
-/// Returns the options that ask for a job's resources again.
+/// Returns the options that ask for a job's resources again, in the same account.
 fn size_options(job: &JobView) -> Vec<String> {
     let request = &job.request;
     let size = job.size();
@@ -70,12 +70,15 @@ fn size_options(job: &JobView) -> Vec<String> {
     if !resources.is_empty() {
         options.push(format!("--gres={}", gres::list(&resources)));
     }
-    options.extend(job.qos.iter().map(|qos| format!("--qos={qos}")));
-    options.extend(
-        job.reservation
-            .iter()
-            .map(|name| format!("--reservation={name}")),
-    );
+    for (option, value) in [
+        ("--account", &job.account),
+        ("--qos", &job.qos),
+        ("--reservation", &job.reservation),
+    ] {
+        if let Some(value) = value {
+            options.push(format!("{option}={}", escaped(value)));
+        }
+    }
     options
 }
 
