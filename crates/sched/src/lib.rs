@@ -60,6 +60,7 @@ pub use self::restore::ClusterLayout;
 pub use self::scheduling::admission::Refusal;
 pub use self::scheduling::backfill::BOOKINGS_MAX;
 pub use self::scheduling::extension::ExtensionRefusal;
+pub use self::scheduling::partition_rules::{Exclusion, access_exclusion};
 pub use self::scheduling::plan::BookingKind;
 pub use self::steps::layout::{step_gpus, step_memory_mib};
 pub use self::steps::{NewStep, StepRefusal};

@@ -37,7 +37,7 @@ pub fn send(mut writer: impl Write, message: &impl Serialize) -> io::Result<()> 
 }
 
 /// Reads one short message, and none of the bytes that follow it.
-pub async fn receive_one<T: DeserializeOwned>(
+pub async fn receive_exactly_async<T: DeserializeOwned>(
     reader: &mut (impl AsyncRead + Unpin),
 ) -> io::Result<T> {
     let length = reader.read_u32_le().await?;

@@ -1,9 +1,6 @@
 //! Follows the frames of a WebSocket (RFC 6455), to tell messages from pings and pongs. A server
 //! sends those to a forgotten tab for ever.
 
-/// The longest header: two bytes, a length of eight and a mask of four.
-const HEADER_BYTES_MAX: usize = 14;
-
 /// The position in the frames that go one way.
 #[derive(Default)]
 pub struct FrameScanner {
@@ -35,7 +32,6 @@ impl FrameScanner {
         if self.header.is_empty() {
             // The opcodes of control frames have this bit.
             self.is_in_message = byte & 0x08 == 0;
-            self.header.reserve(HEADER_BYTES_MAX);
         }
         self.header.push(byte);
         if let Some(length) = payload_length(&self.header) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use turno_model::config::{PartitionConfig, PartitionState};
-use turno_model::ids::Uid;
+use turno_model::ids::{Uid, User};
 use turno_model::job::Reason;
 use turno_model::request::{NodeChoice, NodeCount, Request};
 use turno_model::scheduling::{DEFAULT_QOS, ROOT_ACCOUNT, Scheduling};
@@ -32,17 +32,40 @@ pub fn exclusion(
     spec: &Spec,
     request: &Request,
 ) -> Option<Exclusion> {
+    let account = spec.account.as_deref();
+    let denied = access_exclusion(partition, settings, &spec.owner, account, qos_of(spec));
+    if denied.is_some() {
+        return denied;
+    }
+
+    if let Some(max_s) = partition.max_time_s
+        && !time_limit::is_allowed_in(partition, request)
+    {
+        return Some(Exclusion::TimeLimit { max_s });
+    }
+    let max = partition.max_nodes?;
+    (request.nodes_min() > max).then_some(Exclusion::NodeLimit { max })
+}
+
+/// Returns the first of the partition's lists of groups, accounts and QOS that keeps a user's jobs
+/// out of it. `account` is the one that the jobs name, if they name one.
+pub fn access_exclusion(
+    partition: &PartitionConfig,
+    settings: &Scheduling,
+    owner: &User,
+    account: Option<&str>,
+    qos: &str,
+) -> Option<Exclusion> {
     let access = &partition.access;
     if !access.allow_groups.is_empty()
-        && spec.owner.uid != Uid(0)
-        && !settings.is_in_groups(&spec.owner.name, &access.allow_groups)
+        && owner.uid != Uid(0)
+        && !settings.is_in_groups(&owner.name, &access.allow_groups)
     {
         return Some(Exclusion::Group);
     }
 
     let is_in_accounts = |list: &[String]| {
-        let Some(account) = settings.charged_account(&spec.owner.name, spec.account.as_deref())
-        else {
+        let Some(account) = settings.charged_account(&owner.name, account) else {
             return list.iter().any(|name| name == ROOT_ACCOUNT);
         };
         settings
@@ -57,18 +80,11 @@ pub fn exclusion(
         return Some(Exclusion::Account);
     }
 
-    let has_qos = |list: &[String]| list.iter().any(|name| name == qos_of(spec));
+    let has_qos = |list: &[String]| list.iter().any(|name| name == qos);
     if !passes(&access.allow_qos, &access.deny_qos, has_qos) {
         return Some(Exclusion::Qos);
     }
-
-    if let Some(max_s) = partition.max_time_s
-        && !time_limit::is_allowed_in(partition, request)
-    {
-        return Some(Exclusion::TimeLimit { max_s });
-    }
-    let max = partition.max_nodes?;
-    (request.nodes_min() > max).then_some(Exclusion::NodeLimit { max })
+    None
 }
 
 fn passes(allowed: &[String], denied: &[String], is_in: impl Fn(&[String]) -> bool) -> bool {

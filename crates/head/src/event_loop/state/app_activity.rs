@@ -71,10 +71,13 @@ impl AppActivity {
     /// warning and the stop.
     fn advance(&mut self, is_busy: bool, limits: Option<IdleLimits>) -> Option<IdleStep> {
         let has_traffic = self.traffic.take();
-        let (Some(limits), false) = (limits, is_busy || has_traffic) else {
-            self.idle_s = 0;
-            self.stop_at_idle_s = None;
-            return None;
+        let limits = match limits {
+            Some(limits) if !is_busy && !has_traffic => limits,
+            _ => {
+                self.idle_s = 0;
+                self.stop_at_idle_s = None;
+                return None;
+            }
         };
         self.idle_s += READING_PERIOD_S;
         match self.stop_at_idle_s {

@@ -221,9 +221,10 @@ impl Apps {
         };
         let job = self.lookup.job(pass.job).await?;
         let is_valid = has_source && now < pass.expires && job.spec.submitted == pass.submitted;
-        let (true, Some(app)) = (is_valid, &job.spec.app) else {
+        if !is_valid {
             return Err(not_signed_in());
-        };
+        }
+        let app = job.spec.app.as_ref().ok_or_else(not_signed_in)?;
         if let Some(denial) = self.handle.policy().access_denial(&job.spec.owner, now) {
             return Err(denial.into());
         }

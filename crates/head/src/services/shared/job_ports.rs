@@ -128,7 +128,7 @@ impl JobPorts {
 
         let mut stream = TokioIo::new(dialled.connection);
         let answer = tokio::select! {
-            answer = frame::receive_one(&mut stream) => answer.unwrap_or(Err(PortError::NoAnswer)),
+            answer = frame::receive_exactly_async(&mut stream) => answer.unwrap_or(Err(PortError::NoAnswer)),
             () = lease.link_lost() => Err(PortError::NoAnswer),
         };
         match answer {

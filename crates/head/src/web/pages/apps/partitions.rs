@@ -4,11 +4,12 @@
 
 use jiff::Timestamp;
 use turno_model::config::PartitionConfig;
-use turno_model::ids::{PartitionName, Uid, User};
+use turno_model::ids::{PartitionName, User};
 use turno_model::policy::Measure;
 use turno_model::scheduling::DEFAULT_QOS;
 use turno_model::view::{ClusterView, NodeView};
 use turno_policy::{PolicySnapshot, Subject};
+use turno_sched::access_exclusion;
 
 use crate::web::context::Context;
 
@@ -76,7 +77,8 @@ impl OpenPartition {
             rule.only_wasi
                 || allowed.is_some_and(|names| !names.contains(&partition.name.to_string()))
         });
-        if is_closed_by_rule || !admits(partition, user, subject.account, policy) {
+        let exclusion = access_exclusion(partition, &policy.scheduling, user, None, DEFAULT_QOS);
+        if is_closed_by_rule || exclusion.is_some() || !partition.state.accepts_jobs() {
             return None;
         }
 
@@ -100,35 +102,6 @@ impl OpenPartition {
             default_time_s: partition.default_time_s,
         })
     }
-}
-
-/// Returns whether a partition accepts a user's jobs that name no account and no QOS.
-fn admits(
-    partition: &PartitionConfig,
-    user: &User,
-    account: Option<&str>,
-    policy: &PolicySnapshot,
-) -> bool {
-    let settings = &policy.scheduling;
-    let access = &partition.access;
-    let accounts: Vec<&str> = match account {
-        Some(account) => settings
-            .account_and_ancestors(account)
-            .map(|account| account.name.as_str())
-            .collect(),
-        None => vec![turno_model::scheduling::ROOT_ACCOUNT],
-    };
-    let passes = |allowed: &[String], denied: &[String], own: &[&str]| {
-        let has_own = |list: &[String]| list.iter().any(|name| own.contains(&name.as_str()));
-        (allowed.is_empty() || has_own(allowed)) && !has_own(denied)
-    };
-    let is_in_group = access.allow_groups.is_empty()
-        || user.uid == Uid(0)
-        || settings.is_in_groups(&user.name, &access.allow_groups);
-    partition.state.accepts_jobs()
-        && is_in_group
-        && passes(&access.allow_accounts, &access.deny_accounts, &accounts)
-        && passes(&access.allow_qos, &access.deny_qos, &[DEFAULT_QOS])
 }
 
 /// Returns a partition's nodes, or the largest node that its pilots can get.
